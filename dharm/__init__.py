@@ -1,0 +1,1 @@
+"""Harmonium topic models for large corpora."""

@@ -1,0 +1,38 @@
+"""Documents in memory: what readers give, shards hold, and models take."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+FieldKind = Literal["words", "tags", "category", "time"]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One field of some documents, as a CSR matrix over its own list of terms.
+
+    Every kind of field has this form. A row of words holds raw counts, a row of tags ones, and a
+    row of a category or a time a single one. An empty row means that the field is unobserved.
+    A row names a term at most once, and holds no zeros.
+    """
+
+    indptr: NDArray[np.int64]  # (documents + 1,)
+    indices: NDArray[np.int32]  # (entries,) positions in `terms`, ascending within a row
+    data: NDArray[np.float32]  # (entries,)
+    terms: pa.Array  # distinct strings
+
+
+@dataclass(frozen=True)
+class Documents:
+    """A run of documents in input order."""
+
+    ids: pa.Array  # (documents,) strings
+    fields: dict[str, Counts]
+    # A hash of the words and their counts alone, so that copies of a document share it.
+    content_hash: NDArray[np.uint64]  # (documents,)
+
+    def __len__(self) -> int:
+        return len(self.ids)

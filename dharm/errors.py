@@ -1,0 +1,9 @@
+"""The errors that dharm raises on purpose. The command line prints them without a traceback."""
+
+
+class DharmError(Exception):
+    """A job could not finish, through no mistake of its user. The command line exits 1."""
+
+
+class InputError(DharmError, ValueError):
+    """A wrong option, or input that is missing, damaged or ambiguous. The command line exits 2."""
