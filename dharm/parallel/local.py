@@ -1,0 +1,124 @@
+"""A Dask cluster on this machine, bound to loopback.
+
+Workers are started as `python -m dharm.parallel.local`, not through `multiprocessing`, which would
+import the caller's script again and so require a `__main__` guard of every program using dharm.
+"""
+
+import asyncio
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster, Worker
+
+from dharm.errors import DharmError
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 120.0
+QUIET = {
+    # Sampling the workers' stacks and polling the event loop cost CPU time that nobody reads.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.large-graph-warning-threshold": "1TB",
+    "distributed.scheduler.active-memory-manager.start": False,
+    # These routes import bokeh and prometheus where they are installed.
+    "distributed.scheduler.http.routes": ["distributed.http.health"],
+    "distributed.worker.http.routes": ["distributed.http.health"],
+}
+SINGLE_THREADED = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+WORKER_OPTIONS: dict[str, Any] = {"memory_limit": 0, "dashboard": False}
+
+
+@contextlib.contextmanager
+def local_cluster(processes: int) -> Iterator[Client]:
+    """A client of a new cluster of `processes` workers, or of one worker in this process if 0."""
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
+        )
+        stack.enter_context(dask.config.set({**QUIET, "temporary-directory": scratch}))
+        cluster = stack.enter_context(
+            LocalCluster(
+                n_workers=0 if processes else 1,
+                threads_per_worker=1,
+                processes=False,
+                protocol="tcp://" if processes else "inproc://",
+                host=LOOPBACK if processes else None,
+                dashboard_address=f"{LOOPBACK}:0",
+                worker_dashboard_address=f"{LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                **WORKER_OPTIONS,
+            )
+        )
+        children = [
+            stack.enter_context(_worker_process(cluster.scheduler_address, scratch))
+            for _ in range(processes)
+        ]
+        client = stack.enter_context(Client(cluster, set_as_default=False, direct_to_workers=True))
+        _await_workers(client, children)
+        yield client
+
+
+@contextlib.contextmanager
+def _worker_process(address: str, scratch: str) -> Iterator[subprocess.Popen[bytes]]:
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, address, scratch],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env={**os.environ, **SINGLE_THREADED, "PYTHONPATH": os.pathsep.join(sys.path)},
+        start_new_session=True,  # Ctrl-C reaches the driver alone, which then stops its workers.
+    )
+    with child:
+        try:
+            yield child
+        finally:
+            child.kill()  # A worker holds nothing that the store and the driver do not.
+
+
+def _await_workers(client: Client, children: list[subprocess.Popen[bytes]]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while len(client.nthreads()) < len(children):
+        if any(child.poll() is not None for child in children):
+            raise DharmError("a worker process stopped while starting; its error is printed above")
+        if time.monotonic() > deadline:
+            raise DharmError(f"the worker processes did not start in {START_SECONDS:.0f} s")
+        time.sleep(0.05)
+
+
+def _exit_with_parent() -> None:
+    """The parent holds the other end of standard input, which closes however the parent ends."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+async def _serve(address: str, scratch: str) -> None:
+    async with Worker(
+        address,
+        nthreads=1,
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        local_directory=scratch,
+        **WORKER_OPTIONS,
+    ) as worker:
+        await worker.finished()
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    logging.disable(logging.ERROR)  # Errors travel to the driver, which reports them once.
+    dask.config.set(QUIET)
+    asyncio.run(_serve(*sys.argv[1:]))
