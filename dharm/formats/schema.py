@@ -1,0 +1,47 @@
+"""How raw records become fields. A corpus keeps its schema, and so does a model trained on it."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from dharm.documents import FieldKind
+from dharm.text.tokeniser import Tokeniser
+
+
+def name_key(name: str) -> str:
+    """Names of columns and fields are the same if they have the same key."""
+    return name.strip().casefold()
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: FieldKind
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The fields come in the order words, categories, tags, time; the first is the main one."""
+
+    fields: tuple[Field, ...] = (Field("text", "words", ("text",)),)
+    tokeniser: Tokeniser = dataclasses.field(default_factory=Tokeniser)
+    id: str | None = None  # None: a column named "id" if there is one, else the row number
+    fixed_vocabulary: bool = False  # from --vocab or a count matrix: the model does not prune
+    date_order: str | None = None  # "dmy" or "mdy", where the input had dates such as 7/2/2017
+
+    @property
+    def word_fields(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.kind == "words")
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values for `json.dumps` or for the attributes of a zarr group."""
+        fields = [{**vars(field), "columns": list(field.columns)} for field in self.fields]
+        tokeniser = {**vars(self.tokeniser), "stop_words": list(self.tokeniser.stop_words)}
+        return {**vars(self), "fields": fields, "tokeniser": tokeniser}
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> "Schema":
+        fields = tuple(Field(f["name"], f["kind"], tuple(f["columns"])) for f in plain["fields"])
+        tokeniser = {**plain["tokeniser"], "stop_words": tuple(plain["tokeniser"]["stop_words"])}
+        return cls(**{**plain, "fields": fields, "tokeniser": Tokeniser(**tokeniser)})

@@ -1,0 +1,131 @@
+"""One immutable run of documents, laid out so that anndata opens its main words field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dharm.documents import Counts, Documents
+from dharm.errors import InputError
+from dharm.formats.schema import Schema
+from dharm.options import suggest
+from dharm.store.arrays import Array, read_known, write_arrays
+from dharm.store.locations import Location, join, locate
+
+REMEDY = "restore it from a copy, or ingest the input again"
+_IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
+
+
+@dataclass(frozen=True)
+class ShardInfo:
+    """A shard's entry in the manifest."""
+
+    name: str  # its number in the corpus, as six digits
+    path: str  # within the store; unlike all else here, it may differ from run to run
+    documents: int
+    entries: int  # non-zeros of the words fields
+    tokens: int | float  # their sum, a float only where counts are fractional
+    checksum: str
+    batch: int  # 0 for the first ingest, then one more for each append
+    fields: tuple[str, ...]
+    snippets: bool
+
+
+def write_shard(
+    location: str,
+    path: str,
+    batch: int,
+    documents: Documents,
+    schema: Schema,
+    snippets: pa.Array | None = None,
+) -> ShardInfo:
+    """Write `documents` at `path` within the store at `location`."""
+    arrays: dict[str, Array] = {_IDS: documents.ids, _HASHES: documents.content_hash}
+    if snippets is not None:
+        arrays[_SNIPPETS] = snippets
+    for position, field in enumerate(schema.fields):
+        counts = documents.fields[field.name]
+        parts = (counts.indptr, counts.indices, counts.data, counts.terms)
+        arrays.update(zip(_field_arrays(position), parts, strict=True))
+    words = [documents.fields[field.name].data for field in schema.word_fields]
+    tokens = sum(float(data.sum(dtype=np.float64)) for data in words)
+    return ShardInfo(
+        name=path.rsplit("/", 1)[-1],
+        path=path,
+        documents=len(documents),
+        entries=sum(map(len, words)),
+        tokens=int(tokens) if tokens.is_integer() else tokens,
+        checksum=write_arrays(join(location, path), arrays, annotations=_for_anndata(arrays)),
+        batch=batch,
+        fields=tuple(field.name for field in schema.fields),
+        snippets=snippets is not None,
+    )
+
+
+def read_shard(
+    location: Location, info: ShardInfo, fields: Sequence[str] | None = None, ids: bool = True
+) -> Documents:
+    """The shard's documents, with the named fields (all by default).
+
+    Without `ids`, `Documents.ids` holds as many nulls as there are documents.
+    """
+    parts = {
+        name: _named_arrays(info, name) for name in (info.fields if fields is None else fields)
+    }
+    names = [_HASHES, *([_IDS] if ids else []), *(n for part in parts.values() for n in part)]
+    arrays = _read(location, info, names)
+    return Documents(
+        ids=arrays[_IDS] if ids else pa.nulls(info.documents, pa.string()),
+        fields={name: Counts(*(arrays[n] for n in part)) for name, part in parts.items()},
+        content_hash=arrays[_HASHES],
+    )
+
+
+def read_terms(location: Location, info: ShardInfo, field: str) -> pa.Array:
+    """The terms of one field, without its counts."""
+    name = _named_arrays(info, field)[-1]
+    return _read(location, info, [name])[name]
+
+
+def read_snippets(location: Location, info: ShardInfo) -> pa.Array | None:
+    """Each document's title or first words, or None where they were not kept."""
+    return _read(location, info, [_SNIPPETS])[_SNIPPETS] if info.snippets else None
+
+
+def _read(location: Location, info: ShardInfo, names: list[str]) -> dict[str, Any]:
+    return read_known(join(locate(location), info.path), names, info.checksum, remedy=REMEDY)
+
+
+def _named_arrays(info: ShardInfo, field: str) -> tuple[str, ...]:
+    if field not in info.fields:
+        raise InputError(f"the corpus has no field {field!r}; {suggest(field, info.fields)}")
+    return _field_arrays(info.fields.index(field))
+
+
+def _field_arrays(position: int) -> tuple[str, ...]:
+    """The paths of a field's arrays, in the order of `Counts`."""
+    if position == 0:
+        return "X/indptr", "X/indices", "X/data", "var/_index"
+    return tuple(f"uns/field{position}_{part}" for part in ("indptr", "indices", "data", "terms"))
+
+
+def _for_anndata(arrays: dict[str, Array]) -> dict[str, dict[str, Any]]:
+    def encoded(kind: str, version: str, **more: Any) -> dict[str, Any]:
+        return {"encoding-type": kind, "encoding-version": version, **more}
+
+    def frame(columns: list[str]) -> dict[str, Any]:
+        return encoded("dataframe", "0.2.0", _index="_index", **{"column-order": columns})
+
+    columns = [name.removeprefix("obs/") for name in (_HASHES, _SNIPPETS) if name in arrays]
+    return {
+        "": encoded("anndata", "0.1.0"),
+        "X": encoded("csr_matrix", "0.1.0", shape=[len(arrays[_IDS]), len(arrays["var/_index"])]),
+        "obs": frame(columns),
+        "var": frame([]),
+        "uns": encoded("dict", "0.1.0"),
+    } | {
+        name: encoded("string-array" if isinstance(array, pa.Array) else "array", "0.2.0")
+        for name, array in arrays.items()
+    }

@@ -1,0 +1,155 @@
+"""Recognise a store by its root group, and make one appear whole or not at all.
+
+A local store is built in a hidden sibling folder and renamed. An object store cannot rename, so
+there the content goes under a fresh prefix, and the root group, written last, points at it.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.store import locations
+from dharm.store.locations import Location, is_local, join, locate
+
+# The newest layout of each kind of store that this release reads, and the one that it writes.
+FORMATS = {"corpus": 1, "model": 1}
+_MADE_BY = {"corpus": "dharm ingest", "model": "dharm train"}
+
+
+def kind_of(location: Location) -> str | None:
+    """Which key of FORMATS the store at `location` is. None where there is no dharm store."""
+    return _root_attributes(locate(location)).get("kind")
+
+
+def open_store(location: Location, kind: str) -> str:
+    """Check that `location` is a readable store of this kind, and return where its content is."""
+    location = locate(location)
+    attributes = _root_attributes(location)
+    if not attributes:
+        found = "is not a dharm" if locations.names_in(location) else "holds no"
+        maker = f"; `{_MADE_BY[kind]}` makes one" if kind in _MADE_BY else ""
+        raise InputError(f"{location} {found} {kind}: check the path{maker}")
+    if attributes["kind"] != kind:
+        raise InputError(
+            f"{location} is a {attributes['kind']}, but a {kind} is needed here; "
+            "check the order of the arguments"
+        )
+    if attributes["format"] > FORMATS[kind]:
+        raise InputError(
+            f"{location} has {kind} format {attributes['format']}, and this dharm reads formats "
+            f"up to {FORMATS[kind]}; upgrade dharm"
+        )
+    return join(location, attributes.get("content", ""))
+
+
+def check_output(location: Location, kind: str, overwrite: bool = False) -> None:
+    """Refuse a place where a new store would destroy something that it may not."""
+    location = locate(location)
+    found = kind_of(location)
+    if found == kind and not overwrite:
+        raise InputError(f"{location} already holds a {kind}; pass --overwrite to replace it")
+    if found != kind and (found or _foreign_names(location)):
+        what = f"holds a {found}" if found else f"exists and is not a dharm {kind}"
+        raise InputError(
+            f"{location} {what}; --overwrite only replaces a {kind}, so choose another output"
+        )
+
+
+@contextlib.contextmanager
+def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[str]:
+    """Give a place to write groups under, which becomes the store if the block ends well.
+
+    `open_store` later returns the same tree. Its root group is not the caller's to write.
+    """
+    location = locate(location)
+    check_output(location, kind, overwrite)
+    stage = _stage_for(location)
+    try:
+        _write_new(stage, {"kind": kind, "format": FORMATS[kind]})
+        yield stage
+        check_output(location, kind, overwrite)
+        with locations.storage_errors(location, "write"):
+            publish = _publish_local if is_local(location) else _publish_objects
+            publish(stage, location, kind, overwrite)
+    except BaseException:
+        if not _is_published(stage, location):
+            locations.remove(stage)
+        raise
+
+
+def create_group(location: str) -> None:
+    """Make an empty zarr group, to hold other groups."""
+    _write_new(location, {})
+
+
+def _write_new(location: str, attributes: dict[str, Any]) -> bool:
+    return locations.create_file(join(location, "zarr.json"), _group_metadata(attributes))
+
+
+def _group_metadata(attributes: dict[str, Any]) -> bytes:
+    group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    return json.dumps(group, indent=2).encode()
+
+
+def _root_attributes(location: str) -> dict[str, Any]:
+    content = locations.read_file(join(location, "zarr.json"))
+    try:
+        attributes = json.loads(content or b"")["attributes"]
+        ours = attributes["kind"] in FORMATS and isinstance(attributes["format"], int)
+    except (ValueError, KeyError, TypeError):
+        return {}
+    return attributes if ours else {}
+
+
+def _foreign_names(location: str) -> list[str]:
+    """What lies at a place, but for the unpublished content of a run on an object store."""
+    names = locations.names_in(location)
+    return names if is_local(location) else [n for n in names if not n.startswith("content-")]
+
+
+def _stage_for(location: str) -> str:
+    if not is_local(location):
+        return join(location, f"content-{locations.fresh_name()}")
+    path = Path(location)
+    return str(path.with_name(f".{path.name}.partial-{locations.fresh_name()}"))
+
+
+def _is_published(stage: str, location: str) -> bool:
+    """Whether the root group points at `stage`: an error may come just after the last write."""
+    if is_local(location):
+        return False
+    return join(location, _root_attributes(location).get("content", "")) == stage
+
+
+def _publish_local(stage: str, location: str, kind: str, overwrite: bool) -> None:
+    locations.sync_tree(stage)
+    target, old = Path(location), Path(f"{stage}.old")
+    try:
+        if overwrite and kind_of(location):
+            target.rename(old)
+        # This fails, and harms nothing, if another run has filled the target meanwhile.
+        Path(stage).rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+    locations.sync(target.parent)
+    locations.remove(str(old))
+
+
+def _publish_objects(stage: str, location: str, kind: str, overwrite: bool) -> None:
+    content = stage.rsplit("/", 1)[1]
+    attributes = {"kind": kind, "format": FORMATS[kind], "content": content}
+    old = _root_attributes(location) if overwrite else {}
+    if not old:
+        if not _write_new(location, attributes):
+            raise InputError(f"{location}: another run has just written a store here")
+        return
+    stale = [old["content"]] if "content" in old else _foreign_names(location)
+    system, path = locations.file_system(join(location, "zarr.json"))
+    system.pipe_file(path, _group_metadata(attributes))
+    for name in stale:
+        if name != "zarr.json":
+            locations.remove(join(location, name))

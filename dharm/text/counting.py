@@ -1,0 +1,86 @@
+"""Build `Counts` from loose entries, and hash what they hold."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from dharm.documents import Counts
+
+
+def count_entries(
+    documents: int,
+    rows: NDArray[Any],
+    columns: NDArray[Any],
+    terms: pa.Array,
+    weights: NDArray[Any] | None = None,
+) -> Counts:
+    """Sum (entries,) rows, positions in `terms` and weights (ones by default), in any order.
+
+    Terms that no entry names are dropped, and the others keep their order.
+    """
+    keys = (rows.astype(np.int64) << 32) | columns.astype(np.int64, copy=False)
+    keys, data = _count_keys(keys) if weights is None else _sum_by_key(keys, weights)
+    columns = keys & 0xFFFFFFFF
+    used = np.zeros(len(terms), bool)
+    used[columns] = True
+    return Counts(
+        indptr=np.searchsorted(keys, np.arange(documents + 1, dtype=np.int64) << 32),
+        indices=(np.cumsum(used, dtype=np.int32) - 1)[columns],
+        data=data,
+        terms=terms.filter(used),
+    )
+
+
+def _run_starts(ordered: NDArray[np.int64]) -> NDArray[np.intp]:
+    changes = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:])
+    return np.flatnonzero(changes)
+
+
+def _count_keys(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    keys.sort()
+    starts = _run_starts(keys)
+    return keys[starts], np.diff(starts, append=len(keys)).astype(np.float32)
+
+
+def _sum_by_key(
+    keys: NDArray[np.int64], weights: NDArray[Any]
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    if not (keys[1:] > keys[:-1]).all():
+        order = np.argsort(keys, kind="stable")
+        starts = _run_starts(keys[order])
+        keys, weights = keys[order[starts]], np.add.reduceat(weights[order], starts, dtype=float)
+    data = weights.astype(np.float32)
+    return (keys, data) if data.all() else (keys[data != 0], data[data != 0])
+
+
+def hash_strings(strings: pa.Array) -> NDArray[np.uint64]:
+    """XXH3-64 of each string's UTF-8."""
+    encoded = strings.cast(pa.binary()).to_pylist()
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, encoded), np.uint64, len(encoded))
+
+
+def content_hash(word_fields: Iterable[Counts]) -> NDArray[np.uint64]:
+    """(documents,) mix(Σ mix(hash(word) + bits of its count)): a sum, so order plays no part."""
+    return _mix(np.sum([_row_sums(counts) for counts in word_fields], axis=0, dtype=np.uint64))
+
+
+def _row_sums(counts: Counts) -> NDArray[np.uint64]:
+    entries = _mix(hash_strings(counts.terms)[counts.indices] + counts.data.view(np.uint32))
+    running = np.zeros(len(entries) + 1, np.uint64)
+    np.cumsum(entries, out=running[1:])
+    return np.diff(running[counts.indptr])
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """One step of SplitMix64, in place: every bit of a value moves every bit of its result."""
+    values += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    values ^= values >> np.uint64(31)
+    return values

@@ -1,0 +1,34 @@
+"""A fixed list of words, as the user spelt them, and how words of a text find their place in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dharm.text.words import normalise, split_words
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: pa.Array
+    keys: pa.Array  # the words normalised; of two with one key, the first gets the counts
+
+    @classmethod
+    def of(cls, words: pa.Array) -> "Vocabulary":
+        return cls(words, pa.array([normalise(word) for word in words.to_pylist()], pa.string()))
+
+    def positions(self, words: pa.Array) -> NDArray[np.int32]:
+        """The place of each normalised word in the list, or -1."""
+        return pc.index_in(words, value_set=self.keys).fill_null(-1).to_numpy()
+
+    def unreachable(self, digits: bool) -> list[str]:
+        """The words of the list that no text can give, such as "new york"."""
+        odd = self.keys.filter(pc.invert(pc.ascii_is_alpha(self.keys))).to_pylist()
+        return [key for key in odd if split_words(key, digits=digits) != [key]]
+
+
+def column_numbers(columns: int) -> pa.Array:
+    """The words of a count matrix that comes with no list: "0", "1" and so on."""
+    return pa.array(np.arange(columns)).cast(pa.string())
