@@ -1,10 +1,11 @@
 """Build `Counts` from loose entries, and hash what they hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
@@ -84,3 +85,15 @@ def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
         values *= np.uint64(factor)
     values ^= values >> np.uint64(31)
     return values
+
+
+def pool_counts(fields: Sequence[Counts]) -> Counts:
+    """The sum of several fields of the same documents."""
+    if len(fields) == 1:
+        return fields[0]
+    documents = len(fields[0].indptr) - 1
+    terms = pa.concat_arrays([field.terms for field in fields]).unique().sort()
+    rows = [np.repeat(np.arange(documents), np.diff(field.indptr)) for field in fields]
+    columns = [pc.index_in(field.terms, terms).to_numpy()[field.indices] for field in fields]
+    weights = np.concatenate([field.data for field in fields])
+    return count_entries(documents, np.concatenate(rows), np.concatenate(columns), terms, weights)

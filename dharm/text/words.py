@@ -45,7 +45,7 @@ def split_words(text: str, min_length: int = 1, digits: bool = False) -> list[st
         word = _CLITICS.sub("", word) if "'" in word else word
         # In scripts without case, such as Hangul or Devanagari, two characters make a full word.
         shortest = min_length if word.isascii() or word.islower() else min(min_length, 2)
-        if shortest <= len(word) <= LONGEST_WORD:
+        if shortest <= len(word) - word.count("'") <= LONGEST_WORD:
             words.append(word)
     return words
 

@@ -1,0 +1,71 @@
+"""Counts that are already in Python: SciPy, NumPy, pydata `sparse`, or Dask arrays of those."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dharm.errors import InputError
+from dharm.formats.matrices import (
+    MOST_DOCUMENTS,
+    Block,
+    Matrix,
+    check_shape,
+    check_type,
+    cut_block,
+)
+
+_DENSE_CELLS = 1 << 22  # converted at a time
+
+
+def open_array(array: Any, name: str = "the count matrix") -> Matrix:
+    array = array if hasattr(array, "dtype") else np.asarray(array)
+    check_shape(name, array.shape)
+    check_type(name, array.dtype)
+    return Matrix(name, array.shape[1], lambda: _blocks(_row_parts(array, name)))
+
+
+def _row_parts(array: Any, name: str) -> Iterator[Any]:
+    """Runs of whole rows as SciPy CSR. A Dask array is computed one row of chunks at a time."""
+    if hasattr(array, "to_delayed"):
+        import dask
+
+        for chunks in array.to_delayed():
+            yield sp.hstack([_as_csr(chunk, name) for chunk in dask.compute(*chunks)], format="csr")
+    elif isinstance(array, np.ndarray):
+        step = max(1, _DENSE_CELLS // max(1, array.shape[1]))
+        yield from (_as_csr(array[at : at + step], name) for at in range(0, len(array), step))
+    else:
+        yield _as_csr(array, name)
+
+
+def _as_csr(array: Any, name: str) -> Any:
+    if hasattr(array, "to_scipy_sparse"):
+        if array.fill_value != 0:
+            raise InputError(f"{name} has the fill value {array.fill_value}; it must be 0")
+        array = array.to_scipy_sparse()
+    if not sp.issparse(array):
+        return sp.csr_array(np.asarray(array, np.float64))
+    # Conversion sums repeated entries, which would wrap around in a narrow type.
+    return sp.csr_array(array if array.format == "csr" else array.astype(np.float64))
+
+
+def _blocks(parts: Iterable[Any]) -> Iterator[Block]:
+    for window in _windows(parts):
+        yield from cut_block(Block(window.indptr, window.indices, window.data))
+
+
+def _windows(parts: Iterable[Any]) -> Iterator[Any]:
+    """Runs of MOST_DOCUMENTS rows, so that shards do not depend on how the array was chunked."""
+    held, room = [], MOST_DOCUMENTS
+    for part in parts:
+        start = 0
+        while start < part.shape[0]:
+            held.append(part[start : start + room])
+            start, room = start + room, room - held[-1].shape[0]
+            if not room:
+                yield sp.vstack(held, format="csr")
+                held, room = [], MOST_DOCUMENTS
+    if held:
+        yield sp.vstack(held, format="csr")

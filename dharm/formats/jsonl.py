@@ -1,0 +1,45 @@
+"""JSON Lines: one object a line."""
+
+import functools
+import json
+from collections.abc import Iterator
+
+from dharm.formats.files import InputFile
+from dharm.formats.records import BadValue, Record, Values
+from dharm.formats.schema import Schema, name_key
+
+# Numbers stay as they were written, so an id of 1e5 is not 100000.0. NaN is a missing value.
+DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+)
+_key = functools.lru_cache(maxsize=1024)(name_key)
+
+
+def read(file: InputFile, schema: Schema) -> Iterator[Record]:
+    for number, line in enumerate(file.lines(), 1):
+        if line and not line.isspace():
+            yield Record(number, len(line), line)
+
+
+def parse(line: str) -> Values:
+    try:
+        record = DECODER.decode(line)
+    except RecursionError:
+        raise BadValue("the JSON is nested too deeply; flatten it") from None
+    except json.JSONDecodeError as error:
+        raise BadValue(
+            f"this is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}); "
+            f"the line may be cut off. {_advice(line)}"
+        ) from None
+    if not isinstance(record, dict):
+        raise BadValue(f"this is not a JSON object. {_advice(line)}")
+    values = {_key(name): value for name, value in record.items()}
+    if len(values) < len(record):
+        # Of "Text" and "text", the one that is spelt as its key counts.
+        values.update({name: value for name, value in record.items() if name in values})
+    return values
+
+
+def _advice(line: str) -> str:
+    advice = 'Each line must hold one whole object, such as {"text": "..."}'
+    return advice + ("; `jq -c '.[]'` converts a list" if line.lstrip()[0] == "[" else "")

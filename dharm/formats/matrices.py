@@ -1,0 +1,148 @@
+"""Count matrices of any origin, cut into the same pieces of whole rows."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.documents import Documents
+from dharm.errors import InputError
+from dharm.formats.attributes import unobserved
+from dharm.formats.schema import Schema
+from dharm.text.counting import content_hash, count_entries
+
+MOST_DOCUMENTS = 1 << 14  # in a piece, and so in a shard
+PIECE_ENTRIES = 1 << 19
+MOST_ROWS = 1 << 31
+MOST_COLUMNS = 1 << 25
+LARGEST_COUNT = 1e30  # sums of such counts still fit float32
+
+Entries = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # rows, columns and values, from 0
+_ENTRY = np.dtype([("row", np.int32), ("column", np.int32), ("value", np.float64)])
+
+
+class Block(NamedTuple):
+    """Whole rows as CSR, unchecked: entries may be unsorted, repeated, zero or wrong."""
+
+    indptr: NDArray[Any]
+    indices: NDArray[Any]
+    data: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+    columns: int
+    blocks: Callable[[], Iterator[Block]]
+
+
+def check_shape(name: str, shape: tuple[Any, ...]) -> None:
+    if len(shape) != 2:
+        raise InputError(f"{name} has the shape {shape}; counts need documents × words")
+    if min(shape) < 0 or shape[0] > MOST_ROWS or not shape[1] <= MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {shape[0]:,} rows and {shape[1]:,} columns; "
+            f"the limits are {MOST_ROWS:,} documents and {MOST_COLUMNS:,} words"
+        )
+
+
+def check_type(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "buif":
+        raise InputError(f"{name} holds values of type {dtype}; counts must be real numbers")
+
+
+def cut_window(
+    indptr: NDArray[Any], entries: Callable[[int, int], tuple[NDArray[Any], NDArray[Any]]]
+) -> Iterator[Block]:
+    """Cut up to MOST_DOCUMENTS rows into even blocks. `entries(start, stop)` is asked in order."""
+    indptr = indptr.astype(np.int64)
+    parts = max(1, -(-int(indptr[-1] - indptr[0]) // PIECE_ENTRIES))
+    inner = np.searchsorted(indptr, np.linspace(indptr[0], indptr[-1], parts + 1)[1:-1])
+    for first, last in pairwise(sorted({0, *inner.tolist(), len(indptr) - 1})):
+        start, stop = int(indptr[first]), int(indptr[last])
+        yield Block(indptr[first : last + 1] - start, *entries(start, stop))
+
+
+def cut_block(window: Block) -> Iterator[Block]:
+    return cut_window(window.indptr, lambda a, b: (window.indices[a:b], window.data[a:b]))
+
+
+def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[Block]:
+    """Entries in any order, brought into rows through one temporary file a window of rows."""
+    with tempfile.TemporaryDirectory(prefix="dharm-") as folder:
+        for batch in batches:
+            _spill(Path(folder), batch)
+        for window, first in enumerate(range(0, rows, MOST_DOCUMENTS)):
+            path = Path(folder, str(window))
+            entries = np.fromfile(path, _ENTRY) if path.exists() else np.empty(0, _ENTRY)
+            entries = entries[np.argsort(entries["row"], kind="stable")]
+            bounds = np.arange(first, min(first + MOST_DOCUMENTS, rows) + 1)
+            indptr = np.searchsorted(entries["row"], bounds)
+            yield from cut_block(Block(indptr, entries["column"], entries["value"]))
+
+
+def _spill(folder: Path, batch: Entries) -> None:
+    entries = np.empty(len(batch[0]), _ENTRY)
+    entries["row"], entries["column"], entries["value"] = batch
+    entries = entries[np.argsort(entries["row"] // MOST_DOCUMENTS, kind="stable")]
+    windows, starts = np.unique(entries["row"] // MOST_DOCUMENTS, return_index=True)
+    for window, part in zip(windows, np.split(entries, starts)[1:], strict=True):
+        with (folder / str(window)).open("ab") as file:
+            file.write(part.tobytes())
+
+
+@dataclass(frozen=True)
+class MatrixPiece:
+    block: Block
+    name: str
+    row_in_matrix: int
+    first_row: int
+    schema: Schema
+    words: pa.Array  # one for each column
+
+    def load(self) -> Documents:
+        documents = len(self.block.indptr) - 1
+        rows = np.repeat(np.arange(documents), np.diff(self.block.indptr))
+        self._check(rows)
+        counts = count_entries(documents, rows, self.block.indices, self.words, self.block.data)
+        fields = {field.name: unobserved(documents) for field in self.schema.fields}
+        fields[self.schema.fields[0].name] = counts
+        ids = pa.array(np.arange(self.first_row, self.first_row + documents)).cast(pa.string())
+        return Documents(ids, fields, content_hash([counts]))
+
+    def read(self, snippets: bool) -> tuple[Documents, None]:
+        return self.load(), None
+
+    def _check(self, rows: NDArray[Any]) -> None:
+        _, columns, values = self.block
+        outside = (columns < 0) | (columns >= len(self.words))
+        wrong = outside | ~((values >= 0) & (values <= np.float64(LARGEST_COUNT)))
+        if wrong.any():
+            at = int(wrong.argmax())
+            place = f"{self.name}, row {self.row_in_matrix + rows[at]}, column {columns[at]}"
+            fault = f"there are only {len(self.words)} columns" if outside[at] else ""
+            raise InputError(f"{place} (from 0): {fault or bad_count(values[at])}")
+
+
+def bad_count(value: float) -> str:
+    what = "NaN" if np.isnan(value) else "infinite" if np.isinf(value) else f"{value:g}"
+    if value < 0:
+        return f"Negative values in data: the count is {what}; pass raw counts or weights from 0 up"
+    return f"the count is {what}; counts must be finite and at most {LARGEST_COUNT:g}"
+
+
+def matrix_pieces(
+    matrices: Iterable[Matrix], schema: Schema, words: pa.Array, first_row: int = 0
+) -> Iterator[MatrixPiece]:
+    for matrix in matrices:
+        row, own_words = 0, words.slice(0, matrix.columns)
+        for block in matrix.blocks():
+            yield MatrixPiece(block, matrix.name, row, first_row + row, schema, own_words)
+            row += len(block.indptr) - 1
+        first_row += row

@@ -1,0 +1,133 @@
+"""Matrix Market counts, with a row for each document. SciPy's reader would hold them all."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.formats.files import InputFile
+from dharm.formats.matrices import (
+    LARGEST_COUNT,
+    Entries,
+    Matrix,
+    bad_count,
+    blocks_by_row,
+    check_shape,
+)
+
+
+@dataclass(frozen=True)
+class _Header:
+    rows: int
+    columns: int
+    entries: int
+    numbers: int  # on a line: 3 with a value, 2 for a pattern of ones, 1 for a dense matrix
+    symmetric: bool
+    line: int  # the last of the header
+
+
+def open_matrix(file: InputFile) -> Matrix:
+    header = _read_header(file)
+    check_shape(str(file), (header.rows, header.columns))
+    return Matrix(
+        str(file), header.columns, lambda: blocks_by_row(header.rows, _entries(file, header))
+    )
+
+
+def _read_header(file: InputFile) -> _Header:
+    lines = ((number, text) for number, text in enumerate(file.lines(), 1) if text.strip())
+    line, banner = next(lines, (1, ""))
+    numbers, symmetric = _read_banner(f"{file}, line {line}", banner)
+    line, text = next((pair for pair in lines if not pair[1].lstrip().startswith("%")), (line, ""))
+    sizes = [int(size) if size.isdecimal() and len(size) < 20 else -1 for size in text.split()]
+    if len(sizes) != (2 if numbers == 1 else 3) or min(sizes) < 0:
+        raise InputError(
+            f"{file}, line {line}: expected the numbers of rows, columns and entries, "
+            f"not {text[:60]!r}; the file may be cut off"
+        )
+    if symmetric and sizes[0] != sizes[1]:
+        raise InputError(f"{file}, line {line}: a symmetric matrix must be square")
+    entries = sizes[0] * sizes[1] if numbers == 1 else sizes[2]
+    return _Header(sizes[0], sizes[1], entries, numbers, symmetric, line)
+
+
+def _read_banner(place: str, banner: str) -> tuple[int, bool]:
+    match banner.lower().split():
+        case ["%%matrixmarket", "matrix", "array", "real" | "integer", "general"]:
+            return 1, False
+        case [
+            "%%matrixmarket",
+            "matrix",
+            "coordinate",
+            "real" | "double" | "integer" | "unsigned-integer" | "pattern" as values,
+            "general" | "symmetric" as symmetry,
+        ]:
+            return 2 if values == "pattern" else 3, symmetry == "symmetric"
+    raise InputError(
+        f"{place}: {banner[:60]!r} is not a Matrix Market header for counts; "
+        "expected '%%MatrixMarket matrix coordinate real general'"
+    )
+
+
+def _entries(file: InputFile, header: _Header) -> Iterator[Entries]:
+    first, count = 1, 0
+    for block in file.line_blocks():
+        skipped = max(0, header.line + 1 - first)
+        try:
+            entries = _parse(block[skipped:], header, count)
+        except ValueError:
+            raise _first_fault(file, block[skipped:], first + skipped, header) from None
+        first, count = first + len(block), count + len(entries[0])
+        yield entries
+        if header.symmetric:
+            rows, columns, values = (part[entries[0] != entries[1]] for part in entries)
+            yield columns, rows, values
+    if count != header.entries:
+        raise InputError(
+            f"{file}: line {header.line} promises {header.entries:,} entries, but the file has "
+            f"{count:,}; it may be cut off, or its header is wrong"
+        )
+
+
+def _parse(lines: list[str], header: _Header, before: int) -> Entries:
+    """The entries on some lines. A ValueError says what is wrong, but not where."""
+    table = _numbers(lines, header.numbers)
+    values = np.ones(len(table)) if header.numbers == 2 else table[:, -1]
+    if (wrong := ~((values >= 0) & (values <= LARGEST_COUNT))).any():
+        raise ValueError(bad_count(values[wrong.argmax()]))
+    if header.numbers == 1:
+        columns, rows = np.divmod(before + np.arange(len(table)), max(1, header.rows))
+        return rows, columns, values
+    places = table[:, :2]
+    if not ((places >= 1) & (places <= (header.rows, header.columns)) & (places % 1 == 0)).all():
+        raise ValueError(
+            f"the header allows rows 1 to {header.rows:,} and columns 1 to {header.columns:,}"
+        )
+    return places[:, 0] - 1, places[:, 1] - 1, values
+
+
+def _numbers(lines: list[str], width: int) -> NDArray[Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            table = np.loadtxt(lines, comments="%", ndmin=2)
+        if not table.size or table.shape[1] == width:
+            return table.reshape(-1, width)
+    except ValueError:
+        pass
+    raise ValueError(f"expected {width} numbers; mend the line, or copy the file again")
+
+
+def _first_fault(file: InputFile, lines: list[str], first: int, header: _Header) -> InputError:
+    """Halve the lines until the first wrong one stands alone."""
+    half = max(1, len(lines) // 2)
+    try:
+        _parse(lines[:half], header, 0)
+    except ValueError as error:
+        if half == 1:
+            return InputError(f"{file}, line {first} ({lines[0].strip()[:60]!r}): {error}")
+        return _first_fault(file, lines[:half], first, header)
+    return _first_fault(file, lines[half:], first + half, header)

@@ -1,0 +1,26 @@
+"""Plain text: one document a line, or one a file."""
+
+from collections.abc import Iterator
+
+from dharm.formats.files import InputFile, check_size
+from dharm.formats.records import FILE_NAME, WHOLE_TEXT, Record
+from dharm.formats.schema import Schema
+
+
+def read_lines(file: InputFile, schema: Schema) -> Iterator[Record]:
+    """A blank line is an empty document, so that rows match lines, unless it ends the file."""
+    last = 0
+    for number, line in enumerate(file.lines(), 1):
+        if line and not line.isspace():
+            yield from (Record(blank, 0, {WHOLE_TEXT: ""}) for blank in range(last + 1, number))
+            yield Record(number, len(line), {WHOLE_TEXT: line})
+            last = number
+
+
+def read_file(file: InputFile, schema: Schema) -> Iterator[Record]:
+    blocks, size = [], 0
+    for lines in file.line_blocks():
+        blocks.append("\n".join(lines))
+        size += len(blocks[-1]) + 1
+        check_size(size, file, 1)
+    yield Record(1, size, {WHOLE_TEXT: "\n".join(blocks), FILE_NAME: file.name})

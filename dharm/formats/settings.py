@@ -1,0 +1,65 @@
+"""The options that say how raw files are read."""
+
+import codecs
+from dataclasses import dataclass
+
+from dharm.errors import InputError
+from dharm.options import Settings, option
+
+DEFAULT_MIN_LENGTH = 3
+
+
+@dataclass(frozen=True)
+class IngestSettings(Settings):
+    """An option left out means its default for a new corpus, and the stored value otherwise."""
+
+    text: tuple[str, ...] = option(
+        (), "a column of text, by name or by number from 1 (default: text)", metavar="F"
+    )
+    id: str | None = option(
+        None, "the column of ids (default: id if there is one, else the row number)", metavar="F"
+    )
+    category: tuple[str, ...] = option((), "a column with one label a document", metavar="F")
+    tags: tuple[str, ...] = option((), "a column with several labels a document", metavar="F")
+    time: str | None = option(None, "a column of dates", metavar="F")
+    apart: bool = option(False, "keep each --text column as a field of its own")
+    vocab: str | None = option(
+        None, "fix the vocabulary and its order: one word a line", metavar="FILE"
+    )
+    stop_words: str | None = option(
+        None, "words to leave out: english (the default), none, or a file", metavar="LIST"
+    )
+    min_length: int | None = option(
+        None, f"leave out shorter words (default: {DEFAULT_MIN_LENGTH})", metavar="N", least=1
+    )
+    digits: bool = option(False, "count digits as letters, as in covid19 or 2024")
+    snippets: bool = option(True, "store each document's title or first words, for search results")
+    format: str | None = option(
+        None,
+        "read the input as this, whatever its name; lines and files are plain text with one "
+        "document a line or a file",
+        choices=("jsonl", "csv", "tsv", "lines", "files", "npz", "mtx"),
+    )
+    encoding: str | None = option(
+        None, "the encoding of the input (default: UTF-8, UTF-16 or Windows-1252)", metavar="NAME"
+    )
+    date_order: str | None = option(
+        None, "whether 1/2/2017 has the day or the month first", choices=("dmy", "mdy")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.encoding is not None and not _is_text_encoding(self.encoding):
+            raise InputError(
+                f"--encoding {self.encoding!r} is not a known encoding; "
+                "try utf-8, utf-16, cp1252 or gb18030"
+            )
+
+
+def _is_text_encoding(name: str) -> bool:
+    try:
+        codecs.getincrementaldecoder(name)
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return True

@@ -1,0 +1,55 @@
+"""Count distinct hashes in bounded memory."""
+
+import tempfile
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PARTS = 256
+
+
+class DistinctCounter:
+    """Holds at most about `capacity` hashes. The rest wait on disk, parted by their top byte."""
+
+    def __init__(self, capacity: int = 1 << 20) -> None:
+        self._capacity = capacity
+        self._held = [np.empty(0, np.uint64)]
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._folder:
+            self._folder.cleanup()
+
+    def add(self, hashes: NDArray[np.uint64]) -> None:
+        self._held.append(hashes)
+        if sum(map(len, self._held)) > self._capacity:
+            self._held = [_distinct(np.concatenate(self._held))]
+            if len(self._held[0]) > self._capacity // 2:
+                self._spill()
+
+    def count(self) -> int:
+        if not self._folder:
+            return len(_distinct(np.concatenate(self._held)))
+        self._spill()
+        parts = Path(self._folder.name).iterdir()
+        return sum(len(_distinct(np.fromfile(part, np.uint64))) for part in parts)
+
+    def _spill(self) -> None:
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="dharm-")
+        hashes = _distinct(np.concatenate(self._held))
+        self._held = [np.empty(0, np.uint64)]
+        bounds = np.searchsorted(hashes, np.arange(1, _PARTS, dtype=np.uint64) << np.uint64(56))
+        for number, part in enumerate(np.split(hashes, bounds)):
+            with Path(self._folder.name, str(number)).open("ab") as file:
+                file.write(part.tobytes())
+
+
+def _distinct(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Sorted. np.unique's hash table is many times slower on values this varied."""
+    hashes = np.sort(hashes)
+    return np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])

@@ -1,0 +1,209 @@
+"""Turn raw files or a count matrix into a stored corpus."""
+
+import contextlib
+import functools
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.formats.matrices import MatrixPiece
+from dharm.formats.schema import Schema
+from dharm.formats.settings import IngestSettings
+from dharm.formats.texts import TextPiece
+from dharm.options import build
+from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.placement import Placement
+from dharm.store.corpus import Batch, Corpus, Draft, new_corpus, next_batch, open_corpus
+from dharm.store.locations import Location
+from dharm.store.shards import ShardInfo, read_shard, read_terms, write_shard
+from dharm.store.staging import check_output, kind_of
+from dharm.text.counting import hash_strings
+from dharm.text.distinct import DistinctCounter
+from dharm.workflows.sources import Inputs, Source, open_for_ingest
+
+log = logging.getLogger("dharm")
+
+PROGRESS_SECONDS = 5.0
+
+
+def ingest(
+    inputs: Inputs,
+    output: Location,
+    *,
+    append: bool = False,
+    overwrite: bool = False,
+    **options: Any,
+) -> Corpus:
+    """Store files, or a count matrix in memory, as a corpus at a path or URL.
+
+    The options are those of `dharm ingest`. `vocab` may be a list of words as well as a file.
+    """
+    listed = not isinstance(options.get("vocab"), str | os.PathLike)
+    vocab = options.pop("vocab", None) if listed else None
+    settings, placement = build(options, IngestSettings, Placement)
+    job = _prepare(inputs, output, settings, append, overwrite, vocab)
+    return job.run(connect(placement, seconds=job.source.seconds))
+
+
+def write_corpus(
+    inputs: Inputs,
+    output: Location,
+    settings: IngestSettings,
+    cluster: Cluster,
+    *,
+    append: bool = False,
+    overwrite: bool = False,
+    vocab: Sequence[str] | None = None,
+) -> Corpus:
+    """`ingest`, on a cluster that is already open."""
+    job = _prepare(inputs, output, settings, append, overwrite, vocab)
+    return job.run(contextlib.nullcontext(cluster))
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """What the client needs to know of a shard, with ids and words as hashes."""
+
+    info: ShardInfo
+    ids: NDArray[np.uint64]
+    words: NDArray[np.uint64]
+    empty: int = 0
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: Source
+    output: Location
+    base: Corpus | None
+    overwrite: bool
+    snippets: bool
+
+    def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
+        # The workers stop first, so that none writes into a draft that is being cleared away.
+        with self._draft() as draft, connection as cluster:
+            self._commit(draft, self._summaries(draft, cluster))
+        corpus = open_corpus(self.output)
+        _report(corpus)
+        return corpus
+
+    def _commit(self, draft: Draft, summaries: Iterable[_Summary]) -> None:
+        shards, empty = [], 0
+        with DistinctCounter() as ids, DistinctCounter() as words:
+            for summary in summaries:
+                ids.add(summary.ids)
+                words.add(summary.words)
+                shards.append(summary.info)
+                empty += summary.empty
+            distinct_ids, distinct_words = ids.count(), words.count()
+        base, fixed = draft.base, self.source.vocabulary
+        total = sum(info.documents for info in shards)
+        self._check_not_empty(total - base.documents, empty)
+        repeated = total - distinct_ids - sum(batch.repeated_ids for batch in base.batches)
+        batch = Batch(
+            len(base.batches), self.source.inputs, total - base.documents, empty, repeated
+        )
+        draft.commit(shards[len(base.shards) :], batch, len(fixed) if fixed else distinct_words)
+
+    def _draft(self) -> contextlib.AbstractContextManager[Draft]:
+        if self.base:
+            return next_batch(self.base)
+        return new_corpus(self.output, self.source.schema, self.source.vocabulary, self.overwrite)
+
+    def _summaries(self, draft: Draft, cluster: Cluster) -> Iterator[_Summary]:
+        """Of the shards that were there, and then of the new ones as they are written."""
+        base = draft.base
+        yield from cluster.map(functools.partial(_recall, base.location, base.schema), base.shards)
+        write = functools.partial(_write, draft.content, len(base.batches), self.snippets)
+        tasks = ((draft.shard_path(n), piece) for n, piece in enumerate(self.source.pieces))
+        yield from _with_progress(cluster.map(write, tasks))
+
+    def _check_not_empty(self, documents: int, empty: int) -> None:
+        name = self.source.inputs[0][0] if len(self.source.inputs) == 1 else "the input"
+        if not documents:
+            raise InputError(f"{name} holds no documents, so there is nothing to store")
+        if empty == documents:
+            raise InputError(f"no document of {name} has a word; {_why_empty(self.source.schema)}")
+
+
+def _prepare(
+    inputs: Inputs,
+    output: Location,
+    settings: IngestSettings,
+    append: bool,
+    overwrite: bool,
+    vocab: Sequence[str] | None,
+) -> _Job:
+    """Make every check that needs no workers."""
+    if append and overwrite:
+        raise InputError("--append adds to a corpus and --overwrite replaces it: give only one")
+    base = open_corpus(output) if append and kind_of(output) else None
+    if base is None:
+        check_output(output, "corpus", overwrite)
+    # A corpus that was made to hold no text gains none by an append.
+    snippets = settings.snippets and (base is None or base.shards[-1].snippets)
+    return _Job(open_for_ingest(inputs, settings, base, vocab), output, base, overwrite, snippets)
+
+
+def _write(
+    content: str, batch: int, snippets: bool, task: tuple[str, TextPiece | MatrixPiece]
+) -> _Summary:
+    path, piece = task
+    documents, texts = piece.read(snippets)
+    info = write_shard(content, path, batch, documents, piece.schema, texts)
+    fields = [documents.fields[field.name] for field in piece.schema.word_fields]
+    lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
+    words = _word_hashes(piece.schema, (field.terms for field in fields))
+    return _Summary(info, hash_strings(documents.ids), words, int((lengths == 0).sum()))
+
+
+def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
+    terms = (read_terms(location, info, field.name) for field in schema.word_fields)
+    ids = read_shard(location, info, fields=()).ids
+    return _Summary(info, hash_strings(ids), _word_hashes(schema, terms))
+
+
+def _word_hashes(schema: Schema, terms: Iterable[pa.Array]) -> NDArray[np.uint64]:
+    if schema.fixed_vocabulary:
+        return np.empty(0, np.uint64)
+    return np.concatenate([hash_strings(some) for some in terms])
+
+
+def _with_progress(summaries: Iterable[_Summary]) -> Iterator[_Summary]:
+    start = shown = time.monotonic()
+    documents = 0
+    for summary in summaries:
+        documents += summary.info.documents
+        if (now := time.monotonic()) - shown >= PROGRESS_SECONDS:
+            log.info(f"read {documents:,} documents, {documents / (now - start):,.0f} a second")
+            shown = now
+        yield summary
+
+
+def _why_empty(schema: Schema) -> str:
+    if schema.fixed_vocabulary:
+        return "all counts are zero, or no word of --vocab occurs in the text"
+    return (
+        "check that --text names the right column, and see --stop-words, "
+        f"--min-length (now {schema.tokeniser.min_length}) and --digits"
+    )
+
+
+def _report(corpus: Corpus) -> None:
+    batch = corpus.batches[-1]
+    added = f"added {batch.documents:,} documents; " if batch.number else ""
+    log.info(
+        f"{added}the corpus has {corpus.documents:,} documents, {corpus.words:,} distinct words "
+        f"and {corpus.tokens:,.0f} tokens"
+    )
+    if batch.empty:
+        log.warning(f"documents without a word: {batch.empty:,}; they keep their rows and ids")
+    if batch.repeated_ids:
+        log.warning(f"documents with a repeated id: {batch.repeated_ids:,}; all of them are kept")

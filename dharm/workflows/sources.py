@@ -1,0 +1,207 @@
+"""The one way to read documents: a corpus, raw files or a matrix, as pieces for workers."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from dharm.documents import Documents
+from dharm.errors import InputError
+from dharm.formats import planning
+from dharm.formats.attributes import unobserved
+from dharm.formats.matrices import Matrix
+from dharm.formats.raw import (
+    Inputs,
+    Piece,
+    RawInput,
+    Source,
+    estimate_seconds,
+    input_names,
+    is_array,
+)
+from dharm.formats.records import WHOLE_TEXT, named_columns
+from dharm.formats.schema import Schema, name_key
+from dharm.formats.settings import IngestSettings
+from dharm.formats.texts import Run, TextPiece
+from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
+from dharm.store.staging import kind_of
+from dharm.text.counting import pool_counts
+from dharm.text.vocabulary import Vocabulary
+
+__all__ = [
+    "Inputs",
+    "Piece",
+    "Source",
+    "as_corpus",
+    "documents_from_texts",
+    "estimate_seconds",
+    "open_for_ingest",
+    "open_source",
+]
+
+log = logging.getLogger("dharm")
+
+Words = pa.Array | Sequence[str]
+
+_SECONDS_PER_STORED_ENTRY = 4e-8
+
+
+def open_source(
+    inputs: Inputs,
+    schema: Schema,
+    settings: IngestSettings | None = None,
+    *,
+    words: Words | None = None,
+    vocab: Sequence[str] | None = None,
+) -> Source:
+    """Input for a model that has this schema and these `words`.
+
+    Columns other than the text may be absent. Of `settings`, only text, id, vocab, format,
+    encoding and date_order apply. `vocab` lists the words of a matrix, in place of a file; a
+    matrix with no list of its own must have a column for each of `words`.
+    """
+    settings = settings or IngestSettings()
+    if corpus := as_corpus(inputs):
+        return _corpus_source(corpus, schema)
+    schema = planning.with_columns(schema, settings)
+    raw = RawInput.find(inputs, settings, schema)
+    known = _as_words(words)
+    if raw.matrices:
+        own = _given_words(settings, vocab)
+        return raw.counts(schema, own, known, 0)
+    required = [name_key(column) for column in (*settings.text, settings.id) if column]
+    return raw.texts(schema, known if schema.fixed_vocabulary else None, required, 0)
+
+
+def open_for_ingest(
+    inputs: Inputs,
+    settings: IngestSettings,
+    base: Corpus | None = None,
+    vocab: Sequence[str] | None = None,
+) -> Source:
+    """Raw input for a new corpus, or to be appended to `base`. Every named column must exist."""
+    if corpus := as_corpus(inputs):
+        raise InputError(f"{corpus.location} is a corpus already; ingest reads raw files")
+    own = _given_words(settings, vocab)
+    schema = base.schema if base else planning.new_schema(settings, own is not None)
+    raw = RawInput.find(inputs, settings, schema)
+    known = _check_append(base, settings, own, bool(raw.matrices)) if base else None
+    first_row = base.documents if base else 0
+    if raw.matrices:
+        _refuse_columns(settings, raw.matrices[0])
+        schema = base.schema if base else planning.new_schema(settings, fixed_vocabulary=True)
+        return raw.counts(schema, own, known, first_row)
+    source = raw.texts(schema, known if own is None else own, named_columns(schema), first_row)
+    if own is not None:
+        _warn_of_unreachable(own, schema)
+    return source
+
+
+def documents_from_texts(
+    texts: Iterable[str], schema: Schema, words: Words | None = None
+) -> Documents:
+    """Each text as a document, in the main words field. `words` are the model's."""
+    payloads = [{WHOLE_TEXT: text} for text in texts]
+    run = Run("the texts", "lines", list(range(1, len(payloads) + 1)), payloads)
+    known = _as_words(words) if schema.fixed_vocabulary else None
+    return TextPiece([run], 0, schema, None if known is None else Vocabulary.of(known)).load()
+
+
+def as_corpus(inputs: Inputs) -> Corpus | None:
+    """The corpus that `inputs` names, or None for raw input. A model is refused."""
+    if isinstance(inputs, list | tuple) and len(inputs) == 1 and isinstance(inputs[0], Corpus):
+        return inputs[0]
+    if isinstance(inputs, Corpus) or is_array(inputs):
+        return inputs if isinstance(inputs, Corpus) else None
+    names = input_names(inputs)
+    stores = [name for name in names if name and not Path(name).is_file() and kind_of(name)]
+    if stores and len(names) > 1:
+        raise InputError(f"{stores[0]} is a {kind_of(stores[0])}, and cannot join other inputs")
+    return open_corpus(stores[0]) if stores else None
+
+
+def _as_words(words: Words | None) -> pa.Array | None:
+    if words is None or isinstance(words, pa.Array):
+        return words
+    return pa.array(list(map(str, words)), pa.string())
+
+
+def _given_words(settings: IngestSettings, vocab: Sequence[str] | None) -> pa.Array | None:
+    if vocab is not None:
+        listed = vocab.to_pylist() if isinstance(vocab, pa.Array) else vocab
+        return planning.checked_words(listed, "the vocabulary", "position", 0)
+    return None if settings.vocab is None else planning.read_vocabulary(settings.vocab)
+
+
+def _check_append(
+    base: Corpus, settings: IngestSettings, own: pa.Array | None, counts: bool
+) -> pa.Array | None:
+    """Refuse input that does not fit the corpus, and return the corpus's fixed vocabulary."""
+    planning.check_same_schema(base.schema, settings, base.location)
+    known = base.vocabulary()
+    if known is None and (counts or own is not None):
+        raise InputError(
+            f"{base.location} was made from text without --vocab, so only such text can be appended"
+        )
+    if own is not None and not own.equals(known):
+        raise InputError(
+            f"--vocab differs from the list that {base.location} was made with; "
+            "leave it out to use that list, or ingest into a new corpus"
+        )
+    return known
+
+
+def _refuse_columns(settings: IngestSettings, matrix: Matrix) -> None:
+    for name in ("text", "id", "category", "tags", "time"):
+        if getattr(settings, name):
+            raise InputError(f"{matrix.name} holds only counts, so --{name} does not apply")
+
+
+def _warn_of_unreachable(words: pa.Array, schema: Schema) -> None:
+    if lost := Vocabulary.of(words).unreachable(schema.tokeniser.digits):
+        log.warning(
+            "%s words of the vocabulary, such as %r, are not single words to the tokeniser and "
+            "will never be counted (--digits allows digits in words)",
+            f"{len(lost):,}",
+            lost[0],
+        )
+
+
+@dataclass(frozen=True)
+class _ShardPiece:
+    location: str
+    info: ShardInfo
+    origins: dict[str, list[str]]  # for each field wanted, the stored fields that make it up
+
+    def load(self) -> Documents:
+        names = [name for origin in self.origins.values() for name in origin]
+        stored = read_shard(self.location, self.info, names)
+        fields = {
+            name: pool_counts([stored.fields[one] for one in origin] or [unobserved(len(stored))])
+            for name, origin in self.origins.items()
+        }
+        return replace(stored, fields=fields)
+
+
+def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
+    origins = _origins(corpus, schema)
+    pieces = (_ShardPiece(corpus.location, info, origins) for info in corpus.shards)
+    seconds = _SECONDS_PER_STORED_ENTRY * sum(info.entries for info in corpus.shards)
+    return Source(pieces, schema, seconds, documents=corpus.documents)
+
+
+def _origins(corpus: Corpus, schema: Schema) -> dict[str, list[str]]:
+    """Fields match by name and kind. A model with one words field takes all the corpus's words."""
+    stored = {(name_key(field.name), field.kind): [field.name] for field in corpus.schema.fields}
+    origins = {f.name: stored.get((name_key(f.name), f.kind), []) for f in schema.fields}
+    names = [field.name for field in schema.word_fields]
+    if len(names) == 1:
+        origins[names[0]] = [field.name for field in corpus.schema.word_fields]
+    if not any(origins[name] for name in names):
+        raise InputError(
+            f"{corpus.location} has none of the model's text fields ({', '.join(names)}); "
+            "ingest it with the same --text and --apart"
+        )
+    return origins
