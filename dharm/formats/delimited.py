@@ -10,7 +10,7 @@ from itertools import chain
 
 from dharm.errors import InputError
 from dharm.formats.files import LONGEST_RECORD, InputFile, check_size
-from dharm.formats.records import Record, named_columns, text_columns
+from dharm.formats.records import Record, missing_column, named_columns, text_columns
 from dharm.formats.schema import Schema, name_key
 
 _HEAD_LINES = 100
@@ -78,8 +78,9 @@ def _find_layout(file: InputFile, samples: dict[str, list[Row]], schema: Schema)
     separator = max(samples, key=lambda separator: _regularity(samples[separator]))
     rows, width = samples[separator], _usual_width(samples[separator])
     if names:
-        # The caller will miss its columns, and list those of the likeliest header.
-        return _with_header(file, separator, next(r for r in rows if len(r[1]) >= width), wanted)
+        likeliest = next(cells for _, cells in rows if len(cells) >= width)
+        first = next(key for key in wanted if key in names)
+        raise missing_column(file, first, [_key(cell) for cell in likeliest], is_text=True)
     message = f"{file}: the text is chosen by number, so the first row is a document, not a header"
     file.notes.warn("no header", message)
     return _Layout(separator, [str(n + 1) for n in range(width)], rows[0][0], None)

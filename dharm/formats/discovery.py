@@ -29,7 +29,7 @@ def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -
             )
         else:
             files += _found_files(name, template, settings)
-    if settings.format is None and files and all(file.format == _PLAIN for file in files):
+    if settings.format is None and any(file.format == _PLAIN for file in files):
         if len(names) == 1 and Path(names[0]).expanduser().is_file():
             return [replace(files[0], format="lines")]
         log.info("each text file is one document; --format lines makes each line one")

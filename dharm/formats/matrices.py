@@ -90,6 +90,7 @@ def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[Block]:
 def _spill(folder: Path, batch: Entries) -> None:
     entries = np.empty(len(batch[0]), _ENTRY)
     entries["row"], entries["column"], entries["value"] = batch
+    entries = entries[entries["value"] != 0]
     entries = entries[np.argsort(entries["row"] // MOST_DOCUMENTS, kind="stable")]
     windows, starts = np.unique(entries["row"] // MOST_DOCUMENTS, return_index=True)
     for window, part in zip(windows, np.split(entries, starts)[1:], strict=True):

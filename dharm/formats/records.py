@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from dharm.errors import InputError
+from dharm.formats.files import InputFile
 from dharm.formats.schema import Schema, name_key
+from dharm.options import suggest
 
 # A record's values by the `name_key` of their columns: text, a list, a mapping, a bool or None.
 Values = dict[str, Any]
@@ -28,6 +31,15 @@ def named_columns(schema: Schema) -> list[str]:
 
 def text_columns(schema: Schema) -> list[str]:
     return [name_key(column) for field in schema.word_fields for column in field.columns]
+
+
+def missing_column(file: InputFile, key: str, found: list[str], is_text: bool) -> InputError:
+    names = [name[:40] for name in found[:30] if name]
+    message = f"{file} has no column {key!r}; {suggest(key, names)}"
+    if is_text:
+        numbers = "" if file.format == "jsonl" else ", or by number (--text 2) without a header"
+        message += f"{'' if message.endswith('?') else '.'} Name the text with --text{numbers}"
+    return InputError(message)
 
 
 def single(value: Any) -> str:

@@ -19,6 +19,7 @@ from dharm.formats.records import (
     BadValue,
     Record,
     Values,
+    missing_column,
     named_columns,
     prose,
     single,
@@ -26,7 +27,6 @@ from dharm.formats.records import (
 )
 from dharm.formats.registry import TEXT_FORMATS
 from dharm.formats.schema import Field, Schema, name_key
-from dharm.options import suggest
 from dharm.text.counting import content_hash
 from dharm.text.vocabulary import Vocabulary
 
@@ -187,18 +187,9 @@ def _check_columns(
     no_text = not set(texts).intersection(found)
     for key in absent:
         if key in required or no_text:
-            raise InputError(_no_column(file, key, found, is_text=key in texts))
+            raise missing_column(file, key, found, is_text=key in texts)
         if key in texts:
             file.notes.warn("a missing column", f"{file} has no column {key!r}; using the others")
-
-
-def _no_column(file: InputFile, key: str, found: list[str], is_text: bool) -> str:
-    names = [name[:40] for name in found[:30] if name]
-    message = f"{file} has no column {key!r}; {suggest(key, names)}"
-    if is_text:
-        numbers = "" if file.format == "jsonl" else ", or by number (--text 2) without a header"
-        message += f"{'' if message.endswith('?') else '.'} Name the text with --text{numbers}"
-    return message
 
 
 def date_order_of(files: Iterable[InputFile], schema: Schema) -> str | None:

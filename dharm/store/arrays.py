@@ -145,7 +145,13 @@ def _chunk_shape(values: NDArray[Any]) -> tuple[int, ...]:
 
 
 def _from_stored(values: NDArray[Any]) -> Array:
-    return pa.array(values.tolist(), pa.string()) if values.dtype.kind in "OT" else values
+    if values.dtype.kind not in "OT":
+        return values
+    try:
+        strings = pa.array(values, pa.string())
+    except pa.ArrowException:  # older releases do not know NumPy's string type
+        strings = pa.array(values.tolist(), pa.string())
+    return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 
 def _digest(array: Array) -> str:

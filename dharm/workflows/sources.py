@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -43,7 +44,7 @@ __all__ = [
 
 log = logging.getLogger("dharm")
 
-Words = pa.Array | Sequence[str]
+Words: TypeAlias = pa.Array | Sequence[str]
 
 _SECONDS_PER_STORED_ENTRY = 4e-8
 

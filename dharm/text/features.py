@@ -1,0 +1,107 @@
+"""Match documents to a model's states by their terms, and weight their counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.documents import Counts, Documents, FieldKind
+from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows
+from dharm.model.simd import kernel
+from dharm.text.counting import hash_strings
+from dharm.text.labels import label_key
+from dharm.text.periods import period_of
+
+
+def term_keys(terms: pa.Array, kind: FieldKind, unit: str | None) -> pa.Array:
+    """What makes two terms of a field the same state."""
+    if kind == "words":
+        return terms
+    if unit is not None:
+        return pa.array([period_of(time, unit) for time in terms.to_pylist()], pa.string())
+    return pa.array([label_key(label) for label in terms.to_pylist()], pa.string())
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """The states of one field: words, tags, labels, or periods of some `unit`."""
+
+    name: str
+    kind: FieldKind
+    terms: pa.Array
+    unit: str | None = None
+
+    @cached_property
+    def _index(self) -> tuple[NDArray[np.uint64], Indices]:
+        keys = self.terms if self.unit else term_keys(self.terms, self.kind, None)
+        hashes = hash_strings(keys)
+        order = np.argsort(hashes).astype(np.int32)
+        return hashes[order], order
+
+    def states(self, terms: pa.Array) -> Indices:
+        """Each term's state, or −1. The cost follows `terms`, not the size of the lexicon."""
+        known, order = self._index
+        wanted = hash_strings(term_keys(terms, self.kind, self.unit))
+        places = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+        return np.where(known[places] == wanted, order[places], np.int32(-1))
+
+
+def weighted(counts: Floats, weighting: str) -> Floats:
+    """`log` is 1 + log(count), continued below 1 by the count itself."""
+    if weighting == "raw":
+        return counts
+    if weighting == "binary":
+        return np.ones_like(counts)
+    weights = np.log(np.maximum(counts, 1))
+    weights += np.minimum(counts, 1)
+    return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One lexicon for each block of the model, in the order of the table's rows."""
+
+    lexicons: tuple[Lexicon, ...]
+    weighting: str
+
+    def batch(self, documents: Documents) -> Batch:
+        """Unknown terms are left out, and a field that the documents lack is unobserved."""
+        blocks, start = [], 0
+        for lexicon in self.lexicons:
+            counts = documents.fields.get(lexicon.name)
+            blocks.append(self._rows(counts, lexicon, start) if counts else no_rows(len(documents)))
+            start += len(lexicon.terms)
+        return tuple(blocks)
+
+    def batch_of_matrix(self, matrix: Any) -> Batch:
+        """From a canonical SciPy CSR matrix whose columns are the first lexicon's terms."""
+        rows = SparseRows(
+            matrix.indptr.astype(np.int64),
+            matrix.indices.astype(np.int32, copy=False),
+            weighted(matrix.data.astype(np.float32, copy=False), self.weighting),
+        )
+        return (rows, *(no_rows(rows.size) for _ in self.lexicons[1:]))
+
+    def _rows(self, counts: Counts, lexicon: Lexicon, start: int) -> SparseRows:
+        states = lexicon.states(counts.terms)
+        states[states >= 0] += start
+        arrays = (np.require(a, requirements="CW") for a in (counts.indptr, counts.indices, counts.data))
+        indptr, indices, data = _keep_known(*arrays, states)
+        return SparseRows(indptr, indices, weighted(data, self.weighting))
+
+
+@kernel
+def _keep_known(
+    indptr: Offsets, indices: Indices, data: Floats, states: Indices
+) -> tuple[Offsets, Indices, Floats]:
+    new_indptr, new_indices, new_data = indptr.copy(), indices.copy(), data.copy()
+    kept = 0
+    for r in range(len(indptr) - 1):
+        for e in range(indptr[r], indptr[r + 1]):
+            new_indices[kept], new_data[kept] = states[indices[e]], data[e]
+            kept += states[indices[e]] >= 0
+        new_indptr[r + 1] = kept
+    return new_indptr, new_indices[:kept], new_data[:kept]
