@@ -7,3 +7,7 @@ class DharmError(Exception):
 
 class InputError(DharmError, ValueError):
     """A wrong option, or input that is missing, damaged or ambiguous. The command line exits 2."""
+
+
+class DivergenceError(DharmError):
+    """Training ran away. No model is written."""

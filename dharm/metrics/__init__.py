@@ -1,0 +1,1 @@
+"""Measures of a model: held-out likelihood, retrieval, coherence."""

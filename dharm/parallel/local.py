@@ -39,7 +39,7 @@ QUIET = {
 SINGLE_THREADED = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
-WORKER_OPTIONS: dict[str, Any] = {"memory_limit": 0, "dashboard": False}
+WORKER_OPTIONS: dict[str, Any] = {"memory_limit": 0}
 
 
 @contextlib.contextmanager

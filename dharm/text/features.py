@@ -88,7 +88,9 @@ class Features:
     def _rows(self, counts: Counts, lexicon: Lexicon, start: int) -> SparseRows:
         states = lexicon.states(counts.terms)
         states[states >= 0] += start
-        arrays = (np.require(a, requirements="CW") for a in (counts.indptr, counts.indices, counts.data))
+        arrays = (
+            np.require(a, requirements="CW") for a in (counts.indptr, counts.indices, counts.data)
+        )
         indptr, indices, data = _keep_known(*arrays, states)
         return SparseRows(indptr, indices, weighted(data, self.weighting))
 

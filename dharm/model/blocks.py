@@ -1,0 +1,124 @@
+"""A harmonium's visible blocks, and where their parameters lie in one table.
+
+    p(x, y) ∝ exp(θᵀx + yᵀWᵀx − n|y|²/2)
+
+The table has a row for each state of each block (a word, an author, a label). Columns 0 … T−1 hold
+W. Column T holds θ, so that a state's natural parameter θ + w·y is one dot product with (y, 1).
+Column T+1 is scratch space for |w|², and the rest is padding; both are zero at rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.model.rows import Batch, Floats, padded_width
+
+BlockKind = Literal["multinomial", "bernoulli", "discrete"]
+
+UNSEEN_COUNT = 0.5  # Stands in for a count of zero, so that every logarithm is finite.
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One field of a document, with its statistics over the training documents."""
+
+    name: str
+    kind: BlockKind
+    start: int  # Its first row in the table.
+    frequency: NDArray[np.float64]  # (states,) total weight of each state
+    observed: int  # Documents that have the field.
+    content: bool  # Whether it says what a document is about: codes and topics are made of these.
+
+    @property
+    def states(self) -> int:
+        return len(self.frequency)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.states)
+
+    @cached_property
+    def probability(self) -> NDArray[np.float64]:
+        """(states,) each state's share of the block's weight."""
+        counts = np.where(self.frequency > 0, self.frequency, UNSEEN_COUNT)
+        return counts / counts.sum()
+
+    def fitted_potentials(self) -> NDArray[np.float64]:
+        """(states,) the θ of the best model without topics: log frequencies, or log odds."""
+        if self.kind == "bernoulli":
+            present = self.frequency + UNSEEN_COUNT
+            return np.log(present / (self.observed - self.frequency + UNSEEN_COUNT))
+        return np.log(self.probability)
+
+    def constant_potentials(self) -> NDArray[np.float64]:
+        """(states,) the papers' θ: 0 for Bernoulli, and −log(states − 1) for the others."""
+        value = 0.0 if self.kind == "bernoulli" else -np.log(max(self.states - 1, 1))
+        return np.full(self.states, value)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The shape of a model. If `scaled`, n is a document's total word weight; if not, 1."""
+
+    blocks: tuple[Block, ...]
+    topics: int
+    scaled: bool = True
+
+    @property
+    def states(self) -> int:
+        return sum(block.states for block in self.blocks)
+
+    @property
+    def width(self) -> int:
+        return padded_width(self.topics + 2)
+
+    @property
+    def content(self) -> tuple[int, ...]:
+        return tuple(b for b, block in enumerate(self.blocks) if block.content)
+
+    def frequency(self) -> NDArray[np.float64]:
+        """(states,) over all blocks."""
+        return np.concatenate([block.frequency for block in self.blocks])
+
+    def content_frequency(self) -> NDArray[np.float64]:
+        """(states,) over all blocks, and zero outside the content."""
+        return np.concatenate([block.frequency * block.content for block in self.blocks])
+
+    def counts_in_scale(self, b: int) -> bool:
+        return self.scaled and self.blocks[b].kind == "multinomial"
+
+    def scale(self, batch: Batch, given: Sequence[int]) -> Floats:
+        """(documents,) n, for documents of which only the blocks `given` are seen."""
+        total = np.zeros(batch[0].size, np.float32)
+        for b in filter(self.counts_in_scale, given):
+            total += batch[b].totals()
+        return np.maximum(total, 1)
+
+    def hidden_mean(self, batch: Batch, table: Floats, given: Sequence[int]) -> Floats:
+        """(documents, width) Wᵀx / n, with zeros beyond the topics."""
+        hidden = summed(batch, table, given)
+        hidden /= self.scale(batch, given)[:, None]
+        hidden[:, self.topics :] = 0
+        return hidden
+
+
+def summed(batch: Batch, table: Floats, given: Sequence[int]) -> Floats:
+    """(documents, width) the product of the blocks `given` with a table."""
+    if not given:
+        return np.zeros((batch[0].size, table.shape[1]), np.float32)
+    total = batch[given[0]].times(table)
+    for b in given[1:]:
+        total += batch[b].times(table)
+    return total
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """One term of an objective: weight × log p(the blocks `targets` | the other blocks)."""
+
+    targets: tuple[int, ...]
+    weight: float = 1.0

@@ -1,0 +1,193 @@
+"""The log-likelihood of one block given hidden means, and its gradient.
+
+A sum over all of a block's states is estimated without bias from two parts: the document's own
+states, exactly, and a set of candidates, each divided by its probability of being in the set.
+Candidates are shared by a group of rows, which makes their part three dense matrix products.
+
+Groups are small, and each has other candidates. With one set for a whole batch, a rare word would
+go most of training without being a candidate, and so would only ever be pushed up.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dharm.model.rows import AHEAD, Floats, Indices, Offsets, SparseRows, add_rows
+from dharm.model.sampling import Candidates
+from dharm.model.simd import add_scaled, dot, exp, inlined, kernel, prefetch
+
+GROUP_ROWS = 64
+
+
+def group_count(rows: int) -> int:
+    return max(-(-rows // GROUP_ROWS), 1)
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is to be predicted. If `halved`, rows 2d and 2d + 1 are halves of one document."""
+
+    observed: SparseRows
+    candidates: Candidates
+    bernoulli: bool
+    halved: bool
+
+
+def log_likelihood(
+    target: Target, hidden: Floats, table: Floats, gradient: Floats | None, weight: float = 1.0
+) -> tuple[float, Floats]:
+    """Σ log p(row of the target | row of hidden), where a state's logit is table[state] · hidden.
+
+    Adds weight × its gradient for the table to `gradient`, and also returns weight × its gradient
+    for `hidden`, (rows, width). Without `gradient`, only the first result has meaning.
+    """
+    residuals = _bernoulli_residuals if target.bernoulli else _softmax_residuals
+    pull = np.zeros_like(hidden)
+    slots = np.full(len(table), -1, np.int32)
+    own_gradient = np.zeros_like(table) if gradient is None else gradient
+    total = 0.0
+    for group, first in enumerate(range(0, len(hidden), GROUP_ROWS)):
+        rows, offsets = target.candidates.set(group)
+        if group < len(target.candidates.rows):
+            vectors = table.take(rows, axis=0)
+        span = slice(first, first + GROUP_ROWS)
+        logits = hidden[span] @ vectors.T
+        # This turns the candidates' logits into the derivatives with respect to them.
+        total += residuals(
+            *target.observed, target.halved, first, hidden, table, logits, rows, offsets, slots,
+            np.float32(weight), own_gradient, pull,
+        )  # fmt: skip
+        if gradient is not None:
+            pull[span] += logits @ vectors
+            add_rows(gradient, rows, logits.T @ hidden[span])
+    return total, pull
+
+
+@inlined
+def _own_entries(indptr: Offsets, r: int, halved: bool) -> tuple[int, int]:
+    """The entries of the whole document of which row r is a part."""
+    if halved:
+        return indptr[r & ~1], indptr[(r & ~1) + 2]
+    return indptr[r], indptr[r + 1]
+
+
+@kernel
+def _softmax_residuals(
+    indptr: Offsets,
+    indices: Indices,
+    data: Floats,
+    halved: bool,
+    first: int,
+    hidden: Floats,
+    table: Floats,
+    logits: Floats,
+    candidates: Indices,
+    offsets: Floats,
+    slots: Indices,
+    weight: np.float32,
+    gradient: Floats,
+    pull: Floats,
+) -> float:
+    """For each row, Σ x·logit − (Σ x) log Z, whose derivative for a logit is x − (Σ x) p."""
+    for k in range(len(candidates)):
+        slots[candidates[k]] = k
+    own = np.empty(indptr[first + len(logits)] - indptr[first], np.float32)
+    last = len(indices) - 1
+    total = 0.0
+    for r in range(first, first + len(logits)):
+        row = logits[r - first]
+        if indptr[r] == indptr[r + 1]:
+            row[:] = 0
+            continue
+        start, stop = _own_entries(indptr, r, halved)
+        # The largest own logit is near enough to the largest of all to keep exp in range.
+        peak = np.float32(-np.inf)
+        for e in range(start, stop):
+            prefetch(gradient, indices[min(e + AHEAD, last)])
+            own[e - start] = logit = dot(table, indices[e], hidden, r)
+            peak = max(peak, logit)
+        count = score = normaliser = np.float32(0)
+        for e in range(indptr[r], indptr[r + 1]):
+            count += data[e]
+            score += data[e] * (own[e - start] - peak)
+        for k in range(len(row)):
+            row[k] = exp(row[k] + offsets[k] - peak)
+        for e in range(start, stop):
+            if slots[indices[e]] >= 0:
+                row[slots[indices[e]]] = 0
+        for k in range(len(row)):
+            normaliser += row[k]
+        for k in range(stop - start):
+            own[k] = exp(own[k] - peak)
+            normaliser += own[k]
+        total += score - count * np.log(normaliser)
+
+        factor = -weight * count / normaliser
+        for k in range(len(row)):
+            row[k] *= factor
+        for k in range(stop - start):
+            own[k] *= factor
+        for e in range(indptr[r], indptr[r + 1]):
+            own[e - start] += weight * data[e]
+        for e in range(start, stop):
+            add_scaled(gradient, indices[e], own[e - start], hidden, r)
+            add_scaled(pull, r, own[e - start], table, indices[e])
+    for k in range(len(candidates)):
+        slots[candidates[k]] = -1
+    return total
+
+
+@inlined
+def _softplus(x: np.float32) -> np.float32:
+    return max(x, np.float32(0)) + np.log1p(exp(-abs(x)))
+
+
+@kernel
+def _bernoulli_residuals(
+    indptr: Offsets,
+    indices: Indices,
+    data: Floats,
+    halved: bool,
+    first: int,
+    hidden: Floats,
+    table: Floats,
+    logits: Floats,
+    candidates: Indices,
+    offsets: Floats,
+    slots: Indices,
+    weight: np.float32,
+    gradient: Floats,
+    pull: Floats,
+) -> float:
+    """For each row, Σ x·logit − log(1 + e^logit), whose derivative for a logit is x − σ(logit).
+
+    A half's states are those not known from the other half, and their odds are halved.
+    """
+    for k in range(len(candidates)):
+        slots[candidates[k]] = k
+    one = np.float32(1)
+    shift = np.float32(-np.log(2.0) if halved else 0.0)
+    importance = np.exp(offsets)
+    counted = np.empty_like(importance)
+    total = 0.0
+    for r in range(first, first + len(logits)):
+        row = logits[r - first]
+        start, stop = _own_entries(indptr, r, halved)
+        for k in range(len(row)):
+            counted[k] = importance[k] if stop > start else 0
+        for e in range(start, stop):
+            if slots[indices[e]] >= 0:
+                counted[slots[indices[e]]] = 0
+        for k in range(len(row)):
+            total -= counted[k] * _softplus(row[k] + shift)
+        for k in range(len(row)):
+            row[k] = -weight * counted[k] / (one + exp(-row[k] - shift))
+        for e in range(indptr[r], indptr[r + 1]):
+            logit = dot(table, indices[e], hidden, r) + shift
+            total -= _softplus(-logit)
+            residual = weight / (one + exp(logit))
+            add_scaled(gradient, indices[e], residual, hidden, r)
+            add_scaled(pull, r, residual, table, indices[e])
+    for k in range(len(candidates)):
+        slots[candidates[k]] = -1
+    return total

@@ -1,0 +1,117 @@
+"""Contrastive divergence: the gradient of any conditional, or of all blocks together, by sampling.
+
+A chain starts at the document x and alternates y ~ Normal(Wᵀx / n, I / n) with a redraw of the
+conditional's targets, ending at x̂. With h = Wᵀx / n, every block's update, clamped or not, is
+
+    δW = x hᵀ − x̂ ĥᵀ          δθ = x − x̂
+
+Multi-conditional learning leaves out each token's term with itself:
+
+    δW = 2 (x hᵀ − x̂ ĥᵀ) + diag(x̂ − x) W / n
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from dharm.model.blocks import Conditional, Layout, summed
+from dharm.model.redraw import BlockSampler, Given, Redraw, single_tokens
+from dharm.model.rows import Batch, Floats, Indices, RowIndex
+from dharm.model.sums import Compute, Part
+
+
+@dataclass(frozen=True)
+class _Chain:
+    weight: float
+    sweeps: list[dict[int, Redraw]]  # For each sweep, the redraw of each target block.
+
+
+@dataclass(frozen=True, eq=False)
+class ContrastiveGradient:
+    """A task: CD-`sweeps` with `samples` chains a document. Its note is empty."""
+
+    layout: Layout
+    conditionals: tuple[Conditional, ...]
+    candidates: int
+    sweeps: int = 1
+    samples: int = 1
+    moves: int = 8
+    multi_conditional: bool = False
+    # Raw counts are redrawn token by token. Any other weight is redrawn whole and keeps its size,
+    # which approximates the multinomial.
+    raw_counts: bool = False
+
+    @cached_property
+    def _samplers(self) -> list[BlockSampler]:
+        return [BlockSampler(block, self.candidates, self.moves) for block in self.layout.blocks]
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        batch = tuple(
+            index.localise(single_tokens(rows) if self.raw_counts else rows) for rows in batch
+        )
+        chains = [
+            _Chain(
+                conditional.weight / self.samples,
+                [
+                    {
+                        b: self._samplers[b].prepare(batch[b], rng, index)
+                        for b in conditional.targets
+                    }
+                    for _ in range(self.sweeps)
+                ],
+            )
+            for conditional in self.conditionals
+            for _ in range(self.samples)
+        ]
+        return partial(self._compute, batch, chains, rng, index.used())
+
+    def _compute(
+        self,
+        batch: Batch,
+        chains: list[_Chain],
+        rng: np.random.Generator,
+        used: Indices,
+        table: Floats,
+    ) -> Part:
+        topics = self.layout.topics
+        scale = self.layout.scale(batch, range(len(batch)))[:, None]
+        gradient = np.zeros_like(table)
+        start = self._hidden_mean(batch, table, scale)
+        for chain in chains:
+            drawn, mean = list(batch), start
+            for redraws in chain.sweeps:
+                hidden = mean.copy()
+                noise = rng.standard_normal((len(mean), topics), np.float32)
+                hidden[:, :topics] += noise / np.sqrt(scale)
+                for b, redraw in redraws.items():
+                    drawn[b] = redraw(drawn[b], Given(hidden, table, used))
+                mean = self._hidden_mean(tuple(drawn), table, scale)
+            self._add_statistics(tuple(drawn), mean, scale, -chain.weight, table, gradient)
+        weight = sum(chain.weight for chain in chains)
+        self._add_statistics(batch, start, scale, weight, table, gradient)
+        return Part(gradient, np.zeros(0))
+
+    def _hidden_mean(self, batch: Batch, table: Floats, scale: Floats) -> Floats:
+        """(documents, width) h, with a 1 in θ's column. n stays that of the observed document."""
+        mean = summed(batch, table, range(len(batch))) / scale
+        mean[:, self.layout.topics] = 1
+        return mean
+
+    def _add_statistics(
+        self,
+        batch: Batch,
+        mean: Floats,
+        scale: Floats,
+        weight: float,
+        table: Floats,
+        gradient: Floats,
+    ) -> None:
+        topics = self.layout.topics
+        weighted = mean * np.float32(2 * weight if self.multi_conditional else weight)
+        for rows in batch:
+            rows.add_transposed(weighted, gradient)
+            if self.multi_conditional:
+                own = rows.data**2 / np.repeat(scale[:, 0], rows.lengths())
+                totals = weight * np.bincount(rows.indices, own, len(table))
+                gradient[:, :topics] -= totals.astype(np.float32)[:, None] * table[:, :topics]

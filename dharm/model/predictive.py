@@ -1,0 +1,134 @@
+"""Predictive likelihood, with each conditional computed directly from a hidden mean.
+
+A predicted block gets the logits θ + W h, where h is the hidden mean of the blocks given. Content
+(words) is cut into two random halves, each predicted from the other and from the blocks given.
+Putting h in place of an integral over y approximates the true conditional. A Discrete block adds
+|w|²/2n to its logits, which makes its conditional exact.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from dharm.model.blocks import Conditional, Layout
+from dharm.model.conditionals import Target, group_count, log_likelihood
+from dharm.model.rows import Batch, Floats, RowIndex
+from dharm.model.sampling import CandidateSampler
+from dharm.model.sums import Compute, Part
+
+
+@dataclass(frozen=True)
+class _Term:
+    """One block of one conditional."""
+
+    block: int
+    conditional: Conditional
+    target: Target
+
+
+@dataclass(frozen=True, eq=False)
+class PredictiveGradient:
+    """A task. Its note is (terms, 2): each predicted block's log-likelihood and total weight."""
+
+    layout: Layout
+    conditionals: tuple[Conditional, ...]
+    candidates: int
+    differentiate: bool = True
+
+    @cached_property
+    def _samplers(self) -> list[CandidateSampler]:
+        return [CandidateSampler(block, self.candidates) for block in self.layout.blocks]
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        blocks = self.layout.blocks
+        batch = tuple(
+            index.localise(rows.halves(rng) if block.content else rows)
+            for block, rows in zip(blocks, batch, strict=True)
+        )
+        terms = []
+        for conditional in self.conditionals:
+            for b in conditional.targets:
+                candidates = self._samplers[b].draw(group_count(batch[b].size), rng).localise(index)
+                bernoulli = blocks[b].kind == "bernoulli"
+                target = Target(batch[b], candidates, bernoulli, halved=blocks[b].content)
+                terms.append(_Term(b, conditional, target))
+        return partial(self._compute, batch, terms)
+
+    def _compute(self, batch: Batch, terms: list[_Term], table: Floats) -> Part:
+        layout, topics = self.layout, self.layout.topics
+        gradient = np.zeros_like(table) if self.differentiate else None
+        sums = [rows.times(table) for rows in batch]
+        pulls = [np.zeros_like(block_sums) for block_sums in sums]
+        curved = any(layout.blocks[term.block].kind == "discrete" for term in terms)
+        if curved:
+            table[:, topics + 1] = np.einsum("ij,ij->i", table[:, :topics], table[:, :topics])
+        note = np.zeros((len(terms), 2))
+        for k, term in enumerate(terms):
+            note[k, 0] = self._add_term(term, batch, sums, table, gradient, pulls)
+            note[k, 1] = term.target.observed.data.sum()
+        if gradient is None:
+            return Part(None, note)
+        for rows, pull in zip(batch, pulls, strict=True):
+            rows.add_transposed(pull, gradient)
+        if curved:  # The chain rule, through |w|².
+            gradient[:, :topics] += 2 * gradient[:, [topics + 1]] * table[:, :topics]
+            gradient[:, topics + 1] = 0
+        return Part(gradient, note)
+
+    def _add_term(
+        self,
+        term: _Term,
+        batch: Batch,
+        sums: list[Floats],
+        table: Floats,
+        gradient: Floats | None,
+        pulls: list[Floats],
+    ) -> float:
+        layout, topics = self.layout, self.layout.topics
+        views = self._views(term)
+        hidden = np.zeros((term.target.observed.size, layout.width), np.float32)
+        scale = np.zeros((len(hidden), 1), np.float32)
+        for b, view in views.items():
+            hidden += view.forward(sums[b])
+            if layout.counts_in_scale(b):
+                scale += view.forward(batch[b].totals()[:, None])
+        scale = np.maximum(scale, 1)
+        hidden /= scale
+        hidden[:, topics] = 1
+        hidden[:, [topics + 1]] = 0.5 / scale if layout.blocks[term.block].kind == "discrete" else 0
+
+        total, pull = log_likelihood(term.target, hidden, table, gradient, term.conditional.weight)
+        pull /= scale
+        pull[:, topics:] = 0
+        for b, view in views.items():
+            pulls[b] += view.backward(pull)
+        return total
+
+    def _views(self, term: _Term) -> dict[int, "_View"]:
+        """How each block that the term is given enters its hidden means."""
+        views = {}
+        for b, block in enumerate(self.layout.blocks):
+            predicted = b in term.conditional.targets
+            if not predicted or (block.content and term.target.halved):
+                views[b] = _View(block.content, term.target.halved, crossed=predicted)
+        return views
+
+
+@dataclass(frozen=True)
+class _View:
+    """A linear map from a block's rows to a target's rows; either may be halves of documents."""
+
+    from_halves: bool
+    to_halves: bool
+    crossed: bool  # Each half sees only the other.
+
+    def forward(self, values: Floats) -> Floats:
+        if self.crossed:
+            return values[np.arange(len(values)) ^ 1]
+        whole = values[0::2] + values[1::2] if self.from_halves else values
+        return np.repeat(whole, 2, axis=0) if self.to_halves else whole
+
+    def backward(self, values: Floats) -> Floats:
+        """The transpose of `forward`."""
+        return _View(self.to_halves, self.from_halves, self.crossed).forward(values)

@@ -1,0 +1,194 @@
+"""From trained weights to codes for search and topics for people.
+
+The likelihood does not change when y is rotated, so the hidden axes mean nothing by themselves,
+and a word's raw weights are noisiest where it is rarest. The readout therefore has three stages:
+
+1. `Smoothing` gives each word the mean direction of its documents' hidden means: the encoder.
+2. `fit_readout` finds T directions around which the encoded documents gather: the topics.
+3. `Occurrence` counts how often each word occurs in each topic's documents, which ranks the words.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.model.blocks import Layout, summed
+from dharm.model.rows import Batch, Floats, RowIndex, padded_width, widen
+from dharm.model.sums import Compute, Part
+
+# Whitening wholly gives small topics their due; whitening about half way retrieves best.
+SEARCH_WHITENING = 0.55
+VARIANCE_FLOOR = 0.02  # As a share of the mean variance, so that whitening does not lift noise.
+CODE_SHARPNESS = 2.0
+SHARE_SHARPNESS = 12.0
+ROTATION_ROUNDS = 8
+GATHERING_ROUNDS = 10
+RATE_POWER = 0.75  # Below 1, words that are common everywhere yield to a topic's own.
+
+
+def unit(rows: Floats) -> Floats:
+    """Rows of length 1. A row of zeros stays so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return rows / np.maximum(lengths, np.float32(1e-20))[:, None]
+
+
+def softmax(scores: Floats) -> Floats:
+    powers = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """Turns encoded documents z, (documents, ≥ T), into codes and shares. Column k is topic k."""
+
+    code_directions: Floats  # (T, T)
+    code_offset: Floats  # (T,)
+    share_whitening: Floats  # (T, T)
+    share_directions: Floats  # (T, T)
+
+    def codes(self, encoded: Floats) -> Floats:
+        """exp(2 cos(z, topic)), less its mean over the corpus. An empty document gets zeros."""
+        directions = unit(encoded[:, : len(self.code_offset)])
+        codes = np.exp(directions @ (CODE_SHARPNESS * self.code_directions))
+        codes -= self.code_offset
+        codes[~directions.any(axis=1)] = 0
+        return codes
+
+    def shares(self, encoded: Floats) -> Floats:
+        """Positive, and summing to 1. An empty document gets equal shares."""
+        whitened = unit(encoded[:, : len(self.code_offset)] @ self.share_whitening)
+        return softmax(whitened @ (SHARE_SHARPNESS * self.share_directions))
+
+
+def centred(layout: Layout, table: Floats) -> Floats:
+    """(states, width) W less the mean word's weights, so that sums over documents are centred."""
+    frequency = layout.content_frequency()
+    weights = table - (frequency / frequency.sum()).astype(np.float32) @ table
+    weights[:, layout.topics :] = 0
+    return weights
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """A task: Xᵀ unit(X_content · table), over all blocks."""
+
+    content: tuple[int, ...]
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        return partial(self._compute, tuple(map(index.localise, batch)))
+
+    def _compute(self, batch: Batch, table: Floats) -> Part:
+        directions = unit(summed(batch, table, self.content))
+        total = np.zeros_like(table)
+        for rows in batch:
+            rows.add_transposed(directions, total)
+        return Part(total, np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A task whose note is X_content · table, (documents, width)."""
+
+    content: tuple[int, ...]
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        content = tuple(index.localise(batch[b]) for b in self.content)
+        return lambda table: Part(None, summed(content, table, range(len(content))))
+
+
+@dataclass(frozen=True, eq=False)
+class Occurrence:
+    """A task: for each state, the summed shares of the documents that have it.
+
+    Its note is the summed shares of all documents. Without `axes` the table is the model's, and
+    shares are the log-normal strengths scaled to sum to 1.
+    """
+
+    layout: Layout
+    axes: Axes | None
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        return partial(self._compute, tuple(map(index.localise, batch)))
+
+    def _compute(self, batch: Batch, table: Floats) -> Part:
+        layout, content = self.layout, self.layout.content
+        if self.axes is None:
+            shares = softmax(layout.hidden_mean(batch, table, content)[:, : layout.topics])
+        else:
+            shares = self.axes.shares(summed(batch, table, content))
+        shares[np.sum([batch[b].lengths() for b in content], axis=0) == 0] = 0
+        padded = widen(shares)
+        total = np.zeros((len(table), padded_width(layout.topics)), np.float32)
+        for rows in batch:
+            rows._replace(data=np.ones_like(rows.data)).add_transposed(padded, total)
+        return Part(total, shares.sum(axis=0, dtype=np.float64))
+
+
+def fit_readout(sample: Floats, rng: np.random.Generator) -> tuple[Floats, Axes]:
+    """From encoded documents, (documents, T): a (T, T) map to apply to the encoder, and the axes.
+
+    Topics come in order of their share of the sample.
+    """
+    sample = unit(sample[sample.any(axis=1)] if sample.any() else sample)
+    variances, principal = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
+    variances = np.maximum(variances, 0) + max(VARIANCE_FLOOR * variances.mean(), 1e-12)
+
+    def whitening(power: float) -> Floats:
+        return ((principal * variances ** (-power / 2)) @ principal.T).astype(np.float32)
+
+    white = unit(sample @ whitening(1))
+    directions = _gather(white, _sparse_rotation(white, rng))
+    shares = softmax(white @ (SHARE_SHARPNESS * directions))
+    order = np.argsort(-shares.sum(axis=0), kind="stable")
+    search = unit(sample @ whitening(SEARCH_WHITENING))
+    code_directions = np.ascontiguousarray(unit(shares[:, order].T @ search).T)
+    return whitening(SEARCH_WHITENING), Axes(
+        code_directions,
+        code_offset=np.exp(CODE_SHARPNESS * (search @ code_directions)).mean(axis=0),
+        share_whitening=whitening(1 - SEARCH_WHITENING),
+        share_directions=np.ascontiguousarray(directions[:, order]),
+    )
+
+
+def nearest_rotation(matrix: Floats) -> Floats:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
+
+
+def _sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
+    """The rotation that raises Σ max(z, 0)³: each axis gets a heavy positive tail."""
+    rotation = nearest_rotation(rng.standard_normal((points.shape[1],) * 2, np.float32))
+    for _ in range(ROTATION_ROUNDS):
+        rotation = nearest_rotation(points.T @ np.maximum(points @ rotation, 0) ** 2)
+    return rotation
+
+
+def _gather(points: Floats, directions: Floats) -> Floats:
+    """Soft spherical k-means, which frees the axes from being at right angles."""
+    for _ in range(GATHERING_ROUNDS):
+        shares = softmax(points @ (SHARE_SHARPNESS * directions))
+        directions = unit(shares.T @ points + np.float32(1e-3) * directions.T).T
+    return directions
+
+
+def align_hidden(layout: Layout, table: Floats, encoder: Floats, axes: Axes) -> None:
+    """Rotate W, in place, so that hidden unit k is as near as a rotation allows to topic k."""
+    topics = layout.topics
+    weighted = centred(layout, table)[:, :topics]
+    weighted *= layout.content_frequency().astype(np.float32)[:, None]
+    toward = axes.share_whitening @ axes.share_directions
+    rotation = nearest_rotation((weighted.T @ encoder[:, :topics]) @ toward)
+    table[:, :topics] = table[:, :topics] @ rotation
+
+
+def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Floats:
+    """How much a word's rate q in some documents says of them, given its overall rate q₀.
+
+    q^0.75 log(q/q₀) for a word that is more common there, and q₀^0.75 log(q/q₀) for one less so.
+    The ratio is damped, so a word that never occurs does not get an infinite score.
+    """
+    damping = 0.01 * overall + 1e-12
+    ratio = np.log((rates + damping) / (overall + damping))
+    return (np.maximum(rates, overall) ** RATE_POWER * ratio).astype(np.float32)

@@ -1,0 +1,90 @@
+"""Where training begins: small random weights, or a rough correspondence analysis.
+
+The spectral start takes the leading singular vectors of D_doc^-½ X D_word^-½, past the trivial
+first, by subspace iteration. Each iteration is one pass of `Covariance` over some documents.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.model.blocks import Layout, summed
+from dharm.model.rows import Batch, Floats, RowIndex, padded_width
+from dharm.model.sums import Compute, Part
+
+ITERATIONS = 2
+SPARE_DIRECTIONS = 8
+# Added to each word's frequency, as a multiple of the mean. Without it, the leading directions go
+# to a few documents that share many rare words: encoded binaries, signatures.
+SMOOTHING = 3.0
+SPECTRAL_SIZE = 0.6
+LONGEST_ROW = 2.0  # As a multiple of the median.
+
+
+def random_table(
+    layout: Layout, deviation: float, fitted_potentials: bool, rng: np.random.Generator
+) -> Floats:
+    """(states, width)"""
+    table = np.zeros((layout.states, layout.width), np.float32)
+    noise = rng.standard_normal((layout.states, layout.topics), np.float32)
+    np.multiply(noise, np.float32(deviation), out=table[:, : layout.topics])
+    for block in layout.blocks:
+        potentials = block.fitted_potentials if fitted_potentials else block.constant_potentials
+        table[block.span, layout.topics] = potentials()
+    return table
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A task: Xᵀ D_doc⁻¹ X · table, over the content blocks. Its note is X's total."""
+
+    content: tuple[int, ...]
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        return partial(self._compute, tuple(index.localise(batch[b]) for b in self.content))
+
+    def _compute(self, batch: Batch, table: Floats) -> Part:
+        lengths = np.sum([rows.totals() for rows in batch], axis=0)
+        means = summed(batch, table, range(len(batch))) / np.maximum(lengths, 1)[:, None]
+        product = np.zeros_like(table)
+        for rows in batch:
+            rows.add_transposed(means, product)
+        return Part(product, np.array([lengths.sum()]))
+
+
+def spectral_weights(
+    layout: Layout,
+    covariance: Callable[[Floats], tuple[Floats, float]],
+    rng: np.random.Generator,
+) -> Floats:
+    """(states, topics). `covariance` sums `Covariance` over documents: its product and total."""
+    frequency = layout.content_frequency()
+    share = (frequency / frequency.sum()).astype(np.float32)
+    used = share > 0
+    scaling = (used / np.sqrt(share + SMOOTHING / used.sum(dtype=np.float32)))[:, None]
+    width = padded_width(layout.topics + SPARE_DIRECTIONS)
+    image = rng.standard_normal((layout.states, width), np.float32) * used[:, None]
+    for _ in range(ITERATIONS):
+        sizes, directions = _spectrum(image)
+        probe = (image @ (directions / sizes).astype(np.float32)) * scaling
+        probe -= share @ probe  # Removes the trivial direction, the constant.
+        image, total = covariance(probe)
+        image *= scaling / np.float32(max(total, 1))
+    # `sizes` are now squared singular values; a word's weights are vector × value / √p(word).
+    sizes, directions = _spectrum(image)
+    leading = (directions / np.sqrt(sizes))[:, : layout.topics]
+    weights = (image @ leading.astype(np.float32)) * scaling
+    norms = np.linalg.norm(weights, axis=1)
+    limit = LONGEST_ROW * np.median(norms[used])
+    weights *= (SPECTRAL_SIZE * np.minimum(1, limit / np.maximum(norms, 1e-20)))[:, None]
+    return weights
+
+
+def _spectrum(matrix: Floats) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Singular values, largest first and none vanishing, and right singular vectors as columns."""
+    squares, vectors = np.linalg.eigh((matrix.T @ matrix).astype(np.float64))
+    floor = max(squares[-1] * 1e-6, 1e-12)
+    return np.sqrt(np.maximum(squares[::-1], floor)), vectors[:, ::-1]

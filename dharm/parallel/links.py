@@ -1,0 +1,87 @@
+"""A direct connection to a Dask worker, made with Dask's own transport and security settings.
+
+A task through the scheduler costs some twenty milliseconds, and a training step may take five. An
+actor is quick, but outlives no fault: it blocks its worker from retiring, and a failed call can
+hang. So each job talks to its workers over links of its own. All that a worker holds for the job
+belongs to the link, and is freed when the link closes, however the driver ended.
+"""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import dask
+from dask.utils import parse_timedelta
+from distributed.comm import Comm, connect
+from distributed.protocol import to_serialize
+
+from dharm.errors import DharmError
+from dharm.parallel.cluster import Sealed
+
+OPERATION = "dharm_serve"
+PULSE_SECONDS = 1.0
+
+
+class WorkerLost(Exception):
+    """A worker died, froze, left or cannot be reached. Its arguments are its address and why."""
+
+
+def patience() -> float:
+    """Seconds of silence after which a peer counts as lost."""
+    return float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))
+
+
+class Link:
+    """Messages in order. An exception that is sent is raised where it is received."""
+
+    def __init__(self, comm: Comm, address: str) -> None:
+        self._comm = comm
+        self._address = address
+        self._writing = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, address: str, security: dict[str, Any]) -> "Link":
+        try:
+            async with asyncio.timeout(patience()):
+                comm = await connect(address, timeout=min(patience(), 5), **security)
+                await comm.write({"op": OPERATION, "reply": False, "close": True})
+        except OSError as error:
+            raise WorkerLost(address, "it cannot be reached") from error
+        return cls(comm, address)
+
+    async def send(self, content: Any) -> None:
+        await self._write({"body": to_serialize(Sealed(content))})
+
+    async def pulse(self) -> None:
+        """Show, until cancelled, that this end is busy and not frozen."""
+        with contextlib.suppress(WorkerLost):
+            while True:
+                await asyncio.sleep(PULSE_SECONDS)
+                await asyncio.shield(self._write({}))
+
+    async def _write(self, message: dict[str, Any]) -> None:
+        try:
+            async with self._writing:
+                await self._comm.write(message, on_error="raise")
+        except OSError as error:
+            raise WorkerLost(self._address, "its connection closed") from error
+
+    async def receive(self, patient: bool = False) -> Any:
+        """The next message. Unless `patient`, silence for too long means that the peer is lost."""
+        message: dict[str, Any] = {}
+        try:
+            while "body" not in message:
+                async with asyncio.timeout(None if patient else patience()):
+                    message = await self._comm.read()
+        except TimeoutError as error:
+            raise WorkerLost(self._address, f"it was silent for {patience():g} s") from error
+        except OSError as error:
+            raise WorkerLost(self._address, "its connection closed") from error
+        except Exception as error:
+            raise DharmError(f"a message from {self._address} cannot be read: {error}") from error
+        if isinstance(message["body"].content, Exception):
+            raise message["body"].content
+        return message["body"].content
+
+    def close(self) -> None:
+        self._comm.abort()

@@ -1,0 +1,107 @@
+"""A trained model as a zarr store. docs/model-format.md describes the layout."""
+
+import dataclasses
+from typing import Any
+
+from dharm.formats.schema import Schema
+from dharm.model.blocks import Block, Layout
+from dharm.model.readout import Axes
+from dharm.model.rows import widen
+from dharm.store.arrays import read_arrays, write_arrays
+from dharm.store.locations import Location, join
+from dharm.store.staging import open_store, staged
+from dharm.text.features import Features, Lexicon
+from dharm.trained import TopicModel
+
+_GROUP = "parameters"
+_REMEDY = "restore it from a copy, or train the model again"
+_AXES = [field.name for field in dataclasses.fields(Axes)]
+
+
+def save_model(model: TopicModel, location: Location, overwrite: bool = False) -> None:
+    with staged(location, "model", overwrite) as content:
+        write_model(model, content)
+
+
+def write_model(model: TopicModel, content: str) -> None:
+    """Write into a store that is being staged."""
+    topics = model.layout.topics
+    arrays: dict[str, Any] = {
+        "weights": model.table[:, :topics],
+        "potentials": model.table[:, topics],
+        "frequency": model.layout.frequency(),
+        "occurrence": model.occurrence,
+        "sizes": model.sizes,
+    }
+    if model.encoder is not None:
+        arrays["encoder"] = model.encoder[:, :topics]
+        arrays |= {name: getattr(model.axes, name) for name in _AXES}
+    arrays |= {f"terms{b}": lexicon.terms for b, lexicon in enumerate(model.features.lexicons)}
+    write_arrays(join(content, _GROUP), arrays, _describe(model))
+
+
+def _describe(model: TopicModel) -> dict[str, Any]:
+    blocks = [
+        {
+            "name": block.name,
+            "field": lexicon.kind,
+            "unit": lexicon.unit,
+            "kind": block.kind,
+            "start": block.start,
+            "states": block.states,
+            "observed": block.observed,
+            "content": block.content,
+        }
+        for block, lexicon in zip(model.layout.blocks, model.features.lexicons, strict=True)
+    ]
+    return {
+        "version": model.version,
+        "topics": model.layout.topics,
+        "scaled": model.layout.scaled,
+        "weighting": model.features.weighting,
+        "blocks": blocks,
+        "schema": model.schema.to_json(),
+        "settings": model.settings,
+        "record": model.record,
+    }
+
+
+def load_model(location: Location) -> TopicModel:
+    content = open_store(location, "model")
+    arrays, facts = read_arrays(join(content, _GROUP), remedy=_REMEDY)
+    layout = _layout(arrays, facts)
+    lexicons = tuple(
+        Lexicon(block["name"], block["field"], arrays[f"terms{b}"], block["unit"])
+        for b, block in enumerate(facts["blocks"])
+    )
+    table = widen(arrays.pop("weights"), layout.width)
+    table[:, layout.topics] = arrays["potentials"]
+    fitted = "encoder" in arrays
+    return TopicModel(
+        schema=Schema.from_json(facts["schema"]),
+        features=Features(lexicons, facts["weighting"]),
+        layout=layout,
+        table=table,
+        encoder=widen(arrays.pop("encoder"), layout.width) if fitted else None,
+        axes=Axes(*(arrays[name] for name in _AXES)) if fitted else None,
+        occurrence=arrays["occurrence"],
+        sizes=arrays["sizes"],
+        settings=facts["settings"],
+        record=facts["record"],
+        version=facts["version"],
+    )
+
+
+def _layout(arrays: dict[str, Any], facts: dict[str, Any]) -> Layout:
+    blocks = tuple(
+        Block(
+            name=block["name"],
+            kind=block["kind"],
+            start=block["start"],
+            frequency=arrays["frequency"][block["start"] :][: block["states"]],
+            observed=block["observed"],
+            content=block["content"],
+        )
+        for block in facts["blocks"]
+    )
+    return Layout(blocks, facts["topics"], facts["scaled"])

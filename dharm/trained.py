@@ -1,0 +1,106 @@
+"""A trained model: all that is needed to read new documents, code them and describe topics."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.formats.schema import Schema, name_key
+from dharm.model.blocks import Layout, summed
+from dharm.model.readout import Axes, relevance, softmax
+from dharm.model.rows import Batch, Floats
+from dharm.options import suggest
+from dharm.text.features import Features
+
+LARGEST_EXPONENT = 80.0  # e^80 still fits a float32.
+TRIVIAL = 0.1  # A hidden unit with weights below this share of the strongest unit's is trivial.
+
+
+@dataclass(frozen=True, eq=False)
+class Coder:
+    """Codes documents with one sparse product. It holds the one table that its kind needs."""
+
+    features: Features
+    layout: Layout
+    table: Floats
+    axes: Axes | None
+    kind: str
+    given: tuple[int, ...]
+
+    def __call__(self, batch: Batch) -> Floats:
+        """(documents, topics)"""
+        if self.axes is not None:
+            encoded = summed(batch, self.table, self.given)
+            return self.axes.codes(encoded) if self.kind == "code" else self.axes.shares(encoded)
+        hidden = self.layout.hidden_mean(batch, self.table, self.given)[:, : self.layout.topics]
+        if self.kind == "strengths":
+            return np.exp(np.minimum(hidden, LARGEST_EXPONENT))
+        return softmax(hidden) if self.kind == "shares" else np.ascontiguousarray(hidden)
+
+    def is_empty(self, batch: Batch) -> NDArray[np.bool_]:
+        return np.sum([batch[b].lengths() for b in self.given], axis=0) == 0
+
+
+@dataclass(frozen=True, eq=False)
+class TopicModel:
+    """Without `encoder` and `axes`, the topics are the hidden units themselves, as in the papers."""
+
+    schema: Schema
+    features: Features
+    layout: Layout
+    table: Floats  # (states, width) W and θ
+    encoder: Floats | None  # (states, width)
+    axes: Axes | None
+    occurrence: Floats  # (states, topics) the summed shares of the documents that have a state
+    sizes: NDArray[np.float64]  # (topics,) the summed shares of all documents
+    settings: dict[str, Any]  # The options of training, with every default filled in.
+    record: dict[str, Any]  # What was trained on, and how it went.
+    version: int = 1
+
+    @property
+    def words(self) -> pa.Array:
+        """The terms of the main field."""
+        return self.features.lexicons[0].terms
+
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        """(topics,) each topic's share of the training documents."""
+        return self.sizes / self.sizes.sum()
+
+    def block_named(self, name: str, option: str) -> int:
+        names = [block.name for block in self.layout.blocks]
+        for b, known in enumerate(names):
+            if name_key(known) == name_key(name):
+                return b
+        raise InputError(f"{option}: the model has no field {name!r}; {suggest(name, names)}")
+
+    def coder(self, kind: str = "code", given: tuple[int, ...] | None = None) -> Coder:
+        """`given` are the blocks that the codes are made from: the content, by default."""
+        given = self.layout.content if given is None else given
+        if self.encoder is not None and kind in ("code", "shares"):
+            return Coder(self.features, self.layout, self.encoder, self.axes, kind, given)
+        return Coder(self.features, self.layout, self.table, None, kind, given)
+
+    def word_scores(self, b: int) -> Floats:
+        """(states of block b, topics) signed: high for a topic's words, low for those it shuns."""
+        span = self.layout.blocks[b].span
+        if self.axes is None:
+            return self.table[span, : self.layout.topics]
+        rates, overall = self.word_rates(b)
+        return relevance(rates, overall[:, None])
+
+    def word_rates(self, b: int) -> tuple[Floats, Floats]:
+        """The share of documents that have each state: in each topic, and overall."""
+        counts = self.occurrence[self.layout.blocks[b].span]
+        sizes = np.maximum(self.sizes, 1e-9).astype(np.float32)
+        return counts / sizes, counts.sum(axis=1) / sizes.sum()
+
+    def trivial(self) -> NDArray[np.bool_]:
+        """(topics,) the hidden units that the prior has shrunk to nearly nothing."""
+        if self.axes is not None:
+            return np.zeros(self.layout.topics, np.bool_)
+        strengths = np.linalg.norm(self.table[:, : self.layout.topics], axis=0)
+        return strengths < TRIVIAL * strengths.max()

@@ -1,0 +1,134 @@
+"""One pass over a corpus before training: how often each term occurs, and what is held out."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.documents import Counts, Documents
+from dharm.model.rows import Floats, Indices, Offsets, SparseRows
+from dharm.model.simd import kernel
+from dharm.parallel.cluster import Cluster
+from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.text.features import weighted
+
+WATCHED_DOCUMENTS = 300  # About this many of the held-out documents go to the driver.
+
+
+def default_holdout(documents: int) -> float:
+    """It only shrinks as a corpus grows, so what is held out now was held out before."""
+    return min(0.05, 3 / math.sqrt(documents))
+
+
+def is_held_out(documents: Documents, share: float) -> NDArray[np.bool_]:
+    """By content alone: no seed, order or shard changes it, and copies go together."""
+    return documents.content_hash < np.uint64(share * 2.0**64)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The terms of one field."""
+
+    terms: pa.Array
+    documents: NDArray[np.float64]  # (terms,) how many documents have each, held out or not
+    frequency: NDArray[np.float64]  # (terms,) each one's total weight in the training documents
+    observed: int  # training documents that have the field
+
+    def merged_by(self, keys: pa.Array) -> "Tally":
+        """Terms with one key become one, spelt as the first of them."""
+        encoded = keys.dictionary_encode()
+        group, size = encoded.indices.to_numpy(), len(encoded.dictionary)
+        first = np.empty(size, np.int64)
+        first[group[::-1]] = np.arange(len(group))[::-1]
+        documents = np.bincount(group, self.documents, size)
+        frequency = np.bincount(group, self.frequency, size)
+        return Tally(self.terms.take(first), documents, frequency, self.observed)
+
+    def take(self, positions: NDArray[np.integer]) -> "Tally":
+        documents, frequency = self.documents[positions], self.frequency[positions]
+        return Tally(self.terms.take(positions), documents, frequency, self.observed)
+
+
+def add_tallies(tallies: Sequence[Tally]) -> Tally:
+    terms = pa.concat_arrays([tally.terms for tally in tallies])
+    return Tally(
+        terms,
+        np.concatenate([tally.documents for tally in tallies]),
+        np.concatenate([tally.frequency for tally in tallies]),
+        sum(tally.observed for tally in tallies),
+    ).merged_by(terms)
+
+
+@dataclass(frozen=True)
+class Census:
+    tallies: dict[str, Tally]
+    training: list[int]  # the training documents of each shard
+    watched: list[Documents]
+
+
+def take_census(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster) -> Census:
+    watched = min(holdout, WATCHED_DOCUMENTS / corpus.documents)
+    count = partial(_count_shard, corpus.location, holdout, watched, weighting)
+    return _add_up(cluster.map(count, corpus.shards))
+
+
+def _add_up(parts: Iterable[Census]) -> Census:
+    held: dict[str, list[Tally]] = {}
+    training: list[int] = []
+    watched: list[Documents] = []
+    for part in parts:
+        training += part.training
+        if sum(map(len, watched)) < 2 * WATCHED_DOCUMENTS:
+            watched += part.watched
+        for name, tally in part.tallies.items():
+            tallies = held.setdefault(name, [])
+            tallies.append(tally)
+            # Merging when the new terms outnumber the old keeps the cost linear in the shards.
+            if sum(len(new.terms) for new in tallies[1:]) > max(len(tallies[0].terms), 500_000):
+                tallies[:] = [add_tallies(tallies)]
+    return Census({name: add_tallies(tallies) for name, tallies in held.items()}, training, watched)
+
+
+def _count_shard(
+    location: str, holdout: float, watched: float, weighting: str, shard: ShardInfo
+) -> Census:
+    documents = read_shard(location, shard, ids=False)
+    training = ~is_held_out(documents, holdout)
+    tallies = {}
+    for name, counts in documents.fields.items():
+        weights = weighted(counts.data, weighting)
+        found, frequency = _tally(
+            counts.indptr, counts.indices, weights, training, len(counts.terms)
+        )
+        observed = np.count_nonzero(np.diff(counts.indptr)[training])
+        tallies[name] = Tally(counts.terms, found, frequency, int(observed))
+    chosen = np.flatnonzero(is_held_out(documents, watched))[: 2 * WATCHED_DOCUMENTS]
+    return Census(
+        tallies, [int(training.sum())], [_subset(documents, chosen)] if len(chosen) else []
+    )
+
+
+@kernel
+def _tally(
+    indptr: Offsets, indices: Indices, weights: Floats, training: NDArray[np.bool_], terms: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    documents, frequency = np.zeros(terms), np.zeros(terms)
+    for r in range(len(training)):
+        for e in range(indptr[r], indptr[r + 1]):
+            documents[indices[e]] += 1
+            frequency[indices[e]] += weights[e] * training[r]
+    return documents, frequency
+
+
+def _subset(documents: Documents, chosen: Offsets) -> Documents:
+    fields = {}
+    for name, counts in documents.fields.items():
+        rows = SparseRows(counts.indptr, counts.indices, counts.data).take(chosen)
+        used, indices = np.unique(rows.indices, return_inverse=True)
+        terms = counts.terms.take(used)
+        fields[name] = Counts(rows.indptr, indices.astype(np.int32), rows.data, terms)
+    return Documents(documents.ids.take(chosen), fields, documents.content_hash[chosen])

@@ -1,0 +1,85 @@
+"""Turn the settings into a weighted list of conditionals, and that into a gradient."""
+
+import math
+from collections.abc import Sequence
+
+from dharm.errors import InputError
+from dharm.formats.schema import name_key
+from dharm.model.blocks import Conditional, Layout
+from dharm.model.contrastive import ContrastiveGradient
+from dharm.model.predictive import PredictiveGradient
+from dharm.model.sums import Task
+from dharm.options import suggest
+from dharm.training.settings import TrainSettings
+
+# With --predict, all of a document's content counts as much as this many predicted values.
+CONTENT_WORTH = 1.0
+
+
+def named_fields(names: Sequence[str], fields: Sequence[str], option: str) -> tuple[int, ...]:
+    """The positions of the named fields."""
+    keys = [name_key(field) for field in fields]
+    for name in names:
+        if name_key(name) not in keys:
+            raise InputError(
+                f"{option}: the corpus has no field {name!r}; {suggest(name, fields)} "
+                "(--category, --tags and --time make fields when raw files are read)"
+            )
+    return tuple(sorted({keys.index(name_key(name)) for name in names}))
+
+
+def written_conditionals(terms: Sequence[str], fields: Sequence[str]) -> tuple[Conditional, ...]:
+    """From terms such as `label` and `text,authors=0.05`."""
+    conditionals = []
+    for term in terms:
+        names, equals, number = term.rpartition("=") if "=" in term else (term, "", "1")
+        try:
+            weight = float(number)
+        except ValueError:
+            weight = math.nan
+        if not 0 < weight < math.inf:
+            raise InputError(f"--conditional {term}: the weight after {equals} must be above 0")
+        targets = named_fields(names.split(","), fields, "--conditional")
+        conditionals.append(Conditional(targets, weight))
+    return tuple(conditionals)
+
+
+def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Conditional, ...]:
+    fields = [block.name for block in layout.blocks]
+    every = tuple(range(len(fields)))
+    if settings.objective in ("ml", "mcl"):
+        return (Conditional(every),)
+    if settings.conditional:
+        return written_conditionals(settings.conditional, fields)
+    targets = named_fields(settings.predict, fields, "--predict")
+    rest = tuple(b for b in every if b not in targets)
+    if settings.objective == "cl":
+        return (Conditional(targets),)
+    if not targets:
+        others = (b for b in every if b not in layout.content)
+        return (Conditional(layout.content), *(Conditional((b,)) for b in others))
+    if settings.preset != "default":  # The paper's: each side given the other, weighted alike.
+        return (Conditional(targets), Conditional(rest))
+    content = [layout.blocks[b] for b in layout.content]
+    length = sum(block.frequency.sum() / block.observed for block in content)
+    weight = min(CONTENT_WORTH / length, 1.0)
+    return (
+        Conditional(targets, 1 / weight),
+        Conditional(layout.content),
+        *(Conditional((b,)) for b in rest if b not in layout.content),
+    )
+
+
+def gradient_for(settings: TrainSettings, layout: Layout) -> Task:
+    conditionals = conditionals_for(settings, layout)
+    if settings.gradient == "direct":
+        return PredictiveGradient(layout, conditionals, settings.candidates)
+    return ContrastiveGradient(
+        layout,
+        conditionals,
+        settings.candidates,
+        sweeps=settings.sweeps,
+        samples=settings.samples,
+        multi_conditional=settings.objective == "mcl",
+        raw_counts=settings.counts == "raw",
+    )

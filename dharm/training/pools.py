@@ -1,0 +1,120 @@
+"""The training documents as workers hold them, and the order in which steps visit them.
+
+Shards are in input order, which may be sorted by label or date. So they are dealt like cards into
+pools, each of which spans the whole corpus and fits in memory. A few pools are open at a time, and
+every step takes a random slice of each. None of this depends on the number of workers.
+"""
+
+import itertools
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dharm.model.rows import Batch, Offsets, stack
+from dharm.parallel.worker import Chunk
+from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.text.features import Features
+from dharm.training.census import is_held_out
+
+POOL_ENTRIES = 8_000_000  # 64 MB
+OPEN_POOLS = 4
+CACHED_POOLS = 5
+
+
+def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
+    """The positions of each pool's shards."""
+    pools = min(-(-sum(shard.entries for shard in shards) // POOL_ENTRIES), len(shards)) or 1
+    return [range(first, len(shards), pools) for first in range(pools)]
+
+
+class Pools:
+    """Gives a worker its chunks, and keeps the pools that it used last."""
+
+    def __init__(self, corpus: Corpus, features: Features, holdout: float) -> None:
+        self._location = corpus.location
+        self._shards = [[corpus.shards[s] for s in pool] for pool in deal_shards(corpus.shards)]
+        self._features = features
+        self._holdout = holdout
+        self._cache: OrderedDict[int, _Pool] = OrderedDict()
+
+    @property
+    def states(self) -> int:
+        return sum(len(lexicon.terms) for lexicon in self._features.lexicons)
+
+    def take(self, chunk: Chunk) -> Batch:
+        if chunk.pool not in self._cache:
+            while len(self._cache) >= CACHED_POOLS:
+                self._cache.popitem(last=False)
+            self._cache[chunk.pool] = self._load(chunk.pool)
+        self._cache.move_to_end(chunk.pool)
+        return self._cache[chunk.pool].take(chunk)
+
+    def _load(self, pool: int) -> "_Pool":
+        batches, training = [], []
+        for shard in self._shards[pool]:
+            documents = read_shard(self._location, shard, ids=False)
+            batches.append(self._features.batch(documents))
+            training.append(~is_held_out(documents, self._holdout))
+        batch = tuple(stack(parts) for parts in zip(*batches, strict=True))
+        return _Pool(batch, np.flatnonzero(np.concatenate(training)))
+
+
+class _Pool:
+    def __init__(self, batch: Batch, training: Offsets) -> None:
+        self._batch = batch
+        self._training = self._order = training
+        self._shuffle: tuple[int, ...] | None = None
+
+    def take(self, chunk: Chunk) -> Batch:
+        if chunk.shuffle != self._shuffle:
+            self._shuffle = chunk.shuffle
+            self._order = np.random.default_rng(chunk.shuffle).permutation(self._training)
+        chosen = np.sort(self._order[chunk.start : chunk.stop])
+        return tuple(rows.take(chosen) for rows in self._batch)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Cuts epochs into rounds of about `batch` documents, and those into chunks of about `chunk`."""
+
+    sizes: tuple[int, ...]  # the training documents of each pool
+    batch: int
+    chunk: int
+    key: tuple[int, ...]
+
+    def rounds(self) -> Iterator[list[Chunk]]:
+        """Epoch after epoch, without end."""
+        return itertools.chain.from_iterable(map(self.epoch, itertools.count()))
+
+    def rounds_per_epoch(self) -> int:
+        return sum(self._rounds_in(window) for window in self._windows(0))
+
+    def epoch(self, epoch: int) -> Iterator[list[Chunk]]:
+        """Rounds that visit every training document once."""
+        for window in self._windows(epoch):
+            rounds = self._rounds_in(window)
+            for number in range(rounds):
+                yield [c for pool in window for c in self._chunks(epoch, pool, number, rounds)]
+
+    def _windows(self, epoch: int) -> list[list[int]]:
+        order = np.random.default_rng((*self.key, 0, epoch)).permutation(len(self.sizes))
+        pools = [int(pool) for pool in order if self.sizes[pool]]
+        # A step so large that it spans several windows has all their pools open in turn.
+        span = max(OPEN_POOLS, round(self.batch * len(pools) / sum(self.sizes)))
+        windows = -(-len(pools) // span)
+        return [sorted(pools[first::windows]) for first in range(windows)]
+
+    def _rounds_in(self, window: list[int]) -> int:
+        sizes = [self.sizes[pool] for pool in window]
+        return min(max(round(sum(sizes) / self.batch), 1), max(sizes))
+
+    def _chunks(self, epoch: int, pool: int, number: int, rounds: int) -> Iterator[Chunk]:
+        start, stop = (self.sizes[pool] * k // rounds for k in (number, number + 1))
+        count = max(round((stop - start) / self.chunk), 1)
+        edges = (start + (stop - start) * k // count for k in range(count + 1))
+        for low, high in itertools.pairwise(edges):
+            if low < high:
+                shuffle = (*self.key, 1, epoch, pool)
+                yield Chunk(pool, shuffle, low, high, (*self.key, 2, epoch, pool, low))

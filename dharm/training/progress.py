@@ -1,0 +1,88 @@
+"""Watch a run: rate, time left and held-out likelihood. Watching changes no bit of the model."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from dharm.errors import DivergenceError
+from dharm.metrics.likelihood import HeldOut, Likelihood
+from dharm.model.optimiser import Optimiser
+from dharm.model.rows import Floats, Indices
+from dharm.training.loop import Step
+from dharm.training.recipe import Recipe, Stream
+
+log = logging.getLogger("dharm")
+
+CHECKS = 5  # At fixed steps, so that the training curve and a divergence do not depend on timing.
+STEPS_BETWEEN_CHECKS = 50
+REPORT_SECONDS = 10.0
+CANDIDATES = 1024
+WORST_GAIN = -5.0  # Nats a word below the unigram model, which no sane run comes near.
+
+
+class Progress:
+    def __init__(self, recipe: Recipe, optimiser: Optimiser) -> None:
+        self.curve: list[dict[str, Any]] = []
+        self._recipe = recipe
+        self._optimiser = optimiser
+        self._held_out = self._scorer(CANDIDATES)
+        self._latest = Likelihood()
+        self._documents = self._steps = 0
+        self._started = self._reported = time.monotonic()
+
+    def after(self, step: Step) -> None:
+        self._documents += step.documents
+        self._steps += 1
+        spacing = min(-(-step.steps // CHECKS), max(STEPS_BETWEEN_CHECKS, step.steps // 100))
+        checked = step.number % spacing == 0 or step.number == step.steps
+        if checked:
+            self._check(step)
+        milestone = (
+            CHECKS * step.number // step.steps > CHECKS * (step.number - spacing) // step.steps
+        )
+        if (checked and milestone) or time.monotonic() > self._reported + REPORT_SECONDS:
+            self._report(step)
+
+    def final(self, read: Callable[[Indices], Floats]) -> Likelihood:
+        """The held-out likelihood with no sampling. Its cost does grow with the vocabulary."""
+        scorer = self._scorer(None)
+        return scorer.score(read(scorer.rows)) if scorer else Likelihood()
+
+    def _scorer(self, candidates: int | None) -> HeldOut | None:
+        recipe = self._recipe
+        if recipe.watched is None:
+            return None
+        rng = recipe.rng(Stream.WATCH)
+        return HeldOut(recipe.layout, recipe.watched, recipe.layout.content, rng, candidates)
+
+    def _check(self, step: Step) -> None:
+        if self._held_out is None:
+            return
+        self._latest = self._held_out.score(self._optimiser.peek(self._held_out.rows))
+        if (gain := self._latest.gain) is None:
+            return
+        # A conditional likelihood does not try to predict words, so words cannot judge it.
+        if not gain > WORST_GAIN and self._recipe.settings.objective != "cl":
+            raise DivergenceError(f"held-out words score {-gain:.3g} nats below the unigram model")
+        self.curve.append({"step": step.number, "likelihood": self._latest.per_unit, "gain": gain})
+
+    def _report(self, step: Step) -> None:
+        self._reported = time.monotonic()
+        elapsed = max(self._reported - self._started, 1e-9)
+        left = elapsed / self._steps * (step.steps - step.number)
+        line = (
+            f"step {step.number:>{len(str(step.steps))}}/{step.steps}  "
+            f"{self._documents / elapsed:,.0f} documents/s  {duration(left)} left"
+        )
+        if self._latest.weight:
+            line += f"  held-out likelihood {self._latest.per_unit:.3f}"
+            line += f" (gain {self._latest.gain:+.3f})"
+        log.info(line)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

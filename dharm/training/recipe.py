@@ -1,0 +1,139 @@
+"""Everything that is decided before the first step, from the settings and the census alone."""
+
+import enum
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dharm.errors import InputError
+from dharm.model.blocks import Layout
+from dharm.model.optimiser import Rule, annealed_rates
+from dharm.model.rows import Batch, stack
+from dharm.model.sums import Task
+from dharm.parallel.cluster import Cluster
+from dharm.store.corpus import Corpus
+from dharm.text.features import Features
+from dharm.training.census import default_holdout, take_census
+from dharm.training.objective import gradient_for, named_fields, written_conditionals
+from dharm.training.pools import Plan, Pools, deal_shards
+from dharm.training.settings import TrainSettings
+from dharm.training.vocabulary import choose_states
+
+STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
+MOST_CHUNKS = 2048  # In one round: more could overflow the fixed-point sum.
+PASS_CHUNK_ENTRIES = 500_000
+ROUND_ENTRIES = 4_000_000  # Bounds the rows that a round sends, whatever the vocabulary.
+SECONDS_PER_ENTRY = 1.2e-7  # Of one epoch at 50 topics, roughly.
+
+
+class Stream(enum.IntEnum):
+    """Each use of random numbers has a stream of its own."""
+
+    WEIGHTS, SPECTRAL, STEPS, WATCH, READOUT = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    settings: TrainSettings  # with every default filled in
+    features: Features
+    layout: Layout
+    pools: Pools
+    sizes: tuple[int, ...]  # the training documents of each pool
+    length: float  # entries a document
+    watched: Batch | None  # some held-out documents
+
+    @property
+    def documents(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def batch(self) -> int:
+        return min(self.settings.batch or self.documents, self.documents)
+
+    def rng(self, stream: Stream) -> np.random.Generator:
+        return np.random.default_rng((self.settings.seed, stream))
+
+    def plan(self) -> Plan:
+        chunk = max(STEP_CHUNK, 2 * self.batch // MOST_CHUNKS)
+        return Plan(self.sizes, self.batch, chunk, (self.settings.seed, Stream.STEPS))
+
+    def pass_plan(self, stream: Stream, most: float = math.inf) -> Plan:
+        """For passes that change no weights, in rounds of at most `most` documents."""
+        batch = max(int(min(most, ROUND_ENTRIES / self.length)), 1)
+        chunk = max(int(PASS_CHUNK_ENTRIES / self.length), 1)
+        return Plan(self.sizes, batch, chunk, (self.settings.seed, stream))
+
+    def gradient(self) -> Task:
+        return gradient_for(self.settings, self.layout)
+
+    def rule(self) -> Rule:
+        settings, per_epoch = self.settings, self.plan().rounds_per_epoch()
+        epochs = settings.epochs or 0
+        steps = max(round(epochs * per_epoch), 1) if epochs else 0
+        pinned = [b.span.stop - 1 for b in self.layout.blocks if b.kind != "bernoulli"]
+        return Rule(
+            rates=annealed_rates(settings.rate or 0, steps),
+            momentum=settings.momentum or 0,
+            prior=1 / (per_epoch * (settings.prior_variance or math.inf)),
+            adaptive=settings.step == "adaptive",
+            plain_size=per_epoch / self.documents,
+            topics=settings.topics,
+            potential_rate=1.0 if settings.potentials == "learned" else 0.0,
+            pinned=tuple(pinned) if settings.pin_last else (),
+        )
+
+
+def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Recipe:
+    check_fields([field.name for field in corpus.schema.fields], settings)
+    settings = settings.with_preset().with_defaults({"holdout": default_holdout(corpus.documents)})
+    holdout = settings.holdout or 0
+    census = take_census(corpus, holdout, str(settings.counts), cluster)
+    sizes = tuple(sum(census.training[s] for s in pool) for pool in deal_shards(corpus.shards))
+    if not sum(sizes):
+        raise InputError("every document is held out, as all are alike; pass --holdout 0")
+    features, layout = choose_states(corpus, census, settings)
+    watched = [features.batch(documents) for documents in census.watched]
+    length = _mean_entries(corpus)
+    return Recipe(
+        settings.with_defaults(_sizes(settings, sum(sizes), length) | _steps(settings, layout)),
+        features,
+        layout,
+        Pools(corpus, features, holdout),
+        sizes,
+        length,
+        tuple(stack(parts) for parts in zip(*watched, strict=True)) or None,
+    )
+
+
+def check_fields(fields: list[str], settings: TrainSettings) -> None:
+    """Refuse a misspelt field before any work is done."""
+    named_fields(settings.predict, fields, "--predict")
+    written_conditionals(settings.conditional, fields)
+
+
+def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tuple[float, int]:
+    """About the CPU seconds of training, and how many workers a step can occupy."""
+    settings = settings.with_preset()
+    settings = settings.with_defaults(_sizes(settings, documents, max(entries / documents, 1)))
+    passes = (settings.epochs or 0) * (2 if settings.gradient == "cd" else 1) + 1
+    seconds = SECONDS_PER_ENTRY * entries * passes * (0.5 + settings.topics / 100)
+    return seconds, max(round((settings.batch or documents) / STEP_CHUNK), 1)
+
+
+def _mean_entries(corpus: Corpus) -> float:
+    return max(sum(shard.entries for shard in corpus.shards) / corpus.documents, 1)
+
+
+def _sizes(settings: TrainSettings, documents: int, length: float) -> dict[str, float]:
+    """A larger corpus gets fewer epochs, down to one, and fatter steps."""
+    visits = max(330 * math.sqrt(documents), documents)
+    if settings.gradient == "cd" or settings.predict or settings.start == "random":
+        visits *= 2
+    grown = STEP_CHUNK * max(documents / 100_000, 1) ** 0.75
+    batch = min(grown, max(ROUND_ENTRIES / length, STEP_CHUNK), max(visits / 64, 8))
+    return {"epochs": round(visits / documents, 2), "batch": round(batch)}
+
+
+def _steps(settings: TrainSettings, layout: Layout) -> dict[str, float]:
+    return {"rate": 0.12, "momentum": 0.3, "prior_variance": 1.0}

@@ -1,0 +1,173 @@
+"""The options of training. An option left out takes its preset's value, or one fitted to the data."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.options import Settings, option
+
+_DEFAULT: dict[str, Any] = {
+    "objective": "pl",
+    "counts": "log",
+    "scale": "length",
+    "potentials": "fitted",
+    "pin_last": False,
+    "start": "spectral",
+    "step": "adaptive",
+    "readout": "topics",
+}
+_PAPERS: dict[str, Any] = {
+    "gradient": "cd",
+    "counts": "raw",
+    "scale": "none",
+    "potentials": "constant",
+    "pin_last": True,
+    "start": "random",
+    "step": "plain",
+    "momentum": 0.9,
+    "batch": 0,
+    "epochs": 1000.0,
+    "readout": "weights",
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": _DEFAULT,
+    "lognormal": {**_PAPERS, "objective": "ml"},
+    "random-field": {**_PAPERS, "objective": "pl"},
+}
+
+
+@dataclass(frozen=True)
+class TrainSettings(Settings):
+    """What to train. Together with the data, these decide every bit of the model."""
+
+    topics: int = option(50, "the number of topics", metavar="T", least=1, most=4096)
+    objective: str | None = option(
+        None,
+        "predictive (the default), conditional or maximum likelihood, or multi-conditional learning",
+        choices=("pl", "cl", "ml", "mcl"),
+    )
+    predict: tuple[str, ...] = option((), "a field that the model should predict well", metavar="F")
+    epochs: float | None = option(
+        None, "passes over the corpus (default: fewer for a larger one)", metavar="E", least=0
+    )
+    seed: int = option(0, "the seed of all that is random", metavar="S", least=0)
+    preset: str = option(
+        "default", "dharm's settings, or those of one of the papers", choices=tuple(PRESETS)
+    )
+
+    min_df: int | None = option(
+        None,
+        "drop words and tags found in fewer documents (default: 1 to 5, by the corpus's size)",
+        metavar="N",
+        least=1,
+    )
+    max_df: float | None = option(
+        None,
+        "drop words found in a larger share of the documents (default: 0.5)",
+        metavar="P",
+        above=0,
+        most=1,
+    )
+    max_words: int | None = option(
+        None, "keep at most this many words, the commonest (default: 1000000)", metavar="N", least=2
+    )
+    period: str | None = option(
+        None,
+        "the bins of --time: day, week, month, quarter, year or a number (default: up to 40 bins)",
+        metavar="UNIT",
+    )
+    holdout: float | None = option(
+        None,
+        "the share of documents kept out to measure progress (default: 3/√documents, up to 0.05)",
+        metavar="P",
+        least=0,
+        most=0.5,
+    )
+
+    conditional: tuple[str, ...] = option(
+        (), "a term of pl or cl: these fields given the others", metavar="F[,F][=WEIGHT]"
+    )
+    gradient: str | None = option(
+        None,
+        "compute conditionals directly (the default for pl and cl) or by contrastive divergence",
+        choices=("direct", "cd"),
+    )
+    sweeps: int = option(1, "Gibbs sweeps of contrastive divergence", metavar="K", least=1)
+    samples: int = option(1, "chains of contrastive divergence a document", metavar="N", least=1)
+    candidates: int = option(
+        256, "states sampled to stand in for a large field", metavar="K", least=2
+    )
+    counts: str | None = option(
+        None, "the weight of a word's count (default: 1 + log)", choices=("log", "raw", "binary")
+    )
+    scale: str | None = option(
+        None, "what divides the hidden mean (default: length)", choices=("length", "none")
+    )
+    potentials: str | None = option(
+        None,
+        "local potentials: fitted to frequencies (the default), constant, or learned",
+        choices=("fitted", "constant", "learned"),
+    )
+    pin_last: bool | None = option(None, "hold the weights of the last word and label at zero")
+    start: str | None = option(
+        None, "the first weights (default: spectral)", choices=("spectral", "random")
+    )
+    step: str | None = option(
+        None,
+        "a step size for each word (the default), or one for all",
+        choices=("adaptive", "plain"),
+    )
+    batch: int | None = option(
+        None,
+        "documents a step, or 0 for all (default: grows with the corpus)",
+        metavar="N",
+        least=0,
+    )
+    rate: float | None = option(None, "the peak learning rate", metavar="R", above=0)
+    momentum: float | None = option(
+        None, "the share of a step that carries on to the next", metavar="M", least=0, most=0.999
+    )
+    prior_variance: float | None = option(
+        None, "the variance of the Gaussian prior on each weight", metavar="V", above=0
+    )
+    readout: str | None = option(
+        None,
+        "find readable topics (the default), or take the hidden units' raw weights",
+        choices=("topics", "weights"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        objective = self.objective or PRESETS[self.preset]["objective"]
+        if objective in ("ml", "mcl"):
+            if self.gradient == "direct":
+                raise InputError(f"--objective {objective} has no direct gradient; it uses cd")
+            if self.predict or self.conditional:
+                raise InputError(
+                    f"--objective {objective} models all fields alike; "
+                    "--predict and --conditional need --objective pl or cl"
+                )
+        if objective == "cl" and not (self.predict or self.conditional):
+            raise InputError("--objective cl needs a field to predict; name one with --predict")
+        if self.period is not None and not _is_period(self.period):
+            raise InputError(
+                "--period must be day, week, month, quarter, year or a positive number, "
+                f"not {self.period!r}"
+            )
+
+    def with_defaults(self, defaults: dict[str, Any]) -> "TrainSettings":
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return dataclasses.replace(self, **unset)
+
+    def with_preset(self) -> "TrainSettings":
+        settings = self.with_defaults(PRESETS[self.preset])
+        sampled = settings.objective in ("ml", "mcl")
+        return settings.with_defaults({"gradient": "cd" if sampled else "direct"})
+
+
+def _is_period(text: str) -> bool:
+    try:
+        return text in ("day", "week", "month", "quarter", "year") or 0 < float(text) < 1e300
+    except ValueError:
+        return False
