@@ -6,6 +6,7 @@ import functools
 import re
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,12 @@ def attribute_counts(rows: Sequence[Sequence[str]]) -> Counts:
         np.array([column for row in distinct for column in row], np.int64),
         pa.array([term for _, term in first.values()], pa.string()),
     )
+
+
+def by_key(counts: Counts) -> Counts:
+    """With each label's key as its term: the spelling that is kept varies between shards."""
+    keys = [label_key(term) for term in counts.terms.to_pylist()]
+    return replace(counts, terms=pa.array(keys, pa.string()))
 
 
 def unobserved(documents: int) -> Counts:

@@ -80,7 +80,7 @@ def _find_layout(file: InputFile, samples: dict[str, list[Row]], schema: Schema)
     if names:
         likeliest = next(cells for _, cells in rows if len(cells) >= width)
         first = next(key for key in wanted if key in names)
-        raise missing_column(file, first, [_key(cell) for cell in likeliest], is_text=True)
+        raise missing_column(file, first, [_key(cell) for cell in likeliest], schema)
     message = f"{file}: the text is chosen by number, so the first row is a document, not a header"
     file.notes.warn("no header", message)
     return _Layout(separator, [str(n + 1) for n in range(width)], rows[0][0], None)

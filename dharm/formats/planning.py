@@ -53,6 +53,8 @@ def _by_option(schema: Schema) -> dict[str, object]:
 def with_columns(schema: Schema, settings: IngestSettings) -> Schema:
     """A model's schema, for input whose text or ids stand in other columns."""
     words = schema.word_fields
+    if settings.text and not words:
+        raise InputError("the model was trained on tags alone, so --text does not apply")
     if settings.text and len(words) not in (1, len(settings.text)):
         raise InputError(
             f"the model keeps {len(words)} text fields apart "

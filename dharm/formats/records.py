@@ -1,5 +1,6 @@
 """What a reader of tables or texts gives, and how a record's values become text."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from dharm.errors import InputError
@@ -30,16 +31,37 @@ def named_columns(schema: Schema) -> list[str]:
 
 
 def text_columns(schema: Schema) -> list[str]:
-    return [name_key(column) for field in schema.word_fields for column in field.columns]
+    """The keys of the columns that hold the text, or the tags that stand in for it."""
+    return [name_key(column) for field in schema.content_fields for column in field.columns]
 
 
-def missing_column(file: InputFile, key: str, found: list[str], is_text: bool) -> InputError:
+def missing_column(file: InputFile, key: str, found: list[str], schema: Schema) -> InputError:
     names = [name[:40] for name in found[:30] if name]
     message = f"{file} has no column {key!r}; {suggest(key, names)}"
-    if is_text:
+    if schema.word_fields and key in text_columns(schema):
         numbers = "" if file.format == "jsonl" else ", or by number (--text 2) without a header"
         message += f"{'' if message.endswith('?') else '.'} Name the text with --text{numbers}"
     return InputError(message)
+
+
+def as_values(record: Mapping[Any, Any]) -> Values:
+    """A mapping of Python objects, as if it had been read from JSON."""
+    if not hasattr(record, "items"):
+        raise InputError(f"a record must be a mapping such as {{'text': ...}}, not {record!r:.60}")
+    return {name_key(str(name)): _as_read(value) for name, value in record.items()}
+
+
+def _as_read(value: Any) -> Any:
+    if hasattr(value, "tolist") and not str(getattr(value, "dtype", "")).startswith("datetime"):
+        value = value.tolist()
+    if value is None or isinstance(value, str | bool | Mapping):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, Iterable):
+        return [_as_read(one) for one in value]
+    # NaN, and pandas' NA and NaT.
+    return None if str(value) in ("nan", "<NA>", "NaT") else str(value)
 
 
 def single(value: Any) -> str:

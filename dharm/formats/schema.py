@@ -22,7 +22,10 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
-    """The fields come in the order words, categories, tags, time; the first is the main one."""
+    """The fields come in the order words, categories, tags, time; the first is the main one.
+
+    Where the records have no text, the order is tags, categories, time.
+    """
 
     fields: tuple[Field, ...] = (Field("text", "words", ("text",)),)
     tokeniser: Tokeniser = dataclasses.field(default_factory=Tokeniser)
@@ -33,6 +36,16 @@ class Schema:
     @property
     def word_fields(self) -> tuple[Field, ...]:
         return tuple(field for field in self.fields if field.kind == "words")
+
+    @property
+    def content_fields(self) -> tuple[Field, ...]:
+        """What the documents consist of: their words, or else their tags."""
+        return self.word_fields or tuple(field for field in self.fields if field.kind == "tags")
+
+    def without_text(self) -> "Schema":
+        others = [field for field in self.fields if field.kind != "words"]
+        others.sort(key=lambda field: field.kind != "tags")
+        return dataclasses.replace(self, fields=tuple(others))
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps` or for the attributes of a zarr group."""

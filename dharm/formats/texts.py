@@ -1,5 +1,6 @@
 """Cut records into pieces on the client, and turn a piece into documents on a worker."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -10,7 +11,7 @@ import pyarrow as pa
 from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats import dates
-from dharm.formats.attributes import attribute_counts, attribute_terms
+from dharm.formats.attributes import attribute_counts, attribute_terms, by_key
 from dharm.formats.files import InputFile
 from dharm.formats.matrices import MOST_DOCUMENTS
 from dharm.formats.records import (
@@ -68,11 +69,13 @@ class TextPiece:
             for f, values in cells.items()
         }
         ids = [given or str(row) for row, given in enumerate(ids, self.first_row)]
-        hashes = content_hash(fields[field.name] for field in self.schema.word_fields)
+        content = [fields[field.name] for field in self.schema.content_fields]
+        hashes = content_hash(content if self.schema.word_fields else map(by_key, content))
         documents = Documents(pa.array(ids, pa.string()), fields, hashes)
         if not snippets:
             return documents, None
-        texts = (cells[field] for field in self.schema.word_fields)
+        texts = [cells[field] for field in self.schema.word_fields]
+        texts = texts or [["; ".join(tags) for tags in columns[0]]]
         return documents, pa.array(list(map(_snippet, titles, *texts)), pa.string())
 
     def _columns(self) -> list[Sequence[Any]]:
@@ -187,9 +190,23 @@ def _check_columns(
     no_text = not set(texts).intersection(found)
     for key in absent:
         if key in required or no_text:
-            raise missing_column(file, key, found, is_text=key in texts)
+            raise missing_column(file, key, found, schema)
         if key in texts:
             file.notes.warn("a missing column", f"{file} has no column {key!r}; using the others")
+
+
+def lacks_text(file: InputFile, tags_alone: Schema) -> bool:
+    """Whether the file is a table with the tags of this schema and no column named text."""
+    if file.format not in ("jsonl", "csv", "tsv"):
+        return False
+    records = TEXT_FORMATS[file.format].read(file, tags_alone)
+    seen: set[str] = set()
+    with contextlib.suppress(InputError):  # It comes again when the file is read.
+        for record in islice(records, RECORDS_SEARCHED if file.format == "jsonl" else 1):
+            seen.update(_parsed(file, record))
+            if "text" in seen:
+                return False
+    return not seen.isdisjoint(text_columns(tags_alone))
 
 
 def date_order_of(files: Iterable[InputFile], schema: Schema) -> str | None:

@@ -25,7 +25,7 @@ class ShardInfo:
     name: str  # its number in the corpus, as six digits
     path: str  # within the store; unlike all else here, it may differ from run to run
     documents: int
-    entries: int  # non-zeros of the words fields
+    entries: int  # non-zeros of the content fields
     tokens: int | float  # their sum, a float only where counts are fractional
     checksum: str
     batch: int  # 0 for the first ingest, then one more for each append
@@ -49,7 +49,7 @@ def write_shard(
         counts = documents.fields[field.name]
         parts = (counts.indptr, counts.indices, counts.data, counts.terms)
         arrays.update(zip(_field_arrays(position), parts, strict=True))
-    words = [documents.fields[field.name].data for field in schema.word_fields]
+    words = [documents.fields[field.name].data for field in schema.content_fields]
     tokens = sum(float(data.sum(dtype=np.float64)) for data in words)
     return ShardInfo(
         name=path.rsplit("/", 1)[-1],

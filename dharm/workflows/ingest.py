@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +26,8 @@ from dharm.store.shards import ShardInfo, read_shard, read_terms, write_shard
 from dharm.store.staging import check_output, kind_of
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
-from dharm.workflows.sources import Inputs, Source, open_for_ingest
+from dharm.text.labels import label_key
+from dharm.workflows.sources import Inputs, Source, listed_words, open_for_ingest
 
 log = logging.getLogger("dharm")
 
@@ -46,8 +46,7 @@ def ingest(
 
     The options are those of `dharm ingest`. `vocab` may be a list of words as well as a file.
     """
-    listed = not isinstance(options.get("vocab"), str | os.PathLike)
-    vocab = options.pop("vocab", None) if listed else None
+    vocab = listed_words(options)
     settings, placement = build(options, IngestSettings, Placement)
     job = _prepare(inputs, output, settings, append, overwrite, vocab)
     return job.run(connect(placement, seconds=job.source.seconds))
@@ -158,14 +157,14 @@ def _write(
     path, piece = task
     documents, texts = piece.read(snippets)
     info = write_shard(content, path, batch, documents, piece.schema, texts)
-    fields = [documents.fields[field.name] for field in piece.schema.word_fields]
+    fields = [documents.fields[field.name] for field in piece.schema.content_fields]
     lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
     words = _word_hashes(piece.schema, (field.terms for field in fields))
     return _Summary(info, hash_strings(documents.ids), words, int((lengths == 0).sum()))
 
 
 def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
-    terms = (read_terms(location, info, field.name) for field in schema.word_fields)
+    terms = (read_terms(location, info, field.name) for field in schema.content_fields)
     ids = read_shard(location, info, fields=()).ids
     return _Summary(info, hash_strings(ids), _word_hashes(schema, terms))
 
@@ -173,6 +172,8 @@ def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
 def _word_hashes(schema: Schema, terms: Iterable[pa.Array]) -> NDArray[np.uint64]:
     if schema.fixed_vocabulary:
         return np.empty(0, np.uint64)
+    if not schema.word_fields:
+        terms = (pa.array(map(label_key, some.to_pylist()), pa.string()) for some in terms)
     return np.concatenate([hash_strings(some) for some in terms])
 
 
@@ -188,6 +189,8 @@ def _with_progress(summaries: Iterable[_Summary]) -> Iterator[_Summary]:
 
 
 def _why_empty(schema: Schema) -> str:
+    if not schema.word_fields:
+        return "check that --tags names the right column, or name the text with --text"
     if schema.fixed_vocabulary:
         return "all counts are zero, or no word of --vocab occurs in the text"
     return (

@@ -1,10 +1,11 @@
 """The one way to read documents: a corpus, raw files or a matrix, as pieces for workers."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -22,10 +23,11 @@ from dharm.formats.raw import (
     input_names,
     is_array,
 )
-from dharm.formats.records import WHOLE_TEXT, named_columns
+from dharm.formats.records import WHOLE_TEXT, Values, as_values, named_columns, text_columns
 from dharm.formats.schema import Schema, name_key
 from dharm.formats.settings import IngestSettings
-from dharm.formats.texts import Run, TextPiece
+from dharm.formats.texts import Run, TextPiece, lacks_text
+from dharm.options import suggest
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
 from dharm.store.staging import kind_of
 from dharm.text.counting import pool_counts
@@ -36,8 +38,10 @@ __all__ = [
     "Piece",
     "Source",
     "as_corpus",
+    "documents_from_records",
     "documents_from_texts",
     "estimate_seconds",
+    "listed_words",
     "open_for_ingest",
     "open_source",
 ]
@@ -94,6 +98,8 @@ def open_for_ingest(
         _refuse_columns(settings, raw.matrices[0])
         schema = base.schema if base else planning.new_schema(settings, fixed_vocabulary=True)
         return raw.counts(schema, own, known, first_row)
+    if base is None and own is None and settings.tags and not settings.text:
+        schema = _text_or_tags(raw, schema)
     source = raw.texts(schema, known if own is None else own, named_columns(schema), first_row)
     if own is not None:
         _warn_of_unreachable(own, schema)
@@ -104,10 +110,31 @@ def documents_from_texts(
     texts: Iterable[str], schema: Schema, words: Words | None = None
 ) -> Documents:
     """Each text as a document, in the main words field. `words` are the model's."""
-    payloads = [{WHOLE_TEXT: text} for text in texts]
-    run = Run("the texts", "lines", list(range(1, len(payloads) + 1)), payloads)
+    return _documents("the texts", [{WHOLE_TEXT: text} for text in texts], schema, words)
+
+
+def documents_from_records(
+    records: Iterable[Mapping[str, Any]], schema: Schema, words: Words | None = None
+) -> Documents:
+    """Each mapping as a document, read like a line of JSON. Any column may be absent from some."""
+    payloads = [as_values(record) for record in records]
+    wanted = text_columns(schema)
+    if payloads and not any(key in values for values in payloads for key in wanted):
+        found = list(payloads[0])
+        raise InputError(f"no record has the key {wanted[0]!r}; {suggest(wanted[0], found)}")
+    return _documents("the records", payloads, schema, words)
+
+
+def _documents(name: str, payloads: list[Values], schema: Schema, words: Words | None) -> Documents:
+    run = Run(name, "lines", list(range(1, len(payloads) + 1)), payloads)
     known = _as_words(words) if schema.fixed_vocabulary else None
     return TextPiece([run], 0, schema, None if known is None else Vocabulary.of(known)).load()
+
+
+def listed_words(options: dict[str, Any]) -> Sequence[str] | None:
+    """Take `vocab` out of the options if it is a list of words, not a file."""
+    is_file = isinstance(options.get("vocab"), str | os.PathLike)
+    return None if is_file else options.pop("vocab", None)
 
 
 def as_corpus(inputs: Inputs) -> Corpus | None:
@@ -121,6 +148,17 @@ def as_corpus(inputs: Inputs) -> Corpus | None:
     if stores and len(names) > 1:
         raise InputError(f"{stores[0]} is a {kind_of(stores[0])}, and cannot join other inputs")
     return open_corpus(stores[0]) if stores else None
+
+
+def _text_or_tags(raw: RawInput, schema: Schema) -> Schema:
+    tags_alone = schema.without_text()
+    if not all(lacks_text(file, tags_alone) for file in raw.files):
+        return schema
+    log.info(
+        f"{raw.files[0]} has no column 'text', so the documents consist of the tags in "
+        f"{tags_alone.fields[0].name!r} (--text names a column of text)"
+    )
+    return tags_alone
 
 
 def _as_words(words: Words | None) -> pa.Array | None:
@@ -197,12 +235,13 @@ def _origins(corpus: Corpus, schema: Schema) -> dict[str, list[str]]:
     """Fields match by name and kind. A model with one words field takes all the corpus's words."""
     stored = {(name_key(field.name), field.kind): [field.name] for field in corpus.schema.fields}
     origins = {f.name: stored.get((name_key(f.name), f.kind), []) for f in schema.fields}
-    names = [field.name for field in schema.word_fields]
-    if len(names) == 1:
+    names = [field.name for field in schema.content_fields]
+    if len(schema.word_fields) == 1:
         origins[names[0]] = [field.name for field in corpus.schema.word_fields]
     if not any(origins[name] for name in names):
+        kind, flags = ("text", "--text and --apart") if schema.word_fields else ("tags", "--tags")
         raise InputError(
-            f"{corpus.location} has none of the model's text fields ({', '.join(names)}); "
-            "ingest it with the same --text and --apart"
+            f"{corpus.location} has none of the model's {kind} fields ({', '.join(names)}); "
+            f"ingest it with the same {flags}"
         )
     return origins

@@ -12,7 +12,13 @@ from dharm.formats import texts
 from dharm.formats.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard, read_snippets
 from dharm.workflows.ingest import ingest, write_corpus
-from dharm.workflows.sources import documents_from_texts, estimate_seconds, open_source
+from dharm.workflows.sources import (
+    documents_from_records,
+    documents_from_texts,
+    estimate_seconds,
+    listed_words,
+    open_source,
+)
 
 RECORDS = [
     {"id": "a", "title": "Otters", "text": "The otter swims.  Otter!", "label": "Nature"},
@@ -181,6 +187,45 @@ def test_a_model_reads_a_matrix_by_its_own_words_or_by_a_list(news, out):
     assert terms(only(open_source(counts, schema, words=["kiln"], vocab=["a", "b"]))) == ["b"]
     with pytest.raises(InputError, match="has 2 columns, but 1 are expected"):
         open_source(counts, schema, words=["kiln"])
+
+
+def test_records_without_text_consist_of_their_tags(out, tmp_path, caplog):
+    caplog.set_level("INFO", "dharm")
+    records = [{"words": ["god", "Bible"], "label": "talk"}, {"words": [], "label": "sci"}]
+    path = jsonl(tmp_path / "a.jsonl", records)
+    corpus = store(path, out, tags="words", category="label")
+    assert "has no column 'text'" in caplog.text
+    assert [field.name for field in corpus.schema.fields] == ["words", "label"]
+    assert (corpus.words, corpus.tokens, corpus.batches[0].empty) == (2, 2, 1)
+    (tmp_path / "b.csv").write_text("label,words\nrec,bible; GOD\nrec,car\n")
+    corpus = store(tmp_path / "b.csv", out, append=True, tags="words")
+    first, second = (piece.load() for piece in open_source(out, corpus.schema))
+    assert (corpus.documents, corpus.words, corpus.tokens) == (4, 3, 5)
+    assert first.content_hash[0] == second.content_hash[0] != second.content_hash[1]
+    assert terms(only(open_source(path, corpus.schema)), "words") == ["god", "Bible"]
+
+
+def test_tags_do_not_replace_a_text_that_exists_or_was_named(news, out, tmp_path):
+    assert store(news, out, tags="label").schema.fields[0].name == "text"
+    path = jsonl(tmp_path / "a.jsonl", [{"words": ["god"]}])
+    with pytest.raises(InputError, match="no column 'text'"):
+        store(path, tmp_path / "other", tags="words", text="text")
+
+
+def test_records_in_memory_are_read_like_json(news, out):
+    schema = store(news, out, category="label").schema
+    records = [{"id": np.int64(7), "Text": ("Otter", "kiln"), "label": 3}, {"label": np.nan}]
+    documents = documents_from_records(records, schema)
+    assert documents.ids.to_pylist() == ["7", "1"]
+    assert (terms(documents), terms(documents, "label")) == (["kiln", "otter"], ["3"])
+    with pytest.raises(InputError, match="did you mean 'txet'"):
+        documents_from_records([{"txet": "otter"}], schema)
+
+
+def test_only_a_list_of_words_is_taken_from_the_options():
+    listed, named = {"vocab": ["otter"]}, {"vocab": Path("words.txt")}
+    assert (listed_words(listed), listed_words(named)) == (["otter"], None)
+    assert (listed, list(named)) == ({}, ["vocab"])
 
 
 def test_imports_stay_light():
