@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dharm.model.rows import AHEAD, Floats, Indices, Offsets, SparseRows, add_rows
+from dharm.model.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
 from dharm.model.sampling import Candidates
-from dharm.model.simd import add_scaled, dot, exp, inlined, kernel, prefetch
+from dharm.model.simd import add_crosswise, aligned_zeros, dot, exp, inlined, kernel, prefetch
 
 GROUP_ROWS = 64
 
@@ -42,14 +42,14 @@ def log_likelihood(
     for `hidden`, (rows, width). Without `gradient`, only the first result has meaning.
     """
     residuals = _bernoulli_residuals if target.bernoulli else _softmax_residuals
-    pull = np.zeros_like(hidden)
+    pull = aligned_zeros(*hidden.shape)
     slots = np.full(len(table), -1, np.int32)
-    own_gradient = np.zeros_like(table) if gradient is None else gradient
+    own_gradient = aligned_zeros(*table.shape) if gradient is None else gradient
     total = 0.0
     for group, first in enumerate(range(0, len(hidden), GROUP_ROWS)):
         rows, offsets = target.candidates.set(group)
         if group < len(target.candidates.rows):
-            vectors = table.take(rows, axis=0)
+            vectors = take_rows(table, rows)
         span = slice(first, first + GROUP_ROWS)
         logits = hidden[span] @ vectors.T
         # This turns the candidates' logits into the derivatives with respect to them.
@@ -91,33 +91,35 @@ def _softmax_residuals(
     """For each row, Σ x·logit − (Σ x) log Z, whose derivative for a logit is x − (Σ x) p."""
     for k in range(len(candidates)):
         slots[candidates[k]] = k
-    own = np.empty(indptr[first + len(logits)] - indptr[first], np.float32)
-    last = len(indices) - 1
+    scratch = np.empty(indptr[first + len(logits)] - indptr[first], np.float32)
     total = 0.0
     for r in range(first, first + len(logits)):
-        row = logits[r - first]
-        if indptr[r] == indptr[r + 1]:
+        row, counts = logits[r - first], data[indptr[r] : indptr[r + 1]]
+        if not len(counts):
             row[:] = 0
             continue
         start, stop = _own_entries(indptr, r, halved)
+        states, own = indices[start:stop], scratch[: stop - start]
+        predicted = own[indptr[r] - start :]
         # The largest own logit is near enough to the largest of all to keep exp in range.
         peak = np.float32(-np.inf)
-        for e in range(start, stop):
-            prefetch(gradient, indices[min(e + AHEAD, last)])
-            own[e - start] = logit = dot(table, indices[e], hidden, r)
-            peak = max(peak, logit)
+        for k in range(len(states)):
+            own[k] = dot(table, states[k], hidden, r)
+            peak = max(peak, own[k])
         count = score = normaliser = np.float32(0)
-        for e in range(indptr[r], indptr[r + 1]):
-            count += data[e]
-            score += data[e] * (own[e - start] - peak)
+        for k in range(len(counts)):
+            count += counts[k]
+            score += counts[k] * (predicted[k] - peak)
         for k in range(len(row)):
             row[k] = exp(row[k] + offsets[k] - peak)
-        for e in range(start, stop):
-            if slots[indices[e]] >= 0:
-                row[slots[indices[e]]] = 0
+        for k in range(len(states)):
+            prefetch(gradient, states[k])
+            slot = slots[np.uint32(states[k])]
+            if slot >= 0:
+                row[slot] = 0
         for k in range(len(row)):
             normaliser += row[k]
-        for k in range(stop - start):
+        for k in range(len(own)):
             own[k] = exp(own[k] - peak)
             normaliser += own[k]
         total += score - count * np.log(normaliser)
@@ -125,13 +127,12 @@ def _softmax_residuals(
         factor = -weight * count / normaliser
         for k in range(len(row)):
             row[k] *= factor
-        for k in range(stop - start):
+        for k in range(len(own)):
             own[k] *= factor
-        for e in range(indptr[r], indptr[r + 1]):
-            own[e - start] += weight * data[e]
-        for e in range(start, stop):
-            add_scaled(gradient, indices[e], own[e - start], hidden, r)
-            add_scaled(pull, r, own[e - start], table, indices[e])
+        for k in range(len(counts)):
+            predicted[k] += weight * counts[k]
+        for k in range(len(states)):
+            add_crosswise(own[k], table, states[k], gradient, hidden, r, pull)
     for k in range(len(candidates)):
         slots[candidates[k]] = -1
     return total
@@ -186,8 +187,7 @@ def _bernoulli_residuals(
             logit = dot(table, indices[e], hidden, r) + shift
             total -= _softplus(-logit)
             residual = weight / (one + exp(logit))
-            add_scaled(gradient, indices[e], residual, hidden, r)
-            add_scaled(pull, r, residual, table, indices[e])
+            add_crosswise(residual, table, indices[e], gradient, hidden, r, pull)
     for k in range(len(candidates)):
         slots[candidates[k]] = -1
     return total

@@ -18,6 +18,7 @@ import numpy as np
 from dharm.model.blocks import Conditional, Layout, summed
 from dharm.model.redraw import BlockSampler, Given, Redraw, single_tokens
 from dharm.model.rows import Batch, Floats, Indices, RowIndex
+from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 
@@ -76,7 +77,7 @@ class ContrastiveGradient:
     ) -> Part:
         topics = self.layout.topics
         scale = self.layout.scale(batch, range(len(batch)))[:, None]
-        gradient = np.zeros_like(table)
+        gradient = aligned_zeros(*table.shape)
         start = self._hidden_mean(batch, table, scale)
         for chain in chains:
             drawn, mean = list(batch), start

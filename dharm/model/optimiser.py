@@ -18,11 +18,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DivergenceError
-from dharm.model.rows import Floats, Indices
-from dharm.model.simd import dot, kernel, prefetch
+from dharm.model.rows import AHEAD, Floats, Indices
+from dharm.model.simd import aligned_zeros, blend, dot, exp, kernel, prefetch, set_from_integers
 from dharm.model.sums import UNIT, Fixed, RowSum
 
 SQUARE_DECAY = 0.99  # β₂
+SPENT = 1e-6  # Momentum that has decayed to this share is dropped.
+STRIP = 16
 WARM_UP = 0.05  # The share of the steps over which the rate rises.
 LARGEST_WEIGHT = 1e3  # Root mean square of a row. Trained weights are of order 1.
 
@@ -54,18 +56,14 @@ class Optimiser:
         self.rule = rule
         self.step = 0
         self.table = table
-        self.velocity = np.zeros_like(table)  # m
+        self.velocity = aligned_zeros(*table.shape)  # m
         self.square = np.zeros(len(table), np.float32)  # v
+        self.seen = np.zeros(len(table), np.float32)  # 1 − β₂^visits
         self.size = np.full(len(table), 0 if rule.adaptive else rule.plain_size, np.float32)  # s
-        self.visits = np.zeros(len(table), np.int32)
         self.current = np.zeros(len(table), np.int32)  # The steps that each row has had.
         self._elapsed = np.concatenate([[0.0], np.cumsum(rule.rates)])
-        self._free = np.ones(len(table), np.bool_)
-        self._free[list(rule.pinned)] = False
-        self._shrinks = np.zeros(table.shape[1], np.float32)
-        self._shrinks[: rule.topics] = 1
-        self._learns = self._shrinks.copy()
-        self._learns[rule.topics] = rule.potential_rate
+        self._pinned = np.zeros(len(table), np.bool_)
+        self._pinned[list(rule.pinned)] = True
 
     def read(self, rows: Indices) -> Floats:
         """(rows, width) their values now, for a training step, which catches them up."""
@@ -76,10 +74,10 @@ class Optimiser:
         return self._values(rows, keep=False)
 
     def _values(self, rows: Indices, keep: bool) -> Floats:
-        out = np.empty((len(rows), self.table.shape[1]), np.float32)
+        rule, out = self.rule, aligned_zeros(len(rows), self.table.shape[1])
         _catch_up(
-            rows, self.table, self.velocity, self.size, self.current, self._shrinks, self.step,
-            self.rule.rates, self._elapsed, self.rule.momentum, self.rule.prior, keep, out,
+            rows, self.table, self.velocity, self.size, self.current, self.step, rule.topics,
+            rule.rates, self._elapsed, rule.momentum, rule.prior, keep, out,
         )  # fmt: skip
         return out
 
@@ -87,9 +85,9 @@ class Optimiser:
         """Take the next step. Every row of the gradient must have been `read` for it."""
         rule = self.rule
         runaways = _apply(
-            *gradient, self.table, self.velocity, self.square, self.size, self.visits,
-            self.current, self._free, self._shrinks, self._learns, rule.rates[self.step],
-            rule.momentum, rule.prior, rule.adaptive,
+            *gradient, self.table, self.velocity, self.square, self.seen, self.size, self.current,
+            self._pinned, rule.topics, rule.potential_rate, rule.rates[self.step], rule.momentum,
+            rule.prior, rule.adaptive,
         )  # fmt: skip
         self.step += 1
         if runaways:
@@ -103,8 +101,8 @@ def _catch_up(
     velocity: Floats,
     size: Floats,
     current: Indices,
-    shrinks: Floats,
     step: int,
+    topics: int,
     rates: NDArray[np.float64],
     elapsed: NDArray[np.float64],
     momentum: float,
@@ -113,39 +111,30 @@ def _catch_up(
     out: Floats,
 ) -> None:
     for k in range(len(rows)):
-        ahead = rows[min(k + 4, len(rows) - 1)]
-        prefetch(table, ahead)
-        prefetch(velocity, ahead)
+        prefetch(table, rows[min(k + AHEAD, len(rows) - 1)])
+        prefetch(velocity, rows[min(k + AHEAD, len(rows) - 1)])
         row = rows[k]
-        w, m, value = table[row], velocity[row], out[k]
         if current[row] == step:
-            for t in range(len(w)):
-                value[t] = w[t]
+            blend(out, k, 1.0, table, row, 0.0, table, row)
             continue
-        # Over the missed steps, w ← kept w + coasted m and m ← left m.
+        # Over the missed steps, w ← kept w + coasted m and m ← left m. θ is never shrunk.
         strength = prior * size[row]
-        kept = np.exp(-strength * (elapsed[step] - elapsed[current[row]]))
+        kept = exp(np.float32(-strength * (elapsed[step] - elapsed[current[row]])))
         coasted, unshrunk, left = 0.0, 0.0, 1.0
         for missed in range(current[row], step):
             left *= momentum
-            if left < 1e-6:
+            if left < SPENT:
                 left = 0.0
                 break
-            later = elapsed[step] - elapsed[missed + 1]
-            coasted += rates[missed] * left * (np.exp(-strength * later) if later else 1.0)
+            shrinkage = exp(np.float32(-strength * (elapsed[step] - elapsed[missed + 1])))
+            coasted += rates[missed] * left * shrinkage
             unshrunk += rates[missed] * left
-        lost, moved, moved_less = (
-            np.float32(1 - kept),
-            np.float32(unshrunk),
-            np.float32(unshrunk - coasted),
-        )
-        for t in range(len(w)):
-            value[t] = w[t] + moved * m[t] - shrinks[t] * (lost * w[t] + moved_less * m[t])
+        blend(out, k, kept, table, row, coasted, velocity, row)
+        out[k, topics] = table[row, topics] + unshrunk * velocity[row, topics]
         if keep:
             current[row] = step
-            for t in range(len(w)):
-                w[t] = value[t]
-                m[t] *= np.float32(left)
+            blend(table, row, 1.0, out, k, 0.0, out, k)
+            blend(velocity, row, left, velocity, row, 0.0, velocity, row)
 
 
 @kernel
@@ -155,43 +144,40 @@ def _apply(
     table: Floats,
     velocity: Floats,
     square: Floats,
+    seen: Floats,
     size: Floats,
-    visits: Indices,
     current: Indices,
-    free: NDArray[np.bool_],
-    shrinks: Floats,
-    learns: Floats,
+    pinned: NDArray[np.bool_],
+    topics: int,
+    potential_rate: float,
     rate: float,
     momentum: float,
     prior: float,
     adaptive: bool,
 ) -> int:
-    columns = shrinks.sum()
-    gradient = np.empty((1, table.shape[1]), np.float32)
-    g = gradient[0]
+    # Three short loops, not one long one: a row's scalars form a chain that is slow to wait for.
+    gradient = np.empty((STRIP, table.shape[1]), np.float32)
     runaways = 0
-    for k in range(len(rows)):
-        ahead = rows[min(k + 4, len(rows) - 1)]
-        prefetch(table, ahead)
-        prefetch(velocity, ahead)
-        row = rows[k]
-        current[row] += 1
-        if not free[row]:
-            continue
-        w, m, source = table[row], velocity[row], fixed[k]
-        for t in range(len(g)):
-            g[t] = np.float32(source[t]) * np.float32(UNIT) * learns[t]
-        if adaptive:
-            visits[row] += 1
-            mean_square = dot(gradient, 0, gradient, 0) / columns
-            square[row] = SQUARE_DECAY * square[row] + (1 - SQUARE_DECAY) * mean_square
-            size[row] = 1 / (np.sqrt(square[row] / (1 - SQUARE_DECAY ** visits[row])) + 1e-6)
-        push, lost = (
-            np.float32((1 - momentum) * size[row]),
-            np.float32(1 - np.exp(-rate * size[row] * prior)),
-        )
-        for t in range(len(g)):
-            m[t] = np.float32(momentum) * m[t] + push * g[t]
-            w[t] += np.float32(rate) * m[t] - shrinks[t] * lost * w[t]
-        runaways += not dot(table, row, table, row) < LARGEST_WEIGHT**2 * columns
+    for first in range(0, len(rows), STRIP):
+        strip = rows[first : first + STRIP]
+        for k in range(len(strip)):
+            prefetch(table, strip[k])
+            prefetch(velocity, strip[k])
+            set_from_integers(gradient, k, 0.0 if pinned[strip[k]] else UNIT, fixed, first + k)
+            gradient[k, topics] *= potential_rate
+        for k in range(len(strip) if adaptive else 0):
+            row = strip[k]
+            square[row] += (1 - SQUARE_DECAY) * (
+                dot(gradient, k, gradient, k) / topics - square[row]
+            )
+            seen[row] += (1 - SQUARE_DECAY) * (1 - seen[row])
+            size[row] = np.float32(1) / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
+        for k in range(len(strip)):
+            row = strip[k]
+            current[row] += 1
+            potential, kept = table[row, topics], exp(np.float32(-rate * prior * size[row]))
+            blend(velocity, row, momentum, velocity, row, (1 - momentum) * size[row], gradient, k)
+            blend(table, row, kept, table, row, rate, velocity, row)
+            runaways += not dot(table, row, table, row) < LARGEST_WEIGHT**2 * topics
+            table[row, topics] = potential + rate * velocity[row, topics]
     return runaways

@@ -15,6 +15,7 @@ from dharm.model.blocks import Conditional, Layout
 from dharm.model.conditionals import Target, group_count, log_likelihood
 from dharm.model.rows import Batch, Floats, RowIndex
 from dharm.model.sampling import CandidateSampler
+from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 
@@ -57,9 +58,9 @@ class PredictiveGradient:
 
     def _compute(self, batch: Batch, terms: list[_Term], table: Floats) -> Part:
         layout, topics = self.layout, self.layout.topics
-        gradient = np.zeros_like(table) if self.differentiate else None
+        gradient = aligned_zeros(*table.shape) if self.differentiate else None
         sums = [rows.times(table) for rows in batch]
-        pulls = [np.zeros_like(block_sums) for block_sums in sums]
+        pulls = [aligned_zeros(*block_sums.shape) for block_sums in sums]
         curved = any(layout.blocks[term.block].kind == "discrete" for term in terms)
         if curved:
             table[:, topics + 1] = np.einsum("ij,ij->i", table[:, :topics], table[:, :topics])
@@ -87,7 +88,7 @@ class PredictiveGradient:
     ) -> float:
         layout, topics = self.layout, self.layout.topics
         views = self._views(term)
-        hidden = np.zeros((term.target.observed.size, layout.width), np.float32)
+        hidden = aligned_zeros(term.target.observed.size, layout.width)
         scale = np.zeros((len(hidden), 1), np.float32)
         for b, view in views.items():
             hidden += view.forward(sums[b])

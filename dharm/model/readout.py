@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout, summed
 from dharm.model.rows import Batch, Floats, RowIndex, padded_width, widen
+from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 # Whitening wholly gives small topics their due; whitening about half way retrieves best.
@@ -81,7 +82,7 @@ class Smoothing:
 
     def _compute(self, batch: Batch, table: Floats) -> Part:
         directions = unit(summed(batch, table, self.content))
-        total = np.zeros_like(table)
+        total = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(directions, total)
         return Part(total, np.zeros(0))
@@ -120,7 +121,7 @@ class Occurrence:
             shares = self.axes.shares(summed(batch, table, content))
         shares[np.sum([batch[b].lengths() for b in content], axis=0) == 0] = 0
         padded = widen(shares)
-        total = np.zeros((len(table), padded_width(layout.topics)), np.float32)
+        total = aligned_zeros(len(table), padded_width(layout.topics))
         for rows in batch:
             rows._replace(data=np.ones_like(rows.data)).add_transposed(padded, total)
         return Part(total, shares.sum(axis=0, dtype=np.float64))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.simd import LANES, add_scaled, kernel, prefetch
+from dharm.model.simd import LANES, add_scaled, aligned_zeros, kernel, prefetch
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -50,7 +50,7 @@ class SparseRows(NamedTuple):
 
     def times(self, table: Floats) -> Floats:
         """X · table, (size, width). The table's width is a multiple of LANES."""
-        out = np.zeros((self.size, table.shape[1]), np.float32)
+        out = aligned_zeros(self.size, table.shape[1])
         _gather(*self, table, out)
         return out
 
@@ -85,9 +85,13 @@ def padded_width(columns: int) -> int:
     return -(-columns // LANES) * LANES
 
 
+def take_rows(table: Floats, rows: Indices) -> Floats:
+    return table.take(rows, axis=0, out=aligned_zeros(len(rows), table.shape[1]), mode="clip")
+
+
 def widen(dense: NDArray[np.floating], width: int | None = None) -> Floats:
     """A float32 copy with zero columns added, fit for the kernels."""
-    out = np.zeros((len(dense), width or padded_width(dense.shape[1])), np.float32)
+    out = aligned_zeros(len(dense), width or padded_width(dense.shape[1]))
     out[:, : dense.shape[1]] = dense
     return out
 

@@ -5,7 +5,8 @@ row in a kernel is padded with zeros to a multiple of `LANES`, and these operati
 whole vector at a time. They take C-ordered float32 matrices of one width, and check no bounds.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
@@ -16,6 +17,8 @@ from numba.extending import intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_LONGS = ir.VectorType(ir.IntType(64), LANES)
 _INT32 = ir.IntType(32)
 # Sums may be reordered and fused, but NaN and infinity must survive: they reveal divergence.
 _FAST = {"contract", "reassoc", "nsz", "arcp"}
@@ -35,20 +38,73 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(fastmath=_FAST, error_model="numpy", forceinline=True)(function)
 
 
-def _is_matrix(kind: Any) -> bool:
-    return (kind.ndim, kind.layout, kind.dtype) == (2, "C", types.float32)
+def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> Any:
+    """Zeros that start on a cache line. A vector that straddles two lines is stored at half speed."""
+    size = rows * width * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(rows, width)
 
 
-def _row(context: Any, builder: Any, kind: Any, matrix: Any, index: Any) -> tuple[Any, Any]:
-    """A pointer to a row as vectors, and their number."""
-    array = context.make_array(kind)(context, builder, matrix)
-    width = builder.extract_value(array.shape, 1)
-    start = builder.gep(array.data, [builder.mul(index, width)])
-    return builder.bitcast(start, _VECTOR.as_pointer()), builder.udiv(width, width.type(LANES))
+class _Row:
+    """One row of a matrix, as vectors, in the code being generated."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, matrix: Any, index: Any) -> None:
+        if (kind.ndim, kind.layout) != (2, "C"):
+            raise TypeError(f"a C-ordered matrix is needed, not {kind}")
+        array = context.make_array(kind)(context, builder, matrix)
+        width = builder.extract_value(array.shape, 1)
+        start = builder.gep(array.data, [builder.mul(index, width)])
+        vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+        self._builder = builder
+        self._vectors = builder.bitcast(start, vector.as_pointer())
+        self.count = builder.udiv(width, width.type(LANES))
+
+    @contextlib.contextmanager
+    def positions(self, stride: int = 1) -> Iterator[Any]:
+        """The body of a loop over the row's vectors, of which there is at least one.
+
+        It is too short to gain from unrolling, whose extra branches would cost more than its work.
+        """
+        builder, number = self._builder, self.count.type
+        before, body = builder.block, builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        position = builder.phi(number)
+        position.add_incoming(number(0), before)
+        yield position
+        following = builder.add(position, number(stride))
+        position.add_incoming(following, builder.block)
+        after = builder.append_basic_block()
+        again = builder.cbranch(builder.icmp_signed("<", following, self.count), body, after)
+        again.set_metadata("llvm.loop", _no_unrolling(builder.module))
+        builder.position_at_end(after)
+
+    def address(self, position: Any) -> Any:
+        return self._builder.gep(self._vectors, [position])
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._builder.load(self.address(position), align=4)
+
+    def __setitem__(self, position: Any, vector: Any) -> None:
+        self._builder.store(vector, self.address(position), align=4)
 
 
-def _load(builder: Any, row: Any, index: Any) -> Any:
-    return builder.load(builder.gep(row, [index]), align=4)
+def _no_unrolling(module: Any) -> Any:
+    """LLVM wants a loop's hints in a node whose first member is the node itself."""
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    node = ir.MDValue(module, [], name=str(len(module.metadata)))
+    node.operands = (node, hint)
+    return node
+
+
+def _rows(context: Any, builder: Any, signature: Any, arguments: Any) -> list[_Row]:
+    """A row for each pair of arguments (matrix, index)."""
+    return [
+        _Row(context, builder, kind, arguments[k], arguments[k + 1])
+        for k, kind in enumerate(signature.args)
+        if isinstance(kind, types.Array)
+    ]
 
 
 def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -59,39 +115,69 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, LANES)(order))
 
 
+def _spread(builder: Any, value: Any) -> Any:
+    return _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT32(0)), [0] * LANES)
+
+
 @intrinsic
 def add_scaled(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
     """target[i] += scale * source[j]"""
-    if not (_is_matrix(target) and _is_matrix(source)):
-        return None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        into, count = _row(context, builder, target, arguments[0], arguments[1])
-        other, _ = _row(context, builder, source, arguments[3], arguments[4])
-        first = builder.insert_element(_VECTOR(None), arguments[2], _INT32(0))
-        factor = _shuffle(builder, first, [0] * LANES)
-        with cgutils.for_range(builder, count) as loop:
-            old, new = _load(builder, into, loop.index), _load(builder, other, loop.index)
-            total = _multiply_add(builder, factor, new, old)
-            builder.store(total, builder.gep(into, [loop.index]), align=4)
+        into, other = _rows(context, builder, signature, arguments)
+        factor = _spread(builder, arguments[2])
+        with into.positions() as k:
+            into[k] = _multiply_add(builder, factor, other[k], into[k])
 
     return types.void(target, types.intp, types.float32, source, types.intp), emit
 
 
 @intrinsic
+def add_crosswise(
+    typing: Any, scale: Any, a: Any, i: Any, into_a: Any, b: Any, j: Any, into_b: Any
+) -> Any:
+    """into_a[i] += scale * b[j] and into_b[j] += scale * a[i]: the gradient of scale * a[i]·b[j]."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        x, dx, y, dy = (
+            _Row(context, builder, signature.args[matrix], arguments[matrix], arguments[index])
+            for matrix, index in ((1, 2), (3, 2), (4, 5), (6, 5))
+        )
+        factor = _spread(builder, arguments[0])
+        with x.positions() as k:
+            left, right = x[k], y[k]
+            dx[k] = _multiply_add(builder, factor, right, dx[k])
+            dy[k] = _multiply_add(builder, factor, left, dy[k])
+
+    return types.void(types.float32, a, types.intp, into_a, b, types.intp, into_b), emit
+
+
+@intrinsic
+def blend(
+    typing: Any, target: Any, i: Any, a: Any, left: Any, j: Any, b: Any, right: Any, k: Any
+) -> Any:
+    """target[i] = a * left[j] + b * right[k]"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into, x, y = _rows(context, builder, signature, arguments)
+        first, second = _spread(builder, arguments[2]), _spread(builder, arguments[5])
+        with into.positions() as v:
+            into[v] = _multiply_add(builder, first, x[v], builder.fmul(second, y[v]))
+
+    index, real = types.intp, types.float32
+    return types.void(target, index, real, left, index, real, right, index), emit
+
+
+@intrinsic
 def dot(typing: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     """left[i] · right[j]"""
-    if not (_is_matrix(left) and _is_matrix(right)):
-        return None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, count = _row(context, builder, left, arguments[0], arguments[1])
-        b, _ = _row(context, builder, right, arguments[2], arguments[3])
+        a, b = _rows(context, builder, signature, arguments)
         sums = cgutils.alloca_once(builder, _VECTOR)
         builder.store(_VECTOR(None), sums)
-        with cgutils.for_range(builder, count) as loop:
-            x, y = _load(builder, a, loop.index), _load(builder, b, loop.index)
-            builder.store(_multiply_add(builder, x, y, builder.load(sums)), sums)
+        with a.positions() as k:
+            builder.store(_multiply_add(builder, a[k], b[k], builder.load(sums)), sums)
         total = builder.load(sums)
         for stride in (4, 2, 1):
             partners = _shuffle(builder, total, [lane ^ stride for lane in range(LANES)])
@@ -102,16 +188,55 @@ def dot(typing: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
 
 
 @intrinsic
+def add_as_integers(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
+    """target[i] += round(scale * source[j]), for an int64 target and products below 2⁵¹.
+
+    Most CPUs have no vector instruction for this. Adding 1.5 × 2⁵² to a double leaves the rounded
+    integer in its low bits.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into, other = _rows(context, builder, signature, arguments)
+        factor, magic = _spread(builder, arguments[2]), _DOUBLES([1.5 * 2.0**52] * LANES)
+        with into.positions() as k:
+            shifted = builder.fadd(builder.fpext(builder.fmul(factor, other[k]), _DOUBLES), magic)
+            whole = builder.sub(builder.bitcast(shifted, _LONGS), builder.bitcast(magic, _LONGS))
+            into[k] = builder.add(into[k], whole)
+
+    return types.void(target, types.intp, types.float32, source, types.intp), emit
+
+
+@intrinsic
+def set_from_integers(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
+    """target[i] = scale * source[j], for an int64 source below 2⁶², by way of two int32 halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into, other = _rows(context, builder, signature, arguments)
+        factor = _spread(builder, arguments[2])
+
+        def as_doubles(half: Any) -> Any:
+            return builder.sitofp(builder.trunc(half, ir.VectorType(_INT32, LANES)), _DOUBLES)
+
+        with into.positions() as k:
+            high = as_doubles(builder.lshr(other[k], _LONGS([31] * LANES)))
+            low = as_doubles(builder.and_(other[k], _LONGS([2**31 - 1] * LANES)))
+            whole = _multiply_add(builder, high, _DOUBLES([2.0**31] * LANES), low)
+            into[k] = builder.fmul(factor, builder.fptrunc(whole, _VECTOR))
+
+    return types.void(target, types.intp, types.float32, source, types.intp), emit
+
+
+@intrinsic
 def prefetch(typing: Any, matrix: Any, i: Any) -> Any:
     """Ask for matrix[i] to be brought into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        row, count = _row(context, builder, matrix, arguments[0], arguments[1])
+        (row,) = _rows(context, builder, signature, arguments)
         byte_pointer = ir.IntType(8).as_pointer()
         shape = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        with cgutils.for_range_slice(builder, count.type(0), count, count.type(2)) as (index, _):
-            line = builder.bitcast(builder.gep(row, [index]), byte_pointer)
+        with row.positions(stride=2) as k:
+            line = builder.bitcast(row.address(k), byte_pointer)
             builder.call(hint, [line, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(matrix, types.intp), emit

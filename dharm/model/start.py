@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout, summed
 from dharm.model.rows import Batch, Floats, RowIndex, padded_width
+from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 ITERATIONS = 2
@@ -28,7 +29,7 @@ def random_table(
     layout: Layout, deviation: float, fitted_potentials: bool, rng: np.random.Generator
 ) -> Floats:
     """(states, width)"""
-    table = np.zeros((layout.states, layout.width), np.float32)
+    table = aligned_zeros(layout.states, layout.width)
     noise = rng.standard_normal((layout.states, layout.topics), np.float32)
     np.multiply(noise, np.float32(deviation), out=table[:, : layout.topics])
     for block in layout.blocks:
@@ -49,7 +50,7 @@ class Covariance:
     def _compute(self, batch: Batch, table: Floats) -> Part:
         lengths = np.sum([rows.totals() for rows in batch], axis=0)
         means = summed(batch, table, range(len(batch))) / np.maximum(lengths, 1)[:, None]
-        product = np.zeros_like(table)
+        product = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(means, product)
         return Part(product, np.array([lengths.sum()]))

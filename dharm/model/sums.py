@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from dharm.errors import DivergenceError
 from dharm.model.rows import Batch, Floats, Indices, RowIndex
-from dharm.model.simd import kernel
+from dharm.model.simd import add_as_integers, add_scaled, aligned_zeros, kernel, set_from_integers
 
 Fixed = NDArray[np.int64]
 
 UNIT = 2.0**-24  # The value of one step of fixed point.
-LARGEST = 2.0**28  # Up to 2,048 chunks of this size add up without overflow.
+LARGEST = 2.0**26  # Up to 2,048 chunks of this size add up without overflow.
 
 
 class Part(NamedTuple):
@@ -55,7 +55,7 @@ def combine(sums: Sequence[RowSum], index: RowIndex) -> RowSum:
         return sums[0]
     positions = [index.local(part.rows) for part in sums]
     rows = index.finish()
-    total = np.zeros((len(rows), sums[0].fixed.shape[1]), np.int64)
+    total = aligned_zeros(len(rows), sums[0].fixed.shape[1], np.int64)
     for part, place in zip(sums, positions, strict=True):
         add_fixed(part.fixed, place, total)
     return RowSum(rows, total)
@@ -70,9 +70,7 @@ def _add_rounded(values: Floats, positions: Indices, total: Fixed) -> int:
     if out_of_range:
         return out_of_range
     for k in range(len(positions)):
-        source, target = values[k], total[positions[k]]
-        for t in range(len(source)):
-            target[t] += np.int64(source[t] * np.float32(1 / UNIT))
+        add_as_integers(total, positions[k], 1 / UNIT, values, k)
     return 0
 
 
@@ -87,7 +85,7 @@ def add_fixed(values: Fixed, positions: Indices, total: Fixed) -> None:
 
 @kernel
 def _add_to_floats(values: Fixed, rows: Indices, table: Floats) -> None:
+    row = np.empty((1, values.shape[1]), np.float32)
     for k in range(len(rows)):
-        source, target = values[k], table[rows[k]]
-        for t in range(len(source)):
-            target[t] += np.float32(source[t]) * np.float32(UNIT)
+        set_from_integers(row, 0, UNIT, values, k)
+        add_scaled(table, rows[k], 1.0, row, 0)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from dharm.model.rows import Batch, Floats, Indices, RowIndex
+from dharm.model.rows import Batch, Floats, Indices, RowIndex, take_rows
+from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Fixed, Task, add_rounded
 
 
@@ -73,11 +74,11 @@ class ShardWorker:
         total, notes = None, []
         with single_threaded(), np.errstate(all="ignore"):  # add_rounded reports what overflows.
             for compute, positions in prepared:
-                part = compute(table if len(prepared) == 1 else table.take(positions, axis=0))
+                part = compute(table if len(prepared) == 1 else take_rows(table, positions))
                 notes.append(part.note)
                 if part.values is None:
                     continue
                 if total is None:
-                    total = np.zeros((len(table), part.values.shape[1]), np.int64)
+                    total = aligned_zeros(len(table), part.values.shape[1], np.int64)
                 add_rounded(part.values, positions, total)
         return Share(total, notes)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model import readout
-from dharm.model.rows import Floats, padded_width
+from dharm.model.rows import Floats, padded_width, take_rows
+from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Task
 from dharm.parallel.crew import Crew
 from dharm.parallel.worker import Chunk
@@ -22,9 +23,9 @@ def sum_over(
     crew: Crew, task: Task, rounds: Iterable[Sequence[Chunk]], table: Floats, width: int
 ) -> tuple[Floats, list[NDArray[np.floating]]]:
     """A task's sum, (states, width), and its notes."""
-    result = np.zeros((len(table), width), np.float32)
+    result = aligned_zeros(len(table), width)
     notes = []
-    for total in crew.sums(task, rounds, lambda rows: table.take(rows, axis=0)):
+    for total in crew.sums(task, rounds, lambda rows: take_rows(table, rows)):
         notes += total.notes
         if total.sum is not None:
             total.sum.add_to(result)
