@@ -1,1 +1,62 @@
-"""Harmonium topic models for large corpora."""
+"""Harmonium topic models for large corpora.
+
+The names in `__all__` are the public interface. The modules behind them may change. Each is
+imported on first use, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dharm.errors import DharmError, DivergenceError, InputError
+from dharm.version import __version__
+
+if TYPE_CHECKING:
+    from dharm.api import demo, load, train
+    from dharm.estimator import Harmonium
+    from dharm.workflows.describe import info, profile, topics
+    from dharm.workflows.evaluate import evaluate
+    from dharm.workflows.ingest import ingest
+    from dharm.workflows.predict import predict
+    from dharm.workflows.transform import transform
+
+_HOMES = {
+    "Harmonium": "estimator",
+    "demo": "api",
+    "evaluate": "workflows.evaluate",
+    "info": "workflows.describe",
+    "ingest": "workflows.ingest",
+    "load": "api",
+    "predict": "workflows.predict",
+    "profile": "workflows.describe",
+    "topics": "workflows.describe",
+    "train": "api",
+    "transform": "workflows.transform",
+}
+
+__all__ = [
+    "DharmError",
+    "DivergenceError",
+    "Harmonium",
+    "InputError",
+    "__version__",
+    "demo",
+    "evaluate",
+    "info",
+    "ingest",
+    "load",
+    "predict",
+    "profile",
+    "topics",
+    "train",
+    "transform",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dharm' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dharm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

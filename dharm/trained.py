@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dharm.errors import InputError
 from dharm.formats.schema import Schema, name_key
 from dharm.model.blocks import Layout, summed
-from dharm.model.readout import Axes, relevance, softmax
+from dharm.model.readout import Axes, largest, relevance, softmax
 from dharm.model.rows import Batch, Floats
 from dharm.options import suggest
 from dharm.text.features import Features
@@ -46,7 +46,7 @@ class Coder:
 
 @dataclass(frozen=True, eq=False)
 class TopicModel:
-    """Without `encoder` and `axes`, the topics are the hidden units themselves, as in the papers."""
+    """Without `encoder` and `axes`, the topics are the hidden units, as in the papers."""
 
     schema: Schema
     features: Features
@@ -77,6 +77,15 @@ class TopicModel:
                 return b
         raise InputError(f"{option}: the model has no field {name!r}; {suggest(name, names)}")
 
+    def attribute_named(self, name: str, option: str) -> int:
+        b = self.block_named(name, option)
+        if self.layout.blocks[b].content:
+            raise InputError(
+                f"{option}: {name!r} is what the model reads, not a label, tags or time beside it; "
+                "train with --category, --tags or --time"
+            )
+        return b
+
     def coder(self, kind: str = "code", given: tuple[int, ...] | None = None) -> Coder:
         """`given` are the blocks that the codes are made from: the content, by default."""
         given = self.layout.content if given is None else given
@@ -91,6 +100,10 @@ class TopicModel:
             return self.table[span, : self.layout.topics]
         rates, overall = self.word_rates(b)
         return relevance(rates, overall[:, None])
+
+    def best_states(self, b: int, count: int) -> NDArray[np.intp]:
+        """(topics, count) each topic's best words in block b, best first."""
+        return np.stack([largest(scores.copy(), count) for scores in self.word_scores(b).T])
 
     def word_rates(self, b: int) -> tuple[Floats, Floats]:
         """The share of documents that have each state: in each topic, and overall."""

@@ -80,6 +80,10 @@ class Layout:
     def content(self) -> tuple[int, ...]:
         return tuple(b for b, block in enumerate(self.blocks) if block.content)
 
+    @property
+    def attributes(self) -> tuple[int, ...]:
+        return tuple(b for b, block in enumerate(self.blocks) if not block.content)
+
     def frequency(self) -> NDArray[np.float64]:
         """(states,) over all blocks."""
         return np.concatenate([block.frequency for block in self.blocks])

@@ -193,3 +193,9 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
     damping = 0.01 * overall + 1e-12
     ratio = np.log((rates + damping) / (overall + damping))
     return (np.maximum(rates, overall) ** RATE_POWER * ratio).astype(np.float32)
+
+
+def largest(scores: Floats, count: int) -> NDArray[np.intp]:
+    """The positions of the `count` largest scores, largest first."""
+    chosen = np.sort(np.argpartition(-scores, min(count, len(scores)) - 1)[:count])
+    return chosen[np.argsort(-scores[chosen], kind="stable")]

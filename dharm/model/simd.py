@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
+import numba.extending
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+
+# Callers leave out an intrinsic's first argument, which its type does not show.
+intrinsic: Any = numba.extending.intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -39,7 +42,7 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 
 def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> Any:
-    """Zeros that start on a cache line. A vector that straddles two lines is stored at half speed."""
+    """Zeros that start on a cache line. A vector across two lines is stored at half speed."""
     size = rows * width * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
@@ -136,7 +139,7 @@ def add_scaled(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any
 def add_crosswise(
     typing: Any, scale: Any, a: Any, i: Any, into_a: Any, b: Any, j: Any, into_b: Any
 ) -> Any:
-    """into_a[i] += scale * b[j] and into_b[j] += scale * a[i]: the gradient of scale * a[i]·b[j]."""
+    """into_a[i] += scale * b[j] and into_b[j] += scale * a[i]: the gradient of a product."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         x, dx, y, dy = (

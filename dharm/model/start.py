@@ -20,8 +20,8 @@ ITERATIONS = 2
 SPARE_DIRECTIONS = 8
 # Added to each word's frequency, as a multiple of the mean. Without it, the leading directions go
 # to a few documents that share many rare words: encoded binaries, signatures.
-SMOOTHING = 3.0
-SPECTRAL_SIZE = 0.6
+SMOOTHING = 2.0
+SPECTRAL_SIZE = 1.8  # Smoothing and stopping early both shrink the singular values.
 LONGEST_ROW = 2.0  # As a multiple of the median.
 
 

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from dharm.errors import DharmError, InputError
 from dharm.parallel.enlist import enlist
@@ -58,12 +58,16 @@ class Cluster:
 
         return self._resources.enter_context(local_cluster(self._processes))
 
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        return cast(Any, self.client.loop).asyncio_loop
+
     def close(self) -> None:
         self._resources.close()
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Run a coroutine on the client's event loop, and wait for it."""
-        future = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
+        future = asyncio.run_coroutine_threadsafe(work, self.loop)
         try:
             return future.result()
         finally:

@@ -49,7 +49,7 @@ class Crew:
 
     def close(self) -> None:
         if self._branches.links:
-            self._cluster.client.loop.add_callback(self._branches.close)
+            self._cluster.loop.call_soon_threadsafe(self._branches.close)
         self._branches, self._addresses, self._rows_due = Branches([]), [], False
 
     def sums(self, task: Task, rounds: Iterable[Sequence[Chunk]], read: Read) -> Iterator[Total]:

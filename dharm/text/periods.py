@@ -10,6 +10,7 @@ from dharm.errors import InputError
 
 UNITS = ("day", "week", "month", "quarter", "year")
 MOST_PERIODS = 40
+YEAR = 365.2425  # days
 _DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?")
 
 
@@ -63,7 +64,7 @@ def as_number(time: str) -> float:
     if not match or not match[2]:
         return float(time)
     day = dt.date(int(match[1]), int(match[2]), int(match[3] or 1))
-    return day.year + (day.timetuple().tm_yday - 1) / 366
+    return 1 + (day.toordinal() - 1) / YEAR
 
 
 def in_order(periods: Sequence[str], unit: str) -> list[int]:

@@ -44,8 +44,8 @@ class Tally:
         group, size = encoded.indices.to_numpy(), len(encoded.dictionary)
         first = np.empty(size, np.int64)
         first[group[::-1]] = np.arange(len(group))[::-1]
-        documents = np.bincount(group, self.documents, size)
-        frequency = np.bincount(group, self.frequency, size)
+        documents = np.bincount(group, self.documents, size).astype(np.float64)
+        frequency = np.bincount(group, self.frequency, size).astype(np.float64)
         return Tally(self.terms.take(first), documents, frequency, self.observed)
 
     def take(self, positions: NDArray[np.integer]) -> "Tally":

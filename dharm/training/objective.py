@@ -56,8 +56,7 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
     if settings.objective == "cl":
         return (Conditional(targets),)
     if not targets:
-        others = (b for b in every if b not in layout.content)
-        return (Conditional(layout.content), *(Conditional((b,)) for b in others))
+        return (Conditional(layout.content), *(Conditional((b,)) for b in layout.attributes))
     if settings.preset != "default":  # The paper's: each side given the other, weighted alike.
         return (Conditional(targets), Conditional(rest))
     content = [layout.blocks[b] for b in layout.content]

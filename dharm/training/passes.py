@@ -59,7 +59,7 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
         table if encoder is None else encoder,
         padded_width(topics),
     )
-    sizes = np.sum(notes, axis=0, dtype=np.float64)
+    sizes = np.array(notes, np.float64).sum(axis=0)
     return Readout(encoder, axes, np.ascontiguousarray(occurrence[:, :topics]), sizes)
 
 

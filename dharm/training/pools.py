@@ -77,7 +77,7 @@ class _Pool:
 
 @dataclass(frozen=True)
 class Plan:
-    """Cuts epochs into rounds of about `batch` documents, and those into chunks of about `chunk`."""
+    """Cuts epochs into rounds of about `batch` documents, and those into chunks."""
 
     sizes: tuple[int, ...]  # the training documents of each pool
     batch: int

@@ -127,13 +127,16 @@ def _mean_entries(corpus: Corpus) -> float:
 
 def _sizes(settings: TrainSettings, documents: int, length: float) -> dict[str, float]:
     """A larger corpus gets fewer epochs, down to one, and fatter steps."""
-    visits = max(330 * math.sqrt(documents), documents)
+    visits = max(230 * math.sqrt(documents), documents)
     if settings.gradient == "cd" or settings.predict or settings.start == "random":
         visits *= 2
-    grown = STEP_CHUNK * max(documents / 100_000, 1) ** 0.75
-    batch = min(grown, max(ROUND_ENTRIES / length, STEP_CHUNK), max(visits / 64, 8))
+    grown = STEP_CHUNK * max(documents / 30_000, 1) ** 0.6
+    batch = min(grown, max(ROUND_ENTRIES / length, STEP_CHUNK), max(visits / 48, 8))
     return {"epochs": round(visits / documents, 2), "batch": round(batch)}
 
 
 def _steps(settings: TrainSettings, layout: Layout) -> dict[str, float]:
-    return {"rate": 0.12, "momentum": 0.3, "prior_variance": 1.0}
+    """A small corpus gets a lower rate, which keeps its weights from fitting noise."""
+    weight = layout.content_frequency().sum()
+    rate = round(float(np.clip(0.15 * (weight / 1e6) ** (1 / 3), 0.04, 0.18)), 3)
+    return {"rate": rate, "momentum": 0.5, "prior_variance": 1.0}

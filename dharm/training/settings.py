@@ -1,4 +1,4 @@
-"""The options of training. An option left out takes its preset's value, or one fitted to the data."""
+"""The options of training. One left out takes its preset's value, or one fitted to the data."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class TrainSettings(Settings):
     topics: int = option(50, "the number of topics", metavar="T", least=1, most=4096)
     objective: str | None = option(
         None,
-        "predictive (the default), conditional or maximum likelihood, or multi-conditional learning",
+        "predictive (default), conditional or maximum likelihood, or multi-conditional learning",
         choices=("pl", "cl", "ml", "mcl"),
     )
     predict: tuple[str, ...] = option((), "a field that the model should predict well", metavar="F")

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import logging
-import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -31,7 +30,7 @@ from dharm.training.recipe import Recipe, estimate_work, make_recipe
 from dharm.training.settings import TrainSettings
 from dharm.version import __version__
 from dharm.workflows.ingest import write_corpus
-from dharm.workflows.sources import Inputs, as_corpus, estimate_seconds
+from dharm.workflows.sources import Inputs, as_corpus, estimate_seconds, listed_words
 
 log = logging.getLogger("dharm")
 
@@ -140,11 +139,4 @@ def _announce(recipe: Recipe) -> None:
     log.info(
         f"training {settings.topics} topics by {settings.objective} on {recipe.documents:,} "
         f"documents ({fields}) for {settings.epochs:g} epochs"
-    )
-
-
-def listed_words(options: dict[str, Any]) -> Sequence[str] | None:
-    """Take `vocab` out of the options if it is a list of words, not a file."""
-    return (
-        None if isinstance(options.get("vocab"), str | os.PathLike) else options.pop("vocab", None)
     )

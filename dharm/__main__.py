@@ -1,0 +1,7 @@
+"""`python -m dharm`"""
+
+import sys
+
+from dharm.cli import main
+
+sys.exit(main())

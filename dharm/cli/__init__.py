@@ -1,0 +1,47 @@
+"""The `dharm` command: results on stdout, progress on stderr, and no traceback for a mistake."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+
+from dharm.cli.parser import build_parser
+from dharm.errors import DharmError, InputError
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        return f"warning: {message}" if record.levelno >= logging.WARNING else message
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(build_parser().parse_args(argv))
+    command = arguments.pop("command")
+    log, handler = logging.getLogger("dharm"), logging.StreamHandler()
+    handler.setFormatter(_Plain())
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if arguments.pop("quiet", False) else logging.INFO)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
+    try:
+        from dharm.cli import commands
+
+        getattr(commands, command)(**arguments)
+        sys.stdout.flush()
+    except DharmError as error:
+        print(f"dharm: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("dharm: interrupted", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("dharm: error: out of memory; try fewer --topics or --max-words", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        log.removeHandler(handler)
+    return 0

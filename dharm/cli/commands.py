@@ -1,0 +1,66 @@
+"""One function for each command: call its workflow, and print. Each imports only what it needs."""
+
+from typing import Any
+
+from dharm.cli import printing
+
+
+def demo(**options: Any) -> None:
+    from dharm.workflows.demo import demo
+    from dharm.workflows.describe import topics
+
+    printing.topics(topics(demo(**options)))
+
+
+def ingest(**options: Any) -> None:
+    from dharm.workflows.ingest import ingest
+
+    ingest(**options)
+
+
+def train(**options: Any) -> None:
+    from dharm.workflows.train import train
+
+    train(**options)
+
+
+def topics(as_json: bool = False, **options: Any) -> None:
+    from dharm.workflows.describe import topics
+
+    (printing.as_json if as_json else printing.topics)(topics(**options))
+
+
+def profile(as_json: bool = False, **options: Any) -> None:
+    from dharm.workflows.describe import profile, topics
+    from dharm.workflows.models import as_model
+
+    model = as_model(options.pop("model"))
+    profiles = profile(model, **options)
+    if as_json:
+        printing.as_json(profiles)
+    else:
+        printing.profiles(profiles, topics(model, words=4))
+
+
+def transform(**options: Any) -> None:
+    from dharm.workflows.transform import transform
+
+    transform(**options)
+
+
+def predict(**options: Any) -> None:
+    from dharm.workflows.predict import predict
+
+    predict(**options)
+
+
+def evaluate(as_json: bool = False, **options: Any) -> None:
+    from dharm.workflows.evaluate import evaluate
+
+    (printing.as_json if as_json else printing.facts)(evaluate(**options))
+
+
+def info(store: str, as_json: bool = False) -> None:
+    from dharm.workflows.describe import info
+
+    (printing.as_json if as_json else printing.facts)(info(store))

@@ -1,0 +1,70 @@
+"""Results as text for a terminal, or as JSON."""
+
+import json
+import re
+import sys
+from typing import Any
+
+Facts = dict[str, Any]
+
+PROFILE_TOPICS = 3
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def as_json(result: Any) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def topics(described: list[Facts]) -> None:
+    _line(f"{'topic':>5} {'share':>6}  words (+) and the words that it shuns (-)")
+    for topic in described:
+        mark = "  (trivial)" if topic.get("trivial") else ""
+        _line(f"{topic['id']:>5} {topic['share']:>6.1%}  + {_words(topic, 'words')}{mark}")
+        _line(f"{'':>12}  - {_words(topic, 'negative')}")
+
+
+def profiles(described: list[Facts], known: list[Facts]) -> None:
+    for profile in described:
+        _line(f"{profile['value']} ({profile['documents']:,} documents)")
+        _line(f"  + {_words(profile, 'words')}")
+        _line(f"  - {_words(profile, 'negative')}")
+        shares = profile["topics"]
+        for k in sorted(range(len(shares)), key=lambda k: -shares[k])[:PROFILE_TOPICS]:
+            _line(f"  {shares[k]:>6.1%} topic {k}: {' '.join(known[k]['words'])}")
+
+
+def facts(result: Facts, indent: str = "") -> None:
+    """Nested facts as an outline. Curves are left to the JSON."""
+    shown = {
+        name: value
+        for name, value in result.items()
+        if value not in (None, [], (), {}) and name != "curve"
+    }
+    width = max(map(len, shown), default=0)
+    for name, value in shown.items():
+        if isinstance(value, dict):
+            _line(f"{indent}{name}")
+            facts(value, indent + "  ")
+        else:
+            _line(f"{indent}{name:<{width}}  {_value(value)}")
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def _words(described: Facts, key: str) -> str:
+    weights = described.get("weights" if key == "words" else "negative_weights")
+    if weights is None:
+        return " ".join(described[key])
+    return "  ".join(f"{w} {x:.3g}" for w, x in zip(described[key], weights, strict=True))
+
+
+def _line(text: str) -> None:
+    """Users' words stay text: no control character reaches the terminal."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(_CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding))

@@ -1,0 +1,204 @@
+"""`Harmonium`: dharm as a scikit-learn transformer."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from dharm.errors import InputError
+from dharm.model.rows import Floats
+from dharm.options import build
+from dharm.store.corpus import Corpus
+from dharm.store.locations import Location
+from dharm.store.model import save_model
+from dharm.trained import TopicModel
+from dharm.workflows.describe import topics
+from dharm.workflows.settings import TransformSettings
+from dharm.workflows.sources import documents_from_texts
+from dharm.workflows.train import train
+from dharm.workflows.transform import transform
+
+# The parameters that are options of `dharm train` under the same name.
+_TRAINING = ("objective", "epochs", "workers", "scheduler")
+
+
+class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A harmonium topic model.
+
+    X is a count matrix with a row for each document (SciPy, NumPy, pydata `sparse` or Dask), a
+    corpus, or the path of a corpus or of raw files.
+
+    Parameters
+    ----------
+    n_components : The number of topics.
+    objective : "pl", "cl", "ml" or "mcl". None means "pl", or the preset's.
+    epochs : Passes over the corpus. None fits it to the corpus's size.
+    random_state : The seed. None means 0: a fit is always repeatable.
+    kind : What `transform` gives: "code", "hidden", "strengths" or "shares".
+    vocabulary : The words of a matrix's columns. Without them, a word is its column's number.
+    workers, scheduler : Where to run, as for `dharm train`.
+    options : Any other options of `dharm train`, as in {"preset": "lognormal"}.
+
+    Attributes
+    ----------
+    components_ : (topics, words) signed scores; a topic's best words have the highest.
+    weights_ : (words, topics) the harmonium's weights.
+    vocabulary_ : (words,) the words, in the order of those columns and rows.
+    shares_ : (topics,) each topic's share of the training documents.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 50,
+        *,
+        objective: str | None = None,
+        epochs: float | None = None,
+        random_state: Any = None,
+        kind: str = "code",
+        vocabulary: Any = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.objective = objective
+        self.epochs = epochs
+        self.random_state = random_state
+        self.kind = kind
+        self.vocabulary = vocabulary
+        self.workers = workers
+        self.scheduler = scheduler
+        self.options = options
+
+    def fit(self, X: Any, y: Any = None) -> "Harmonium":
+        """Train on X. y is ignored."""
+        seed = self.random_state
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        named = {name: getattr(self, name) for name in _TRAINING}
+        named |= {"topics": self.n_components, "seed": seed, "vocab": self.vocabulary}
+        options = {name: value for name, value in named.items() if value is not None}
+        with _parameter_names():
+            build({"kind": self.kind}, TransformSettings)
+            inputs = self._counts(X, reset=True) if _is_in_memory(X) else X
+            return self._adopt(train(inputs, **{**(self.options or {}), **options}))
+
+    def transform(self, X: Any) -> Floats:
+        """(documents, topics). A matrix must have a column for each word of `vocabulary_`."""
+        model = self._fitted()
+        (settings,) = build({"kind": self.kind}, TransformSettings)
+        if _is_in_memory(X):
+            counts = self._counts(X, reset=False)
+            return model.coder(settings.kind)(model.features.batch_of_matrix(counts))
+        codes = transform(model, X, kind=self.kind, workers=self.workers, scheduler=self.scheduler)
+        assert codes is not None
+        return codes
+
+    def transform_texts(self, texts: Any) -> Floats:
+        """(texts, topics), reading each string with the model's own tokeniser."""
+        model = self._fitted()
+        (settings,) = build({"kind": self.kind}, TransformSettings)
+        listed = [texts] if isinstance(texts, str) else texts
+        documents = documents_from_texts(listed, model.schema, model.words)
+        return model.coder(settings.kind)(model.features.batch(documents))
+
+    def topics(self, words: int = 10) -> list[dict[str, Any]]:
+        """As `dharm.topics`."""
+        return topics(self._fitted(), words=words)
+
+    def save(self, location: Location, *, overwrite: bool = False) -> None:
+        """Store the model at a path or URL, for `dharm.load` and the command line."""
+        save_model(self._fitted(), location, overwrite)
+
+    @property
+    def components_(self) -> Floats:
+        return self._fitted().word_scores(0).T.copy()
+
+    @property
+    def weights_(self) -> Floats:
+        model = self._fitted()
+        return model.table[model.layout.blocks[0].span, : model.layout.topics].copy()
+
+    @property
+    def vocabulary_(self) -> NDArray[np.object_]:
+        return np.array(self._fitted().words.to_pylist(), dtype=object)
+
+    @property
+    def shares_(self) -> NDArray[np.float64]:
+        return self._fitted().shares
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._fitted().layout.topics
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _fitted(self) -> TopicModel:
+        check_is_fitted(self)
+        return self._model
+
+    def _adopt(self, model: TopicModel) -> "Harmonium":
+        self._model = model
+        self.n_features_in_ = len(model.words)
+        return self
+
+    def _counts(self, X: Any, reset: bool) -> Any:
+        if type(X).__module__.partition(".")[0] == "sparse":
+            X = X.asformat("coo").tocsr()
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float32,
+            ensure_min_features=2 if reset else 1,
+        )
+        check_non_negative(X, "Harmonium")
+        X = scipy.sparse.csr_array(X)
+        X.check_format()  # The kernels trust every column number.
+        if not (X.has_canonical_format and X.data.all()):
+            X = X.copy()
+            X.sum_duplicates()
+            X.eliminate_zeros()
+        return X
+
+
+def from_model(model: TopicModel) -> Harmonium:
+    """A fitted estimator whose parameters would train the same model again."""
+    others = dict(model.settings)
+    return Harmonium(
+        others.pop("topics"),
+        objective=others.pop("objective"),
+        epochs=others.pop("epochs"),
+        random_state=others.pop("seed"),
+        options=others,
+    )._adopt(model)
+
+
+def _is_in_memory(X: Any) -> bool:
+    names = X if isinstance(X, list | tuple) and X else [X]
+    stored = all(isinstance(name, str | os.PathLike | Corpus) for name in names)
+    return not stored and not hasattr(X, "dask")
+
+
+@contextlib.contextmanager
+def _parameter_names() -> Iterator[None]:
+    """Errors name the command's flags. Two parameters go by other names here."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error).replace("--topics", "n_components").replace("--seed", "random_state")
+        error.args = (message,)
+        raise

@@ -1,0 +1,126 @@
+"""Write results row by row, to a file that appears whole or not at all."""
+
+import contextlib
+import io
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dharm.errors import DharmError, InputError
+
+TABLE_SUFFIXES = (".csv", ".parquet")
+# A spreadsheet runs a cell that begins so as a formula, even in quotes. A plain number is safe.
+_FORMULA = r"^[=+\-@\t\r]"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+
+
+def check_file_output(output: str, suffixes: tuple[str, ...], overwrite: bool) -> str:
+    """Refuse an output of an unknown format, or one that exists. Returns its suffix."""
+    suffix = Path(output).suffix.lower()
+    if suffix not in suffixes:
+        raise InputError(f"{output}: the output's name must end in one of {', '.join(suffixes)}")
+    if suffix != ".zarr" and _exists(output) and not overwrite:
+        raise InputError(f"{output} exists already; pass --overwrite to replace it")
+    return suffix
+
+
+def _exists(output: str) -> bool:
+    if "://" not in output:
+        return Path(output).exists()
+    import fsspec
+
+    system, path = fsspec.url_to_fs(output)
+    return bool(system.exists(path))
+
+
+@contextlib.contextmanager
+def whole_file(output: str) -> Iterator[IO[bytes]]:
+    """A seekable file, which is moved or uploaded to `output` if the block ends well."""
+    import tempfile
+
+    local = "://" not in output
+    folder = Path(output).parent if local else Path(tempfile.gettempdir())
+    draft = folder / f".{Path(output).name}.{secrets.token_hex(6)}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with draft.open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if local:
+            draft.replace(output)
+        else:
+            import fsspec
+
+            system, path = fsspec.url_to_fs(output)
+            system.put_file(str(draft), path)
+    except OSError as error:
+        mistake = isinstance(
+            error, PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError
+        )
+        raise (InputError if mistake else DharmError)(f"{output}: cannot write: {error}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_npy(output: str, parts: Iterable[NDArray[np.float32]], columns: int) -> None:
+    with whole_file(output) as file:
+        file.write(_npy_header(0, columns))
+        rows = 0
+        for part in parts:
+            file.write(np.ascontiguousarray(part, "<f4").tobytes())
+            rows += len(part)
+        file.seek(0)  # NumPy leaves room in a header for the first dimension to grow.
+        file.write(_npy_header(rows, columns))
+
+
+def _npy_header(rows: int, columns: int) -> bytes:
+    header = io.BytesIO()
+    facts: Any = {"descr": "<f4", "fortran_order": False, "shape": (rows, columns)}
+    np.lib.format.write_array_header_1_0(header, facts)
+    return header.getvalue()
+
+
+def write_table(output: str, parts: Iterable[pa.Table], schema: pa.Schema) -> None:
+    """CSV or Parquet, by the name."""
+    with whole_file(output) as file:
+        if Path(output).suffix.lower() == ".parquet":
+            _write_parquet(file, parts, schema)
+        else:
+            _write_csv(file, parts, schema)
+
+
+def _write_parquet(file: IO[bytes], parts: Iterable[pa.Table], schema: pa.Schema) -> None:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
+        for part in parts:
+            writer.write_table(part)
+
+
+def _write_csv(file: IO[bytes], parts: Iterable[pa.Table], schema: pa.Schema) -> None:
+    import pyarrow.csv
+
+    file.write("\ufeff".encode())  # Without the mark, Excel reads UTF-8 as a legacy code page.
+    names = _inert(pa.array(schema.names)).to_pylist()
+    empty = schema.empty_table().rename_columns(names)
+    with pyarrow.csv.CSVWriter(file, empty.schema) as writer:
+        for part in parts:
+            columns = [_inert(c) if c.type == pa.string() else c for c in part.columns]
+            writer.write_table(pa.table(columns, names=names))
+
+
+def _inert(texts: Any) -> Any:
+    """Puts an apostrophe before what a spreadsheet would run."""
+    risky = pc.and_not(
+        pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _NUMBER)
+    )
+    return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)

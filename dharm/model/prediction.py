@@ -1,0 +1,43 @@
+"""The probability of each state of an attribute, given a document's other blocks."""
+
+import numpy as np
+
+from dharm.model.blocks import Layout
+from dharm.model.readout import softmax
+from dharm.model.rows import Batch, Floats
+
+
+def probabilities(layout: Layout, table: Floats, batch: Batch, target: int) -> Floats:
+    """(documents, states). The batch's own block `target` plays no part.
+
+    Discrete: p(l | rest) ∝ exp(θ_l + w_l·h + |w_l|²/2n), which is exact.
+    Bernoulli: σ(θ_j + w_j·h) for each state, with the hidden mean h in place of y.
+    """
+    rest = [b for b in range(len(layout.blocks)) if b != target]
+    hidden = layout.hidden_mean(batch, table, rest)
+    hidden[:, layout.topics] = 1
+    rows = table[layout.blocks[target].span]
+    logits = hidden @ rows.T
+    if layout.blocks[target].kind == "bernoulli":
+        return 1 / (1 + np.exp(-np.clip(logits, -60, 60)))
+    weights = rows[:, : layout.topics]
+    squares = np.einsum("ij,ij->i", weights, weights)
+    return softmax(logits + squares / (2 * layout.scale(batch, rest))[:, None])
+
+
+def likeliest(
+    layout: Layout, table: Floats, batch: Batch, target: int, count: int
+) -> tuple[np.ndarray, Floats]:
+    """Each document's `count` likeliest states, best first, and their probabilities."""
+    states = layout.blocks[target].states
+    count, size = min(count, states), batch[0].size
+    best, chances = np.zeros((size, count), np.int64), np.zeros((size, count), np.float32)
+    stride = max(2**22 // states, 1)  # Keeps the dense probabilities small.
+    for first in range(0, size, stride):
+        chosen = np.arange(first, min(first + stride, size))
+        dense = probabilities(layout, table, tuple(rows.take(chosen) for rows in batch), target)
+        top = np.sort(np.argpartition(-dense, count - 1, axis=1)[:, :count], axis=1)
+        order = np.argsort(-np.take_along_axis(dense, top, axis=1), axis=1, kind="stable")
+        best[chosen] = np.take_along_axis(top, order, axis=1)
+        chances[chosen] = np.take_along_axis(dense, best[chosen], axis=1)
+    return best, chances

@@ -1,0 +1,138 @@
+"""Say what a store holds: topics, what goes with an author, label or period, and facts."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.model.readout import largest, relevance
+from dharm.options import build, suggest
+from dharm.store.corpus import Corpus, open_corpus
+from dharm.store.staging import kind_of
+from dharm.trained import TopicModel
+from dharm.workflows.models import Model, as_model
+from dharm.workflows.settings import TopicsSettings
+
+Facts = dict[str, Any]
+
+
+def topics(model: Model, **options: Any) -> list[Facts]:
+    """In id order: `id`, `words` and `negative` (each best first), and `share` of the corpus.
+
+    `words=10` sets the lists' length. `weights=True` adds `weights` and `negative_weights`. A
+    topic that the prior has shrunk to nothing also has `trivial`.
+    """
+    (settings,) = build(options, TopicsSettings)
+    trained = as_model(model)
+    content = trained.layout.content
+    scores = np.concatenate([trained.word_scores(b) for b in content])
+    names = _content_terms(trained)
+    described = []
+    for k, (share, trivial) in enumerate(zip(trained.shares, trained.trivial(), strict=True)):
+        lists = _signed_words(scores[:, k].copy(), names, settings)
+        marks = {"trivial": True} if trivial else {}
+        described.append({"id": k, **lists, "share": float(share), **marks})
+    return described
+
+
+def profile(model: Model, field: str, value: str | None = None, **options: Any) -> list[Facts]:
+    """What goes with one value of a label, tags or time field, or with each of its values.
+
+    Each has `value`, `documents`, `words`, `negative`, and `topics`: the mean shares of its
+    training documents, in id order. Periods come in order of time, so they trace topics over time.
+    """
+    (settings,) = build(options, TopicsSettings)
+    trained = as_model(model)
+    b = trained.attribute_named(field, "the field")
+    lexicon, counts = (
+        trained.features.lexicons[b],
+        trained.occurrence[trained.layout.blocks[b].span],
+    )
+    states = range(len(counts)) if value is None else [_state_of(trained, b, str(value))]
+    rates, overall = (
+        np.concatenate(parts)
+        for parts in zip(*map(trained.word_rates, trained.layout.content), strict=True)
+    )
+    names, profiles = _content_terms(trained), []
+    for state in states:
+        shares = counts[state] / max(counts[state].sum(), np.float32(1e-20))
+        profiles.append(
+            {
+                "value": lexicon.terms[state].as_py(),
+                "documents": round(float(trained.layout.blocks[b].frequency[state])),
+                **_signed_words(relevance(rates @ shares, overall), names, settings),
+                "topics": shares.tolist(),
+            }
+        )
+    return profiles
+
+
+def _state_of(model: TopicModel, b: int, value: str) -> int:
+    lexicon = model.features.lexicons[b]
+    known = lexicon.terms.to_pylist()
+    if value in known:
+        return int(known.index(value))
+    if lexicon.unit is None and (state := lexicon.states(pa.array([value]))[0]) >= 0:
+        return int(state)
+    raise InputError(f"training saw no {lexicon.name} {value!r}; {suggest(value, known)}")
+
+
+def _content_terms(model: TopicModel) -> pa.Array:
+    """Where text fields are kept apart, a word carries its field's name."""
+    lexicons = [model.features.lexicons[b] for b in model.layout.content]
+    if len(lexicons) == 1:
+        return lexicons[0].terms
+    return pa.array([f"{x.name}:{term}" for x in lexicons for term in x.terms.to_pylist()])
+
+
+def _signed_words(scores: NDArray[np.float32], names: pa.Array, settings: TopicsSettings) -> Facts:
+    best = largest(scores, settings.words)
+    worst = largest(-scores, settings.words)
+    worst = worst[(scores[worst] < 0) & ~np.isin(worst, best)]
+    lists = {"words": names.take(best).to_pylist(), "negative": names.take(worst).to_pylist()}
+    if settings.weights:
+        lists |= {"weights": scores[best].tolist(), "negative_weights": scores[worst].tolist()}
+    return lists
+
+
+def info(store: Any) -> Facts:
+    """Facts about a corpus or a model."""
+    if isinstance(store, Corpus):
+        return _corpus_facts(store)
+    if not (isinstance(store, str) or hasattr(store, "__fspath__")):
+        return _model_facts(as_model(store))
+    kind = kind_of(store)
+    if kind not in ("corpus", "model"):
+        raise InputError(f"{store} is neither a corpus nor a model: check the path")
+    if kind == "corpus":
+        return _corpus_facts(open_corpus(store))
+    return _model_facts(as_model(store))
+
+
+def _corpus_facts(corpus: Corpus) -> Facts:
+    return {
+        "kind": "corpus",
+        "documents": corpus.documents,
+        "words": corpus.words,
+        "tokens": corpus.tokens,
+        "fields": {field.name: field.kind for field in corpus.schema.fields},
+        "shards": len(corpus.shards),
+        "batches": len(corpus.batches),
+        "version": corpus.version,
+    }
+
+
+def _model_facts(model: TopicModel) -> Facts:
+    lexicons = model.features.lexicons
+    return {
+        "kind": "model",
+        "topics": model.layout.topics,
+        "words": sum(len(lexicons[b].terms) for b in model.layout.content),
+        "version": model.version,
+        "fields": {lexicon.name: lexicon.kind for lexicon in lexicons},
+        "states": {lexicon.name: len(lexicon.terms) for lexicon in lexicons},
+        "training": model.record,
+        "settings": model.settings,
+    }

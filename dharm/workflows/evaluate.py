@@ -1,0 +1,242 @@
+"""Score a model on documents, in two streamed passes: one to measure, and one to search."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.documents import Documents
+from dharm.errors import InputError
+from dharm.formats.schema import Field, Schema, name_key
+from dharm.metrics import coherence, retrieval
+from dharm.metrics.likelihood import HeldOut, Likelihood
+from dharm.metrics.relevance import Judge, Values, parse_window
+from dharm.model.prediction import likeliest
+from dharm.model.rows import Batch, Floats
+from dharm.options import suggest
+from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.worker import single_threaded
+from dharm.trained import Coder, TopicModel
+from dharm.workflows.models import Model, as_model, blocks_named, input_for, seconds_for
+from dharm.workflows.settings import EvaluateSettings
+from dharm.workflows.sources import Inputs, Piece, Source, as_corpus
+
+Facts = dict[str, Any]
+
+EXACT_STATES = 32_768  # A larger block's normaliser is estimated from this many candidates.
+COST_OVER_CODING = 30
+
+
+def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
+    """Likelihood, coherence, accuracy and retrieval. The options are those of `dharm evaluate`."""
+    trained = as_model(model)
+    schema = _with_attributes(trained.schema, inputs, options)
+    source, settings, placement = input_for(trained, inputs, options, EvaluateSettings, schema)
+    searches = _searches(trained, schema, settings)
+    best = trained.best_states(0, coherence.TOP_WORDS)
+    measure = partial(_measure, trained.coder("hidden"), best, searches, settings.queries)
+    with connect(placement, COST_OVER_CODING * seconds_for(source)) as cluster:
+        totals = _add_up(cluster.map(measure, enumerate(source)), settings.queries)
+        index, *_ = input_for(trained, settings.index or inputs, options, EvaluateSettings, schema)
+        found = _search(cluster, index, searches, totals.queries, settings.index is None)
+    return _report(trained, best, totals, found)
+
+
+def _with_attributes(schema: Schema, inputs: Inputs, options: dict[str, Any]) -> Schema:
+    """Retrieval may be judged by fields that the model was not trained on."""
+    if corpus := as_corpus(inputs):
+        extra = [field for field in corpus.schema.fields if field.kind != "words"]
+    else:
+        settings = EvaluateSettings(by=options.get("by", ()), window=options.get("window"))
+        extra = [Field(by, "time" if settings.window else "category", (by,)) for by in settings.by]
+    known = {name_key(field.name) for field in schema.fields}
+    new = (field for field in extra if name_key(field.name) not in known)
+    return dataclasses.replace(schema, fields=(*schema.fields, *new))
+
+
+class _Search(NamedTuple):
+    judge: Judge
+    coder: Coder
+
+
+def _searches(model: TopicModel, schema: Schema, settings: EvaluateSettings) -> list[_Search]:
+    attributes = {name_key(f.name): f for f in schema.fields if f.kind != "words"}
+    for name in settings.by:
+        if name_key(name) not in attributes:
+            known = [field.name for field in attributes.values()]
+            hint = suggest(name, known) if known else "ingest it with --category, --tags or --time"
+            raise InputError(f"--by: there is no attribute {name!r}; {hint}")
+    fields = [attributes[name_key(name)] for name in settings.by]
+    fields = fields or [field for field in attributes.values() if field.kind != "tags"]
+    if settings.window is not None and not any(field.kind == "time" for field in fields):
+        raise InputError("--window applies to a time field, and none is being judged")
+    window = None if settings.window is None else parse_window(settings.window)
+    given = blocks_named(model, settings.given, "--given") or model.layout.content
+    units = {lexicon.name: lexicon.unit for lexicon in model.features.lexicons}
+    searches = []
+    for field in fields:
+        # What judges the search never enters the codes, even if it was given.
+        others = tuple(b for b in given if model.layout.blocks[b].name != field.name)
+        if not others:
+            raise InputError(f"codes made from {field.name!r} alone cannot be judged by it")
+        near = window if field.kind == "time" else None
+        judge = Judge(field.name, field.kind, units.get(field.name), near)
+        searches.append(_Search(judge, model.coder("code", others)))
+    return searches
+
+
+class _Query(NamedTuple):
+    lot: float  # The lowest lots make a random sample.
+    piece: int
+    row: int
+    code: Floats
+    values: Values
+
+
+@dataclass
+class _Totals:
+    documents: int
+    together: NDArray[np.int64]
+    likelihoods: list[Likelihood]  # The content's, then each attribute's.
+    outcomes: Counter[tuple[int, str]]  # By block: documents "scored", "right" and "unseen".
+    queries: list[list[_Query]]  # For each search.
+
+
+def _measure(
+    coder: Coder,
+    best: NDArray[np.intp],
+    searches: list[_Search],
+    most: int,
+    task: tuple[int, Piece],
+) -> _Totals:
+    number, piece = task
+    documents, layout = piece.load(), coder.layout
+    batch, rng = coder.features.batch(documents), np.random.default_rng(number)
+    likelihoods, outcomes = [], Counter[tuple[int, str]]()
+    with single_threaded():
+        for targets in (layout.content, *((b,) for b in layout.attributes)):
+            scorer = HeldOut(layout, batch, targets, rng, EXACT_STATES)
+            likelihoods.append(scorer.score(coder.table[scorer.rows]))
+        for b in layout.attributes:
+            outcomes.update(_outcomes(coder, documents, batch, b))
+        lots = rng.random(len(documents))
+        queries = [_queries(search, documents, batch, number, lots, most) for search in searches]
+    together = coherence.cooccurrence(batch[0], best, layout.states)
+    return _Totals(len(documents), together, likelihoods, outcomes, queries)
+
+
+def _outcomes(
+    coder: Coder, documents: Documents, batch: Batch, b: int
+) -> dict[tuple[int, str], int]:
+    """A prediction is right if the document has it. An unknown value can only be missed."""
+    block, rows = coder.layout.blocks[b], batch[b]
+    scored = np.count_nonzero(np.diff(documents.fields[block.name].indptr))
+    known = np.flatnonzero(rows.lengths())
+    best, _ = likeliest(coder.layout, coder.table, tuple(r.take(known) for r in batch), b, 1)
+    right = np.count_nonzero(
+        np.repeat(best[:, 0], rows.lengths()[known]) == rows.indices - block.start
+    )
+    return {
+        (b, "scored"): int(scored),
+        (b, "right"): int(right),
+        (b, "unseen"): int(scored) - len(known),
+    }
+
+
+def _queries(
+    search: _Search, documents: Documents, batch: Batch, piece: int, lots: NDArray[Any], most: int
+) -> list[_Query]:
+    counts = documents.fields[search.judge.field]
+    rows = np.flatnonzero(np.diff(counts.indptr))
+    rows = rows[np.argsort(lots[rows])[:most]]
+    codes = search.coder(tuple(block.take(rows) for block in batch))
+    found = zip(rows, codes, search.judge.values(counts, rows), strict=True)
+    return [_Query(lots[row], piece, int(row), code, values) for row, code, values in found]
+
+
+def _add_up(parts: Iterable[_Totals], most: int) -> _Totals:
+    total = None
+    for part in parts:
+        if total is None:
+            total = part
+            continue
+        total.documents += part.documents
+        total.together = total.together + part.together
+        total.likelihoods = [
+            a + b for a, b in zip(total.likelihoods, part.likelihoods, strict=True)
+        ]
+        total.outcomes.update(part.outcomes)
+        for kept, new in zip(total.queries, part.queries, strict=True):
+            kept[:] = sorted(kept + new, key=lambda query: query.lot)[:most]
+    if total is None:
+        raise InputError("the input holds no documents, so there is nothing to score")
+    return total
+
+
+def _search(
+    cluster: Cluster,
+    index: Source,
+    searches: list[_Search],
+    queries: list[list[_Query]],
+    same_documents: bool,
+) -> Facts:
+    asked = [(search, own) for search, own in zip(searches, queries, strict=True) if own]
+    totals: list[Any] = [0] * len(asked)
+    work = partial(_rank, asked, same_documents)
+    for part in cluster.map(work, enumerate(index)) if asked else ():
+        totals = [total + counts for total, counts in zip(totals, part, strict=True)]
+    summaries = {
+        search.judge.field: retrieval.summarise(total)
+        for (search, _), total in zip(asked, totals, strict=True)
+        if np.ndim(total)
+    }
+    return {field: summary for field, summary in summaries.items() if summary}
+
+
+def _rank(
+    asked: list[tuple[_Search, list[_Query]]], same_documents: bool, task: tuple[int, Piece]
+) -> list[retrieval.Histograms]:
+    number, piece = task
+    documents = piece.load()
+    batch = asked[0][0].coder.features.batch(documents)
+    parts = []
+    for (judge, coder), queries in asked:
+        marks = judge.marks([query.values for query in queries], documents.fields[judge.field])
+        for q, query in enumerate(queries):
+            if same_documents and query.piece == number:
+                marks[q, query.row] = retrieval.IGNORED  # A query does not find itself.
+        with single_threaded():
+            codes = np.stack([query.code for query in queries])
+            parts.append(retrieval.histograms(codes, coder(batch), marks))
+    return parts
+
+
+def _report(model: TopicModel, best: NDArray[np.intp], totals: _Totals, found: Facts) -> Facts:
+    layout = model.layout
+    content, *others = totals.likelihoods
+    prediction = {
+        layout.blocks[b].name: {
+            "documents": scored,
+            "accuracy": totals.outcomes[b, "right"] / scored,
+            "unseen": totals.outcomes[b, "unseen"],
+            "likelihood": likelihood.per_unit,
+            "gain": likelihood.gain,
+        }
+        for b, likelihood in zip(layout.attributes, others, strict=True)
+        if (scored := totals.outcomes[b, "scored"])
+    }
+    return {
+        "documents": totals.documents,
+        "likelihood": content.per_unit,
+        "gain": content.gain,
+        "npmi": coherence.npmi(totals.together, totals.documents),
+        "diversity": coherence.diversity(best),
+        "topic_cosine": coherence.mean_cosine(model.table[layout.blocks[0].span, : layout.topics]),
+        "prediction": prediction,
+        "retrieval": found,
+    }

@@ -1,0 +1,55 @@
+"""Open a model however it was named, and the input that it is to read."""
+
+import dataclasses
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.formats.schema import Schema
+from dharm.formats.settings import IngestSettings
+from dharm.options import Settings, build, flag
+from dharm.parallel.placement import Placement
+from dharm.store.model import load_model
+from dharm.trained import TopicModel
+from dharm.workflows.settings import READING_OPTIONS
+from dharm.workflows.sources import Inputs, Source, listed_words, open_source
+
+Model = Any  # A path, a URL, or a fitted `Harmonium`.
+
+SECONDS_PER_DOCUMENT = 4e-6  # Of coding, roughly.
+
+
+def as_model(model: Model) -> TopicModel:
+    if isinstance(model, TopicModel):
+        return model
+    if hasattr(model, "__sklearn_is_fitted__"):
+        fitted: TopicModel = model._fitted()
+        return fitted
+    if not (isinstance(model, str) or hasattr(model, "__fspath__")):
+        raise InputError(f"a model is a path, a URL or a fitted Harmonium, not {type(model)}")
+    return load_model(model)
+
+
+def input_for(
+    model: TopicModel,
+    inputs: Inputs,
+    options: dict[str, Any],
+    own: type[Settings],
+    schema: Schema | None = None,
+) -> tuple[Source, Any, Placement]:
+    """Deal out a command's options, and open its input by `schema` or the model's own."""
+    options = dict(options)
+    vocab = listed_words(options)
+    for field in dataclasses.fields(IngestSettings):
+        if field.name in options and field.name not in READING_OPTIONS:
+            raise InputError(f"{flag(field.name)} cannot be changed: the model has its own")
+    settings, reading, placement = build(options, own, IngestSettings, Placement)
+    source = open_source(inputs, schema or model.schema, reading, words=model.words, vocab=vocab)
+    return source, settings, placement
+
+
+def seconds_for(source: Source) -> float:
+    return source.seconds + SECONDS_PER_DOCUMENT * (source.documents or 0)
+
+
+def blocks_named(model: TopicModel, names: tuple[str, ...], option: str) -> tuple[int, ...] | None:
+    return tuple(sorted({model.block_named(name, option) for name in names})) or None

@@ -1,0 +1,56 @@
+"""The options of the commands that use a model. Importing this module is cheap."""
+
+from dataclasses import dataclass
+
+from dharm.options import Settings, option
+
+# What `IngestSettings` may still change when a model reads new input.
+READING_OPTIONS = ("text", "id", "vocab", "format", "encoding", "date_order")
+
+
+@dataclass(frozen=True)
+class TransformSettings(Settings):
+    kind: str = option(
+        "code",
+        "the code for cosine search (the default), the hidden mean, its exponential, or topic "
+        "shares that sum to 1",
+        choices=("code", "hidden", "strengths", "shares"),
+    )
+    given: tuple[str, ...] = option(
+        (), "a field that codes are made from (default: the words)", metavar="F"
+    )
+
+
+@dataclass(frozen=True)
+class TopicsSettings(Settings):
+    words: int = option(10, "words in each list", metavar="N", least=1)
+    weights: bool = option(False, "also give each word's signed score")
+
+
+@dataclass(frozen=True)
+class PredictSettings(Settings):
+    field: str | None = option(None, "the label, tags or time to predict", metavar="F")
+    top: int = option(1, "rows for each document: its likeliest values", metavar="N", least=1)
+
+
+@dataclass(frozen=True)
+class EvaluateSettings(Settings):
+    by: tuple[str, ...] = option(
+        (),
+        "a field whose shared value makes a retrieved document relevant "
+        "(default: every category and the time)",
+        metavar="F",
+    )
+    window: str | None = option(
+        None,
+        "how near in time a relevant document is: a number, as in 3, or 30d, 6m or 3y "
+        "(default: the same period)",
+        metavar="SPAN",
+    )
+    index: str | None = option(
+        None, "the corpus that is searched (default: the one that is evaluated)", metavar="CORPUS"
+    )
+    queries: int = option(1000, "documents to search with", metavar="N", least=1)
+    given: tuple[str, ...] = option(
+        (), "a field that codes are made from (default: the words)", metavar="F"
+    )
