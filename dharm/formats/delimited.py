@@ -6,10 +6,10 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 from dharm.errors import InputError
-from dharm.formats.files import LONGEST_RECORD, InputFile, check_size
+from dharm.formats.files import LONGEST_RECORD, InputFile, Unfinished, check_size
 from dharm.formats.records import Record, missing_column, named_columns, text_columns
 from dharm.formats.schema import Schema, name_key
 
@@ -23,19 +23,18 @@ Row = tuple[int, list[str]]  # the number of its first line, and its cells
 @dataclass(frozen=True)
 class _Layout:
     separator: str
-    keys: list[str]  # of the columns; their numbers where there is no header
+    keys: tuple[str, ...]  # of the columns; their numbers where there is no header
     line: int  # of the header, or of the first row
     header: list[str] | None
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD + 1))
-    lines = enumerate(file.lines(), 1)
-    head = _head(lines)
-    if not (samples := _samples(file, head)):
+    _allow_long_cells()
+    if not (layout := file.section.layout if file.section else layout_of(file, schema)):
         return
-    layout = _find_layout(file, samples, schema)
-    body = chain((pair for pair in head if pair[0] >= layout.line), lines)
+    body: Iterator[tuple[int, str]] = enumerate(file.lines(), file.first_line)
+    if not (file.section and file.section.start):
+        body = _from_header(file, body, layout)
     for line, cells in _Rows(file, body, layout.separator, len(layout.keys)):
         # Files that were joined end to end repeat their header.
         if cells != layout.header:
@@ -43,8 +42,29 @@ def read(file: InputFile, schema: Schema) -> Iterator[Record]:
             yield Record(line, sum(map(len, cells)), dict(zip(layout.keys, cells, strict=True)))
 
 
+def layout_of(file: InputFile, schema: Schema) -> _Layout | None:
+    """None for a file without rows."""
+    _allow_long_cells()
+    samples = _samples(file, _head(enumerate(file.lines(), 1)))
+    return _find_layout(file, samples, schema) if samples else None
+
+
+def _allow_long_cells() -> None:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD + 1))
+
+
+def _from_header(
+    file: InputFile, lines: Iterator[tuple[int, str]], layout: _Layout
+) -> Iterator[tuple[int, str]]:
+    header = list(islice(lines, layout.line - 1, layout.line))
+    if not header and file.goes_on:
+        raise Unfinished
+    return chain(header, lines)
+
+
 def _head(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
-    head, size = [], 0
+    head: list[tuple[int, str]] = []
+    size = 0
     for pair in lines:
         if pair[1] or head:
             head.append(pair)
@@ -83,7 +103,7 @@ def _find_layout(file: InputFile, samples: dict[str, list[Row]], schema: Schema)
         raise missing_column(file, first, [_key(cell) for cell in likeliest], schema)
     message = f"{file}: the text is chosen by number, so the first row is a document, not a header"
     file.notes.warn("no header", message)
-    return _Layout(separator, [str(n + 1) for n in range(width)], rows[0][0], None)
+    return _Layout(separator, tuple(str(n + 1) for n in range(width)), rows[0][0], None)
 
 
 def _sample(head: list[tuple[int, str]], separator: str) -> list[Row]:
@@ -129,7 +149,7 @@ def _with_header(file: InputFile, separator: str, row: Row, wanted: list[str]) -
             raise InputError(f"{file}, line {line}: two columns are named {key!r}; rename one")
         if key.isdecimal() and key not in keys and 1 <= int(key) <= len(keys):
             keys[int(key) - 1] = key
-    return _Layout(separator, keys, line, cells)
+    return _Layout(separator, tuple(keys), line, cells)
 
 
 def _fitted(file: InputFile, line: int, cells: list[str], layout: _Layout) -> list[str]:
@@ -193,6 +213,8 @@ class _Rows:
             # Each line costs memory beyond its text, so a flood of blank lines meets the limit too.
             check_size(size := size + len(pair[1]) + 32, self.file, taken[0][0])
             yield pair[1] + "\n"
+        if self.file.goes_on:
+            raise Unfinished
 
     def _is_whole_row(self, text: str) -> bool:
         return text.count(self.separator) + 1 == self.width

@@ -5,13 +5,18 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dharm.errors import InputError
+from dharm.formats.access import is_url, reading, url_system
 from dharm.formats.files import InputFile, Notes, log
 from dharm.formats.records import text_columns
 from dharm.formats.registry import SUFFIXES
 from dharm.formats.schema import Schema, name_key
 from dharm.formats.settings import IngestSettings
+
+# The folder that ids are relative to (None for a file that was named), and each file's size.
+Listing = tuple[Path | None, dict[str, int]]
 
 _PLAIN = "files"
 _READABLE = "dharm reads JSON Lines, CSV, TSV, plain text, .npz and Matrix Market"
@@ -19,36 +24,76 @@ _READABLE = "dharm reads JSON Lines, CSV, TSV, plain text, .npz and Matrix Marke
 
 def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -> list[InputFile]:
     """Inputs stay in the order given; what a glob or a folder holds is sorted by path."""
-    template = InputFile(Path(), settings.format or "", encoding=settings.encoding, notes=Notes())
-    files = []
+    template = InputFile("", settings.format or "", encoding=settings.encoding, notes=Notes())
+    files, named = [], False
     for name in names:
-        path = Path(name).expanduser()
-        if path.is_file():
-            files.append(
-                _named_file(replace(template, path=path, name=path.name), settings, schema)
-            )
-        else:
-            files += _found_files(name, template, settings)
+        found, named = files_in(name, template)
+        files += (
+            [_named_file(found[0], settings, schema)] if named else _kept(name, found, settings)
+        )
     if settings.format is None and any(file.format == _PLAIN for file in files):
-        if len(names) == 1 and Path(names[0]).expanduser().is_file():
+        if len(names) == 1 and named:
             return [replace(files[0], format="lines")]
         log.info("each text file is one document; --format lines makes each line one")
     return files
 
 
-def paths_in(name: str) -> tuple[Path, list[Path]]:
-    """The files that a name stands for, and the folder that their ids are relative to."""
-    if "://" in name:
-        raise InputError(f"{name}: raw input must be local; download it first")
+def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
+    """The files that a name stands for, and whether it is the name of a file itself."""
+    name = name.removeprefix("file://")
+    root, sizes = _list_url(name) if is_url(name) else _list_local(name)
+    if not sizes and root is None:
+        raise InputError(f"{name}: there is no such file or folder; check the path")
+    template = replace(template, folder=str(Path.cwd()))
+    files = [
+        replace(template, path=path, name=_printable(path, root), size=sizes[path])
+        for path in sorted(sizes, key=lambda path: Path(path).parts)
+    ]
+    return files, root is None
+
+
+def _list_local(name: str) -> Listing:
     path = Path(name).expanduser()
-    if path.exists() and not (path.is_file() or path.is_dir()):
+    if path.is_file():
+        return None, {str(path): path.stat().st_size}
+    if path.exists() and not path.is_dir():
         raise InputError(f"{name} is a pipe or a device; save its content to a file first")
     matches = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not name or not matches:
-        raise InputError(f"{name}: there is no such file or folder; check the path")
+        return None, {}
     root = path if path.is_dir() else Path(os.path.commonpath([one.parent for one in matches]))
-    found = {file for one in matches for file in (_walk(one) if one.is_dir() else [one])}
-    return root, sorted(found, key=lambda file: file.parts)
+    found = (file for one in matches for file in (_walk(one) if one.is_dir() else [one]))
+    return root, {str(file): file.stat().st_size for file in found if file.is_file()}
+
+
+def _list_url(url: str) -> Listing:
+    system, path = url_system(url)
+    with reading(url):
+        if system.isfile(path):
+            return None, {url: system.size(path)}
+        matches = system.glob(path, detail=True) if glob.has_magic(path) else {path: {}}
+        found: dict[str, Any] = {}
+        for match, facts in matches.items():
+            is_file = facts.get("type") == "file"
+            found |= {match: facts} if is_file else _walk_url(system, match)
+    if not found:
+        return None, {}
+    parents = [Path(system.unstrip_protocol(match)).parent for match in matches]
+    root = Path(
+        os.path.commonpath(parents) if glob.has_magic(path) else system.unstrip_protocol(path)
+    )
+    return root, {system.unstrip_protocol(name): facts["size"] for name, facts in found.items()}
+
+
+def _walk_url(system: Any, folder: str) -> dict[str, Any]:
+    found = system.find(folder, detail=True)
+    stores = tuple(name.removesuffix("zarr.json") for name in found if name.endswith("/zarr.json"))
+    return {
+        name: facts
+        for name, facts in found.items()
+        if not (name.startswith(stores) or name.endswith("/"))
+        and "/." not in name.rpartition("/")[0].removeprefix(folder.rstrip("/"))
+    }
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -87,10 +132,8 @@ def _format_by_content(file: InputFile, settings: IngestSettings, schema: Schema
     return _PLAIN
 
 
-def _found_files(name: str, template: InputFile, settings: IngestSettings) -> list[InputFile]:
-    root, paths = paths_in(name)
+def _kept(name: str, files: list[InputFile], settings: IngestSettings) -> list[InputFile]:
     lists = {Path(path).resolve() for path in (settings.vocab, settings.stop_words) if path}
-    files = [replace(template, path=path, name=_printable(path, root)) for path in paths]
     files = [replace(f, format=f.format or SUFFIXES.get(f.suffix, _PLAIN)) for f in files]
     kept = _main_kind([file for file in files if _is_input(file, lists)])
     if len(kept) < len(files):
@@ -103,14 +146,15 @@ def _found_files(name: str, template: InputFile, settings: IngestSettings) -> li
     return kept
 
 
-def _printable(path: Path, root: Path) -> str:
-    return os.fsencode(path.relative_to(root).as_posix()).decode("utf-8", "backslashreplace")
+def _printable(path: str, root: Path | None) -> str:
+    within = Path(path).relative_to(root or Path(path).parent)
+    return os.fsencode(within.as_posix()).decode("utf-8", "backslashreplace")
 
 
 def _is_input(file: InputFile, lists: set[Path]) -> bool:
-    if file.path.name.startswith(".") or not file.path.is_file():
+    if Path(file.path).name.startswith("."):
         return False
-    if lists and file.path.resolve() in lists:
+    if lists and Path(file.path).resolve() in lists:
         return False
     return file.format != _PLAIN or not file.is_binary()
 
@@ -121,4 +165,4 @@ def _main_kind(files: list[InputFile]) -> list[InputFile]:
     tables = [file for file in files if file.format != _PLAIN]
     if not (plain and tables):
         return files
-    return max(tables, plain, key=lambda group: sum(file.path.stat().st_size for file in group))
+    return max(tables, plain, key=lambda group: sum(file.size for file in group))

@@ -1,31 +1,24 @@
 """One input file as bytes or as lines: compression, encodings and line ends are handled here."""
 
-import bz2
 import codecs
 import contextlib
-import gzip
 import io
 import logging
-import lzma
-import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from dharm.errors import InputError
+from dharm.errors import DharmError, InputError
+from dharm.formats.access import decompressor, is_url, open_bytes, read_on, reading
 
 log = logging.getLogger("dharm")
 
 LONGEST_RECORD = 1 << 26  # characters
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 _BLOCK_BYTES = 1 << 20
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open} | {
-    b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)
-}
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -33,7 +26,10 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError)
+
+
+class Unfinished(Exception):
+    """A section ends within a record, and must be read together with the next."""
 
 
 class Notes:
@@ -41,48 +37,105 @@ class Notes:
 
     MOST = 5
 
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet  # on a worker, which leaves the telling to the client
         self._given: dict[str, set[str]] = defaultdict(set)
 
     def warn(self, kind: str, message: str) -> None:
         given = self._given[kind]
         if message not in given and len(given) <= self.MOST:
             given.add(message)
-            log.warning("%s", message if len(given) <= self.MOST else f"more files have {kind}")
+            if not self._quiet:
+                log.warning("%s", message if len(given) <= self.MOST else f"more files have {kind}")
+
+    def take_over(self, other: "Notes") -> None:
+        for kind, messages in other._given.items():
+            for message in sorted(messages):
+                self.warn(kind, message)
+
+
+class Section(NamedTuple):
+    """Whole lines of an uncompressed file."""
+
+    start: int  # in bytes
+    stop: int
+    first_line: int
+    layout: Any  # what a table's header has told
 
 
 @dataclass(frozen=True)
 class InputFile:
-    path: Path
+    path: str  # as the user gave it, or a URL
     format: str = ""
     name: str = ""  # the id of the document, where the file is one
     encoding: str | None = None
+    size: int = 0  # in bytes, when it was found
+    folder: str = ""  # what a relative path starts from, in any process
+    section: Section | None = None  # all that is read, if given
     notes: Notes = field(default_factory=Notes, compare=False)
 
     def __str__(self) -> str:
-        return str(self.path)
+        return self.path
+
+    @property
+    def location(self) -> str:
+        return self.path if is_url(self.path) else str(Path(self.folder, self.path))
 
     @property
     def suffix(self) -> str:
         """In lower case, and without the suffix of a compression."""
-        path = Path(self.path.name.lower())
+        path = Path(self.path.lower())
         return (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix
+
+    @property
+    def first_line(self) -> int:
+        return self.section.first_line if self.section else 1
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether this is a section that another follows."""
+        return self.section is not None and self.section.stop < self.size
+
+    def from_line(self, line: int) -> "InputFile":
+        return replace(self, section=self.section and self.section._replace(first_line=line))
+
+    def is_in_sight(self) -> bool:
+        """Whether this process sees the file that the client found."""
+        with contextlib.suppress(DharmError), self._raw() as raw:
+            return bool(raw.seek(0, io.SEEK_END) == self.size)
+        return False
+
+    def note_unseen(self) -> None:
+        message = f"the workers do not see {self}, so it is read here and sent to them"
+        self.notes.warn("no path that the workers see", message)
+
+    def changed(self) -> InputError:
+        return InputError(
+            f"{self} changed while it was read, or the workers do not all see the same file; "
+            "run again when it is complete, from a shared folder or a URL"
+        )
+
+    @contextlib.contextmanager
+    def _raw(self) -> Iterator[Any]:
+        with reading(self.path), open_bytes(self.location) as raw:
+            yield raw
 
     @contextlib.contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """The decompressed bytes. Faults of the file become InputError within the block."""
-        try:
-            with self.path.open("rb") as raw:
-                start = raw.peek(10)
-                openers = [f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)]
-                with openers[0](raw) if openers else raw as stream:
-                    yield stream
-        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-            raise InputError(f"{self}: {error.strerror}; check the path") from error
-        except _DAMAGE as error:
-            raise InputError(
-                f"{self} is cut off or damaged ({error}); copy or download it again"
-            ) from error
+        with self._raw() as raw:
+            decompress = decompressor(raw.read(10))
+            raw.seek(0)
+            with decompress(raw) if decompress else contextlib.nullcontext(raw) as stream:
+                yield stream
+
+    def is_compressed(self) -> bool:
+        return decompressor(self.bytes_at(0, 10)) is not None
+
+    def bytes_at(self, start: int, size: int) -> bytes:
+        with self._raw() as raw:
+            raw.seek(start)
+            return bytes(raw.read(size))
 
     def head(self, size: int = 4096) -> bytes:
         with self.open() as stream:
@@ -101,7 +154,7 @@ class InputFile:
 
     def line_blocks(self) -> Iterator[list[str]]:
         """The same lines, about a megabyte of them at a time."""
-        line, started = 1, [""]
+        line, started = self.first_line, [""]
         for text in self._texts():
             first, *others = text.split("\n")
             started.append(first)
@@ -113,10 +166,18 @@ class InputFile:
         if last := "".join(started).removesuffix("\x1a"):
             yield [last]
 
+    def count_lines(self) -> int:
+        return sum(text.count("\n") for text in self._texts())
+
+    def find_encoding(self) -> str:
+        return self.encoding or self._guess_encoding(self.head(_BLOCK_BYTES))
+
     def _texts(self) -> Iterator[str]:
         """Decoded blocks, in which every line ends in \\n."""
-        with self.open() as stream:
-            block, line = stream.read(_BLOCK_BYTES), 1
+        line = self.first_line
+        with self._raw() if self.section else self.open() as stream:
+            blocks = self._blocks(stream)
+            block = next(blocks, b"")
             encoding = self.encoding or self._guess_encoding(block)
             decoder = codecs.getincrementaldecoder(encoding)()
             line_ends = io.IncrementalNewlineDecoder(None, translate=True)
@@ -130,13 +191,15 @@ class InputFile:
                 if not block:
                     return
                 line += text.count("\n")
-                block = self._read_on(stream, line)
+                block = read_on(blocks, line)
 
-    def _read_on(self, stream: io.BufferedReader, line: int) -> bytes:
-        try:
-            return stream.read(_BLOCK_BYTES)
-        except _DAMAGE as error:
-            raise EOFError(f"after line {line - 1:,}: {error}") from error
+    def _blocks(self, stream: io.BufferedReader) -> Iterator[bytes]:
+        if self.section is None:
+            yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+            return
+        stream.seek(self.section.start)
+        for place in range(self.section.start, self.section.stop, _BLOCK_BYTES):
+            yield stream.read(min(_BLOCK_BYTES, self.section.stop - place))
 
     def _guess_encoding(self, head: bytes) -> str:
         marked = [name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)]

@@ -13,7 +13,7 @@ from dharm.formats.matrices import (
     Matrix,
     check_shape,
     check_type,
-    cut_block,
+    cut_rows,
 )
 
 _DENSE_CELLS = 1 << 22  # converted at a time
@@ -23,7 +23,7 @@ def open_array(array: Any, name: str = "the count matrix") -> Matrix:
     array = array if hasattr(array, "dtype") else np.asarray(array)
     check_shape(name, array.shape)
     check_type(name, array.dtype)
-    return Matrix(name, array.shape[1], lambda: _blocks(_row_parts(array, name)))
+    return Matrix(name, array.shape[1], lambda _: _blocks(_row_parts(array, name)))
 
 
 def _row_parts(array: Any, name: str) -> Iterator[Any]:
@@ -53,7 +53,7 @@ def _as_csr(array: Any, name: str) -> Any:
 
 def _blocks(parts: Iterable[Any]) -> Iterator[Block]:
     for window in _windows(parts):
-        yield from cut_block(Block(window.indptr, window.indices, window.data))
+        yield from cut_rows(window.indptr, window.indices, window.data)
 
 
 def _windows(parts: Iterable[Any]) -> Iterator[Any]:

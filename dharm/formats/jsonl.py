@@ -16,7 +16,7 @@ _key = functools.lru_cache(maxsize=1024)(name_key)
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
-    for number, line in enumerate(file.lines(), 1):
+    for number, line in enumerate(file.lines(), file.first_line):
         if line and not line.isspace():
             yield Record(number, len(line), line)
 

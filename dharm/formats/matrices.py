@@ -1,5 +1,6 @@
 """Count matrices of any origin, cut into the same pieces of whole rows."""
 
+import functools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats.attributes import unobserved
 from dharm.formats.schema import Schema
+from dharm.formats.sections import Workers
 from dharm.text.counting import content_hash, count_entries
 
 MOST_DOCUMENTS = 1 << 14  # in a piece, and so in a shard
@@ -24,6 +26,7 @@ MOST_COLUMNS = 1 << 25
 LARGEST_COUNT = 1e30  # sums of such counts still fit float32
 
 Entries = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # rows, columns and values, from 0
+Cells = tuple[NDArray[Any], NDArray[Any]]  # columns and values
 _ENTRY = np.dtype([("row", np.int32), ("column", np.int32), ("value", np.float64)])
 
 
@@ -31,15 +34,14 @@ class Block(NamedTuple):
     """Whole rows as CSR, unchecked: entries may be unsorted, repeated, zero or wrong."""
 
     indptr: NDArray[Any]
-    indices: NDArray[Any]
-    data: NDArray[Any]
+    entries: Callable[[], Cells]  # gives indices and data; a worker may have to read them first
 
 
 @dataclass(frozen=True)
 class Matrix:
     name: str
     columns: int
-    blocks: Callable[[], Iterator[Block]]
+    blocks: Callable[[Workers | None], Iterator[Block]]
 
 
 def check_shape(name: str, shape: tuple[Any, ...]) -> None:
@@ -58,7 +60,7 @@ def check_type(name: str, dtype: np.dtype[Any]) -> None:
 
 
 def cut_window(
-    indptr: NDArray[Any], entries: Callable[[int, int], tuple[NDArray[Any], NDArray[Any]]]
+    indptr: NDArray[Any], entries: Callable[[int, int], Callable[[], Cells]]
 ) -> Iterator[Block]:
     """Cut up to MOST_DOCUMENTS rows into even blocks. `entries(start, stop)` is asked in order."""
     indptr = indptr.astype(np.int64)
@@ -66,11 +68,20 @@ def cut_window(
     inner = np.searchsorted(indptr, np.linspace(indptr[0], indptr[-1], parts + 1)[1:-1])
     for first, last in pairwise(sorted({0, *inner.tolist(), len(indptr) - 1})):
         start, stop = int(indptr[first]), int(indptr[last])
-        yield Block(indptr[first : last + 1] - start, *entries(start, stop))
+        yield Block(indptr[first : last + 1] - start, entries(start, stop))
 
 
-def cut_block(window: Block) -> Iterator[Block]:
-    return cut_window(window.indptr, lambda a, b: (window.indices[a:b], window.data[a:b]))
+def at_hand(indices: NDArray[Any], data: NDArray[Any]) -> Callable[[], Cells]:
+    """Entries that travel with their block."""
+    return functools.partial(_cells, indices, data)
+
+
+def _cells(indices: NDArray[Any], data: NDArray[Any]) -> Cells:
+    return indices, data
+
+
+def cut_rows(indptr: NDArray[Any], indices: NDArray[Any], data: NDArray[Any]) -> Iterator[Block]:
+    return cut_window(indptr, lambda a, b: at_hand(indices[a:b], data[a:b]))
 
 
 def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[Block]:
@@ -84,7 +95,7 @@ def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[Block]:
             entries = entries[np.argsort(entries["row"], kind="stable")]
             bounds = np.arange(first, min(first + MOST_DOCUMENTS, rows) + 1)
             indptr = np.searchsorted(entries["row"], bounds)
-            yield from cut_block(Block(indptr, entries["column"], entries["value"]))
+            yield from cut_rows(indptr, entries["column"], entries["value"])
 
 
 def _spill(folder: Path, batch: Entries) -> None:
@@ -106,22 +117,23 @@ class MatrixPiece:
     first_row: int
     schema: Schema
     words: pa.Array  # one for each column
+    stream = None  # Unlike a piece of a compressed text, it needs none before it.
 
     def load(self) -> Documents:
         documents = len(self.block.indptr) - 1
         rows = np.repeat(np.arange(documents), np.diff(self.block.indptr))
-        self._check(rows)
-        counts = count_entries(documents, rows, self.block.indices, self.words, self.block.data)
+        columns, values = self.block.entries()
+        self._check(rows, columns, values)
+        counts = count_entries(documents, rows, columns, self.words, values)
         fields = {field.name: unobserved(documents) for field in self.schema.fields}
         fields[self.schema.fields[0].name] = counts
         ids = pa.array(np.arange(self.first_row, self.first_row + documents)).cast(pa.string())
         return Documents(ids, fields, content_hash([counts]))
 
-    def read(self, snippets: bool) -> tuple[Documents, None]:
+    def read(self, snippets: bool, cursor: object = None) -> tuple[Documents, None]:
         return self.load(), None
 
-    def _check(self, rows: NDArray[Any]) -> None:
-        _, columns, values = self.block
+    def _check(self, rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]) -> None:
         outside = (columns < 0) | (columns >= len(self.words))
         wrong = outside | ~((values >= 0) & (values <= np.float64(LARGEST_COUNT)))
         if wrong.any():
@@ -139,11 +151,15 @@ def bad_count(value: float) -> str:
 
 
 def matrix_pieces(
-    matrices: Iterable[Matrix], schema: Schema, words: pa.Array, first_row: int = 0
+    matrices: Iterable[Matrix],
+    schema: Schema,
+    words: pa.Array,
+    first_row: int,
+    workers: Workers | None,
 ) -> Iterator[MatrixPiece]:
     for matrix in matrices:
         row, own_words = 0, words.slice(0, matrix.columns)
-        for block in matrix.blocks():
+        for block in matrix.blocks(workers):
             yield MatrixPiece(block, matrix.name, row, first_row + row, schema, own_words)
             row += len(block.indptr) - 1
         first_row += row

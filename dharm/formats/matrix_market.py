@@ -1,5 +1,6 @@
 """Matrix Market counts, with a row for each document. SciPy's reader would hold them all."""
 
+import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ from dharm.errors import InputError
 from dharm.formats.files import InputFile
 from dharm.formats.matrices import (
     LARGEST_COUNT,
+    Block,
     Entries,
     Matrix,
     bad_count,
     blocks_by_row,
     check_shape,
 )
+from dharm.formats.sections import Share, Workers, shares_of, splittable
+from dharm.formats.sorted_rows import Tally, index_rows, tally
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,34 @@ class _Header:
 def open_matrix(file: InputFile) -> Matrix:
     header = _read_header(file)
     check_shape(str(file), (header.rows, header.columns))
-    return Matrix(
-        str(file), header.columns, lambda: blocks_by_row(header.rows, _entries(file, header))
-    )
+    return Matrix(str(file), header.columns, functools.partial(_blocks, file, header))
+
+
+def _blocks(file: InputFile, header: _Header, workers: Workers | None) -> Iterator[Block]:
+    if workers and header.numbers > 1 and not header.symmetric and (split := splittable(file)):
+        survey = functools.partial(_survey, header)
+        if index := index_rows(workers.map(survey, shares_of(split)), header.rows, header.entries):
+            return index.blocks(functools.partial(_section_entries, header))
+    # This way also finds the line of any fault that made the survey fail.
+    return blocks_by_row(header.rows, _entries(file, header))
+
+
+def _survey(header: _Header, share: Share) -> list[Tally | None]:
+    if not share.file.is_in_sight():
+        return [None]
+    try:
+        return [tally(part, _section_entries(header, part)) for part in share.sections()]
+    except ValueError:
+        return [None]
+
+
+def _section_entries(header: _Header, file: InputFile) -> Entries:
+    lines = list(file.lines())
+    if file.section and not file.section.start:
+        if len(lines) < header.line:
+            raise ValueError("the header is longer than a section")
+        del lines[: header.line]
+    return _parse(lines, header, 0)
 
 
 def _read_header(file: InputFile) -> _Header:

@@ -1,10 +1,12 @@
 """A sparse matrix from `scipy.sparse.save_npz`, streamed from the archive. No pickle is read."""
 
 import contextlib
+import functools
 import math
+import struct
 import zipfile
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
@@ -17,13 +19,16 @@ from dharm.formats.matrices import (
     MOST_DOCUMENTS,
     PIECE_ENTRIES,
     Block,
+    Cells,
     Entries,
     Matrix,
+    at_hand,
     blocks_by_row,
     check_shape,
     check_type,
     cut_window,
 )
+from dharm.formats.sections import Workers
 
 
 def open_matrix(file: InputFile) -> Matrix:
@@ -36,9 +41,9 @@ def open_matrix(file: InputFile) -> Matrix:
     if layout not in ("csr", "csc", "coo"):
         raise InputError(f"{file} has the layout {layout}; save matrix.tocsr() instead")
     if layout == "csr":
-        return Matrix(str(file), shape[1], lambda: _csr_blocks(file, shape[0]))
+        return Matrix(str(file), shape[1], lambda workers: _csr_blocks(file, shape[0], workers))
     entries = _csc_entries if layout == "csc" else _coo_entries
-    return Matrix(str(file), shape[1], lambda: blocks_by_row(shape[0], entries(file, shape)))
+    return Matrix(str(file), shape[1], lambda _: blocks_by_row(shape[0], entries(file, shape)))
 
 
 @contextlib.contextmanager
@@ -69,10 +74,13 @@ class _Member:
         if whole and self.dtype.kind not in "iu":
             raise ValueError(f"{name} does not hold whole numbers")
 
-    def take(self, count: int) -> NDArray[Any]:
+    def claim(self, count: int) -> None:
         if count > self.left or count > 2 * MOST_COLUMNS:
             raise ValueError(f"{count:,} values of {self.name} are needed, {self.left:,} are left")
         self.left -= count
+
+    def take(self, count: int) -> NDArray[Any]:
+        self.claim(count)
         return np.frombuffer(self.stream.read(count * self.dtype.itemsize), self.dtype, count)
 
 
@@ -91,15 +99,71 @@ def _compressed(archive: zipfile.ZipFile, length: int) -> tuple[_Member, _Member
     return indptr, indices, _Member(archive, "data")
 
 
-def _csr_blocks(file: InputFile, rows: int) -> Iterator[Block]:
+def _csr_blocks(file: InputFile, rows: int, workers: Workers | None) -> Iterator[Block]:
     with _archive(file) as archive:
         indptr, indices, data = _compressed(archive, rows)
+        places = _places(file, archive, [indices, data], workers) if workers else None
+
+        def entries(start: int, stop: int) -> Callable[[], Cells]:
+            if places is None:
+                return at_hand(indices.take(stop - start), data.take(stop - start))
+            indices.claim(stop - start)
+            data.claim(stop - start)
+            return functools.partial(_read_cells, file, places, start, stop)
+
         window = np.zeros(1, np.int64)
         while indptr.left:
             window = _pointers(indptr, window[-1:], min(indptr.left, MOST_DOCUMENTS))
-            yield from cut_window(window, lambda a, b: (indices.take(b - a), data.take(b - a)))
+            yield from cut_window(window, entries)
         if data.left:
             raise ValueError(f"{data.left:,} values belong to no row")
+
+
+class _Place(NamedTuple):
+    offset: int  # of a member's first value in the file
+    dtype: np.dtype[Any]
+
+
+def _places(
+    file: InputFile, archive: zipfile.ZipFile, members: list[_Member], workers: Workers
+) -> list[_Place] | None:
+    """Where workers can read the members' values themselves, if they can."""
+    infos = [archive.getinfo(f"{member.name}.npy") for member in members]
+    if file.is_compressed() or any(info.compress_type != zipfile.ZIP_STORED for info in infos):
+        return None
+    if not all(list(workers.map(functools.partial(_verify, file), [m.name for m in members]))):
+        file.note_unseen()
+        return None
+    places = []
+    for member, info in zip(members, infos, strict=True):
+        # A local header has 30 bytes, of which the last four give the lengths of two more fields.
+        lengths = struct.unpack("<HH", file.bytes_at(info.header_offset + 26, 4))
+        offset = info.header_offset + 30 + sum(lengths) + member.stream.tell()
+        places.append(_Place(offset, member.dtype))
+    return places
+
+
+def _verify(file: InputFile, name: str) -> bool:
+    """Whether the file is in sight. Only reading a member to its end checks its CRC."""
+    if not file.is_in_sight():
+        return False
+    with _archive(file) as archive:
+        member = _Member(archive, name)
+        while member.left:
+            member.take(min(member.left, PIECE_ENTRIES))
+    return True
+
+
+def _read_cells(file: InputFile, places: list[_Place], start: int, stop: int) -> Cells:
+    if not file.is_in_sight():
+        raise file.changed()
+    indices, data = (
+        np.frombuffer(
+            file.bytes_at(at + start * kind.itemsize, (stop - start) * kind.itemsize), kind
+        )
+        for at, kind in places
+    )
+    return indices, data
 
 
 def _csc_entries(file: InputFile, shape: tuple[int, ...]) -> Iterator[Entries]:

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
-from dharm.formats.files import InputFile, check_size
+from dharm.formats.files import InputFile, Unfinished, check_size
 from dharm.formats.records import FILE_NAME, WHOLE_TEXT, Record
 from dharm.formats.schema import Schema
 
 
 def read_lines(file: InputFile, schema: Schema) -> Iterator[Record]:
     """A blank line is an empty document, so that rows match lines, unless it ends the file."""
-    last = 0
-    for number, line in enumerate(file.lines(), 1):
+    last = number = file.first_line - 1
+    for number, line in enumerate(file.lines(), file.first_line):
         if line and not line.isspace():
             yield from (Record(blank, 0, {WHOLE_TEXT: ""}) for blank in range(last + 1, number))
             yield Record(number, len(line), {WHOLE_TEXT: line})
             last = number
+    if last < number and file.goes_on:
+        raise Unfinished
 
 
 def read_file(file: InputFile, schema: Schema) -> Iterator[Record]:

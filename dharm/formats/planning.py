@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from dharm.errors import InputError
+from dharm.formats.access import is_url
 from dharm.formats.files import InputFile
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.formats.settings import DEFAULT_MIN_LENGTH, IngestSettings
@@ -98,13 +99,13 @@ def _stop_words(choice: str, digits: bool) -> Iterable[str]:
         return english_stop_words() if choice.lower() == "english" else ()
     if not Path(choice).expanduser().is_file():
         raise InputError(f"--stop-words must be english, none or a file; there is no file {choice}")
-    lines = (line.partition("#")[0] for line in InputFile(Path(choice).expanduser()).lines())
+    lines = (line.partition("#")[0] for line in InputFile(str(Path(choice).expanduser())).lines())
     return {word for line in lines for word in split_words(line, digits=digits)}
 
 
 def read_vocabulary(path: str) -> pa.Array:
     """One word a line. A line's number gives its column, so none may be blank or repeated."""
-    file = InputFile(Path(path).expanduser())
+    file = InputFile(path if is_url(path) else str(Path(path).expanduser()))
     if file.is_binary():
         raise InputError(f"--vocab {path} is a binary file; write it as text, one word a line")
     words = [line.strip() for line in file.lines()]

@@ -2,21 +2,23 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import groupby
 from typing import Any, Protocol
 
 import pyarrow as pa
 
 from dharm.documents import Documents
 from dharm.errors import InputError
-from dharm.formats.discovery import find_files, paths_in
+from dharm.formats.discovery import files_in, find_files
 from dharm.formats.files import COMPRESSED_SUFFIXES, InputFile
 from dharm.formats.matrices import Matrix, matrix_pieces
 from dharm.formats.registry import MATRIX_FORMATS
 from dharm.formats.schema import Schema
+from dharm.formats.sections import Workers
 from dharm.formats.settings import IngestSettings
+from dharm.formats.survey import Survey
 from dharm.formats.texts import date_order_of, text_pieces
 from dharm.text.vocabulary import Vocabulary, column_numbers
 
@@ -39,9 +41,9 @@ class Piece(Protocol):
 
 @dataclass(frozen=True)
 class Source:
-    """Iterate over it, once, for its pieces in input order."""
+    """Pieces in input order. They hold the same documents whoever reads the input."""
 
-    pieces: Iterator[Any]
+    plan: Callable[[Workers | None, bool], Iterator[Any]]
     schema: Schema  # every piece gives exactly these fields
     seconds: float  # about the CPU time of loading all pieces
     inputs: tuple[tuple[str, int], ...] = ()  # names and sizes in bytes
@@ -49,7 +51,18 @@ class Source:
     documents: int | None = None  # where it is known before reading
 
     def __iter__(self) -> Iterator[Piece]:
-        return self.pieces
+        """Pieces that this process reads."""
+        return self.plan(None, False)
+
+    def on(self, cluster: Workers) -> Iterator[Piece]:
+        """Pieces for `cluster.map`, which say where the workers find their documents."""
+        return self.plan(None if cluster.in_process else cluster, False)
+
+    def bundles(self, cluster: Workers) -> Iterator[list[Any]]:
+        """The same pieces, with those of one compressed file together, for one `Cursor` to read."""
+        pieces = self.plan(None if cluster.in_process else cluster, True)
+        for _, bundle in groupby(pieces, lambda piece: piece.stream or object()):
+            yield list(bundle)
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,7 @@ class RawInput:
                 f"{matrices[0].name} holds counts and other inputs hold text; give one kind, "
                 "and name a list of words with --vocab"
             )
-        seconds = _seconds_for(file.path for file in files)
+        seconds = _seconds_for(files)
         return cls(files, matrices, _listed(files, names), seconds, settings.date_order)
 
     def texts(
@@ -85,8 +98,15 @@ class RawInput:
         order = self.date_order or date_order_of(self.files, schema) or schema.date_order
         schema = replace(schema, date_order=order)
         vocabulary = None if words is None else Vocabulary.of(words)
-        pieces = text_pieces(self.files, schema, vocabulary, required, first_row)
-        return Source(pieces, schema, self.seconds, self.inputs, words)
+        survey, files = Survey(schema, required), self.files
+
+        def plan(workers: Workers | None, bundled: bool) -> Iterator[Piece]:
+            runs = (
+                survey.on_workers(files, workers, bundled) if workers else survey.on_client(files)
+            )
+            return text_pieces(runs, schema, vocabulary, first_row)
+
+        return Source(plan, schema, self.seconds, self.inputs, words)
 
     def counts(
         self, schema: Schema, own: pa.Array | None, known: pa.Array | None, first_row: int
@@ -96,15 +116,19 @@ class RawInput:
         words = column_numbers(self.matrices[0].columns) if words is None else words
         for matrix in self.matrices:
             _check_width(matrix, len(words), listed=own is not None)
-        pieces = matrix_pieces(self.matrices, schema, words, first_row)
-        return Source(pieces, schema, self.seconds, self.inputs, words)
+
+        def plan(workers: Workers | None, bundled: bool) -> Iterator[Piece]:
+            return matrix_pieces(self.matrices, schema, words, first_row, workers)
+
+        return Source(plan, schema, self.seconds, self.inputs, words)
 
 
 def _listed(files: list[InputFile], names: list[str]) -> tuple[tuple[str, int], ...]:
     """Files that are single documents may be millions, so they are listed as one."""
-    listed = [(str(f.path.absolute()), f.path.stat().st_size) for f in files if f.format != "files"]
-    if sizes := [file.path.stat().st_size for file in files if file.format == "files"]:
-        listed.append((f"{len(sizes)} text files from {Path(names[0]).absolute()}", sum(sizes)))
+    listed = [(f.location, f.size) for f in files if f.format != "files"]
+    if sizes := [file.size for file in files if file.format == "files"]:
+        first = InputFile(names[0], folder=files[0].folder).location
+        listed.append((f"{len(sizes)} text files from {first}", sum(sizes)))
     return tuple(listed)
 
 
@@ -125,13 +149,13 @@ def estimate_seconds(inputs: Inputs) -> float:
     """About the CPU time of reading raw input."""
     if is_array(inputs):
         return _SECONDS_PER_ENTRY * _entries_in(inputs)
-    paths = (path for name in input_names(inputs) for path in paths_in(name)[1] if path.is_file())
-    return _seconds_for(paths)
+    found = (files_in(name, InputFile(""))[0] for name in input_names(inputs))
+    return sum(map(_seconds_for, found))
 
 
-def _seconds_for(paths: Iterable[Path]) -> float:
+def _seconds_for(files: Iterable[InputFile]) -> float:
     packed = (*COMPRESSED_SUFFIXES, ".npz")
-    sizes = (p.stat().st_size * (_COMPRESSION if p.suffix in packed else 1) for p in paths)
+    sizes = (file.size * (_COMPRESSION if file.path.endswith(packed) else 1) for file in files)
     return _SECONDS_PER_BYTE * sum(sizes)
 
 

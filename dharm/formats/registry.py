@@ -13,14 +13,16 @@ from dharm.formats.schema import Schema
 
 @dataclass(frozen=True)
 class TextFormat:
-    read: Callable[[InputFile, Schema], Iterator[Record]]  # on the client: find the records
-    parse: Callable[[Any], Values] = dict  # on a worker: read one
+    read: Callable[[InputFile, Schema], Iterator[Record]]  # find the records
+    parse: Callable[[Any], Values] = dict  # read one
+    # What a reader that starts in mid-file must know of the file's head.
+    layout: Callable[[InputFile, Schema], Any] = lambda file, schema: None
 
 
 TEXT_FORMATS = {
     "jsonl": TextFormat(jsonl.read, jsonl.parse),
-    "csv": TextFormat(delimited.read),
-    "tsv": TextFormat(delimited.read),
+    "csv": TextFormat(delimited.read, layout=delimited.layout_of),
+    "tsv": TextFormat(delimited.read, layout=delimited.layout_of),
     "lines": TextFormat(plain.read_lines),
     "files": TextFormat(plain.read_file),
 }

@@ -1,4 +1,4 @@
-"""Cut records into pieces on the client, and turn a piece into documents on a worker."""
+"""Cut measured records into pieces, and turn a piece into documents on a worker."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dharm.documents import Documents
@@ -18,33 +19,19 @@ from dharm.formats.records import (
     FILE_NAME,
     WHOLE_TEXT,
     BadValue,
-    Record,
     Values,
-    missing_column,
-    named_columns,
     prose,
     single,
     text_columns,
 )
 from dharm.formats.registry import TEXT_FORMATS
+from dharm.formats.runs import RECORDS_SEARCHED, Cursor, Measured, Run, parsed, records_of
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.text.counting import content_hash
 from dharm.text.vocabulary import Vocabulary
 
 PIECE_CHARACTERS = 1 << 23  # about half a million non-zeros of English text
 SNIPPET_CHARACTERS = 160
-# JSON records may leave keys out, so a column is missing only if this many records all lack it.
-RECORDS_SEARCHED = 10_000
-
-
-@dataclass(frozen=True)
-class Run:
-    """Records that follow one another in one file."""
-
-    file: str
-    format: str
-    lines: list[int]
-    payloads: list[Any]
 
 
 @dataclass(frozen=True)
@@ -54,12 +41,20 @@ class TextPiece:
     schema: Schema
     vocabulary: Vocabulary | None
 
+    @property
+    def stream(self) -> InputFile | None:
+        """The file that must be read from its start to reach this piece, if there is one."""
+        first = self.runs[0]
+        return None if first.records is not None or first.file.section else first.file
+
     def load(self) -> Documents:
         return self.read(snippets=False)[0]
 
-    def read(self, snippets: bool) -> tuple[Documents, pa.Array | None]:
+    def read(
+        self, snippets: bool, cursor: Cursor | None = None
+    ) -> tuple[Documents, pa.Array | None]:
         """The documents, and their snippets if asked for."""
-        ids, titles, *columns = self._columns()
+        ids, titles, *columns = self._columns(cursor or Cursor())
         cells = dict(zip(self.schema.fields, columns, strict=True))
         count = self.schema.tokeniser.count
         fields = {
@@ -78,14 +73,14 @@ class TextPiece:
         texts = texts or [["; ".join(tags) for tags in columns[0]]]
         return documents, pa.array(list(map(_snippet, titles, *texts)), pa.string())
 
-    def _columns(self) -> list[Sequence[Any]]:
+    def _columns(self, cursor: Cursor) -> list[Sequence[Any]]:
         """For all records: the ids, the titles, and then each field's texts or terms."""
         readers = [_id_reader(self.schema), _title]
         readers += [_field_reader(field, self.schema) for field in self.schema.fields]
         rows = []
         for run in self.runs:
-            parse = TEXT_FORMATS[run.format].parse
-            for line, payload in zip(run.lines, run.payloads, strict=True):
+            parse = TEXT_FORMATS[run.file.format].parse
+            for line, _, payload in cursor.read(run, self.schema):
                 try:
                     values = parse(payload)
                     rows.append([read(values) for read in readers])
@@ -125,85 +120,35 @@ def _snippet(*texts: str) -> str:
 
 
 def text_pieces(
-    files: Iterable[InputFile],
-    schema: Schema,
-    vocabulary: Vocabulary | None,
-    required: Sequence[str],
-    first_row: int = 0,
+    measured: Iterable[Measured], schema: Schema, vocabulary: Vocabulary | None, first_row: int
 ) -> Iterator[TextPiece]:
-    """Pieces of a bounded size, which may span files. `required` are columns that must exist."""
+    """Pieces of a bounded size, which may span files. Only the records' sizes decide the cuts."""
     runs: list[Run] = []
     documents = size = 0
-    for file in files:
-        run = None
-        for record in _checked_records(file, schema, required):
-            if run is None:
-                runs.append(run := Run(str(file), file.format, [], []))
-            run.lines.append(record.line)
-            run.payloads.append(record.payload)
-            documents, size = documents + 1, size + record.size
+    for run, sizes in measured:
+        start = 0
+        while start < len(sizes):
+            totals = size + np.cumsum(sizes[start : start + MOST_DOCUMENTS - documents], dtype=int)
+            taken = min(len(totals), int(np.searchsorted(totals, PIECE_CHARACTERS)) + 1)
+            runs.append(run.part(start, start + taken))
+            start, documents, size = start + taken, documents + taken, int(totals[taken - 1])
             if documents == MOST_DOCUMENTS or size >= PIECE_CHARACTERS:
                 yield TextPiece(runs, first_row, schema, vocabulary)
                 first_row += documents
-                runs, run, documents, size = [], None, 0, 0
+                runs, documents, size = [], 0, 0
     if runs:
         yield TextPiece(runs, first_row, schema, vocabulary)
-
-
-def _parsed(file: InputFile, record: Record) -> Values:
-    try:
-        return TEXT_FORMATS[file.format].parse(record.payload)
-    except BadValue as error:
-        raise InputError(f"{file}, line {record.line}: {error}") from None
-
-
-def _checked_records(file: InputFile, schema: Schema, required: Sequence[str]) -> Iterator[Record]:
-    """The file's records. The first ones are parsed here too, until all columns have been seen."""
-    records = TEXT_FORMATS[file.format].read(file, schema)
-    sought = {*required, *text_columns(schema)}
-    seen: Values = {}
-    for record in islice(records, RECORDS_SEARCHED):
-        seen |= dict.fromkeys(_parsed(file, record))
-        yield record
-        if sought <= seen.keys() or file.format != "jsonl":
-            break
-    else:
-        if not seen:
-            file.notes.warn("no documents", f"{file} holds no documents")
-            return
-    _check_columns(file, list(seen), schema, required)
-    yield from records
-
-
-def _check_columns(
-    file: InputFile, found: list[str], schema: Schema, required: Sequence[str]
-) -> None:
-    texts = text_columns(schema)
-    if WHOLE_TEXT in found:
-        if others := [key for key in required if key not in texts]:
-            raise InputError(
-                f"{file} is read as plain text, which has no column {others[0]!r}; "
-                "if it is a table, set --format"
-            )
-        return
-    absent = [key for key in named_columns(schema) if key not in found]
-    no_text = not set(texts).intersection(found)
-    for key in absent:
-        if key in required or no_text:
-            raise missing_column(file, key, found, schema)
-        if key in texts:
-            file.notes.warn("a missing column", f"{file} has no column {key!r}; using the others")
 
 
 def lacks_text(file: InputFile, tags_alone: Schema) -> bool:
     """Whether the file is a table with the tags of this schema and no column named text."""
     if file.format not in ("jsonl", "csv", "tsv"):
         return False
-    records = TEXT_FORMATS[file.format].read(file, tags_alone)
+    records = records_of(file, tags_alone)
     seen: set[str] = set()
     with contextlib.suppress(InputError):  # It comes again when the file is read.
         for record in islice(records, RECORDS_SEARCHED if file.format == "jsonl" else 1):
-            seen.update(_parsed(file, record))
+            seen.update(parsed(file, record))
             if "text" in seen:
                 return False
     return not seen.isdisjoint(text_columns(tags_alone))
@@ -218,7 +163,7 @@ def date_order_of(files: Iterable[InputFile], schema: Schema) -> str | None:
 
 def _dates_in(file: InputFile, schema: Schema, key: str) -> Iterator[str]:
     """A file's dates: the first 100, and the others only if one of those is like 1/2/2017."""
-    values = (_parsed(file, r).get(key) for r in TEXT_FORMATS[file.format].read(file, schema))
+    values = (parsed(file, r).get(key) for r in records_of(file, schema))
     texts = (value if isinstance(value, str) else "" for value in values)
     first = list(islice(texts, 100))
     return chain(first, texts if any(map(dates.needs_order, first)) else ())

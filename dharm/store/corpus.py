@@ -135,6 +135,7 @@ def new_corpus(
 def next_batch(corpus: Corpus) -> Iterator[Draft]:
     """Start an append, which readers see from `Draft.commit` on."""
     content = open_store(corpus.location, "corpus")
+    _remove_lost_batches(corpus, content)
     folder = f"shards/{len(corpus.batches)}-{locations.fresh_name()}"
     try:
         create_group(join(content, folder))
@@ -145,6 +146,15 @@ def next_batch(corpus: Corpus) -> Iterator[Draft]:
         if folder.encode() not in (manifest or b""):
             locations.remove(join(content, folder))
         raise
+
+
+def _remove_lost_batches(corpus: Corpus, content: str) -> None:
+    """An append whose number another has taken can never be committed."""
+    listed = {shard.path.split("/")[-2] for shard in corpus.shards}
+    for name in locations.names_in(join(content, "shards")):
+        match = re.fullmatch(r"(\d+)-[0-9a-f]+", name)
+        if match and int(match[1]) < len(corpus.batches) and name not in listed:
+            locations.remove(join(content, "shards", name))
 
 
 def _manifest_path(content: str, version: int) -> str:

@@ -11,8 +11,9 @@ from dharm.documents import Counts, Documents
 from dharm.errors import InputError
 from dharm.formats.schema import Schema
 from dharm.options import suggest
-from dharm.store.arrays import Array, read_known, write_arrays
-from dharm.store.locations import Location, join, locate
+from dharm.store.arrays import read_known, write_arrays
+from dharm.store.chunks import Array
+from dharm.store.locations import Location, join, locate, read_file
 
 REMEDY = "restore it from a copy, or ingest the input again"
 _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
@@ -42,6 +43,11 @@ def write_shard(
     snippets: pa.Array | None = None,
 ) -> ShardInfo:
     """Write `documents` at `path` within the store at `location`."""
+    if read_file(join(location, path.rpartition("/")[0], "zarr.json")) is None:
+        raise InputError(
+            f"a worker does not see {location}, where the corpus is being written; "
+            "choose an output that all workers share, such as a network folder or an s3:// URL"
+        )
     arrays: dict[str, Array] = {_IDS: documents.ids, _HASHES: documents.content_hash}
     if snippets is not None:
         arrays[_SNIPPETS] = snippets
@@ -50,7 +56,7 @@ def write_shard(
         parts = (counts.indptr, counts.indices, counts.data, counts.terms)
         arrays.update(zip(_field_arrays(position), parts, strict=True))
     words = [documents.fields[field.name].data for field in schema.content_fields]
-    tokens = sum(float(data.sum(dtype=np.float64)) for data in words)
+    tokens = float(sum(data.sum(dtype=np.float64) for data in words))
     return ShardInfo(
         name=path.rsplit("/", 1)[-1],
         path=path,

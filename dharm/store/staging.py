@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from dharm.errors import InputError
-from dharm.store import locations
+from dharm.store import leftovers, locations
 from dharm.store.locations import Location, is_local, join, locate
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
-FORMATS = {"corpus": 1, "model": 1}
+FORMATS = {"corpus": 1, "model": 1, "codes": 1}
 _MADE_BY = {"corpus": "dharm ingest", "model": "dharm train"}
 
 
@@ -66,14 +66,17 @@ def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[s
     """
     location = locate(location)
     check_output(location, kind, overwrite)
+    if is_local(location):
+        leftovers.remove_stale(Path(location))
     stage = _stage_for(location)
     try:
         _write_new(stage, {"kind": kind, "format": FORMATS[kind]})
-        yield stage
-        check_output(location, kind, overwrite)
-        with locations.storage_errors(location, "write"):
-            publish = _publish_local if is_local(location) else _publish_objects
-            publish(stage, location, kind, overwrite)
+        with leftovers.claimed(stage):
+            yield stage
+            check_output(location, kind, overwrite)
+            with locations.storage_errors(location, "write"):
+                publish = _publish_local if is_local(location) else _publish_objects
+                publish(stage, location, kind, overwrite)
     except BaseException:
         if not _is_published(stage, location):
             locations.remove(stage)
@@ -113,8 +116,7 @@ def _foreign_names(location: str) -> list[str]:
 def _stage_for(location: str) -> str:
     if not is_local(location):
         return join(location, f"content-{locations.fresh_name()}")
-    path = Path(location)
-    return str(path.with_name(f".{path.name}.partial-{locations.fresh_name()}"))
+    return leftovers.new_stage(Path(location))
 
 
 def _is_published(stage: str, location: str) -> bool:
@@ -148,8 +150,7 @@ def _publish_objects(stage: str, location: str, kind: str, overwrite: bool) -> N
             raise InputError(f"{location}: another run has just written a store here")
         return
     stale = [old["content"]] if "content" in old else _foreign_names(location)
-    system, path = locations.file_system(join(location, "zarr.json"))
-    system.pipe_file(path, _group_metadata(attributes))
+    locations.replace_file(join(location, "zarr.json"), _group_metadata(attributes))
     for name in stale:
         if name != "zarr.json":
             locations.remove(join(location, name))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from dharm.errors import InputError
 from dharm.formats.matrices import MatrixPiece
+from dharm.formats.runs import Cursor
 from dharm.formats.schema import Schema
 from dharm.formats.settings import IngestSettings
 from dharm.formats.texts import TextPiece
@@ -32,6 +34,8 @@ from dharm.workflows.sources import Inputs, Source, listed_words, open_for_inges
 log = logging.getLogger("dharm")
 
 PROGRESS_SECONDS = 5.0
+
+_Task = tuple[str, TextPiece | MatrixPiece]  # where a shard goes, and what it holds
 
 
 def ingest(
@@ -120,9 +124,10 @@ class _Job:
         """Of the shards that were there, and then of the new ones as they are written."""
         base = draft.base
         yield from cluster.map(functools.partial(_recall, base.location, base.schema), base.shards)
-        write = functools.partial(_write, draft.content, len(base.batches), self.snippets)
-        tasks = ((draft.shard_path(n), piece) for n, piece in enumerate(self.source.pieces))
-        yield from _with_progress(cluster.map(write, tasks))
+        write = functools.partial(_write_bundle, draft.content, len(base.batches), self.snippets)
+        paths = map(draft.shard_path, itertools.count())
+        tasks = ([(next(paths), piece) for piece in some] for some in self.source.bundles(cluster))
+        yield from _with_progress(itertools.chain.from_iterable(cluster.map(write, tasks)))
 
     def _check_not_empty(self, documents: int, empty: int) -> None:
         name = self.source.inputs[0][0] if len(self.source.inputs) == 1 else "the input"
@@ -151,11 +156,15 @@ def _prepare(
     return _Job(open_for_ingest(inputs, settings, base, vocab), output, base, overwrite, snippets)
 
 
-def _write(
-    content: str, batch: int, snippets: bool, task: tuple[str, TextPiece | MatrixPiece]
-) -> _Summary:
+def _write_bundle(content: str, batch: int, snippets: bool, tasks: list[_Task]) -> list[_Summary]:
+    """Safe to run twice, even at once: each file is replaced whole, by the same bytes."""
+    cursor = Cursor()
+    return [_write(content, batch, snippets, task, cursor) for task in tasks]
+
+
+def _write(content: str, batch: int, snippets: bool, task: _Task, cursor: Cursor) -> _Summary:
     path, piece = task
-    documents, texts = piece.read(snippets)
+    documents, texts = piece.read(snippets, cursor)
     info = write_shard(content, path, batch, documents, piece.schema, texts)
     fields = [documents.fields[field.name] for field in piece.schema.content_fields]
     lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)

@@ -13,6 +13,7 @@ from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats import planning
 from dharm.formats.attributes import unobserved
+from dharm.formats.files import InputFile
 from dharm.formats.matrices import Matrix
 from dharm.formats.raw import (
     Inputs,
@@ -23,10 +24,11 @@ from dharm.formats.raw import (
     input_names,
     is_array,
 )
-from dharm.formats.records import WHOLE_TEXT, Values, as_values, named_columns, text_columns
+from dharm.formats.records import WHOLE_TEXT, Record, Values, as_values, named_columns, text_columns
+from dharm.formats.runs import Run
 from dharm.formats.schema import Schema, name_key
 from dharm.formats.settings import IngestSettings
-from dharm.formats.texts import Run, TextPiece, lacks_text
+from dharm.formats.texts import TextPiece, lacks_text
 from dharm.options import suggest
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
 from dharm.store.staging import kind_of
@@ -126,7 +128,8 @@ def documents_from_records(
 
 
 def _documents(name: str, payloads: list[Values], schema: Schema, words: Words | None) -> Documents:
-    run = Run(name, "lines", list(range(1, len(payloads) + 1)), payloads)
+    records = [Record(line, 0, payload) for line, payload in enumerate(payloads, 1)]
+    run = Run(InputFile(name, "lines"), 0, len(records), records)
     known = _as_words(words) if schema.fixed_vocabulary else None
     return TextPiece([run], 0, schema, None if known is None else Vocabulary.of(known)).load()
 
@@ -226,9 +229,9 @@ class _ShardPiece:
 
 def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
     origins = _origins(corpus, schema)
-    pieces = (_ShardPiece(corpus.location, info, origins) for info in corpus.shards)
+    pieces = [_ShardPiece(corpus.location, info, origins) for info in corpus.shards]
     seconds = _SECONDS_PER_STORED_ENTRY * sum(info.entries for info in corpus.shards)
-    return Source(pieces, schema, seconds, documents=corpus.documents)
+    return Source(lambda *_: iter(pieces), schema, seconds, documents=corpus.documents)
 
 
 def _origins(corpus: Corpus, schema: Schema) -> dict[str, list[str]]:

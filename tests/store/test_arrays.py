@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from dharm.errors import InputError
-from dharm.store import arrays
+from dharm.store import chunks
 from dharm.store.arrays import read_arrays, read_known, write_arrays
 
 ARRAYS = {
@@ -19,7 +19,7 @@ ARRAYS = {
 
 @pytest.fixture
 def group(tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "_CHUNK_BYTES", 100)
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 100)
     write_arrays(str(tmp_path / "group"), ARRAYS, {"seed": 3})
     return tmp_path / "group"
 

@@ -1,5 +1,6 @@
 """Each promise holds on a local disk and on S3, which moto serves on the loopback address."""
 
+import gzip
 import json
 import logging
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from dharm.errors import DharmError, InputError
+from dharm.formats import sections, survey
 from dharm.formats.settings import IngestSettings
 from dharm.store import locations
 from dharm.store.arrays import read_arrays, write_arrays
@@ -106,6 +108,7 @@ def test_a_file_is_created_once(folder):
 
 def test_of_two_appends_one_is_refused_and_cleared_away(folder):
     class InProcess:
+        in_process = True
         map = staticmethod(map)
 
     def add(counts):
@@ -118,6 +121,22 @@ def test_of_two_appends_one_is_refused_and_cleared_away(folder):
     data = [read_shard(corpus.location, info).fields["text"].data for info in corpus.shards]
     assert (corpus.version, np.concatenate(data).tolist()) == (2, [1, 1, 5])
     assert not [name for name in files(folder) if late.folder in name]
+
+
+def test_workers_read_raw_input_from_a_url(folder, monkeypatch):
+    class Workers:
+        in_process, map = False, staticmethod(map)
+
+    monkeypatch.setattr(survey, "SMALL_BYTES", 100)
+    monkeypatch.setattr(sections, "SECTION_BYTES", 64)
+    locations.create_file(f"{folder}/in/a.csv", b"text\n" + b"otter river\n" * 20)
+    locations.create_file(f"{folder}/in/b/b.jsonl.gz", gzip.compress(b'{"text": "kiln"}'))
+    locations.create_file(f"{folder}/in/.cache/c.csv", b"text\nhidden")
+    for name, tokens in [("in", 41), ("in/*.csv", 40), ("in/b/b.jsonl.gz", 1)]:
+        corpus = write_corpus(f"{folder}/{name}", f"{folder}/{tokens}", IngestSettings(), Workers)
+        assert corpus.tokens == tokens
+    with pytest.raises(InputError, match="no such file"):
+        write_corpus(f"{folder}/in/no.csv", f"{folder}/none", IngestSettings(), Workers)
 
 
 def test_an_empty_folder_and_a_relative_path_are_fine(tmp_path, monkeypatch):

@@ -28,6 +28,7 @@ RECORDS = [
 
 
 class InProcess:
+    in_process = True
     map = staticmethod(map)
 
 

@@ -1,0 +1,157 @@
+"""A first pass over texts, which finds each record's size and place so that pieces can be cut.
+
+Workers make it, and later read their pieces themselves. The client reads what they cannot, and then
+sends the records along. The sizes are the same either way, and so are the pieces.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, tee
+from operator import attrgetter
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.formats import sections
+from dharm.formats.files import InputFile, Unfinished
+from dharm.formats.records import Record
+from dharm.formats.registry import TEXT_FORMATS
+from dharm.formats.runs import Measured, Run, checked_head, checked_records, records_of
+from dharm.formats.schema import Schema
+from dharm.formats.sections import Share, Workers
+
+# Each piece of a file that cannot be split is read from the file's start, so it must be small.
+SMALL_BYTES = 1 << 22
+_FEEDS = 8  # about as many workers as one process can decompress for
+_LARGEST_GROUP = 1024  # of files in a task, or of records in a run
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What a worker found in a file or a section. Without `sizes` it could not read it through."""
+
+    file: InputFile
+    sizes: NDArray[np.int32] | None = None
+    lines: int = 0
+    unfinished: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    schema: Schema
+    required: Sequence[str]
+
+    def on_client(self, files: Iterable[InputFile]) -> Iterator[Measured]:
+        for file in files:
+            checked = checked_records(file, self.schema, self.required)
+            for records in _grouped(checked, attrgetter("size"), sections.SECTION_BYTES):
+                yield Run(file, 0, len(records), records), _sizes(records)
+
+    def on_workers(
+        self, files: list[InputFile], workers: Workers, bundled: bool
+    ) -> Iterator[Measured]:
+        """`bundled` promises that one task will read the pieces of a file that cannot be split."""
+        split = {f: sections.splittable(f) for f in files if f.size > SMALL_BYTES}
+        streams = {f for f, ready in split.items() if ready is None and f.format != "files"}
+        if bundled and len(streams) >= 2 and len(streams) >= min(len(workers.workers()), _FEEDS):
+            streams.clear()
+        for on_client, group in groupby(files, streams.__contains__):
+            if on_client:
+                yield from self.on_client(group)
+            else:
+                shares = (share for file in group for share in self._shares(file, split.get(file)))
+                yield from self._measured(shares, workers)
+
+    def _shares(self, file: InputFile, split: InputFile | None) -> Iterable[Share]:
+        if split is None:
+            return [Share(file)]
+        deque(checked_head(split, records_of(split, self.schema), self.schema, self.required), 0)
+        return sections.shares_of(split, TEXT_FORMATS[file.format].layout(split, self.schema))
+
+    def _measured(self, shares: Iterable[Share], workers: Workers) -> Iterator[Measured]:
+        tasks, sent = tee(_grouped(shares, attrgetter("size"), sections.SURVEY_BYTES))
+        answers = chain.from_iterable(workers.map(self._survey, sent))
+        pairs = zip(chain.from_iterable(tasks), answers, strict=True)
+        for first, answer in pairs:
+            more = _rest_of_file(first, pairs, in_sight=answer is not None)
+            if answer is None:
+                first.file.note_unseen()
+                deque(more, 0)
+                yield from self.on_client([first.file])
+            else:
+                yield from self._joined(first.file, chain(answer, more), workers)
+
+    def _joined(
+        self, file: InputFile, findings: Iterator[_Found], workers: Workers
+    ) -> Iterator[Measured]:
+        """Number the lines, and mend the cuts that fell within a record."""
+        line = 1
+        for found in findings:
+            while found.unfinished:
+                longer = _extended(found.file, next(findings).file)
+                (found,) = workers.map(self._read, [longer])
+            part = found.file.from_line(line)
+            if found.sizes is None:
+                # Only now is the fault's line known.
+                (found,) = workers.map(self._read_or_refuse, [part])
+            assert found.sizes is not None
+            file.notes.take_over(found.file.notes)
+            yield Run(part, 0, len(found.sizes)), found.sizes
+            line += found.lines
+
+    def _survey(self, shares: list[Share]) -> list[list[_Found] | None]:
+        """None for a share whose file this worker does not see."""
+        return [
+            list(map(self._read, share.sections())) if share.file.is_in_sight() else None
+            for share in shares
+        ]
+
+    def _read(self, file: InputFile) -> _Found:
+        try:
+            return self._read_or_refuse(file)
+        except Unfinished:
+            return _Found(file, unfinished=True)
+        except InputError:
+            return _Found(file)
+
+    def _read_or_refuse(self, file: InputFile) -> _Found:
+        if file.section is None:
+            return _Found(file, _sizes(checked_records(file, self.schema, self.required)))
+        return _Found(file, _sizes(records_of(file, self.schema)), file.count_lines())
+
+
+def _rest_of_file(
+    share: Share, pairs: Iterator[tuple[Share, list[_Found] | None]], in_sight: bool
+) -> Iterator[_Found]:
+    """What was found in the later shares of the same file."""
+    while share.stop not in (None, share.file.size):
+        share, answer = next(pairs)
+        if answer is None and in_sight:
+            raise share.file.changed()
+        yield from answer or ()
+
+
+def _extended(file: InputFile, following: InputFile) -> InputFile:
+    assert file.section and following.section
+    return replace(file, section=file.section._replace(stop=following.section.stop))
+
+
+def _sizes(records: Iterable[Record]) -> NDArray[np.int32]:
+    return np.fromiter((record.size for record in records), np.int32)
+
+
+def _grouped(items: Iterable[Item], size: Callable[[Item], int], full: int) -> Iterator[list[Item]]:
+    group, total = [], 0
+    for item in items:
+        group.append(item)
+        total += size(item)
+        if len(group) == _LARGEST_GROUP or total >= full:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group

@@ -1,0 +1,67 @@
+"""Tell the local staging folder of a run that was killed from that of a run that goes on.
+
+A run holds a lock on its folder's root group, and the system drops the lock when the run ends.
+Some network file systems keep locks to one machine, so another host's folder must be old as well.
+"""
+
+import contextlib
+import re
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import xxhash
+
+from dharm.store import locations
+
+_SECONDS_TO_LOCK = 10.0
+_SECONDS_FOR_OTHER_HOSTS = 30 * 86_400.0
+
+
+def new_stage(target: Path) -> str:
+    return str(target.with_name(f".{target.name}.partial-{_host()}-{locations.fresh_name()}"))
+
+
+@contextlib.contextmanager
+def claimed(stage: str) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if locations.is_local(stage):
+            _lock(Path(stage), stack)
+        yield
+
+
+def remove_stale(target: Path) -> None:
+    """Delete what killed runs with the same output have left."""
+    pattern = re.compile(rf"\.{re.escape(target.name)}\.partial-([0-9a-f]+)-[0-9a-f]+")
+    with contextlib.suppress(OSError):
+        for stage in list(target.parent.iterdir()):
+            if (match := pattern.fullmatch(stage.name)) and _is_stale(stage, match[1]):
+                locations.remove(str(stage))
+
+
+def _is_stale(stage: Path, host: str) -> bool:
+    patience = _SECONDS_TO_LOCK if host == _host() else _SECONDS_FOR_OTHER_HOSTS
+    if time.time() - stage.stat().st_mtime < patience:
+        return False
+    with contextlib.ExitStack() as stack:
+        return not (stage / "zarr.json").exists() or _lock(stage, stack)
+
+
+def _lock(stage: Path, stack: contextlib.ExitStack) -> bool:
+    """Whether the lock was free. Where there are no locks, nothing is ever found stale."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        root = stack.enter_context((stage / "zarr.json").open("r+b"))
+        fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+def _host() -> str:
+    return xxhash.xxh32_hexdigest(socket.gethostname().encode())

@@ -1,0 +1,172 @@
+"""Storage that fails for a moment or fills up, and writers that die or run twice."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import zarr
+
+from dharm.errors import DharmError, InputError
+from dharm.formats import texts
+from dharm.formats.settings import IngestSettings
+from dharm.parallel.cluster import connect
+from dharm.parallel.placement import Placement
+from dharm.store import locations
+from dharm.store.arrays import read_arrays, write_arrays
+from dharm.store.corpus import read_shard
+from dharm.store.shards import write_shard
+from dharm.store.staging import staged
+from dharm.workflows.ingest import ingest, write_corpus
+
+ARRAYS = {"value": np.arange(3)}
+
+
+@pytest.fixture
+def fail(monkeypatch):
+    """Make the next calls of a function fail, before or after they have done their work."""
+    monkeypatch.setattr(locations, "RETRY_PAUSES", (0, 0, 0))
+
+    def fail(owner, method, times, number=errno.EIO, after=False):
+        real, left = getattr(owner, method), [None] * times
+
+        def faulty(*arguments):
+            if not left:
+                return real(*arguments)
+            left.pop()
+            if after:
+                real(*arguments)
+            raise OSError(number, os.strerror(number))
+
+        monkeypatch.setattr(owner, method, faulty)
+        return left
+
+    return fail
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_an_error_that_passes_is_retried(tmp_path, fail):
+    faults = [fail(Path, "write_bytes", 3), fail(Path, "read_bytes", 3)]
+    write_arrays(str(tmp_path), ARRAYS)
+    assert read_arrays(str(tmp_path))[0]["value"].tolist() == [0, 1, 2]
+    assert faults == [[], []]
+
+
+def test_an_error_that_lasts_is_not_called_damage(tmp_path, fail):
+    write_arrays(str(tmp_path), ARRAYS)
+    fail(Path, "read_bytes", 4)
+    with pytest.raises(DharmError, match=r"cannot read.*Input/output") as caught:
+        read_arrays(str(tmp_path))
+    assert not isinstance(caught.value, InputError)
+
+
+def test_a_creation_whose_answer_was_lost_counts(tmp_path, fail):
+    fail(locations, "_link", 1, after=True)
+    assert locations.create_file(str(tmp_path / "a"), b"mine")
+
+
+def test_a_full_disk_is_not_retried(tmp_path, fail):
+    left = fail(Path, "write_bytes", 2, errno.ENOSPC)
+    with pytest.raises(DharmError, match="the disk is full"):
+        write_arrays(str(tmp_path), ARRAYS)
+    assert len(left) == 1
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    command = ["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", tmp_path]
+    if sys.platform != "linux" or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("needs Linux and the right to mount a tmpfs")
+    yield tmp_path
+    subprocess.run(["umount", tmp_path], check=True)
+
+
+def test_a_full_disk_leaves_nothing_half_written(small_disk):
+    large = np.random.default_rng(0).random((400, 400))
+    with pytest.raises(DharmError, match="the disk is full"):
+        ingest(large, small_disk / "corpus")
+    assert not list(small_disk.iterdir())
+    ingest(large[:1], small_disk / "corpus")
+    before = contents(small_disk)
+    with pytest.raises(DharmError, match="the disk is full"):
+        ingest(large, small_disk / "corpus", append=True)
+    assert contents(small_disk) == before
+
+
+@pytest.mark.parametrize(
+    "words", [["a", "café", "猫"], ["", "a"], ["a\0\0\0b", "c"], ["x" * 256, "x" * 255], ["\1"]]
+)
+def test_strings_are_read_as_zarr_reads_them(tmp_path, words):
+    write_arrays(str(tmp_path), {"words": pa.array(words)})
+    assert read_arrays(str(tmp_path))[0]["words"].to_pylist() == words
+    assert zarr.open_array(tmp_path / "words")[...].tolist() == words
+
+
+def test_a_shard_can_be_written_again_but_not_where_the_corpus_is_out_of_sight(tmp_path):
+    corpus = ingest(np.eye(3), tmp_path / "corpus")
+    (info,), before = corpus.shards, contents(tmp_path)
+    arguments = info.path, 0, read_shard(corpus.location, info), corpus.schema
+    assert write_shard(corpus.location, *arguments) == info
+    with pytest.raises(InputError, match="a worker does not see"):
+        write_shard(str(tmp_path / "elsewhere"), *arguments)
+    assert contents(tmp_path) == before
+
+
+def test_a_worker_killed_while_writing_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(texts, "MOST_DOCUMENTS", 5)
+    (tmp_path / "a.txt").write_text("otter river\nkiln\nclay pot\n" * 10)
+    mark = tmp_path / "died"
+
+    def die_once_in_mid_shard():
+        replace = Path.replace
+
+        def dying(draft, target):
+            if "000002/X/indices" in str(target) and not mark.exists():
+                mark.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return replace(draft, target)
+
+        Path.replace = dying
+
+    with connect(Placement(workers=2), 0) as cluster:
+        cluster.client.run(die_once_in_mid_shard)
+        write_corpus(tmp_path / "a.txt", tmp_path / "disturbed", IngestSettings(), cluster)
+    ingest(tmp_path / "a.txt", tmp_path / "calm")
+    assert mark.exists()
+    assert contents(tmp_path / "disturbed") == contents(tmp_path / "calm")
+
+
+def test_the_folder_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(tmp_path):
+    code = """
+import os, sys
+from dharm.store.staging import staged
+with staged(sys.argv[1], "model"):
+    os.kill(os.getpid(), 9)
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path / "m"], cwd=Path(__file__).parents[2])
+    (dead,) = tmp_path.iterdir()
+    foreign = tmp_path / ".m.partial-0-0"
+    foreign.mkdir()
+    with staged(tmp_path / "m", "model", overwrite=True) as live:
+        for folder in (dead, foreign, Path(live)):
+            os.utime(folder, (0, folder.stat().st_mtime - 3600))
+        with staged(tmp_path / "m", "model"):
+            assert (dead.exists(), foreign.exists(), Path(live).exists()) == (False, True, True)
+
+
+def test_an_append_removes_the_shards_of_one_that_can_no_longer_finish(tmp_path):
+    ingest(np.eye(2), tmp_path / "c")
+    (lost := tmp_path / "c/shards/1-abc").mkdir()
+    ingest(np.eye(2), tmp_path / "c", append=True)
+    assert lost.exists()
+    corpus = ingest(np.eye(2), tmp_path / "c", append=True)
+    assert not lost.exists()
+    assert [len(read_shard(corpus.location, info)) for info in corpus.shards] == [2, 2, 2]
