@@ -176,7 +176,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
 
 def from_model(model: TopicModel) -> Harmonium:
-    """A fitted estimator whose parameters would train the same model again."""
+    """A fitted estimator. Its parameters are the settings that training used, defaults and all."""
     others = dict(model.settings)
     return Harmonium(
         others.pop("topics"),

@@ -26,7 +26,7 @@ def parse_window(text: str) -> float:
         raise InputError(
             f"--window must be a number, or a span such as 30d, 6m or 3y, not {text!r}"
         )
-    slack = 3 / YEAR if match[2] in ("m", "y") else 1e-9  # Months and years vary in length.
+    slack = {"m": 3, "": 1e-6}.get(match[2], 0.8) / YEAR  # Months and years vary in length.
     return float(match[1]) * _YEARS[match[2]] + slack
 
 

@@ -8,6 +8,7 @@ and a word's raw weights are noisiest where it is rarest. The readout therefore 
 3. `Occurrence` counts how often each word occurs in each topic's documents, which ranks the words.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,7 +23,9 @@ from dharm.model.sums import Compute, Part
 # Whitening wholly gives small topics their due; whitening about half way retrieves best.
 SEARCH_WHITENING = 0.55
 VARIANCE_FLOOR = 0.02  # As a share of the mean variance, so that whitening does not lift noise.
+EMPHASIS_FLOOR = 0.1  # Leaves codes able to tell apart documents of one label.
 CODE_SHARPNESS = 2.0
+EMPHASIS_SHARPNESS = 3.0
 SHARE_SHARPNESS = 12.0
 ROTATION_ROUNDS = 8
 GATHERING_ROUNDS = 10
@@ -44,15 +47,15 @@ def softmax(scores: Floats) -> Floats:
 class Axes:
     """Turns encoded documents z, (documents, ≥ T), into codes and shares. Column k is topic k."""
 
-    code_directions: Floats  # (T, T)
+    code_directions: Floats  # (T, T) columns whose length is the sharpness
     code_offset: Floats  # (T,)
     share_whitening: Floats  # (T, T)
-    share_directions: Floats  # (T, T)
+    share_directions: Floats  # (T, T) likewise
 
     def codes(self, encoded: Floats) -> Floats:
-        """exp(2 cos(z, topic)), less its mean over the corpus. An empty document gets zeros."""
+        """exp(sharpness × cos(z, topic)), less its mean over the corpus. An empty document gets zeros."""
         directions = unit(encoded[:, : len(self.code_offset)])
-        codes = np.exp(directions @ (CODE_SHARPNESS * self.code_directions))
+        codes = np.exp(directions @ self.code_directions)
         codes -= self.code_offset
         codes[~directions.any(axis=1)] = 0
         return codes
@@ -60,7 +63,7 @@ class Axes:
     def shares(self, encoded: Floats) -> Floats:
         """Positive, and summing to 1. An empty document gets equal shares."""
         whitened = unit(encoded[:, : len(self.code_offset)] @ self.share_whitening)
-        return softmax(whitened @ (SHARE_SHARPNESS * self.share_directions))
+        return softmax(whitened @ self.share_directions)
 
 
 def centred(layout: Layout, table: Floats) -> Floats:
@@ -127,30 +130,50 @@ class Occurrence:
         return Part(total, shares.sum(axis=0, dtype=np.float64))
 
 
-def fit_readout(sample: Floats, rng: np.random.Generator) -> tuple[Floats, Axes]:
+def fit_readout(
+    sample: Floats, rng: np.random.Generator, emphasis: Floats | None = None
+) -> tuple[Floats, Axes]:
     """From encoded documents, (documents, T): a (T, T) map to apply to the encoder, and the axes.
 
-    Topics come in order of their share of the sample.
+    `emphasis`, (T, T), says which directions matter for search. Without it, all do. Topics come
+    in order of their share of the sample.
     """
     sample = unit(sample[sample.any(axis=1)] if sample.any() else sample)
-    variances, principal = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
-    variances = np.maximum(variances, 0) + max(VARIANCE_FLOOR * variances.mean(), 1e-12)
-
-    def whitening(power: float) -> Floats:
-        return ((principal * variances ** (-power / 2)) @ principal.T).astype(np.float32)
-
-    white = unit(sample @ whitening(1))
+    covariance = sample.T @ sample / len(sample)
+    whitening = _power(covariance, -1 / 2, VARIANCE_FLOOR)
+    sharpness = CODE_SHARPNESS if emphasis is None else EMPHASIS_SHARPNESS
+    if emphasis is None:
+        metric = _power(covariance, -SEARCH_WHITENING / 2, VARIANCE_FLOOR)
+    else:
+        metric = _power(emphasis, 1 / 2, EMPHASIS_FLOOR)
+    white, search = unit(sample @ whitening), unit(sample @ metric)
     directions = _gather(white, _sparse_rotation(white, rng))
     shares = softmax(white @ (SHARE_SHARPNESS * directions))
     order = np.argsort(-shares.sum(axis=0), kind="stable")
-    search = unit(sample @ whitening(SEARCH_WHITENING))
-    code_directions = np.ascontiguousarray(unit(shares[:, order].T @ search).T)
-    return whitening(SEARCH_WHITENING), Axes(
+    code_directions = np.ascontiguousarray(unit(shares[:, order].T @ search).T * sharpness)
+    return metric, Axes(
         code_directions,
-        code_offset=np.exp(CODE_SHARPNESS * (search @ code_directions)).mean(axis=0),
-        share_whitening=whitening(1 - SEARCH_WHITENING),
-        share_directions=np.ascontiguousarray(directions[:, order]),
+        code_offset=np.exp(search @ code_directions).mean(axis=0),
+        share_whitening=np.linalg.solve(metric, whitening),
+        share_directions=np.ascontiguousarray(directions[:, order] * SHARE_SHARPNESS),
     )
+
+
+def _power(matrix: Floats, power: float, floor: float) -> Floats:
+    """Of a covariance, scaled to a mean variance of 1, with `floor` added to each variance."""
+    variances, principal = np.linalg.eigh(matrix.astype(np.float64))
+    variances = np.maximum(variances, 0) / max(variances.mean(), 1e-30) + floor
+    return ((principal * variances**power) @ principal.T).astype(np.float32)
+
+
+def emphasis_of(layout: Layout, table: Floats, predicted: Sequence[int]) -> Floats:
+    """(T, T) the covariance of the predicted states' weights: the directions that part them."""
+    total = np.zeros((layout.topics,) * 2)
+    for block in (layout.blocks[b] for b in predicted):
+        weights = table[block.span, : layout.topics]
+        spread = weights - block.probability @ weights
+        total += (spread.T * block.probability) @ spread
+    return total.astype(np.float32)
 
 
 def nearest_rotation(matrix: Floats) -> Floats:

@@ -28,6 +28,7 @@ class Given(NamedTuple):
 
 Redraw = Callable[[SparseRows, Given], SparseRows]
 
+EXACT_LENGTH = 16
 SMALLEST_POOL = 1024
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -41,12 +42,15 @@ def single_tokens(rows: SparseRows) -> SparseRows:
 
 
 class BlockSampler:
-    """Prepares the redraws of one block. It is exact for a block of at most `candidates` states."""
+    """Prepares the redraws of one block. They are exact up to `candidates` states."""
 
     def __init__(self, block: Block, candidates: int, moves: int) -> None:
         self._bernoulli = block.kind == "bernoulli"
         self._moves = moves
-        self._candidates = CandidateSampler(block, candidates)
+        # An exact draw shares its cost among a document's tokens, so long ones can afford more.
+        afforded = candidates * block.frequency.sum() / max(block.observed, 1) / EXACT_LENGTH
+        exact = block.kind == "multinomial" and block.states <= afforded
+        self._candidates = CandidateSampler(block, block.states if exact else candidates)
         self._proposals = ProposalSampler(block)
 
     def prepare(self, observed: SparseRows, rng: np.random.Generator, index: RowIndex) -> Redraw:
@@ -68,17 +72,23 @@ def _draw_exactly(
 ) -> SparseRows:
     states = every.rows[0]
     logits = given.hidden @ given.table[states].T
-    logits -= logits.max(axis=1, keepdims=True)
-    cumulative = np.cumsum(np.exp(np.maximum(logits, -60)), axis=1)
-    drawn = _invert(rows.indptr, cumulative, rng.random(len(rows.data)))
+    drawn = _invert(rows.indptr, logits, logits.max(axis=1), rng.random(len(rows.data)))
     return rows._replace(indices=states[drawn])
 
 
 @kernel
-def _invert(indptr: Offsets, cumulative: Floats, uniforms: NDArray[np.float64]) -> Indices:
+def _invert(
+    indptr: Offsets, logits: Floats, peaks: Floats, uniforms: NDArray[np.float64]
+) -> Indices:
+    """Draws from each row's softmax, by bisecting its running sums."""
     drawn = np.empty(len(uniforms), np.int32)
-    for r in range(len(cumulative)):
-        row = cumulative[r]
+    row = np.empty(logits.shape[1])
+    for r in range(len(logits)):
+        for k in range(len(row)):
+            row[k] = exp(logits[r, k] - peaks[r])
+        total = 0.0
+        for k in range(len(row)):
+            row[k] = total = total + row[k]
         for e in range(indptr[r], indptr[r + 1]):
             point, low, size = uniforms[e] * row[-1], 0, len(row)
             while size > 1:

@@ -49,6 +49,7 @@ def local_cluster(processes: int) -> Iterator[Client]:
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
         )
+        stack.enter_context(_silenced("distributed"))
         stack.enter_context(dask.config.set({**QUIET, "temporary-directory": scratch}))
         cluster = stack.enter_context(
             LocalCluster(
@@ -60,7 +61,7 @@ def local_cluster(processes: int) -> Iterator[Client]:
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
+                silence_logs=False,
                 **WORKER_OPTIONS,
             )
         )
@@ -71,6 +72,18 @@ def local_cluster(processes: int) -> Iterator[Client]:
         client = stack.enter_context(Client(cluster, set_as_default=False, direct_to_workers=True))
         _await_workers(client, children)
         yield client
+
+
+@contextlib.contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    """A private cluster's comings and goings are of no use in a program's log."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @contextlib.contextmanager

@@ -64,7 +64,7 @@ def as_number(time: str) -> float:
     if not match or not match[2]:
         return float(time)
     day = dt.date(int(match[1]), int(match[2]), int(match[3] or 1))
-    return 1 + (day.toordinal() - 1) / YEAR
+    return day.year + (day.timetuple().tm_yday - 1) / YEAR
 
 
 def in_order(periods: Sequence[str], unit: str) -> list[int]:

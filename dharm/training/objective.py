@@ -13,7 +13,7 @@ from dharm.options import suggest
 from dharm.training.settings import TrainSettings
 
 # With --predict, all of a document's content counts as much as this many predicted values.
-CONTENT_WORTH = 1.0
+CONTENT_WORTH = 0.5
 
 
 def named_fields(names: Sequence[str], fields: Sequence[str], option: str) -> tuple[int, ...]:
@@ -61,9 +61,8 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
         return (Conditional(targets), Conditional(rest))
     content = [layout.blocks[b] for b in layout.content]
     length = sum(block.frequency.sum() / block.observed for block in content)
-    weight = min(CONTENT_WORTH / length, 1.0)
     return (
-        Conditional(targets, 1 / weight),
+        Conditional(targets, max(length / CONTENT_WORTH, 1.0)),
         Conditional(layout.content),
         *(Conditional((b,)) for b in rest if b not in layout.content),
     )

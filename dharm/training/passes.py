@@ -70,12 +70,17 @@ def _find_topics(recipe: Recipe, table: Floats, crew: Crew) -> tuple[Floats, rea
     encoder, _ = sum_over(crew, smoothing, everything, readout.centred(layout, table), layout.width)
     frequency = layout.frequency()
     encoder /= (frequency + 1).astype(np.float32)[:, None]
+    emphasis = None
+    if recipe.predicted:  # Smoothing would blur the very differences that were trained for.
+        emphasis = readout.emphasis_of(layout, table, recipe.predicted)
+        for b in layout.content:
+            encoder[layout.blocks[b].span] = table[layout.blocks[b].span]
     encoder = readout.centred(layout, encoder)
     encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
 
     sample = sample_rounds(recipe, Stream.READOUT, max(SAMPLE_DOCUMENTS, SAMPLE_PER_TOPIC * topics))
     _, encoded = sum_over(crew, readout.Encoding(layout.content), sample, encoder, 0)
     points = np.concatenate(encoded, dtype=np.float32)[:, :topics]
-    whitening, axes = readout.fit_readout(points, recipe.rng(Stream.READOUT))
-    encoder[:, :topics] = encoder[:, :topics] @ whitening
+    metric, axes = readout.fit_readout(points, recipe.rng(Stream.READOUT), emphasis)
+    encoder[:, :topics] = encoder[:, :topics] @ metric
     return encoder, axes

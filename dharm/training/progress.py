@@ -18,7 +18,7 @@ CHECKS = 5  # At fixed steps, so that the training curve and a divergence do not
 STEPS_BETWEEN_CHECKS = 50
 REPORT_SECONDS = 10.0
 CANDIDATES = 1024
-WORST_GAIN = -5.0  # Nats a word below the unigram model, which no sane run comes near.
+WORST_LOSS = 5.0  # Nats a word below the model with zero weights, which no sane run comes near.
 
 
 class Progress:
@@ -59,12 +59,15 @@ class Progress:
     def _check(self, step: Step) -> None:
         if self._held_out is None:
             return
-        self._latest = self._held_out.score(self._optimiser.peek(self._held_out.rows))
+        values = self._optimiser.peek(self._held_out.rows)
+        self._latest = self._held_out.score(values)
         if (gain := self._latest.gain) is None:
             return
-        # A conditional likelihood does not try to predict words, so words cannot judge it.
-        if not gain > WORST_GAIN and self._recipe.settings.objective != "cl":
-            raise DivergenceError(f"held-out words score {-gain:.3g} nats below the unigram model")
+        if not gain > -WORST_LOSS and self._recipe.relates_words:
+            values[:, : self._recipe.layout.topics] = 0
+            loss = (self._held_out.score(values).gain or 0) - gain
+            if not loss < WORST_LOSS:
+                raise DivergenceError(f"the weights cost held-out words {loss:.3g} nats each")
         self.curve.append({"step": step.number, "likelihood": self._latest.per_unit, "gain": gain})
 
     def _report(self, step: Step) -> None:

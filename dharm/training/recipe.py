@@ -15,15 +15,19 @@ from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features
 from dharm.training.census import default_holdout, take_census
-from dharm.training.objective import gradient_for, named_fields, written_conditionals
+from dharm.training.defaults import ROUND_ENTRIES, STEP_CHUNK, default_length, default_steps
+from dharm.training.objective import (
+    conditionals_for,
+    gradient_for,
+    named_fields,
+    written_conditionals,
+)
 from dharm.training.pools import Plan, Pools, deal_shards
 from dharm.training.settings import TrainSettings
 from dharm.training.vocabulary import choose_states
 
-STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
 MOST_CHUNKS = 2048  # In one round: more could overflow the fixed-point sum.
 PASS_CHUNK_ENTRIES = 500_000
-ROUND_ENTRIES = 4_000_000  # Bounds the rows that a round sends, whatever the vocabulary.
 SECONDS_PER_ENTRY = 1.2e-7  # Of one epoch at 50 topics, roughly.
 
 
@@ -50,6 +54,21 @@ class Recipe:
     @property
     def batch(self) -> int:
         return min(self.settings.batch or self.documents, self.documents)
+
+    @property
+    def predicted(self) -> tuple[int, ...]:
+        fields = [block.name for block in self.layout.blocks]
+        return named_fields(self.settings.predict, fields, "--predict")
+
+    @property
+    def relates_words(self) -> bool:
+        """Whether the objective asks words to predict one another, so that they can judge it."""
+        conditionals = conditionals_for(self.settings, self.layout)
+        modelled = {b for conditional in conditionals for b in conditional.targets}
+        whole = any(len(c.targets) == len(self.layout.blocks) for c in conditionals)
+        return set(self.layout.content) <= modelled and (
+            whole or self.settings.gradient == "direct"
+        )
 
     def rng(self, stream: Stream) -> np.random.Generator:
         return np.random.default_rng((self.settings.seed, stream))
@@ -96,7 +115,9 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Re
     watched = [features.batch(documents) for documents in census.watched]
     length = _mean_entries(corpus)
     return Recipe(
-        settings.with_defaults(_sizes(settings, sum(sizes), length) | _steps(settings, layout)),
+        settings.with_defaults(
+            default_length(settings, sum(sizes), length) | default_steps(settings, layout)
+        ),
         features,
         layout,
         Pools(corpus, features, holdout),
@@ -115,7 +136,9 @@ def check_fields(fields: list[str], settings: TrainSettings) -> None:
 def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tuple[float, int]:
     """About the CPU seconds of training, and how many workers a step can occupy."""
     settings = settings.with_preset()
-    settings = settings.with_defaults(_sizes(settings, documents, max(entries / documents, 1)))
+    settings = settings.with_defaults(
+        default_length(settings, documents, max(entries / documents, 1))
+    )
     passes = (settings.epochs or 0) * (2 if settings.gradient == "cd" else 1) + 1
     seconds = SECONDS_PER_ENTRY * entries * passes * (0.5 + settings.topics / 100)
     return seconds, max(round((settings.batch or documents) / STEP_CHUNK), 1)
@@ -123,20 +146,3 @@ def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tu
 
 def _mean_entries(corpus: Corpus) -> float:
     return max(sum(shard.entries for shard in corpus.shards) / corpus.documents, 1)
-
-
-def _sizes(settings: TrainSettings, documents: int, length: float) -> dict[str, float]:
-    """A larger corpus gets fewer epochs, down to one, and fatter steps."""
-    visits = max(230 * math.sqrt(documents), documents)
-    if settings.gradient == "cd" or settings.predict or settings.start == "random":
-        visits *= 2
-    grown = STEP_CHUNK * max(documents / 30_000, 1) ** 0.6
-    batch = min(grown, max(ROUND_ENTRIES / length, STEP_CHUNK), max(visits / 48, 8))
-    return {"epochs": round(visits / documents, 2), "batch": round(batch)}
-
-
-def _steps(settings: TrainSettings, layout: Layout) -> dict[str, float]:
-    """A small corpus gets a lower rate, which keeps its weights from fitting noise."""
-    weight = layout.content_frequency().sum()
-    rate = round(float(np.clip(0.15 * (weight / 1e6) ** (1 / 3), 0.04, 0.18)), 3)
-    return {"rate": rate, "momentum": 0.5, "prior_variance": 1.0}

@@ -6,35 +6,7 @@ from typing import Any
 
 from dharm.errors import InputError
 from dharm.options import Settings, option
-
-_DEFAULT: dict[str, Any] = {
-    "objective": "pl",
-    "counts": "log",
-    "scale": "length",
-    "potentials": "fitted",
-    "pin_last": False,
-    "start": "spectral",
-    "step": "adaptive",
-    "readout": "topics",
-}
-_PAPERS: dict[str, Any] = {
-    "gradient": "cd",
-    "counts": "raw",
-    "scale": "none",
-    "potentials": "constant",
-    "pin_last": True,
-    "start": "random",
-    "step": "plain",
-    "momentum": 0.9,
-    "batch": 0,
-    "epochs": 1000.0,
-    "readout": "weights",
-}
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": _DEFAULT,
-    "lognormal": {**_PAPERS, "objective": "ml"},
-    "random-field": {**_PAPERS, "objective": "pl"},
-}
+from dharm.training.presets import PRESETS
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
     best = trained.best_states(0, coherence.TOP_WORDS)
     measure = partial(_measure, trained.coder("hidden"), best, searches, settings.queries)
     with connect(placement, COST_OVER_CODING * seconds_for(source)) as cluster:
-        totals = _add_up(cluster.map(measure, enumerate(source)), settings.queries)
+        totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), settings.queries)
         index, *_ = input_for(trained, settings.index or inputs, options, EvaluateSettings, schema)
         found = _search(cluster, index, searches, totals.queries, settings.index is None)
     return _report(trained, best, totals, found)
@@ -188,7 +188,7 @@ def _search(
     asked = [(search, own) for search, own in zip(searches, queries, strict=True) if own]
     totals: list[Any] = [0] * len(asked)
     work = partial(_rank, asked, same_documents)
-    for part in cluster.map(work, enumerate(index)) if asked else ():
+    for part in cluster.map(work, enumerate(index.on(cluster))) if asked else ():
         totals = [total + counts for total, counts in zip(totals, part, strict=True)]
     summaries = {
         search.judge.field: retrieval.summarise(total)

@@ -47,7 +47,7 @@ def predict(
     schema = pa.schema([("id", pa.string()), (name, pa.string()), ("probability", pa.float32())])
     work = partial(_predict, trained.coder("hidden"), target, settings.top, schema)
     with connect(placement, seconds_for(source)) as cluster:
-        tables = cluster.map(work, source)
+        tables = cluster.map(work, source.on(cluster))
         if output is None:
             return pa.concat_tables([schema.empty_table(), *tables])
         write_table(output, tables, schema)

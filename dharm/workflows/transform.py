@@ -51,7 +51,7 @@ def transform(
     coder = trained.coder(settings.kind, blocks_named(trained, settings.given, "--given"))
     topics = trained.layout.topics
     with connect(placement, seconds_for(source)) as cluster:
-        parts = _counted(cluster.map(partial(_code, coder), source))
+        parts = _counted(cluster.map(partial(_code, coder), source.on(cluster)))
         if output is None:
             return np.concatenate([np.zeros((0, topics), np.float32), *(p.codes for p in parts)])
         if suffix == ".npy":

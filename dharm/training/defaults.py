@@ -1,0 +1,52 @@
+"""The defaults that follow from the data: how long to train, in what steps, and how fast."""
+
+import math
+
+import numpy as np
+
+from dharm.model.blocks import Layout
+from dharm.training.settings import TrainSettings
+
+STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
+ROUND_ENTRIES = 4_000_000  # Bounds the rows that a round sends, whatever the vocabulary.
+PLAIN_RATE = 1.5
+
+
+def default_length(settings: TrainSettings, documents: int, length: float) -> dict[str, float]:
+    """A larger corpus gets fewer epochs, down to one, and fatter steps."""
+    visits = max(230 * math.sqrt(documents), documents)
+    if settings.gradient == "cd" or settings.predict or settings.start == "random":
+        visits *= 2
+    grown = STEP_CHUNK * max(documents / 30_000, 1) ** 0.6
+    batch = min(grown, max(ROUND_ENTRIES / length, STEP_CHUNK), max(visits / 48, 8))
+    return {"epochs": round(visits / documents, 2), "batch": round(batch)}
+
+
+def default_steps(settings: TrainSettings, layout: Layout) -> dict[str, float]:
+    rate = (
+        _adaptive_rate(settings, layout)
+        if settings.step == "adaptive"
+        else _plain_rate(settings, layout)
+    )
+    return {"rate": float(f"{rate:.3g}"), "momentum": 0.5, "prior_variance": 1.0}
+
+
+def _adaptive_rate(settings: TrainSettings, layout: Layout) -> float:
+    """A small corpus, or a label, is fitted quickly; a lower rate keeps it from fitting noise."""
+    weight = layout.content_frequency().sum()
+    rate = float(np.clip(0.15 * (weight / 1e6) ** (1 / 3), 0.04, 0.18))
+    if not layout.scaled:  # A step then moves a hidden mean once for each word.
+        rate /= max(weight / layout.blocks[layout.content[0]].observed, 1) ** 0.75
+    return rate * (0.6 if settings.predict else 1)
+
+
+def _plain_rate(settings: TrainSettings, layout: Layout) -> float:
+    """One rate must suit the commonest words, whose curvature is about |mean x|² / n."""
+    curvature, scale = 1.0, 0.0
+    for b, block in enumerate(layout.blocks):
+        mean = block.frequency / block.observed
+        curvature += mean @ mean
+        scale += mean.sum() * layout.counts_in_scale(b)
+        if block.kind == "bernoulli" and settings.potentials == "constant":
+            curvature += block.states / 4  # With θ = 0, the model starts with half of them on.
+    return PLAIN_RATE * max(scale, 1) / curvature / (2 if settings.objective == "mcl" else 1)

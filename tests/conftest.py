@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+import dharm
+from dharm.cli import main
+from tests import planted
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("DHARM_DATA", Path(__file__).parents[2] / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"the public corpora are not at {folder}; set DHARM_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def texts(tmp_path_factory):
+    return planted.write(tmp_path_factory.mktemp("texts") / "train.jsonl", planted.records(1500))
+
+
+@pytest.fixture(scope="session")
+def new_texts(tmp_path_factory):
+    path = tmp_path_factory.mktemp("texts") / "new.jsonl"
+    return planted.write(path, planted.records(300, seed=1))
+
+
+@pytest.fixture(scope="session")
+def corpus(texts):
+    return dharm.ingest(texts, texts.parent / "corpus").location
+
+
+@pytest.fixture(scope="session")
+def model(corpus, tmp_path_factory):
+    location = tmp_path_factory.mktemp("models") / "model"
+    dharm.train(corpus, location, topics=planted.TOPICS)
+    return location
+
+
+@pytest.fixture(scope="session")
+def rich_corpus(texts):
+    fields = {"category": "label", "tags": "authors", "time": "date"}
+    return dharm.ingest(texts, texts.parent / "rich", **fields).location
+
+
+@pytest.fixture(scope="session")
+def rich_model(rich_corpus, tmp_path_factory):
+    location = tmp_path_factory.mktemp("models") / "rich"
+    dharm.train(rich_corpus, location, topics=planted.TOPICS, period="year")
+    return location
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run

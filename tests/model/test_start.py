@@ -1,0 +1,28 @@
+import numpy as np
+
+from dharm.model import start
+from dharm.model.blocks import Block, Layout
+from tests import planted
+from tests.model.tiny import run, sparse
+
+
+def test_the_spectral_start_converges_on_correspondence_analysis(monkeypatch):
+    for name, value in [
+        ("ITERATIONS", 12),
+        ("SMOOTHING", 0),
+        ("SPECTRAL_SIZE", 1),
+        ("LONGEST_ROW", 99),
+    ]:
+        monkeypatch.setattr(start, name, value)
+    counts = planted.counts(600)[0].toarray()
+    words, documents = counts.sum(axis=0), counts.sum(axis=1)
+    layout = Layout((Block("text", "multinomial", 0, words, 600, True),), topics=5)
+
+    def covariance(probe):
+        product, note = run(start.Covariance((0,)), (sparse(counts),), probe)
+        return product.astype(np.float32), note[0]
+
+    weights = start.spectral_weights(layout, covariance, np.random.default_rng(0))
+    _, values, vectors = np.linalg.svd(counts / np.sqrt(np.outer(documents, words)))
+    expected = vectors[1:6].T * values[1:6] / np.sqrt(words / words.sum())[:, None]
+    np.testing.assert_allclose(weights @ weights.T, expected @ expected.T, atol=0.02)

@@ -1,0 +1,89 @@
+import dask.array
+import numpy as np
+import pytest
+import scipy.sparse
+import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import dharm
+from tests import planted
+
+MATRIX, LABELS = planted.counts(500)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return dharm.Harmonium(6, vocabulary=planted.WORDS).fit(MATRIX)
+
+
+def as_pydata(matrix):
+    return sparse.COO.from_scipy_sparse(matrix)
+
+
+def as_dask(matrix):
+    return dask.array.from_array(as_pydata(matrix), chunks=(120, 150), asarray=False)
+
+
+@pytest.mark.parametrize(
+    "form", [scipy.sparse.csc_matrix, lambda m: m.toarray(), as_pydata, as_dask]
+)
+def test_every_kind_of_array_gives_the_same_model(fitted, form):
+    other = clone(fitted).fit(form(MATRIX))
+    assert other.weights_.tobytes() == fitted.weights_.tobytes()
+    np.testing.assert_allclose(other.transform(form(MATRIX)), fitted.transform(MATRIX), atol=1e-5)
+
+
+def test_components_rank_each_topics_words(fitted):
+    assert fitted.components_.shape == fitted.weights_.T.shape == (6, len(planted.WORDS))
+    best = fitted.vocabulary_[np.argsort(-fitted.components_, kind="stable")[:, :10]]
+    assert best.tolist() == [topic["words"] for topic in fitted.topics()]
+
+
+def test_a_saved_model_comes_back_whole_and_can_be_trained_again(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    loaded = dharm.load(tmp_path / "model")
+    assert (loaded.transform(MATRIX) == fitted.transform(MATRIX)).all()
+    assert loaded.topics() == fitted.topics() == dharm.topics(tmp_path / "model")
+    again = clone(loaded).set_params(vocabulary=planted.WORDS).fit(MATRIX)
+    assert again.weights_.tobytes() == fitted.weights_.tobytes()
+    with pytest.raises(dharm.InputError, match="overwrite"):
+        fitted.save(tmp_path / "model")
+
+
+def test_it_takes_a_corpus_files_and_strings(corpus, texts):
+    estimator = dharm.Harmonium(6, kind="shares")
+    shares = estimator.fit_transform(corpus)
+    np.testing.assert_allclose(shares.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(estimator.transform(texts), shares, atol=1e-5)
+    strings = [row["text"] for row in planted.records(1500)[:9]]
+    np.testing.assert_allclose(estimator.transform_texts(strings), shares[:9], atol=1e-5)
+
+
+def test_it_works_in_a_pipeline():
+    steps = make_pipeline(CountVectorizer(), dharm.Harmonium(6), LogisticRegression())
+    old, new = (
+        [[row[key] for row in planted.records(300, seed)] for key in ("text", "label")]
+        for seed in (0, 1)
+    )
+    assert steps.fit(*old).score(*new) > 0.98
+
+
+def test_repeated_entries_are_summed_and_the_input_is_left_alone(fitted):
+    repeated = scipy.sparse.csr_array(([1, 2, 0], [5, 5, 7], [0, 3]), (1, 400), np.float32)
+    assert (fitted.transform(repeated) == fitted.transform(3 * np.eye(400)[[5]])).all()
+    assert repeated.data.tolist() == [1, 2, 0]
+
+
+def test_bad_input_is_refused(fitted):
+    with pytest.raises(NotFittedError):
+        dharm.Harmonium().transform(MATRIX)
+    with pytest.raises(ValueError, match="n_components must be at least 1"):
+        dharm.Harmonium(0).fit(MATRIX)
+    with pytest.raises(ValueError, match="Negative"):
+        fitted.transform(-MATRIX)
+    with pytest.raises(ValueError, match="expecting 400 features"):
+        fitted.transform(MATRIX[:, :9])

@@ -1,0 +1,79 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dharm
+from dharm.parallel.cluster import Cluster
+from dharm.store.corpus import open_corpus, read_shard
+from dharm.training import pools
+from dharm.training.census import default_holdout, is_held_out
+from dharm.training.pools import Plan
+from dharm.training.recipe import make_recipe
+from dharm.training.settings import TrainSettings
+from tests import planted
+
+
+@given(
+    st.lists(st.integers(0, 300), min_size=1, max_size=12).filter(any),
+    st.integers(1, 2000),
+    st.integers(1, 100),
+)
+def test_an_epoch_visits_each_document_once_with_seeds_of_its_own(sizes, batch, chunk):
+    rounds = list(Plan(tuple(sizes), batch, chunk, (0,)).epoch(3))
+    chunks = [chunk for chunks in rounds for chunk in chunks]
+    visits = sorted((c.pool, place) for c in chunks for place in range(c.start, c.stop))
+    assert visits == [(pool, place) for pool, size in enumerate(sizes) for place in range(size)]
+    assert all(rounds)
+    assert len({chunk.key for chunk in chunks}) == len(chunks)
+
+
+def test_a_full_batch_is_one_step_whatever_the_pools():
+    assert Plan((100,) * 30, 3000, 512, (0,)).rounds_per_epoch() == 1
+
+
+@pytest.mark.parametrize("pool_entries", [10**9, 9000], ids=["one pool", "many pools"])
+def test_batches_mix_a_corpus_that_is_sorted_by_label(tmp_path, monkeypatch, pool_entries):
+    monkeypatch.setattr(pools, "POOL_ENTRIES", pool_entries)
+    rows = planted.records(2400)
+    for first in range(0, len(rows), 50):  # Each append is a shard, nearly all of a single label.
+        path = planted.write(tmp_path / "part.jsonl", rows[first : first + 50])
+        corpus = dharm.ingest(path, tmp_path / "corpus", category="label", append=True)
+    recipe = make_recipe(corpus, TrainSettings(batch=240), Cluster(None, 0))
+    assert (len(recipe.sizes) > pools.OPEN_POOLS) == (pool_entries == 9000)
+    for chunks in itertools.islice(recipe.plan().rounds(), 20):
+        labels = np.concatenate([recipe.pools.take(chunk)[1].indices for chunk in chunks])
+        shares = np.unique(labels, return_counts=True)[1] / len(labels)
+        assert len(shares) == planted.TOPICS
+        assert shares.max() < 0.33
+
+
+def held_out_ids(location, share):
+    corpus = open_corpus(location)
+    shards = [read_shard(location, shard) for shard in corpus.shards]
+    return {id for docs in shards for id in docs.ids.filter(is_held_out(docs, share)).to_pylist()}
+
+
+def test_content_alone_decides_what_is_held_out(corpus, tmp_path):
+    rows = planted.records(1500)
+    copies = [{**row, "id": "copy " + row["id"]} for row in reversed(rows)]
+    other = dharm.ingest(planted.write(tmp_path / "t.jsonl", copies), tmp_path / "c").location
+    held = held_out_ids(corpus, 0.05)
+    assert 45 < len(held) < 105
+    assert held_out_ids(other, 0.05) == {"copy " + id for id in held}
+    assert held_out_ids(corpus, default_holdout(100_000)) < held
+
+
+def test_held_out_documents_leave_no_trace_in_the_model(tmp_path):
+    matrix, _ = planted.counts(600)
+    corpus = dharm.ingest(matrix, tmp_path / "all", vocab=planted.WORDS)
+    held = sorted(map(int, held_out_ids(corpus.location, 0.2)))
+    options = {"topics": 6, "epochs": 2, "batch": 100}
+    with_them = dharm.train(corpus, holdout=0.2, **options)
+    kept = matrix[np.setdiff1d(np.arange(600), held)]
+    without = dharm.train(kept, vocab=planted.WORDS, holdout=0, **options)
+    assert len(held) > 80
+    assert with_them.weights_.tobytes() == without.weights_.tobytes()
+    assert with_them.components_.tobytes() == without.components_.tobytes()
