@@ -53,7 +53,7 @@ class Axes:
     share_directions: Floats  # (T, T) likewise
 
     def codes(self, encoded: Floats) -> Floats:
-        """exp(sharpness × cos(z, topic)), less its mean over the corpus. An empty document gets zeros."""
+        """exp(sharpness × cos(z, topic)), less its mean. An empty document gets zeros."""
         directions = unit(encoded[:, : len(self.code_offset)])
         codes = np.exp(directions @ self.code_directions)
         codes -= self.code_offset

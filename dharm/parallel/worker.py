@@ -70,7 +70,7 @@ class ShardWorker:
     def compute(self, table: Floats) -> Share:
         """Sum the prepared chunks, given the rows that were asked for."""
         prepared, self._prepared = self._prepared, []
-        table = np.require(table, requirements="CWA")
+        table = np.require(table, requirements=("C", "W", "A"))
         total, notes = None, []
         with single_threaded(), np.errstate(all="ignore"):  # add_rounded reports what overflows.
             for compute, positions in prepared:

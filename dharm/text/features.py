@@ -89,7 +89,8 @@ class Features:
         states = lexicon.states(counts.terms)
         states[states >= 0] += start
         arrays = (
-            np.require(a, requirements="CW") for a in (counts.indptr, counts.indices, counts.data)
+            np.require(a, requirements=("C", "W"))
+            for a in (counts.indptr, counts.indices, counts.data)
         )
         indptr, indices, data = _keep_known(*arrays, states)
         return SparseRows(indptr, indices, weighted(data, self.weighting))

@@ -45,7 +45,7 @@ def _plain_rate(settings: TrainSettings, layout: Layout) -> float:
     curvature, scale = 1.0, 0.0
     for b, block in enumerate(layout.blocks):
         mean = block.frequency / block.observed
-        curvature += mean @ mean
+        curvature += float(mean @ mean)
         scale += mean.sum() * layout.counts_in_scale(b)
         if block.kind == "bernoulli" and settings.potentials == "constant":
             curvature += block.states / 4  # With θ = 0, the model starts with half of them on.
