@@ -2,13 +2,12 @@
 
 import logging
 import os
-import signal
 import sys
-import threading
 from collections.abc import Sequence
 
 from dharm.cli.parser import build_parser
 from dharm.errors import DharmError, InputError
+from dharm.interrupts import termination_as_interrupt
 
 
 class _Plain(logging.Formatter):
@@ -24,12 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler.setFormatter(_Plain())
     log.addHandler(handler)
     log.setLevel(logging.WARNING if arguments.pop("quiet", False) else logging.INFO)
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     try:
         from dharm.cli import commands
 
-        getattr(commands, command)(**arguments)
+        with termination_as_interrupt():
+            getattr(commands, command)(**arguments)
         sys.stdout.flush()
     except DharmError as error:
         print(f"dharm: error: {error}", file=sys.stderr)

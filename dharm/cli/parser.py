@@ -14,6 +14,7 @@ from dharm.workflows.settings import (
     READING_OPTIONS,
     EvaluateSettings,
     PredictSettings,
+    RunSettings,
     TopicsSettings,
     TransformSettings,
 )
@@ -56,6 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.output("MODEL", "a path or URL")
     train.options(TrainSettings, "the model")
     train.options(IngestSettings, "reading raw files", only=_all_but(IngestSettings, "snippets"))
+    train.options(RunSettings, "long runs")
     train.options(Placement, "where to run")
 
     topics = _Command(commands, "topics", "print each topic's words and share", model=True)

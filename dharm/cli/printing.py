@@ -34,11 +34,11 @@ def profiles(described: list[Facts], known: list[Facts]) -> None:
 
 
 def facts(result: Facts, indent: str = "") -> None:
-    """Nested facts as an outline. Curves are left to the JSON."""
+    """Nested facts as an outline. Curves and checksums are left to the JSON."""
     shown = {
         name: value
         for name, value in result.items()
-        if value not in (None, [], (), {}) and name != "curve"
+        if value not in (None, [], (), {}) and name not in ("curve", "asked")
     }
     width = max(map(len, shown), default=0)
     for name, value in shown.items():

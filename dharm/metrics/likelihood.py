@@ -9,6 +9,8 @@ from dharm.model.blocks import Conditional, Layout
 from dharm.model.predictive import PredictiveGradient
 from dharm.model.rows import Batch, Floats, Indices, RowIndex
 
+EXACT_STATES = 32_768  # For a report, a larger block's normaliser is estimated from this many.
+
 
 @dataclass(frozen=True)
 class Likelihood:

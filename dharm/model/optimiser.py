@@ -12,21 +12,23 @@ product. That lets a step leave unused rows alone; they are caught up when next 
 `adaptive`, s is one constant for all rows, which is the papers' plain momentum.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DivergenceError
 from dharm.model.rows import AHEAD, Floats, Indices
-from dharm.model.simd import aligned_zeros, blend, dot, exp, kernel, prefetch, set_from_integers
-from dharm.model.sums import UNIT, Fixed, RowSum
+from dharm.model.simd import aligned_zeros, blend, dot, exp, kernel, prefetch
 
 SQUARE_DECAY = 0.99  # β₂
 SPENT = 1e-6  # Momentum that has decayed to this share is dropped.
 STRIP = 16
 WARM_UP = 0.05  # The share of the steps over which the rate rises.
 LARGEST_WEIGHT = 1e3  # Root mean square of a row. Trained weights are of order 1.
+_STATE = ("table", "velocity", "square", "seen", "size", "current")
 
 
 def annealed_rates(peak: float, steps: int) -> NDArray[np.float64]:
@@ -65,6 +67,18 @@ class Optimiser:
         self._pinned = np.zeros(len(table), np.bool_)
         self._pinned[list(rule.pinned)] = True
 
+    def state(self) -> dict[str, NDArray[Any]]:
+        """All that changes, but for `step`, as it stands: no row is caught up for a checkpoint."""
+        return {name: getattr(self, name) for name in _STATE}
+
+    @classmethod
+    def restored(cls, rule: Rule, step: int, state: Mapping[str, NDArray[Any]]) -> "Optimiser":
+        optimiser = cls(aligned_zeros(*state["table"].shape), rule)
+        optimiser.step = step
+        for name, array in optimiser.state().items():
+            array[...] = state[name]
+        return optimiser
+
     def read(self, rows: Indices) -> Floats:
         """(rows, width) their values now, for a training step, which catches them up."""
         return self._values(rows, keep=True)
@@ -81,11 +95,11 @@ class Optimiser:
         )  # fmt: skip
         return out
 
-    def apply(self, gradient: RowSum) -> None:
-        """Take the next step. Every row of the gradient must have been `read` for it."""
+    def apply(self, rows: Indices, gradient: Floats) -> None:
+        """Take the next step, for rows that were `read`. The gradient is used up."""
         rule = self.rule
         runaways = _apply(
-            *gradient, self.table, self.velocity, self.square, self.seen, self.size, self.current,
+            rows, gradient, self.table, self.velocity, self.square, self.seen, self.size, self.current,
             self._pinned, rule.topics, rule.potential_rate, rule.rates[self.step], rule.momentum,
             rule.prior, rule.adaptive,
         )  # fmt: skip
@@ -140,7 +154,7 @@ def _catch_up(
 @kernel
 def _apply(
     rows: Indices,
-    fixed: Fixed,
+    gradient: Floats,
     table: Floats,
     velocity: Floats,
     square: Floats,
@@ -156,27 +170,25 @@ def _apply(
     adaptive: bool,
 ) -> int:
     # Three short loops, not one long one: a row's scalars form a chain that is slow to wait for.
-    gradient = np.empty((STRIP, table.shape[1]), np.float32)
     runaways = 0
     for first in range(0, len(rows), STRIP):
-        strip = rows[first : first + STRIP]
+        strip, g = rows[first : first + STRIP], gradient[first : first + STRIP]
         for k in range(len(strip)):
             prefetch(table, strip[k])
             prefetch(velocity, strip[k])
-            set_from_integers(gradient, k, 0.0 if pinned[strip[k]] else UNIT, fixed, first + k)
-            gradient[k, topics] *= potential_rate
+            g[k, topics] *= potential_rate
+            if pinned[strip[k]]:
+                g[k] = 0
         for k in range(len(strip) if adaptive else 0):
             row = strip[k]
-            square[row] += (1 - SQUARE_DECAY) * (
-                dot(gradient, k, gradient, k) / topics - square[row]
-            )
+            square[row] += (1 - SQUARE_DECAY) * (dot(g, k, g, k) / topics - square[row])
             seen[row] += (1 - SQUARE_DECAY) * (1 - seen[row])
             size[row] = np.float32(1) / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
         for k in range(len(strip)):
             row = strip[k]
             current[row] += 1
             potential, kept = table[row, topics], exp(np.float32(-rate * prior * size[row]))
-            blend(velocity, row, momentum, velocity, row, (1 - momentum) * size[row], gradient, k)
+            blend(velocity, row, momentum, velocity, row, (1 - momentum) * size[row], g, k)
             blend(table, row, kept, table, row, rate, velocity, row)
             runaways += not dot(table, row, table, row) < LARGEST_WEIGHT**2 * topics
             table[row, topics] = potential + rate * velocity[row, topics]

@@ -2,7 +2,7 @@
 
 Left to itself, LLVM handles a row of 50 floats as 32 vectorised and 18 scalar ones. So every dense
 row in a kernel is padded with zeros to a multiple of `LANES`, and these operations go through it a
-whole vector at a time. They take C-ordered float32 matrices of one width, and check no bounds.
+whole vector at a time. They take C-ordered matrices of one width, and check no bounds.
 """
 
 import contextlib
@@ -20,8 +20,6 @@ intrinsic: Any = numba.extending.intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
-_LONGS = ir.VectorType(ir.IntType(64), LANES)
 _INT32 = ir.IntType(32)
 # Sums may be reordered and fused, but NaN and infinity must survive: they reveal divergence.
 _FAST = {"contract", "reassoc", "nsz", "arcp"}
@@ -191,42 +189,30 @@ def dot(typing: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
 
 
 @intrinsic
-def add_as_integers(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
-    """target[i] += round(scale * source[j]), for an int64 target and products below 2⁵¹.
-
-    Most CPUs have no vector instruction for this. Adding 1.5 × 2⁵² to a double leaves the rounded
-    integer in its low bits.
-    """
+def add_rounded(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
+    """target[i] += scale * source[j], rounded to the nearest whole numbers, for an int32 target."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         into, other = _rows(context, builder, signature, arguments)
-        factor, magic = _spread(builder, arguments[2]), _DOUBLES([1.5 * 2.0**52] * LANES)
+        factor, shape = _spread(builder, arguments[2]), ir.FunctionType(_VECTOR, [_VECTOR])
+        rint = cgutils.get_or_insert_function(builder.module, shape, f"llvm.rint.v{LANES}f32")
         with into.positions() as k:
-            shifted = builder.fadd(builder.fpext(builder.fmul(factor, other[k]), _DOUBLES), magic)
-            whole = builder.sub(builder.bitcast(shifted, _LONGS), builder.bitcast(magic, _LONGS))
-            into[k] = builder.add(into[k], whole)
+            whole = builder.call(rint, [builder.fmul(factor, other[k])])
+            into[k] = builder.add(into[k], builder.fptosi(whole, ir.VectorType(_INT32, LANES)))
 
     return types.void(target, types.intp, types.float32, source, types.intp), emit
 
 
 @intrinsic
-def set_from_integers(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
-    """target[i] = scale * source[j], for an int64 source below 2⁶², by way of two int32 halves."""
+def add_integers(typing: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
+    """target[i] += source[j], for integers of one type."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         into, other = _rows(context, builder, signature, arguments)
-        factor = _spread(builder, arguments[2])
-
-        def as_doubles(half: Any) -> Any:
-            return builder.sitofp(builder.trunc(half, ir.VectorType(_INT32, LANES)), _DOUBLES)
-
         with into.positions() as k:
-            high = as_doubles(builder.lshr(other[k], _LONGS([31] * LANES)))
-            low = as_doubles(builder.and_(other[k], _LONGS([2**31 - 1] * LANES)))
-            whole = _multiply_add(builder, high, _DOUBLES([2.0**31] * LANES), low)
-            into[k] = builder.fmul(factor, builder.fptrunc(whole, _VECTOR))
+            into[k] = builder.add(into[k], other[k])
 
-    return types.void(target, types.intp, types.float32, source, types.intp), emit
+    return types.void(target, types.intp, source, types.intp), emit
 
 
 @intrinsic

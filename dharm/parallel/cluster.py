@@ -5,8 +5,6 @@ import contextlib
 import functools
 import logging
 import time
-import warnings
-from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -16,7 +14,9 @@ from dharm.parallel.placement import Placement, local_processes
 from dharm.version import __version__
 
 if TYPE_CHECKING:
-    from distributed import Client, Future
+    from distributed import Client
+
+    from dharm.parallel.local import WorkerProcesses
 
 log = logging.getLogger("dharm")
 Item = TypeVar("Item")
@@ -25,15 +25,7 @@ Result = TypeVar("Result")
 CONNECT_SECONDS = 15
 # A batch system may take minutes to grant workers, or to replace lost ones.
 WAIT_FOR_WORKERS_SECONDS = 900.0
-POLL_SECONDS = 2.0
 SHUN_SECONDS = 120.0
-
-
-class Sealed:
-    """Hides a value from Dask, which would search plain containers for collections and keys."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
 
 
 class Cluster:
@@ -43,6 +35,7 @@ class Cluster:
         self._scheduler = scheduler
         self._processes = processes
         self._resources = contextlib.ExitStack()
+        self._children: WorkerProcesses | None = None
         self._enlisted: set[str] = set()
         self._shunned: dict[str, float] = {}
 
@@ -56,7 +49,8 @@ class Cluster:
             return self._resources.enter_context(_join(self._scheduler))
         from dharm.parallel.local import local_cluster
 
-        return self._resources.enter_context(local_cluster(self._processes))
+        client, self._children = self._resources.enter_context(local_cluster(self._processes))
+        return client
 
     @property
     def loop(self) -> asyncio.AbstractEventLoop:
@@ -75,25 +69,35 @@ class Cluster:
 
     def shun(self, address: str) -> None:
         """Leave a worker out for a while, as the scheduler may not know yet that it is lost."""
+        self._enlisted.discard(address)
         self._shunned[address] = time.monotonic() + SHUN_SECONDS
 
-    def workers(self) -> list[str]:
-        """The addresses of the workers that are fit for work, waiting for one if there is none."""
-        deadline = time.monotonic() + WAIT_FOR_WORKERS_SECONDS
-        announced = False
-        while not (addresses := self.run(self._fit_workers(self.client))):
-            if self._scheduler is None:
-                raise DharmError("every worker process died; the machine may be out of memory")
-            if time.monotonic() > deadline:
+    def is_shunned(self, address: str) -> bool:
+        return self._shunned.get(address, 0) > time.monotonic()
+
+    def workers(self, recheck: bool = False) -> list[str]:
+        """The addresses of the workers that are fit for work, waiting for one if there is none.
+
+        With `recheck`, each must answer now.
+        """
+        client, started, announced = self.client, time.monotonic(), False
+        if recheck:
+            self._enlisted.clear()
+        while True:
+            if self._children:
+                self._children.replace_dead()
+            if addresses := self.run(self._fit_workers(client)):
+                return addresses
+            if time.monotonic() > started + WAIT_FOR_WORKERS_SECONDS:
                 raise DharmError(
-                    f"the cluster has had no worker for {WAIT_FOR_WORKERS_SECONDS:.0f} s; "
+                    f"no worker has answered for {WAIT_FOR_WORKERS_SECONDS:.0f} s; "
                     "start some with `dask worker ADDRESS`"
                 )
             if not announced:
-                log.info("waiting for the cluster to have a worker")
+                log.info("waiting for a worker")
                 announced = True
-            time.sleep(0.2)
-        return addresses
+            time.sleep(0.5)
+            self._shunned.clear()  # With nobody else, any that answers is worth another try.
 
     async def _fit_workers(self, client: "Client") -> list[str]:
         from dharm.parallel.links import patience
@@ -101,11 +105,14 @@ class Cluster:
         try:
             async with asyncio.timeout(patience()):
                 listed = sorted(await client.scheduler.ncores())
-        except (OSError, AttributeError) as error:  # A client that has given up has no scheduler.
-            raise DharmError(f"the Dask scheduler at {self._scheduler} is gone") from error
-        fit = [a for a in listed if self._shunned.get(a, 0) < time.monotonic()]
+        except (OSError, AttributeError, RuntimeError) as error:  # The last two: a closed client.
+            raise self.scheduler_gone() from error
+        fit = [a for a in listed if not self.is_shunned(a)]
         await asyncio.gather(*(self._enlist(client, a) for a in fit if a not in self._enlisted))
         return [address for address in fit if address in self._enlisted]
+
+    def scheduler_gone(self) -> DharmError:
+        return DharmError(f"the Dask scheduler at {self._scheduler} has stopped answering")
 
     async def _enlist(self, client: "Client", address: str) -> None:
         from dharm.parallel.links import patience
@@ -113,7 +120,7 @@ class Cluster:
         try:
             async with asyncio.timeout(patience()):
                 version = (await client.run(enlist, workers=[address]))[address]
-        except (OSError, KeyError):
+        except (OSError, KeyError, RuntimeError):
             return self.shun(address)
         except (ImportError, AttributeError) as error:
             version = f"none that works ({error})"
@@ -132,57 +139,9 @@ class Cluster:
         if self.in_process:  # A scheduler would add nothing but its start-up.
             yield from map(function, items)
             return
-        window = 2 * len(self.workers()) + 1
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = self.client.submit(_keep, Sealed(function), pure=False)
-        pending: deque[Future] = deque()
-        try:
-            for item in items:
-                pending.append(self.client.submit(_attempt, shared, Sealed(item), pure=False))
-                if len(pending) >= window:
-                    yield self._result(pending.popleft())
-            while pending:
-                yield self._result(pending.popleft())
-        except Exception:
-            # Tasks that write must have ended before the caller clears up after them.
-            for future in pending:
-                with contextlib.suppress(Exception):
-                    self._result(future)
-            raise
+        from dharm.parallel.mapping import Mapping
 
-    def _result(self, future: "Future") -> Any:
-        from distributed import KilledWorker
-
-        while True:
-            try:
-                return _unwrap(future.result(timeout=POLL_SECONDS))
-            except TimeoutError:
-                if future.done():
-                    return _unwrap(future.result())
-                self.workers()
-            except KilledWorker as error:
-                raise DharmError(
-                    "one task killed each worker that tried it; they may be short of memory"
-                ) from error
-
-
-def _keep(function: Sealed) -> Sealed:
-    return function
-
-
-def _attempt(function: Sealed, item: Sealed) -> Any:
-    """A user's mistake is returned, not raised: Dask would log it with a traceback."""
-    try:
-        return function.content(item.content)
-    except DharmError as error:
-        return error
-
-
-def _unwrap(result: Any) -> Any:
-    if isinstance(result, DharmError):
-        raise result
-    return result
+        yield from Mapping(self, function).results(items)
 
 
 def connect(

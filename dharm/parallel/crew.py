@@ -8,6 +8,7 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,11 @@ from numpy.typing import NDArray
 
 from dharm.errors import DharmError
 from dharm.model.rows import Floats, Indices, RowIndex
-from dharm.model.sums import RowSum, Task, combine
-from dharm.parallel.cluster import POLL_SECONDS, Cluster
-from dharm.parallel.links import WorkerLost
+from dharm.model.sums import Task
+from dharm.parallel.cluster import Cluster
+from dharm.parallel.links import POLL_SECONDS, WorkerLost
 from dharm.parallel.tree import Branches, deal
-from dharm.parallel.worker import Chunk, ChunkSource, Share
+from dharm.parallel.worker import Chunk, ChunkSource, Share, merge
 
 log = logging.getLogger("dharm")
 
@@ -31,14 +32,25 @@ Read = Callable[[Indices], Floats]
 class Total(NamedTuple):
     """A round's result."""
 
-    sum: RowSum | None
+    rows: Indices
+    values: Floats | None  # (rows, width)
     notes: list[NDArray[np.floating]]  # One for each chunk, in their order.
+
+
+@dataclass
+class Meter:
+    """What the rounds so far have cost the driver, beyond computing."""
+
+    traffic: float = 0.0  # Seconds in which no worker was computing or loading.
+    storage: float = 0.0  # Seconds in which a worker waited for its shards.
+    bytes: int = 0  # Through the driver, both ways.
 
 
 class Crew:
     """The driver's handle on the workers of one job. Close it to free what they hold."""
 
     def __init__(self, cluster: Cluster, source: ChunkSource) -> None:
+        self.meter = Meter()
         self._cluster = cluster
         self._source = source
         self._index = RowIndex(source.states)
@@ -47,9 +59,18 @@ class Crew:
         self._rows_due = False  # Whether the workers still owe the rows of their next round.
         self._checked = 0.0
 
+    @property
+    def workers(self) -> int:
+        return len(self._addresses)
+
     def close(self) -> None:
+        """Once this returns, nothing reads the table any more, even after an interrupt."""
+
+        async def hang_up(branches: Branches) -> None:
+            branches.close()
+
         if self._branches.links:
-            self._cluster.loop.call_soon_threadsafe(self._branches.close)
+            self._cluster.run(hang_up(self._branches))
         self._branches, self._addresses, self._rows_due = Branches([]), [], False
 
     def sums(self, task: Task, rounds: Iterable[Sequence[Chunk]], read: Read) -> Iterator[Total]:
@@ -76,24 +97,38 @@ class Crew:
 
     def _round(self, following: Sequence[Chunk], read: Read) -> Total:
         wanted, shares = self._cluster.run(self._exchange(following, read))
-        sums = [
-            RowSum(rows, share.fixed)
-            for rows, share in zip(wanted, shares, strict=True)
-            if share.fixed is not None
-        ]
-        notes = [note for share in shares for note in share.notes]
-        return Total(combine(sums, self._index) if sums else None, notes)
+        busy = [k for k, rows in enumerate(wanted) if len(rows) or shares[k].notes]
+        if len(busy) == 1:
+            rows, share = wanted[busy[0]], shares[busy[0]]
+        else:
+            positions = list(map(self._index.local, wanted))
+            rows = self._index.finish()
+            share = merge(shares, positions, len(rows))
+        return Total(rows, share.sum.into_floats() if share.sum else None, share.notes)
 
     async def _exchange(
         self, following: Sequence[Chunk], read: Read
     ) -> tuple[list[Indices], list[Share]]:
-        wanted = []
+        started, reading, wanted = time.perf_counter(), 0.0, []
         dealt = deal(following, self._branches.sizes)
         # One branch at a time, so that the first computes while the rows of the next are read.
         for link, chunks in zip(self._branches.links, dealt, strict=True):
             wanted.append(await link.receive())
-            await link.send(("advance", read(wanted[-1]), chunks))
-        return wanted, await self._branches.receive()
+            before = time.perf_counter()
+            values = read(wanted[-1])
+            reading += time.perf_counter() - before
+            self.meter.bytes += wanted[-1].nbytes + values.nbytes
+            await link.send(("advance", values, chunks))
+        shares = await self._branches.receive()
+        self._account(shares, time.perf_counter() - started - reading)
+        return wanted, shares
+
+    def _account(self, shares: list[Share], waited: float) -> None:
+        slowest = max(shares, key=lambda share: share.computing + share.loading)
+        loading = min(slowest.loading, waited)
+        self.meter.storage += loading
+        self.meter.traffic += max(waited - loading - slowest.computing, 0)
+        self.meter.bytes += sum(share.sum.nbytes for share in shares if share.sum)
 
     def _muster(self) -> bool:
         """Now and then, match the tree to the cluster's workers. Says whether it changed."""

@@ -16,14 +16,21 @@ from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
 from dharm.errors import DharmError
-from dharm.parallel.cluster import Sealed
 
 OPERATION = "dharm_serve"
 PULSE_SECONDS = 1.0
+POLL_SECONDS = 2.0  # How often a driver asks the scheduler which workers there are.
 
 
 class WorkerLost(Exception):
     """A worker died, froze, left or cannot be reached. Its arguments are its address and why."""
+
+
+class Sealed:
+    """Hides a value from Dask, which would search plain containers for collections and keys."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
 
 def patience() -> float:

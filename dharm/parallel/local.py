@@ -23,7 +23,10 @@ from dharm.errors import DharmError
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120.0
+REPLACEMENTS = 3  # For each worker process.
 QUIET = {
+    # A site's rule for its clusters, which would bar this private one on loopback.
+    "distributed.comm.require-encryption": False,
     # Sampling the workers' stacks and polling the event loop cost CPU time that nobody reads.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -42,9 +45,57 @@ SINGLE_THREADED = dict.fromkeys(
 WORKER_OPTIONS: dict[str, Any] = {"memory_limit": 0}
 
 
+class WorkerProcesses:
+    """Keeps a number of worker processes running."""
+
+    def __init__(self, address: str, scratch: str, count: int) -> None:
+        self._command = [sys.executable, "-P", "-m", __name__, address, scratch]
+        self._children = [self._spawn() for _ in range(count)]
+        self._replacements = REPLACEMENTS * count
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            env={**os.environ, **SINGLE_THREADED, "PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-C reaches the driver alone, which stops its workers.
+        )
+
+    def await_start(self, client: Client) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while len(client.nthreads()) < len(self._children):
+            self.replace_dead()
+            if time.monotonic() > deadline:
+                raise DharmError(f"the worker processes did not start in {START_SECONDS:.0f} s")
+            time.sleep(0.05)
+
+    def replace_dead(self) -> None:
+        for k, child in enumerate(self._children):
+            if child.poll() is None:
+                continue
+            if not self._replacements:
+                raise DharmError(
+                    f"worker processes keep dying, the last with status {child.returncode}; "
+                    "the machine may be out of memory"
+                )
+            _end(child)
+            self._replacements -= 1
+            self._children[k] = self._spawn()
+
+    def close(self) -> None:
+        for child in self._children:
+            _end(child)
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    with child:
+        child.kill()  # A worker holds nothing that the store and the driver do not.
+
+
 @contextlib.contextmanager
-def local_cluster(processes: int) -> Iterator[Client]:
-    """A client of a new cluster of `processes` workers, or of one worker in this process if 0."""
+def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
+    """A new cluster of `processes` workers, or of one worker in this process if 0."""
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
@@ -65,13 +116,11 @@ def local_cluster(processes: int) -> Iterator[Client]:
                 **WORKER_OPTIONS,
             )
         )
-        children = [
-            stack.enter_context(_worker_process(cluster.scheduler_address, scratch))
-            for _ in range(processes)
-        ]
+        workers = WorkerProcesses(cluster.scheduler_address, scratch, processes)
+        stack.callback(workers.close)
         client = stack.enter_context(Client(cluster, set_as_default=False, direct_to_workers=True))
-        _await_workers(client, children)
-        yield client
+        workers.await_start(client)
+        yield client, workers
 
 
 @contextlib.contextmanager
@@ -84,32 +133,6 @@ def _silenced(name: str) -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
-
-
-@contextlib.contextmanager
-def _worker_process(address: str, scratch: str) -> Iterator[subprocess.Popen[bytes]]:
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, address, scratch],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        env={**os.environ, **SINGLE_THREADED, "PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C reaches the driver alone, which then stops its workers.
-    )
-    with child:
-        try:
-            yield child
-        finally:
-            child.kill()  # A worker holds nothing that the store and the driver do not.
-
-
-def _await_workers(client: Client, children: list[subprocess.Popen[bytes]]) -> None:
-    deadline = time.monotonic() + START_SECONDS
-    while len(client.nthreads()) < len(children):
-        if any(child.poll() is not None for child in children):
-            raise DharmError("a worker process stopped while starting; its error is printed above")
-        if time.monotonic() > deadline:
-            raise DharmError(f"the worker processes did not start in {START_SECONDS:.0f} s")
-        time.sleep(0.05)
 
 
 def _exit_with_parent() -> None:

@@ -16,12 +16,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import numpy as np
-
-from dharm.model.rows import Floats, Indices, RowIndex
-from dharm.model.sums import RowSum, Task, add_fixed
+from dharm.model.rows import Floats, Indices, RowIndex, take_rows
+from dharm.model.sums import Task
 from dharm.parallel.links import Link, WorkerLost
-from dharm.parallel.worker import Chunk, ChunkSource, ShardWorker, Share
+from dharm.parallel.worker import Chunk, ChunkSource, ShardWorker, merge
 
 FAN_OUT = 4
 Item = TypeVar("Item")
@@ -87,30 +85,16 @@ class _Node:
         if not dealt:
             await self._parent.send(await self._off_loop(self._worker.compute, table))
             return
-        own, *tables = (table.take(positions, axis=0) for positions in self._positions)
+        own, *tables = (take_rows(table, positions) for positions in self._positions)
         await self._below.send([("advance", *pair) for pair in zip(tables, dealt, strict=True)])
         shares = [await self._off_loop(self._worker.compute, own), *await self._below.receive()]
-        await self._parent.send(await self._off_loop(self._add, shares, len(table)))
+        await self._parent.send(await self._off_loop(merge, shares, self._positions, len(table)))
 
     async def _announce_rows(self, own: Indices) -> None:
         if self._below.links:
             self._positions = list(map(self._index.local, [own, *await self._below.receive()]))
             own = self._index.finish()
         await self._parent.send(own)
-
-    def _add(self, shares: list[Share], rows: int) -> Share:
-        parts = [
-            RowSum(positions, share.fixed)
-            for positions, share in zip(self._positions, shares, strict=True)
-            if share.fixed is not None
-        ]
-        notes = [note for share in shares for note in share.notes]
-        if not parts:
-            return Share(None, notes)
-        total = np.zeros((rows, parts[0].fixed.shape[1]), np.int64)
-        for part in parts:
-            add_fixed(part.fixed, part.rows, total)
-        return Share(total, notes)
 
     async def _off_loop(self, function: Callable[..., Item], *arguments: Any) -> Item:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)

@@ -1,6 +1,7 @@
 """What one worker does in a round: sum a task over its chunks. It runs with or without Dask."""
 
 import functools
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
@@ -9,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from dharm.model.fixed import Accumulator, FixedSum
 from dharm.model.rows import Batch, Floats, Indices, RowIndex, take_rows
-from dharm.model.simd import aligned_zeros
-from dharm.model.sums import Compute, Fixed, Task, add_rounded
+from dharm.model.sums import Compute, Task, add_up
 
 
 class Chunk(NamedTuple):
@@ -22,9 +23,12 @@ class Chunk(NamedTuple):
     start: int
     stop: int
     key: tuple[int, ...]
+    upcoming: int | None = None  # The pool that will take this one's place.
 
 
 class ChunkSource(Protocol):
+    waited: float  # Seconds spent so far waiting for storage.
+
     @property
     def states(self) -> int: ...
 
@@ -34,8 +38,10 @@ class ChunkSource(Protocol):
 class Share(NamedTuple):
     """One worker's part of a round's result, for the rows that it asked for."""
 
-    fixed: Fixed | None
+    sum: FixedSum | None
     notes: list[NDArray[np.floating]]
+    computing: float  # seconds
+    loading: float
 
 
 @functools.cache
@@ -56,11 +62,15 @@ class ShardWorker:
         self._index = RowIndex(source.states)
         self.task: Task
         self._prepared: list[tuple[Compute, Indices]] = []
+        self._preparing = self._loading = 0.0
 
     def prepare(self, chunks: Sequence[Chunk]) -> Indices:
         """Get ready for these chunks. Returns the rows of the table that they need."""
+        started, waited = time.perf_counter(), self._source.waited
         works = [self._prepare_one(chunk) for chunk in chunks]
         self._prepared = [(compute, self._index.local(rows)) for compute, rows in works]
+        self._loading = self._source.waited - waited
+        self._preparing = time.perf_counter() - started - self._loading
         return self._index.finish()
 
     def _prepare_one(self, chunk: Chunk) -> tuple[Compute, Indices]:
@@ -69,16 +79,25 @@ class ShardWorker:
 
     def compute(self, table: Floats) -> Share:
         """Sum the prepared chunks, given the rows that were asked for."""
-        prepared, self._prepared = self._prepared, []
+        started, prepared, self._prepared = time.perf_counter(), self._prepared, []
         table = np.require(table, requirements=("C", "W", "A"))
         total, notes = None, []
-        with single_threaded(), np.errstate(all="ignore"):  # add_rounded reports what overflows.
+        with single_threaded(), np.errstate(all="ignore"):  # The sum reports what overflows.
             for compute, positions in prepared:
                 part = compute(table if len(prepared) == 1 else take_rows(table, positions))
                 notes.append(part.note)
-                if part.values is None:
-                    continue
-                if total is None:
-                    total = aligned_zeros(len(table), part.values.shape[1], np.int64)
-                add_rounded(part.values, positions, total)
-        return Share(total, notes)
+                if part.values is not None:
+                    total = total or Accumulator(len(table), part.values.shape[1])
+                    total.add_floats(part.values, positions)
+        computing = self._preparing + time.perf_counter() - started
+        return Share(total.result() if total else None, notes, computing, self._loading)
+
+
+def merge(shares: Sequence[Share], positions: Sequence[Indices], rows: int) -> Share:
+    """Of workers that ran side by side, whose rows have these positions among `rows`."""
+    return Share(
+        add_up([share.sum for share in shares], positions, rows),
+        [note for share in shares for note in share.notes],
+        max(share.computing for share in shares),
+        max(share.loading for share in shares),
+    )

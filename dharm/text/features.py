@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from dharm.documents import Counts, Documents, FieldKind
 from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows
 from dharm.model.simd import kernel
-from dharm.text.counting import hash_strings
 from dharm.text.labels import label_key
+from dharm.text.lookup import TermIndex
 from dharm.text.periods import period_of
 
 
@@ -35,18 +34,15 @@ class Lexicon:
     unit: str | None = None
 
     @cached_property
-    def _index(self) -> tuple[NDArray[np.uint64], Indices]:
-        keys = self.terms if self.unit else term_keys(self.terms, self.kind, None)
-        hashes = hash_strings(keys)
-        order = np.argsort(hashes).astype(np.int32)
-        return hashes[order], order
+    def _index(self) -> TermIndex:
+        return TermIndex(self.terms if self.unit else term_keys(self.terms, self.kind, None))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_index"}
 
     def states(self, terms: pa.Array) -> Indices:
-        """Each term's state, or −1. The cost follows `terms`, not the size of the lexicon."""
-        known, order = self._index
-        wanted = hash_strings(term_keys(terms, self.kind, self.unit))
-        places = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
-        return np.where(known[places] == wanted, order[places], np.int32(-1))
+        """Each term's state, or −1."""
+        return self._index.find(term_keys(terms, self.kind, self.unit))
 
 
 def weighted(counts: Floats, weighting: str) -> Floats:

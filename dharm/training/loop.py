@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dharm.interrupts import uninterrupted
 from dharm.model.optimiser import Optimiser
 from dharm.model.rows import Floats
 from dharm.model.start import Covariance, random_table, spectral_weights
@@ -20,6 +21,7 @@ class Step(NamedTuple):
     number: int  # from 1
     steps: int
     documents: int  # in this step
+    rows: int  # of the table, that it used
 
 
 def begin(recipe: Recipe, crew: Crew) -> Optimiser:
@@ -59,6 +61,8 @@ def take_steps(recipe: Recipe, optimiser: Optimiser, crew: Crew) -> Iterator[Ste
     for total, chunks in zip(
         crew.sums(recipe.gradient(), sent, optimiser.read), counted, strict=True
     ):
-        assert total.sum is not None
-        optimiser.apply(total.sum)
-        yield Step(optimiser.step, steps, sum(chunk.stop - chunk.start for chunk in chunks))
+        assert total.values is not None
+        with uninterrupted():
+            optimiser.apply(total.rows, total.values)
+        documents = sum(chunk.stop - chunk.start for chunk in chunks)
+        yield Step(optimiser.step, steps, documents, len(total.rows))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model import readout
-from dharm.model.rows import Floats, padded_width, take_rows
+from dharm.model.rows import Floats, add_rows, padded_width, take_rows
 from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Task
 from dharm.parallel.crew import Crew
@@ -27,8 +27,8 @@ def sum_over(
     notes = []
     for total in crew.sums(task, rounds, lambda rows: take_rows(table, rows)):
         notes += total.notes
-        if total.sum is not None:
-            total.sum.add_to(result)
+        if total.values is not None:
+            add_rows(result, total.rows, total.values)
     return result, notes
 
 

@@ -6,9 +6,12 @@ every step takes a random slice of each. None of this depends on the number of w
 """
 
 import itertools
+import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +21,9 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.features import Features
 from dharm.training.census import is_held_out
 
-POOL_ENTRIES = 8_000_000  # 64 MB
+POOL_ENTRIES = 4_000_000  # 32 MB
 OPEN_POOLS = 4
-CACHED_POOLS = 5
+CACHED_POOLS = 2 * OPEN_POOLS  # Those in use, and those read ahead to follow them.
 
 
 def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
@@ -30,26 +33,40 @@ def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
 
 
 class Pools:
-    """Gives a worker its chunks, and keeps the pools that it used last."""
+    """Gives a worker its chunks, keeps the pools that it used last, and reads the next ahead."""
 
     def __init__(self, corpus: Corpus, features: Features, holdout: float) -> None:
         self._location = corpus.location
         self._shards = [[corpus.shards[s] for s in pool] for pool in deal_shards(corpus.shards)]
         self._features = features
         self._holdout = holdout
-        self._cache: OrderedDict[int, _Pool] = OrderedDict()
+        self._reader: ThreadPoolExecutor | None = None
+        self._cache: OrderedDict[int, Future[_Pool]] = OrderedDict()
+        self.waited = 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cache": OrderedDict(), "_reader": None}
 
     @property
     def states(self) -> int:
         return sum(len(lexicon.terms) for lexicon in self._features.lexicons)
 
     def take(self, chunk: Chunk) -> Batch:
-        if chunk.pool not in self._cache:
+        started = time.perf_counter()
+        pool = self._request(chunk.pool).result()
+        self.waited += time.perf_counter() - started
+        if chunk.upcoming is not None:
+            self._request(chunk.upcoming)
+        return pool.take(chunk)
+
+    def _request(self, pool: int) -> "Future[_Pool]":
+        if pool not in self._cache:
             while len(self._cache) >= CACHED_POOLS:
                 self._cache.popitem(last=False)
-            self._cache[chunk.pool] = self._load(chunk.pool)
-        self._cache.move_to_end(chunk.pool)
-        return self._cache[chunk.pool].take(chunk)
+            self._reader = self._reader or ThreadPoolExecutor(1, "dharm-reader")
+            self._cache[pool] = self._reader.submit(self._load, pool)
+        self._cache.move_to_end(pool)
+        return self._cache[pool]
 
     def _load(self, pool: int) -> "_Pool":
         batches, training = [], []
@@ -93,10 +110,16 @@ class Plan:
 
     def epoch(self, epoch: int) -> Iterator[list[Chunk]]:
         """Rounds that visit every training document once."""
-        for window in self._windows(epoch):
+        for window, following in itertools.pairwise([*self._windows(epoch), []]):
             rounds = self._rounds_in(window)
+            # Reading ahead starts half way, so that a pass which stops early has not wasted it.
+            successors = dict(zip(window, following, strict=False)) if rounds > 1 else {}
             for number in range(rounds):
-                yield [c for pool in window for c in self._chunks(epoch, pool, number, rounds)]
+                yield [
+                    chunk._replace(upcoming=successors.get(pool) if number >= rounds // 2 else None)
+                    for pool in window
+                    for chunk in self._chunks(epoch, pool, number, rounds)
+                ]
 
     def _windows(self, epoch: int) -> list[list[int]]:
         order = np.random.default_rng((*self.key, 0, epoch)).permutation(len(self.sizes))

@@ -2,13 +2,11 @@
 
 import logging
 import time
-from collections.abc import Callable
 from typing import Any
 
 from dharm.errors import DivergenceError
-from dharm.metrics.likelihood import HeldOut, Likelihood
+from dharm.metrics.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.model.optimiser import Optimiser
-from dharm.model.rows import Floats, Indices
 from dharm.training.loop import Step
 from dharm.training.recipe import Recipe, Stream
 
@@ -22,8 +20,8 @@ WORST_LOSS = 5.0  # Nats a word below the model with zero weights, which no sane
 
 
 class Progress:
-    def __init__(self, recipe: Recipe, optimiser: Optimiser) -> None:
-        self.curve: list[dict[str, Any]] = []
+    def __init__(self, recipe: Recipe, optimiser: Optimiser, curve: list[dict[str, Any]]) -> None:
+        self.curve = curve
         self._recipe = recipe
         self._optimiser = optimiser
         self._held_out = self._scorer(CANDIDATES)
@@ -31,7 +29,8 @@ class Progress:
         self._documents = self._steps = 0
         self._started = self._reported = time.monotonic()
 
-    def after(self, step: Step) -> None:
+    def after(self, step: Step) -> dict[str, Any]:
+        """The held-out scores, if they were taken at this step."""
         self._documents += step.documents
         self._steps += 1
         spacing = min(-(-step.steps // CHECKS), max(STEPS_BETWEEN_CHECKS, step.steps // 100))
@@ -43,13 +42,18 @@ class Progress:
         )
         if (checked and milestone) or time.monotonic() > self._reported + REPORT_SECONDS:
             self._report(step)
+        scores = {"likelihood": self._latest.per_unit, "gain": self._latest.gain}
+        return scores if checked and self._latest.weight else {}
 
-    def final(self, read: Callable[[Indices], Floats]) -> Likelihood:
-        """The held-out likelihood with no sampling. Its cost does grow with the vocabulary."""
-        scorer = self._scorer(None)
-        return scorer.score(read(scorer.rows)) if scorer else Likelihood()
+    def final(self) -> Likelihood:
+        """The held-out likelihood as `dharm evaluate` would give it."""
+        scorer = self._scorer(EXACT_STATES)
+        scores = scorer.score(self._optimiser.peek(scorer.rows)) if scorer else Likelihood()
+        if scores.gain is not None:
+            log.info(f"held-out words gain {scores.gain:+.3f} nats each over the unigram model")
+        return scores
 
-    def _scorer(self, candidates: int | None) -> HeldOut | None:
+    def _scorer(self, candidates: int) -> HeldOut | None:
         recipe = self._recipe
         if recipe.watched is None:
             return None

@@ -15,7 +15,7 @@ from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features
 from dharm.training.census import default_holdout, take_census
-from dharm.training.defaults import ROUND_ENTRIES, STEP_CHUNK, default_length, default_steps
+from dharm.training.defaults import default_steps
 from dharm.training.objective import (
     conditionals_for,
     gradient_for,
@@ -24,6 +24,7 @@ from dharm.training.objective import (
 )
 from dharm.training.pools import Plan, Pools, deal_shards
 from dharm.training.settings import TrainSettings
+from dharm.training.sizing import ROUND_ENTRIES, STEP_CHUNK, default_length, round_entries
 from dharm.training.vocabulary import choose_states
 
 MOST_CHUNKS = 2048  # In one round: more could overflow the fixed-point sum.
@@ -45,6 +46,7 @@ class Recipe:
     pools: Pools
     sizes: tuple[int, ...]  # the training documents of each pool
     length: float  # entries a document
+    round_entries: float  # the most that a round should hold
     watched: Batch | None  # some held-out documents
 
     @property
@@ -79,7 +81,7 @@ class Recipe:
 
     def pass_plan(self, stream: Stream, most: float = math.inf) -> Plan:
         """For passes that change no weights, in rounds of at most `most` documents."""
-        batch = max(int(min(most, ROUND_ENTRIES / self.length)), 1)
+        batch = max(int(min(most, self.round_entries / self.length)), 1)
         chunk = max(int(PASS_CHUNK_ENTRIES / self.length), 1)
         return Plan(self.sizes, batch, chunk, (self.settings.seed, stream))
 
@@ -113,16 +115,17 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Re
         raise InputError("every document is held out, as all are alike; pass --holdout 0")
     features, layout = choose_states(corpus, census, settings)
     watched = [features.batch(documents) for documents in census.watched]
-    length = _mean_entries(corpus)
+    length, entries = _mean_entries(corpus, layout), round_entries(layout)
     return Recipe(
         settings.with_defaults(
-            default_length(settings, sum(sizes), length) | default_steps(settings, layout)
+            default_length(settings, sum(sizes), entries / length) | default_steps(settings, layout)
         ),
         features,
         layout,
         Pools(corpus, features, holdout),
         sizes,
         length,
+        entries,
         tuple(stack(parts) for parts in zip(*watched, strict=True)) or None,
     )
 
@@ -137,12 +140,14 @@ def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tu
     """About the CPU seconds of training, and how many workers a step can occupy."""
     settings = settings.with_preset()
     settings = settings.with_defaults(
-        default_length(settings, documents, max(entries / documents, 1))
+        default_length(settings, documents, ROUND_ENTRIES * documents / max(entries, 1))
     )
     passes = (settings.epochs or 0) * (2 if settings.gradient == "cd" else 1) + 1
     seconds = SECONDS_PER_ENTRY * entries * passes * (0.5 + settings.topics / 100)
     return seconds, max(round((settings.batch or documents) / STEP_CHUNK), 1)
 
 
-def _mean_entries(corpus: Corpus) -> float:
-    return max(sum(shard.entries for shard in corpus.shards) / corpus.documents, 1)
+def _mean_entries(corpus: Corpus, layout: Layout) -> float:
+    tags = (block for block in layout.blocks if block.kind == "bernoulli" and not block.content)
+    words = sum(shard.entries for shard in corpus.shards) / corpus.documents
+    return max(words + sum(float(block.frequency.sum()) / block.observed for block in tags), 1)

@@ -14,7 +14,7 @@ from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.metrics import coherence, retrieval
-from dharm.metrics.likelihood import HeldOut, Likelihood
+from dharm.metrics.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.metrics.relevance import Judge, Values, parse_window
 from dharm.model.prediction import likeliest
 from dharm.model.rows import Batch, Floats
@@ -28,7 +28,6 @@ from dharm.workflows.sources import Inputs, Piece, Source, as_corpus
 
 Facts = dict[str, Any]
 
-EXACT_STATES = 32_768  # A larger block's normaliser is estimated from this many candidates.
 COST_OVER_CODING = 30
 
 

@@ -1,4 +1,4 @@
-"""The options of the commands that use a model. Importing this module is cheap."""
+"""The options that belong to one command. Importing this module is cheap."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,17 @@ from dharm.options import Settings, option
 
 # What `IngestSettings` may still change when a model reads new input.
 READING_OPTIONS = ("text", "id", "vocab", "format", "encoding", "date_order")
+
+
+@dataclass(frozen=True)
+class RunSettings(Settings):
+    """How a training run is kept safe and recorded. The model does not depend on these."""
+
+    resume: bool = option(False, "go on from the last checkpoint, or start afresh if there is none")
+    checkpoint_every: float = option(
+        300.0, "the time between checkpoints, kept at MODEL.checkpoint", metavar="SECONDS", least=0
+    )
+    log: str | None = option(None, "append a JSON line for each step to this file", metavar="FILE")
 
 
 @dataclass(frozen=True)

@@ -8,28 +8,26 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from dharm.errors import DivergenceError, InputError
+from dharm.errors import InputError
 from dharm.formats.settings import IngestSettings
+from dharm.interrupts import termination_as_interrupt
 from dharm.options import build, flag
-from dharm.parallel.cluster import Cluster, connect
-from dharm.parallel.crew import Crew
+from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.parallel.worker import single_threaded
 from dharm.store import locations
+from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
-from dharm.store.model import write_model
-from dharm.store.staging import staged
+from dharm.store.model import load_model, write_model
+from dharm.store.staging import kind_of, staged
 from dharm.trained import TopicModel
-from dharm.training.loop import begin, take_steps
-from dharm.training.passes import read_out
-from dharm.training.progress import Progress, duration
-from dharm.training.recipe import Recipe, estimate_work, make_recipe
+from dharm.training.fit import fit
+from dharm.training.journal import open_journal
+from dharm.training.recipe import estimate_work
+from dharm.training.recovery import Recovery, difference, identity
 from dharm.training.settings import TrainSettings
-from dharm.version import __version__
 from dharm.workflows.ingest import write_corpus
+from dharm.workflows.settings import RunSettings
 from dharm.workflows.sources import Inputs, as_corpus, estimate_seconds, listed_words
 
 log = logging.getLogger("dharm")
@@ -38,20 +36,57 @@ log = logging.getLogger("dharm")
 def train(
     inputs: Inputs, output: Location | None = None, *, overwrite: bool = False, **options: Any
 ) -> TopicModel:
-    """The options are those of `dharm train`. Without `output` the model is not saved."""
+    """The options are those of `dharm train`. Without `output` nothing is saved."""
     vocab = listed_words(options)
-    settings, reading, placement = build(options, TrainSettings, IngestSettings, Placement)
-    with contextlib.ExitStack() as stack:
+    settings, reading, placement, run = build(
+        options, TrainSettings, IngestSettings, Placement, RunSettings
+    )
+    checkpoints = _checkpoints_for(output, run.resume, overwrite)
+    if output is not None and run.resume and not overwrite and kind_of(output) == "model":
+        with _corpus_of(inputs, reading, vocab, Placement(), None) as corpus:
+            return _finished(output, identity(corpus, settings))
+    with termination_as_interrupt(), open_journal(run.log) as journal:
         # Staging first finds an output that cannot be written before any work is done.
-        content = (
-            None if output is None else stack.enter_context(staged(output, "model", overwrite))
+        stage = contextlib.nullcontext() if output is None else staged(output, "model", overwrite)
+        with stage as content:
+            with _corpus_of(inputs, reading, vocab, placement, content) as corpus:
+                recovery = Recovery(checkpoints, identity(corpus, settings), run.checkpoint_every)
+                last = recovery.last() if run.resume else None
+                entries = sum(shard.entries for shard in corpus.shards)
+                work = estimate_work(corpus.documents, entries, settings)
+                with connect(placement, *work) as cluster:
+                    model, meter = fit(corpus, settings, cluster, recovery, journal, last)
+            trained = time.monotonic()
+            if content is not None:
+                write_model(model, content)
+        recovery.clear()
+        journal.close_account(meter, recovery.seconds + time.monotonic() - trained)
+    return model
+
+
+def _checkpoints_for(output: Location | None, resume: bool, overwrite: bool) -> Checkpoints | None:
+    if output is None:
+        if resume:
+            raise InputError("--resume needs an output, beside which the checkpoints lie")
+        return None
+    checkpoints = Checkpoints(output)
+    if not (resume or overwrite) and (step := checkpoints.newest_step()) is not None:
+        raise InputError(
+            f"{checkpoints.location} holds an unfinished run, at step {step}; "
+            "pass --resume to go on with it, or --overwrite to start afresh"
         )
-        with _corpus_of(inputs, reading, vocab, placement, content) as corpus:
-            entries = sum(shard.entries for shard in corpus.shards)
-            with connect(placement, *estimate_work(corpus.documents, entries, settings)) as cluster:
-                model = fit(corpus, settings, cluster)
-        if content is not None:
-            write_model(model, content)
+    return checkpoints
+
+
+def _finished(output: Location, asked: dict[str, Any]) -> TopicModel:
+    """A batch system may run a job again after it has ended well."""
+    model = load_model(output)
+    if other := difference(model.record["asked"], asked):
+        raise InputError(
+            f"{output} holds a model made with {other}; pass --overwrite to replace it"
+        )
+    Checkpoints(output).clear()
+    log.info(f"{output} is finished already")
     return model
 
 
@@ -87,56 +122,3 @@ def _refuse_reading_options(
             f"{flag((given or ['vocab'])[0])} says how to read raw files, and {corpus.location} is "
             "a corpus already; pass it to `dharm ingest` instead"
         )
-
-
-def fit(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> TopicModel:
-    started = time.monotonic()
-    with single_threaded(), contextlib.ExitStack() as stack:
-        recipe = make_recipe(corpus, settings, cluster)
-        _announce(recipe)
-        crew = stack.enter_context(contextlib.closing(Crew(cluster, recipe.pools)))
-        optimiser = begin(recipe, crew)
-        progress = Progress(recipe, optimiser)
-        try:
-            for step in take_steps(recipe, optimiser, crew):
-                progress.after(step)
-        except DivergenceError as error:
-            raise DivergenceError(
-                f"training diverged at step {optimiser.step}: {error}. No model was written; "
-                f"try a --rate well below {recipe.settings.rate:g}"
-            ) from None
-        held_out = progress.final(optimiser.peek)
-        table, steps = (
-            optimiser.read(np.arange(recipe.layout.states, dtype=np.int32)),
-            optimiser.step,
-        )
-        curve = progress.curve
-        del optimiser, progress  # The readout needs their memory.
-        readout = read_out(recipe, table, crew)
-    record = {
-        "dharm": __version__,
-        "documents": recipe.documents,
-        "held_out": corpus.documents - recipe.documents,
-        "steps": steps,
-        "likelihood": held_out.per_unit,
-        "gain": held_out.gain,
-        "curve": curve,
-    }
-    gain = "" if held_out.gain is None else f"; held-out gain {held_out.gain:+.3f} nats a word"
-    log.info(f"trained in {duration(time.monotonic() - started)}{gain}")
-    options = dataclasses.asdict(recipe.settings)
-    return TopicModel(
-        corpus.schema, recipe.features, recipe.layout, table, *readout, options, record
-    )
-
-
-def _announce(recipe: Recipe) -> None:
-    fields = ", ".join(
-        f"{len(lexicon.terms):,} " + ("words" if lexicon.name == "text" else f"{lexicon.name}")
-        for lexicon in recipe.features.lexicons
-    )
-    settings = recipe.settings
-    log.info(
-        f"training {settings.topics} topics by {settings.objective} on {recipe.documents:,} "
-        f"documents ({fields}) for {settings.epochs:g} epochs"
-    )

@@ -6,14 +6,9 @@ from hypothesis import strategies as st
 from dharm.errors import DivergenceError
 from dharm.model.optimiser import SQUARE_DECAY, Optimiser, Rule, annealed_rates
 from dharm.model.rows import widen
-from dharm.model.sums import UNIT, RowSum
 
 ROWS, TOPICS = 12, 5
 EVERY = np.arange(ROWS, dtype=np.int32)
-
-
-def as_sum(rows, gradient):
-    return RowSum(rows, np.round(widen(gradient) / UNIT).astype(np.int64))
 
 
 def dense_twin(table, rule, steps):
@@ -60,7 +55,7 @@ def test_catching_up_lazily_matches_a_dense_twin(
     for rows, gradient in steps:
         for optimiser in (watched, unwatched):
             optimiser.read(rows)
-            optimiser.apply(as_sum(rows, gradient))
+            optimiser.apply(rows, widen(gradient))
         watched.peek(EVERY)
     assert watched.peek(EVERY).tobytes() == unwatched.read(EVERY).tobytes()
     np.testing.assert_allclose(watched.read(EVERY)[:, : TOPICS + 1], expected, atol=2e-4)
@@ -73,7 +68,7 @@ def test_weights_come_to_rest_at_the_posterior_mode(adaptive):
     rule = Rule(annealed_rates(0.05, 2000), 0.5, 1.0, adaptive, 1.0, TOPICS)
     optimiser = Optimiser(widen(np.zeros((ROWS, TOPICS + 1))), rule)
     for _ in rule.rates:
-        optimiser.apply(as_sum(EVERY, -2 * (optimiser.read(EVERY)[:, : TOPICS + 1] - 3)))
+        optimiser.apply(EVERY, widen(-2 * (optimiser.read(EVERY)[:, : TOPICS + 1] - 3)))
     np.testing.assert_allclose(optimiser.read(EVERY)[:, :TOPICS], 2, atol=0.01)
 
 
@@ -81,4 +76,4 @@ def test_weights_that_run_away_are_divergence():
     rule = Rule(annealed_rates(1e5, 1), 0.0, 0.0, True, 1.0, TOPICS)
     optimiser = Optimiser(widen(np.zeros((ROWS, TOPICS + 1))), rule)
     with pytest.raises(DivergenceError):
-        optimiser.apply(as_sum(EVERY, np.ones((ROWS, TOPICS + 1))))
+        optimiser.apply(EVERY, widen(np.ones((ROWS, TOPICS + 1))))

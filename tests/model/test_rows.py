@@ -1,12 +1,9 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dharm.errors import DivergenceError
 from dharm.model import simd
 from dharm.model.rows import RowIndex, stack, widen
-from dharm.model.sums import UNIT, RowSum, add_rounded, combine
 from tests.model.tiny import dense, sparse
 
 seeds = st.integers(0, 10_000)
@@ -59,29 +56,3 @@ def test_the_fast_exponential_has_five_digits_and_keeps_nan():
     np.testing.assert_allclose([simd.exp(x) for x in points], np.exp(points), rtol=1e-5)
     assert np.isfinite(simd.exp(np.float32(1e9)))
     assert np.isnan(simd.exp(np.float32("nan")))
-
-
-@given(seeds, st.integers(2, 9))
-def test_fixed_point_sums_do_not_depend_on_grouping(seed, cut):
-    rng, index = np.random.default_rng(seed), RowIndex(12)
-    values = (rng.standard_normal((10, 5, 8)) * 10.0 ** rng.integers(-4, 7, (10, 1, 1))).astype(
-        "f4"
-    )
-    parts, plain = [], np.zeros((12, 8))
-    for chunk in values:
-        parts.append(RowSum(rng.permutation(12)[:5].astype(np.int32), np.zeros((5, 8), np.int64)))
-        add_rounded(chunk, np.arange(5, dtype=np.int32), parts[-1].fixed)
-        plain[parts[-1].rows] += chunk
-    flat, nested = np.zeros((2, 12, 8), np.float32)
-    combine(parts, index).add_to(flat)
-    combine([combine(parts[cut:], index), combine(parts[:cut], index)], index).add_to(nested)
-    assert flat.tobytes() == nested.tobytes()
-    np.testing.assert_allclose(flat, plain, rtol=1e-6, atol=10 * UNIT)
-
-
-@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e12])
-def test_a_sum_out_of_range_is_divergence(bad):
-    values = np.zeros((2, 8), np.float32)
-    values[1, 5] = bad
-    with pytest.raises(DivergenceError):
-        add_rounded(values, np.arange(2, dtype=np.int32), np.zeros((2, 8), np.int64))

@@ -1,0 +1,68 @@
+"""Checkpoints of a run, in a folder beside its model. Each is a store named by its step."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.store import locations
+from dharm.store.arrays import read_arrays, write_arrays
+from dharm.store.locations import Location, join, locate
+from dharm.store.staging import kind_of, open_store, staged
+
+_GROUP = "state"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    arrays: dict[str, NDArray[Any]]
+    facts: dict[str, Any]
+
+
+class Checkpoints:
+    """The newest whole one counts. An older one is removed only when a newer one is whole."""
+
+    def __init__(self, model: Location) -> None:
+        self.location = f"{locate(model)}.checkpoint"
+        if foreign := [name for name in self._names() if not name.lstrip(".")[:9].isdigit()]:
+            raise InputError(
+                f"{self.location} is where checkpoints go, but it holds {foreign[0]}; "
+                "move it, or choose another output"
+            )
+
+    def _names(self) -> list[str]:
+        return locations.names_in(self.location)
+
+    def newest_step(self) -> int | None:
+        whole = (
+            n for n in reversed(self._names()) if n.isdigit() and kind_of(join(self.location, n))
+        )
+        return next(map(int, whole), None)
+
+    def load(self, step: int) -> Checkpoint:
+        content = open_store(self._place(step), "checkpoint")
+        remedy = "pass --overwrite in place of --resume to start afresh"
+        return Checkpoint(step, *read_arrays(join(content, _GROUP), remedy=remedy))
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        place = self._place(checkpoint.step)
+        with staged(place, "checkpoint", overwrite=True) as content:
+            write_arrays(join(content, _GROUP), checkpoint.arrays, checkpoint.facts)
+        for name in self._names():
+            if join(self.location, name) != place:
+                self._remove(name)
+
+    def clear(self) -> None:
+        for name in self._names():
+            self._remove(name)
+        locations.remove(self.location)
+
+    def _remove(self, name: str) -> None:
+        """The root group goes first, so that what a kill leaves behind is not taken for whole."""
+        locations.remove(join(self.location, name, "zarr.json"))
+        locations.remove(join(self.location, name))
+
+    def _place(self, step: int) -> str:
+        return join(self.location, f"{step:09d}")

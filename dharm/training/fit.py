@@ -1,0 +1,128 @@
+"""One run, from a corpus to a trained model: the loop, with all that watches and saves it."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from dharm.errors import DharmError, DivergenceError
+from dharm.model.optimiser import Optimiser
+from dharm.parallel.cluster import Cluster
+from dharm.parallel.crew import Crew, Meter
+from dharm.parallel.worker import single_threaded
+from dharm.store.checkpoint import Checkpoint
+from dharm.store.corpus import Corpus
+from dharm.trained import TopicModel
+from dharm.training.journal import Journal
+from dharm.training.loop import begin, take_steps
+from dharm.training.passes import read_out
+from dharm.training.progress import Progress
+from dharm.training.recipe import Recipe, make_recipe
+from dharm.training.recovery import Recovery, identity
+from dharm.training.settings import TrainSettings
+from dharm.version import __version__
+
+log = logging.getLogger("dharm")
+
+
+def fit(
+    corpus: Corpus,
+    settings: TrainSettings,
+    cluster: Cluster,
+    recovery: Recovery,
+    journal: Journal,
+    checkpoint: Checkpoint | None,
+) -> tuple[TopicModel, Meter]:
+    with single_threaded():
+        used = TrainSettings(**checkpoint.facts["settings"]) if checkpoint else settings
+        recipe = make_recipe(corpus, used, cluster)
+        _announce(recipe)
+        journal.write("counted", documents=recipe.documents, states=recipe.layout.states)
+        with contextlib.closing(Crew(cluster, recipe.pools)) as crew:
+            if checkpoint:
+                optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
+                checkpoint.arrays.clear()
+            else:
+                optimiser = begin(recipe, crew)
+            journal.write("started", step=optimiser.step, bytes=crew.meter.bytes)
+            progress = Progress(recipe, optimiser, checkpoint.facts["curve"] if checkpoint else [])
+            with _saved_on_failure(recipe, optimiser, progress, crew, recovery):
+                _train(recipe, optimiser, progress, crew, recovery, journal)
+                held_out = progress.final()
+                table = optimiser.peek(np.arange(recipe.layout.states, dtype=np.int32))
+                readout = read_out(recipe, table, crew)
+    record = {
+        "dharm": __version__,
+        "asked": identity(corpus, settings),
+        "documents": recipe.documents,
+        "held_out": corpus.documents - recipe.documents,
+        "steps": optimiser.step,
+        "likelihood": held_out.per_unit,
+        "gain": held_out.gain,
+        "curve": progress.curve,
+    }
+    options = dataclasses.asdict(recipe.settings)
+    parts = (corpus.schema, recipe.features, recipe.layout, table, *readout)
+    return TopicModel(*parts, options, record), crew.meter
+
+
+def _train(
+    recipe: Recipe,
+    optimiser: Optimiser,
+    progress: Progress,
+    crew: Crew,
+    recovery: Recovery,
+    journal: Journal,
+) -> None:
+    for step in take_steps(recipe, optimiser, crew):
+        scores = progress.after(step)
+        journal.write(
+            "step",
+            step=step.number,
+            steps=step.steps,
+            documents=step.documents,
+            rows=step.rows,
+            workers=crew.workers,
+            bytes=crew.meter.bytes,
+            **scores,
+        )
+        if recovery.is_due():
+            recovery.save(optimiser, recipe.settings, progress.curve)
+
+
+@contextlib.contextmanager
+def _saved_on_failure(
+    recipe: Recipe, optimiser: Optimiser, progress: Progress, crew: Crew, recovery: Recovery
+) -> Iterator[None]:
+    """The driver holds all state, so it can save it even when the cluster is gone."""
+    try:
+        yield
+    except DivergenceError as error:
+        recovery.drop_own()  # It would only diverge again, and would bar a run at a lower rate.
+        raise DivergenceError(
+            f"training diverged at step {max(optimiser.step, 1)}: {error}. No model was written; "
+            f"try a --rate well below {recipe.settings.rate:g}"
+        ) from None
+    except (KeyboardInterrupt, DharmError) as cause:
+        crew.close()
+        if optimiser.step or isinstance(cause, KeyboardInterrupt):
+            try:
+                recovery.save(optimiser, recipe.settings, progress.curve)
+            except DharmError as error:
+                log.warning(f"no checkpoint could be saved: {error}")
+        recovery.announce()
+        raise
+
+
+def _announce(recipe: Recipe) -> None:
+    fields = ", ".join(
+        f"{len(lexicon.terms):,} " + ("words" if lexicon.name == "text" else f"of {lexicon.name}")
+        for lexicon in recipe.features.lexicons
+    )
+    settings = recipe.settings
+    log.info(
+        f"training {settings.topics} topics by {settings.objective} on {recipe.documents:,} "
+        f"documents ({fields}) for {settings.epochs:g} epochs"
+    )

@@ -1,0 +1,92 @@
+"""Save a run as it goes, and take it up again only with the same data and settings."""
+
+import dataclasses
+import logging
+import time
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.interrupts import uninterrupted
+from dharm.model.optimiser import Optimiser
+from dharm.options import flag
+from dharm.store.arrays import checksum_of
+from dharm.store.checkpoint import Checkpoint, Checkpoints
+from dharm.store.corpus import Corpus
+from dharm.training.settings import TrainSettings
+
+log = logging.getLogger("dharm")
+
+Facts = dict[str, Any]
+
+
+def identity(corpus: Corpus, settings: TrainSettings) -> Facts:
+    """What a run was asked to do. It does not depend on where the corpus lies."""
+    shards = [shard.checksum for shard in corpus.shards]
+    asked = {
+        field.name: list(value) if isinstance(value, tuple) else value
+        for field in dataclasses.fields(settings)
+        if (value := getattr(settings, field.name)) != field.default
+    }
+    return {"data": checksum_of([shards, corpus.vocabulary_checksum]), "options": asked}
+
+
+def difference(then: Facts, now: Facts) -> str | None:
+    if then["data"] != now["data"]:
+        return "other data"
+    for name in sorted(then["options"].keys() | now["options"].keys()):
+        if (old := then["options"].get(name)) != now["options"].get(name):
+            return f"the default {flag(name)}" if old is None else f"{flag(name)} {old}"
+    return None
+
+
+class Recovery:
+    """Without `checkpoints` it does nothing."""
+
+    def __init__(self, checkpoints: Checkpoints | None, asked: Facts, every: float) -> None:
+        self.seconds = 0.0  # spent on storage
+        self._checkpoints = checkpoints
+        self._asked = asked
+        self._every = every
+        self._saved_at = time.monotonic()
+        self._saved_step: int | None = None
+
+    def last(self) -> Checkpoint | None:
+        step = self._checkpoints.newest_step() if self._checkpoints else None
+        if self._checkpoints is None or step is None:
+            return None
+        checkpoint = self._checkpoints.load(step)
+        if other := difference(checkpoint.facts["asked"], self._asked):
+            raise InputError(
+                f"cannot resume: {self._checkpoints.location} was made with {other}; "
+                "repeat that run's command, or start afresh with --overwrite in place of --resume"
+            )
+        log.info(f"resuming after step {step}")
+        self._saved_step = step
+        return checkpoint
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._saved_at + self._every
+
+    def save(self, optimiser: Optimiser, settings: TrainSettings, curve: list[Facts]) -> None:
+        """`settings` have their defaults filled in, so a later release resumes with these."""
+        if self._checkpoints is None or optimiser.step == self._saved_step:
+            return
+        started = time.monotonic()
+        facts = {"asked": self._asked, "settings": dataclasses.asdict(settings), "curve": curve}
+        with uninterrupted():
+            self._checkpoints.save(Checkpoint(optimiser.step, optimiser.state(), facts))
+            self._saved_step, self._saved_at = optimiser.step, time.monotonic()
+        self.seconds += self._saved_at - started
+
+    def clear(self) -> None:
+        if self._checkpoints is not None:
+            self._checkpoints.clear()
+
+    def drop_own(self) -> None:
+        """Remove the checkpoint, if it is this run's."""
+        if self._saved_step is not None:
+            self.clear()
+
+    def announce(self) -> None:
+        if self._saved_step is not None:
+            log.warning(f"stopped after step {self._saved_step}; --resume goes on from there")

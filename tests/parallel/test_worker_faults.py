@@ -1,0 +1,108 @@
+"""Whatever happens to workers, a run ends in the same bits as an undisturbed one."""
+
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import dask
+import psutil
+import pytest
+
+import dharm
+from dharm.parallel.cluster import connect
+from dharm.parallel.placement import Placement
+from tests.parallel.processes import bits, listening_hosts, wait_for
+
+IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "8s"}
+
+
+@pytest.fixture
+def pair(processes):
+    processes.scheduler()
+    workers = [processes.worker("--name", name) for name in ("first", "second")]
+    with processes.client() as client:
+        client.wait_for_workers(2, timeout=120)
+    return workers
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_worker_is_lost(counts, undisturbed, processes, pair, fault):
+    run = processes.train(counts, "--scheduler", processes.scheduler_file, env=IMPATIENT)
+    with run.paused(workers=2):
+        pair[0].send_signal(fault)
+    status, errors = run.finish()
+    assert status == 0, errors
+    assert run.steps()[-1]["workers"] == 1
+    assert bits(run.model) == undisturbed
+
+
+def test_a_worker_retires_and_another_joins(counts, undisturbed, processes, pair):
+    run = processes.train(counts, "--scheduler", processes.scheduler_file)
+    with processes.client() as client:
+        with run.paused(workers=2):
+            assert client.retire_workers(names=["first"], close_workers=True)
+            pair[0].wait(60)
+        with run.paused(workers=1):
+            processes.worker()
+            client.wait_for_workers(2, timeout=120)
+            time.sleep(2)  # The driver looks for new workers this often.
+    assert run.finish()[0] == 0
+    assert run.steps()[-1]["workers"] == 2
+    assert bits(run.model) == undisturbed
+
+
+def test_all_workers_are_gone_for_a_while(counts, undisturbed, processes, pair):
+    run = processes.train(counts, "--scheduler", processes.scheduler_file)
+    with run.paused(workers=2):
+        for worker in pair:
+            worker.kill()
+    wait_for(lambda: "waiting for a worker" in run.process.errors.read_text(), "the driver")
+    processes.worker()
+    assert run.finish()[0] == 0
+    assert bits(run.model) == undisturbed
+
+
+def test_a_local_worker_is_replaced(counts, undisturbed, processes):
+    run = processes.train(counts, "--workers", 1)
+    with run.paused():
+        assert listening_hosts(run.process.pid) == {"127.0.0.1"}
+        (child,) = psutil.Process(run.process.pid).children()
+        child.kill()
+    status, errors = run.finish()
+    assert status == 0
+    assert "lost the worker" in errors
+    assert bits(run.model) == undisturbed
+
+
+def test_a_frozen_workers_tasks_go_to_the_others(processes, pair):
+    placement = Placement(scheduler=str(processes.scheduler_file))
+
+    def slowly(number):
+        time.sleep(0.1)
+        return number, os.getpid()
+
+    results = []
+    with dask.config.set({"distributed.comm.timeouts.tcp": "3s"}), connect(placement, 0) as cluster:
+        for result in cluster.map(slowly, range(30)):
+            results.append(result)
+            if len(results) == 6:
+                pair[0].send_signal(signal.SIGSTOP)
+    assert [number for number, _ in results] == list(range(30))
+    assert pair[0].pid in {pid for _, pid in results}
+    assert {pid for _, pid in results[-15:]} == {pair[1].pid}
+
+
+def test_a_worker_with_another_version_is_refused(cli, counts, processes):
+    other = processes.folder / "other"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(dharm.__file__).parent, other / "dharm", ignore=ignore)
+    (other / "dharm/version.py").write_text('__version__ = "0.0.1"\n')
+    processes.scheduler()
+    processes.worker(env={"PYTHONPATH": str(other)})
+    model = processes.folder / "model"
+    status, _, errors = cli("train", counts, "-o", model, "--scheduler", processes.scheduler_file)
+    assert status == 1
+    assert "has 0.0.1; install the same version" in errors
+    assert not model.exists()
