@@ -26,7 +26,9 @@ def parse_window(text: str) -> float:
         raise InputError(
             f"--window must be a number, or a span such as 30d, 6m or 3y, not {text!r}"
         )
-    slack = {"m": 3, "": 1e-6}.get(match[2], 0.8) / YEAR  # Months and years vary in length.
+    slack = {"m": 3, "y": 1.5, "": 1e-6}.get(
+        match[2], 0.8
+    ) / YEAR  # Months and years vary in length.
     return float(match[1]) * _YEARS[match[2]] + slack
 
 

@@ -99,9 +99,9 @@ class Optimiser:
         """Take the next step, for rows that were `read`. The gradient is used up."""
         rule = self.rule
         runaways = _apply(
-            rows, gradient, self.table, self.velocity, self.square, self.seen, self.size, self.current,
-            self._pinned, rule.topics, rule.potential_rate, rule.rates[self.step], rule.momentum,
-            rule.prior, rule.adaptive,
+            rows, gradient, self.table, self.velocity, self.square, self.seen, self.size,
+            self.current, self._pinned, rule.topics, rule.potential_rate, rule.rates[self.step],
+            rule.momentum, rule.prior, rule.adaptive,
         )  # fmt: skip
         self.step += 1
         if runaways:

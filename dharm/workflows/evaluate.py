@@ -41,6 +41,9 @@ def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
     measure = partial(_measure, trained.coder("hidden"), best, searches, settings.queries)
     with connect(placement, COST_OVER_CODING * seconds_for(source)) as cluster:
         totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), settings.queries)
+        for search, queries in zip(searches, totals.queries, strict=True):
+            if settings.by and not queries:
+                raise InputError(f"--by: no document has a value for {search.judge.field!r}")
         index, *_ = input_for(trained, settings.index or inputs, options, EvaluateSettings, schema)
         found = _search(cluster, index, searches, totals.queries, settings.index is None)
     return _report(trained, best, totals, found)

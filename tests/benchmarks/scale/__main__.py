@@ -1,0 +1,111 @@
+"""`python -m tests.benchmarks.scale [EXPERIMENT...] [--size 0.1]`. Needs Linux and 12 GB of disk."""
+
+import argparse
+import contextlib
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.protocol import print_table
+from tests.benchmarks.scale import zipf
+from tests.benchmarks.scale.commands import run, train
+from tests.parallel.processes import Processes
+
+
+def ingested(folder, documents, words):
+    """A new corpus, and the cost of ingesting it."""
+    shutil.rmtree(folder / "corpus", ignore_errors=True)
+    files = zipf.write(folder / "input", int(documents), words)
+    cost = run("ingest", *files, "-o", folder / "corpus", "--workers", 2)
+    shutil.rmtree(folder / "input")
+    return folder / "corpus", cost
+
+
+def vocabulary(folder, size):
+    rows, first = [], None
+    for words in (50_000, 1_000_000):
+        corpus, _ = ingested(folder, 500_000 * size, words)
+        done = train(corpus, "--topics", 100, "--workers", 1)
+        first = first or done.nanoseconds_per_token
+        speed = f"{done.nanoseconds_per_token:.0f} ({done.nanoseconds_per_token / first:.2f}×)"
+        step = (f"{done.mean(key):,.0f}" for key in ("documents", "rows"))
+        rows.append([f"{words:,}", speed, *step, f"{done.cost.seconds:.0f}", done.recovered])
+    header = ["Words", "ns a token", "Documents a step", "Rows a step", "Whole command, s", "Found"]
+    print_table(header, rows)
+
+
+def corpus_size(folder, size):
+    measured, found = [], []
+    for documents in (1e6 * size, 1e7 * size):
+        corpus, ingest = ingested(folder, documents, 50_000)
+        done = train(corpus, "--epochs", 1, "--workers", 2)
+        codes = folder / "codes.npy"
+        transform = run("transform", done.model, corpus, "-o", codes, "--workers", 2)
+        codes.unlink()
+        found.append(done.recovered)
+        figures = {"an epoch, s": done.epoch_seconds}
+        for name, cost in (("ingest", ingest), ("train", done.cost), ("transform", transform)):
+            figures[f"{name}, s"] = cost.seconds
+            figures[f"{name}, driver MB"] = cost.driver
+            figures[f"{name}, worker MB"] = cost.worker
+        measured.append(figures)
+    small, large = measured
+    rows = [
+        [k, f"{small[k]:,.1f}", f"{large[k]:,.1f}", f"{large[k] / small[k]:.2f}"] for k in small
+    ]
+    header = ["", f"{1e6 * size:,.0f} documents", f"{1e7 * size:,.0f} documents", "Ratio"]
+    print_table(header, [*rows, ["topics found", *found, ""]])
+
+
+def capped(folder, size):
+    corpus, _ = ingested(folder, 4e6 * size, 1_000_000)
+    with contextlib.closing(Processes(folder)) as processes:
+        processes.scheduler()
+        # Each has a nanny, which kills it at 95% of the limit.
+        nannies = [processes.worker("--nanny", "--memory-limit", "1GB") for _ in range(2)]
+        with processes.client() as client:
+            client.wait_for_workers(2, timeout=120)
+            before = set(client.nthreads())
+            place = ["--scheduler", processes.scheduler_file]
+            done = train(corpus, "--topics", 100, *place, others=nannies)
+            restarted = len(before - set(client.nthreads()))
+            client.shutdown()
+    end = done.events[-1]
+    header = ["Documents", "Whole command, s", "Waiting for shards and storing, s"]
+    header += ["Worker MB", "Driver MB", "Workers killed", "Found"]
+    figures = (4e6 * size, done.cost.seconds, end["storage"], done.cost.worker, done.cost.driver)
+    print_table(header, [[*(f"{x:,.0f}" for x in figures), restarted, done.recovered]])
+
+
+def workers(folder, size):
+    """At the batch that ten million documents get by default."""
+    corpus, _ = ingested(folder, 1e6 * size, 50_000)
+    runs = {n: train(corpus, "--batch", 16_384, "--epochs", 1, "--workers", n) for n in (1, 2, 16)}
+    rows = [
+        [
+            count,
+            f"{1000 * done.per_step('seconds'):.0f}",
+            f"{runs[1].per_step('seconds') / done.per_step('seconds'):.2f}",
+            f"{done.per_step('bytes') / 1e6:.1f}",
+            f"{done.per_step('bytes') / runs[2].per_step('bytes'):.2f}",
+        ]
+        for count, done in runs.items()
+    ]
+    print_table(["Workers", "ms a step", "Speed-up", "Driver MB a step", "Against 2 workers"], rows)
+
+
+EXPERIMENTS = {
+    "vocabulary": vocabulary,
+    "workers": workers,
+    "corpus": corpus_size,
+    "capped": capped,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("experiments", nargs="*", help=" ".join(EXPERIMENTS))
+parser.add_argument("--size", type=float, default=1.0, help="scales the number of documents")
+arguments = parser.parse_args()
+for experiment in arguments.experiments or EXPERIMENTS:
+    print(f"{experiment}\n", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        EXPERIMENTS[experiment](Path(scratch), arguments.size)

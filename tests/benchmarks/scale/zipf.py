@@ -1,0 +1,42 @@
+"""Large generated corpora. Word w belongs to the planted topic w mod PLANTED."""
+
+import numpy as np
+import scipy.sparse
+
+PLANTED = 40
+LENGTH = 100
+FILE_DOCUMENTS = 100_000
+OFFSET = 20  # A word's frequency is ∝ 1 / (rank + OFFSET), as in text without its stop words.
+
+
+def counts(documents, words, seed):
+    """Half of a document's tokens come from its one topic, and half from all topics."""
+    rng = np.random.default_rng(seed)
+    span = np.float32(np.log((words + OFFSET) / OFFSET))
+    ranks = (OFFSET * np.expm1(span * rng.random((documents, LENGTH), np.float32))).astype(np.int32)
+    own = ranks[:, : LENGTH // 2]
+    own += rng.integers(PLANTED, size=(documents, 1), dtype=np.int32) - own % PLANTED
+    columns = np.sort(ranks % words, axis=1).ravel()
+    indptr = np.arange(0, len(columns) + 1, LENGTH, dtype=np.int32)
+    matrix = scipy.sparse.csr_array(
+        (np.ones(len(columns), np.uint8), columns, indptr), (documents, words)
+    )
+    matrix.sum_duplicates()
+    return matrix
+
+
+def write(folder, documents, words):
+    """Uncompressed .npz files, which workers read for themselves. Returns their paths."""
+    folder.mkdir()
+    paths = []
+    for first in range(0, documents, FILE_DOCUMENTS):
+        paths.append(folder / f"{first:09d}.npz")
+        matrix = counts(min(FILE_DOCUMENTS, documents - first), words, first)
+        scipy.sparse.save_npz(paths[-1], matrix, compressed=False)
+    return paths
+
+
+def recovered(topics):
+    """How many planted topics have a learned one whose ten best words are all theirs."""
+    origins = [{int(word) % PLANTED for word in topic["words"]} for topic in topics]
+    return len({origin.pop() for origin in origins if len(origin) == 1})
