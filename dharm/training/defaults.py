@@ -9,7 +9,8 @@ from dharm.training.settings import TrainSettings
 
 STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
 ROUND_ENTRIES = 4_000_000  # Bounds the rows that a round sends, whatever the vocabulary.
-PLAIN_RATE = 1.5
+PLAIN_RATE = 1.0
+LONG_TEXT = 150  # Tokens.
 
 
 def default_length(settings: TrainSettings, documents: int, length: float) -> dict[str, float]:
@@ -41,12 +42,24 @@ def _adaptive_rate(settings: TrainSettings, layout: Layout) -> float:
 
 
 def _plain_rate(settings: TrainSettings, layout: Layout) -> float:
-    """One rate must suit the commonest words, whose curvature is about |mean x|² / n."""
-    curvature, scale = 1.0, 0.0
+    """One rate must suit the steepest direction, whose curvature is about E|x|² / n.
+
+    Taking counts as Poisson, E|x|² = |mean x|² + the length. The second term is the larger in
+    short texts. Long texts need a lower rate still: without the scale n, the redraw of a long one
+    can fall on a single word, and its gradient then grows as the square of its length.
+    """
+    momentum = settings.momentum or 0
+    curvature, length, scale = 1.0, 0.0, 0.0
     for b, block in enumerate(layout.blocks):
         mean = block.frequency / block.observed
         curvature += float(mean @ mean)
+        length += mean.sum() * (block.kind == "multinomial")
         scale += mean.sum() * layout.counts_in_scale(b)
         if block.kind == "bernoulli" and settings.potentials == "constant":
-            curvature += block.states / 4  # With θ = 0, the model starts with half of them on.
-    return PLAIN_RATE * max(scale, 1) / curvature / (2 if settings.objective == "mcl" else 1)
+            # With θ = 0 half of the states come on. That pull is steady, so momentum damps it.
+            curvature += block.states / 4 * (1 - momentum) / (1 + momentum)
+    curvature = (curvature + length) / max(scale, 1)
+    if settings.objective == "cl":  # The words are clamped, so x enters once and not twice.
+        return 2 * PLAIN_RATE / math.sqrt(curvature)
+    caution = math.sqrt(1 + length / max(scale, 1) / LONG_TEXT)
+    return PLAIN_RATE / (curvature * caution) / (2 if settings.objective == "mcl" else 1)

@@ -22,11 +22,10 @@ _PAPERS: dict[str, Any] = {
     "step": "plain",
     "momentum": 0.9,
     "batch": 0,
-    "epochs": 1000.0,
     "readout": "weights",
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "default": _DEFAULT,
-    "lognormal": {**_PAPERS, "objective": "ml"},
-    "random-field": {**_PAPERS, "objective": "pl"},
+    "lognormal": {**_PAPERS, "objective": "ml", "epochs": 3000.0},
+    "random-field": {**_PAPERS, "objective": "pl", "epochs": 1000.0},
 }
