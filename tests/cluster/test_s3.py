@@ -1,0 +1,117 @@
+"""Input, corpus, checkpoint, model and codes on moto's S3 server, with worker processes."""
+
+import contextlib
+import io
+import json
+import logging
+import signal
+
+import numpy as np
+import pytest
+
+import dharm
+from tests import planted
+from tests.cluster.machines import Machine, start_on_loopback
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def settings(endpoint):
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+@pytest.fixture(scope="module")
+def s3(endpoint, settings):
+    s3fs = pytest.importorskip("s3fs")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        system = s3fs.S3FileSystem(
+            endpoint_url=endpoint,
+            key="dummy",
+            secret="dummy",
+            use_listings_cache=False,
+            skip_instance_cache=True,
+        )
+        system.mkdir("jobs")
+        yield system
+
+
+@pytest.fixture(scope="module")
+def machine(settings, tmp_path_factory):
+    with contextlib.closing(Machine(tmp_path_factory.mktemp("s3"), **settings)) as machine:
+        yield machine
+
+
+@pytest.fixture(scope="module")
+def there(machine):
+    return ["--scheduler", start_on_loopback(machine, 2)]
+
+
+@pytest.fixture(scope="module")
+def corpus_url(s3, machine, there, reference):
+    s3.put_file(str(reference.texts), "jobs/texts.jsonl")
+    machine.run("dharm", "ingest", "s3://jobs/*.jsonl", "-o", "s3://jobs/corpus", *there)
+    return "s3://jobs/corpus"
+
+
+@pytest.fixture(scope="module")
+def model_url(machine, there, corpus_url, reference):
+    machine.run("dharm", "train", corpus_url, "-o", "s3://jobs/model", *reference.options, *there)
+    return "s3://jobs/model"
+
+
+def downloaded(s3, url, folder):
+    s3.get(url, str(folder / "copy"), recursive=True)
+    return folder / "copy"
+
+
+def test_training_gives_the_bits_of_a_local_run(s3, model_url, reference, tmp_path):
+    reference.assert_same_bits(downloaded(s3, model_url, tmp_path))
+
+
+def test_info_and_topics(machine, corpus_url, model_url):
+    corpus, model, topics = (
+        json.loads(machine.run("dharm", *command, "--json"))
+        for command in [("info", corpus_url), ("info", model_url), ("topics", model_url)]
+    )
+    assert (corpus["documents"], corpus["words"]) == (4000, len(planted.WORDS))
+    assert model["topics"] == planted.TOPICS
+    assert len(planted.recovered(topics)) == planted.TOPICS
+
+
+def test_transform(s3, machine, there, corpus_url, model_url, reference):
+    machine.run("dharm", "transform", model_url, corpus_url, "-o", "s3://jobs/codes.npy", *there)
+    codes = np.load(io.BytesIO(s3.cat_file("jobs/codes.npy")))
+    np.testing.assert_array_equal(codes, dharm.transform(reference.model, reference.corpus))
+
+
+def test_another_machine_resumes_from_the_checkpoint(
+    s3, settings, machine, there, corpus_url, reference, steps_in, tmp_path
+):
+    job = ["dharm", "train", corpus_url, "-o", "s3://jobs/resumed", *reference.options, "--resume"]
+    first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
+    driver = machine.start(*job, *there, "--log", first)
+    driver.until(lambda: steps_in(first))
+    driver.popen.send_signal(signal.SIGTERM)
+    assert driver.wait() == 1
+    assert s3.find("jobs/resumed.checkpoint")
+
+    with contextlib.closing(Machine(tmp_path / "other", **settings)) as other:
+        other.run(*job, *there, "--log", second)
+    assert steps_in(second)[0] > steps_in(first)[-1]
+    reference.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))

@@ -1,0 +1,123 @@
+"""cluster/slurm, on a one-node Slurm. Its daemons listen everywhere, so it has its own host."""
+
+import contextlib
+import re
+import shutil
+import time
+
+import pytest
+import yaml
+
+from tests.cluster.machines import CLUSTER, PATIENCE, Host, require
+
+# The node claims more than the machine may have, so that the driver and its workers all fit.
+CONFIGURATION = """
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={folder}/munge,cred_expire=5
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+MailProg=/bin/true
+MpiDefault=none
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=65536
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+
+
+class Slurm:
+    def __init__(self, host):
+        self.host = host
+        folder = host.folder
+        # Slurm resolves no address, not even loopback's, on a host that has no other.
+        host.run("ip", "link", "add", "bridge0", "up", "type", "bridge")
+        host.run("ip", "address", "add", "10.77.0.1/24", "dev", "bridge0")
+        (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
+        host.environment["SLURM_CONF"] = str(folder / "slurm.conf")
+        host.run("mungekey", "--create", f"--keyfile={folder}/munge.key")
+        files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
+        munged = host.start("munged", "--foreground", "--force", f"--socket={folder}/munge", *files)
+        munged.until((folder / "munge").exists)
+        host.start("slurmctld", "-D")
+        host.start("slurmd", "-D")
+        self.until(lambda: host.run("sinfo", "--noheader", "--format=%T").strip() == "idle")
+
+    def submit(self, *arguments):
+        return self.host.run("sbatch", "--parsable", "train.sbatch", *arguments).strip()
+
+    def job(self, number):
+        return dict(re.findall(r"(\w+)=(\S*)", self.host.run("scontrol", "show", "job", number)))
+
+    def queue(self):
+        return self.host.run("squeue", "--noheader", "--format=%i").split()
+
+    def logs(self):
+        files = [*self.host.folder.glob("*-slurm*.log"), *self.host.folder.glob("**/dharm-*.*")]
+        return "\n".join(f"{path}:\n{path.read_text()[-3000:]}" for path in files if path.is_file())
+
+    def until(self, condition, pause=0.3):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, self.logs()
+            time.sleep(pause)
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    pytest.importorskip("dask_jobqueue")
+    require("slurmctld", "slurmd", "sbatch", "munged")
+    folder = tmp_path_factory.mktemp("slurm")
+    shutil.copytree(CLUSTER / "slurm", folder, dirs_exist_ok=True)
+    settings = yaml.safe_load((folder / "jobqueue.yaml").read_text())
+    settings["jobqueue"]["slurm"] |= {"cores": 1, "processes": 1, "interface": "lo"}
+    (folder / "jobqueue.yaml").write_text(yaml.safe_dump(settings))
+    with contextlib.closing(Host(folder)) as host:
+        yield Slurm(host)
+
+
+def test_a_job_out_of_time_requeues_itself_and_ends_in_the_same_bits(
+    slurm, reference, steps_in, tmp_path
+):
+    log = tmp_path / "steps.jsonl"
+    options = [*reference.options, "--log", log]
+    job = slurm.submit(2, reference.corpus, "-o", tmp_path / "model", *options)
+    slurm.until(lambda: steps_in(log), pause=0.02)
+    assert len(slurm.queue()) == 3
+
+    # The signal that Slurm sends before the time limit.
+    assert "--signal=B:USR1@" in (CLUSTER / "slurm/train.sbatch").read_text()
+    slurm.host.run("scancel", "--batch", "--signal=USR1", job)
+    slurm.until(lambda: slurm.job(job)["JobState"] not in ("RUNNING", "COMPLETING"))
+    assert slurm.job(job)["JobState"] == "PENDING", slurm.logs()
+    assert (tmp_path / "model.checkpoint").exists()
+
+    slurm.until(lambda: job not in slurm.queue())
+    ended = slurm.job(job)
+    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1"), slurm.logs()
+    reference.assert_same_bits(tmp_path / "model")
+    steps = steps_in(log)
+    assert steps == sorted(set(steps))  # None was done twice.
+
+    slurm.until(lambda: not slurm.queue())
+    workers = [path.read_text() for path in slurm.host.folder.glob("logs/*.err")]
+    assert any(re.search(r"Registered to: +tls://", text) for text in workers)
+    assert not list(slurm.host.folder.glob(".dask-jobqueue*"))  # The job's key is gone.
+
+
+def test_a_mistake_fails_the_job_once_and_leaves_no_worker(slurm, tmp_path):
+    job = slurm.submit(1, tmp_path / "missing", "-o", tmp_path / "model")
+    slurm.until(lambda: not slurm.queue())
+    ended = slurm.job(job)
+    assert (ended["JobState"], ended["ExitCode"], ended["Restarts"]) == ("FAILED", "2:0", "0")
+    output = (slurm.host.folder / f"dharm-{job}.out").read_text()
+    assert "dharm: error:" in output
+    assert "Traceback" not in output
