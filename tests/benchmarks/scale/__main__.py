@@ -1,4 +1,4 @@
-"""`python -m tests.benchmarks.scale [EXPERIMENT...] [--size 0.1]`. Needs Linux and 12 GB of disk."""
+"""`python -m tests.benchmarks.scale [EXPERIMENT...] [--size 0.1]`: Linux, and 12 GB of disk."""
 
 import argparse
 import contextlib
