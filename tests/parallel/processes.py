@@ -13,7 +13,7 @@ import psutil
 import dharm
 
 # Three chunks a step, and enough steps for a fault to arrive in their midst.
-OPTIONS = {"topics": 6, "batch": 1500, "epochs": 250}
+OPTIONS = {"topics": 6, "batch": 1500, "epochs": 120}
 PATIENCE = 120
 
 

@@ -15,7 +15,7 @@ from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from tests.parallel.processes import bits, listening_hosts, wait_for
 
-IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "8s"}
+IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask allows.
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_a_frozen_workers_tasks_go_to_the_others(processes, pair):
         return number, os.getpid()
 
     results = []
-    with dask.config.set({"distributed.comm.timeouts.tcp": "3s"}), connect(placement, 0) as cluster:
+    with dask.config.set({"distributed.comm.timeouts.tcp": "11s"}), connect(placement, 0) as cluster:
         for result in cluster.map(slowly, range(30)):
             results.append(result)
             if len(results) == 6:
