@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from dharm.errors import InputError
+from dharm.formats.planning import read_vocabulary
 from dharm.model.rows import Floats
 from dharm.options import build
 from dharm.store.corpus import Corpus
@@ -53,6 +54,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     shares_ : (topics,) each topic's share of the training documents.
     """
 
+    _columns: list[str] | None  # The words of the input's columns, if they are not the model's.
+
     def __init__(
         self,
         n_components: int = 50,
@@ -86,16 +89,30 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         with _parameter_names():
             build({"kind": self.kind}, TransformSettings)
             inputs = self._counts(X, reset=True) if _is_in_memory(X) else X
-            return self._adopt(train(inputs, **{**(self.options or {}), **options}))
+            options = {**(self.options or {}), **options}
+            self._adopt(train(inputs, **options))
+        if hasattr(inputs, "shape") and inputs.shape[1] != self.n_features_in_:
+            self._expect_columns(inputs.shape[1], options.get("vocab"))
+        return self
+
+    def _expect_columns(self, columns: int, vocab: Any) -> None:
+        """The model's words are not just the input's columns, as pruning has left some out."""
+        if isinstance(vocab, str | os.PathLike):
+            vocab = read_vocabulary(os.fspath(vocab)).to_pylist()
+        self._columns = list(map(str, range(columns) if vocab is None else vocab))[:columns]
+        self.n_features_in_ = columns
 
     def transform(self, X: Any) -> Floats:
-        """(documents, topics). A matrix must have a column for each word of `vocabulary_`."""
+        """(documents, topics). A matrix has the columns that `fit` saw, else `vocabulary_`."""
         model = self._fitted()
         (settings,) = build({"kind": self.kind}, TransformSettings)
         if _is_in_memory(X):
-            counts = self._counts(X, reset=False)
-            return model.coder(settings.kind)(model.features.batch_of_matrix(counts))
-        codes = transform(model, X, kind=self.kind, workers=self.workers, scheduler=self.scheduler)
+            X = self._counts(X, reset=False)
+            if self._columns is None:
+                return model.coder(settings.kind)(model.features.batch_of_matrix(X, model.main))
+        vocab = self._columns if hasattr(X, "shape") else None
+        placement: dict[str, Any] = {"workers": self.workers, "scheduler": self.scheduler}
+        codes = transform(model, X, None, kind=self.kind, vocab=vocab, **placement)
         assert codes is not None
         return codes
 
@@ -104,7 +121,9 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         model = self._fitted()
         (settings,) = build({"kind": self.kind}, TransformSettings)
         listed = [texts] if isinstance(texts, str) else texts
-        documents = documents_from_texts(listed, model.schema, model.words)
+        # None, and the NaN that pandas has for a gap, are empty texts.
+        filled = ["" if text is None or _is_nan(text) else text for text in listed]
+        documents = documents_from_texts(filled, model.reading(()), model.words)
         return model.coder(settings.kind)(model.features.batch(documents))
 
     def topics(self, words: int = 10) -> list[dict[str, Any]]:
@@ -117,12 +136,12 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @property
     def components_(self) -> Floats:
-        return self._fitted().word_scores(0).T.copy()
+        return self._fitted().word_scores(self._model.main).T.copy()
 
     @property
     def weights_(self) -> Floats:
         model = self._fitted()
-        return model.table[model.layout.blocks[0].span, : model.layout.topics].copy()
+        return model.table[model.layout.blocks[model.main].span, : model.layout.topics].copy()
 
     @property
     def vocabulary_(self) -> NDArray[np.object_]:
@@ -151,6 +170,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _adopt(self, model: TopicModel) -> "Harmonium":
         self._model = model
+        self._columns = None
         self.n_features_in_ = len(model.words)
         return self
 
@@ -176,15 +196,19 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
 
 def from_model(model: TopicModel) -> Harmonium:
-    """A fitted estimator. Its parameters are the settings that training used, defaults and all."""
-    others = dict(model.settings)
+    """A fitted estimator, whose parameters are the options that its training was given."""
+    others = dict(model.record["asked"]["options"])
     return Harmonium(
-        others.pop("topics"),
-        objective=others.pop("objective"),
-        epochs=others.pop("epochs"),
-        random_state=others.pop("seed"),
-        options=others,
+        others.pop("topics", model.layout.topics),
+        objective=others.pop("objective", None),
+        epochs=others.pop("epochs", None),
+        random_state=others.pop("seed", None),
+        options=others or None,
     )._adopt(model)
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and np.isnan(value)
 
 
 def _is_in_memory(X: Any) -> bool:

@@ -12,6 +12,8 @@ from typing import Any
 
 from dharm.errors import InputError
 
+MOST_NAMES = 20
+
 
 @dataclass(frozen=True)
 class Option:
@@ -35,10 +37,11 @@ def flag(name: str) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or all of them."""
+    """The end of a message about an unknown name: the nearest known one, or a list."""
     names = sorted(known)
     close = difflib.get_close_matches(name, names, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(names)}"
+    listed = ", ".join(names[:MOST_NAMES]) + (", …" if len(names) > MOST_NAMES else "")
+    return f"did you mean {close[0]!r}?" if close else f"choose from: {listed}"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A trained model: all that is needed to read new documents, code them and describe topics."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,20 @@ class TopicModel:
     version: int = 1
 
     @property
+    def main(self) -> int:
+        """The content block with the most weight. A bare text or a matrix is read into it."""
+        return max(self.layout.content, key=lambda b: self.layout.blocks[b].frequency.sum())
+
+    def reading(self, blocks: Iterable[int] | None = None) -> Schema:
+        """The schema, with the main field first, and only the content and these blocks if given."""
+        wanted = range(len(self.layout.blocks)) if blocks is None else sorted(blocks)
+        order = dict.fromkeys([self.main, *self.layout.content, *wanted])
+        return replace(self.schema, fields=tuple(self.schema.fields[b] for b in order))
+
+    @property
     def words(self) -> pa.Array:
         """The terms of the main field."""
-        return self.features.lexicons[0].terms
+        return self.features.lexicons[self.main].terms
 
     @property
     def shares(self) -> NDArray[np.float64]:
@@ -101,9 +113,12 @@ class TopicModel:
         rates, overall = self.word_rates(b)
         return relevance(rates, overall[:, None])
 
-    def best_states(self, b: int, count: int) -> NDArray[np.intp]:
-        """(topics, count) each topic's best words in block b, best first."""
-        return np.stack([largest(scores.copy(), count) for scores in self.word_scores(b).T])
+    def best_rows(self, count: int) -> NDArray[np.intp]:
+        """(topics, count) the rows of the table that hold each topic's best words, best first."""
+        content = self.layout.content
+        rows = np.concatenate([np.r_[self.layout.blocks[b].span] for b in content])
+        scores = np.concatenate([self.word_scores(b) for b in content])
+        return np.stack([rows[largest(column.copy(), count)] for column in scores.T])
 
     def word_rates(self, b: int) -> tuple[Floats, Floats]:
         """The share of documents that have each state: in each topic, and overall."""

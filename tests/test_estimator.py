@@ -78,11 +78,21 @@ def test_repeated_entries_are_summed_and_the_input_is_left_alone(fitted):
     assert repeated.data.tolist() == [1, 2, 0]
 
 
+@pytest.mark.parametrize("vocabulary", [None, planted.WORDS])
+def test_a_pruned_model_still_takes_the_columns_that_it_was_fitted_on(vocabulary):
+    estimator = dharm.Harmonium(6, vocabulary=vocabulary, options={"max_words": 100})
+    codes = estimator.fit_transform(MATRIX)
+    assert (estimator.n_features_in_, len(estimator.vocabulary_)) == (400, 100)
+    assert LogisticRegression().fit(codes, LABELS).score(codes, LABELS) > 0.95
+
+
 def test_bad_input_is_refused(fitted):
     with pytest.raises(NotFittedError):
         dharm.Harmonium().transform(MATRIX)
     with pytest.raises(ValueError, match="n_components must be at least 1"):
         dharm.Harmonium(0).fit(MATRIX)
+    with pytest.raises(ValueError, match="is text where a path belongs"):
+        dharm.Harmonium().fit(["a long text " * 50])
     with pytest.raises(ValueError, match="Negative"):
         fitted.transform(-MATRIX)
     with pytest.raises(ValueError, match="expecting 400 features"):

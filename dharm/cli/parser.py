@@ -11,6 +11,7 @@ from dharm.parallel.placement import Placement
 from dharm.training.settings import TrainSettings
 from dharm.version import __version__
 from dharm.workflows.settings import (
+    ATTRIBUTE_OPTIONS,
     READING_OPTIONS,
     EvaluateSettings,
     PredictSettings,
@@ -85,6 +86,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = _Command(commands, "evaluate", "score a model on other documents", model=True)
     evaluate.json()
     evaluate.applies_model(EvaluateSettings)
+    evaluate.options(IngestSettings, "fields to judge by that the model lacks", ATTRIBUTE_OPTIONS)
 
     info = _Command(commands, "info", "print facts about a corpus or a model")
     info.parser.add_argument("store", metavar="CORPUS|MODEL")

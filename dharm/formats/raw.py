@@ -173,4 +173,15 @@ def input_names(inputs: Inputs) -> list[str]:
     names = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError("the input must be a path, a list of paths, a corpus or a count matrix")
-    return [os.fspath(name) for name in names]
+    paths = [os.fspath(name) for name in names]
+    for path in paths:
+        if (
+            "\n" in path
+            or "\0" in path
+            or max(map(len, path.encode(errors="replace").split(b"/"))) > 255
+        ):
+            raise InputError(
+                f"{path[:40]!r}… is text where a path belongs; write the texts to a file, "
+                "or count them with CountVectorizer"
+            )
+    return paths

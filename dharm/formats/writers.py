@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import logging
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +16,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.errors import DharmError, InputError
+from dharm.formats.access import is_remote_error, reading, url_system
+
+log = logging.getLogger("dharm")
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 # A spreadsheet runs a cell that begins so as a formula, even in quotes. A plain number is safe.
@@ -34,17 +39,14 @@ def check_file_output(output: str, suffixes: tuple[str, ...], overwrite: bool) -
 def _exists(output: str) -> bool:
     if "://" not in output:
         return Path(output).exists()
-    import fsspec
-
-    system, path = fsspec.url_to_fs(output)
-    return bool(system.exists(path))
+    system, path = url_system(output)
+    with reading(output):
+        return bool(system.exists(path))
 
 
 @contextlib.contextmanager
 def whole_file(output: str) -> Iterator[IO[bytes]]:
     """A seekable file, which is moved or uploaded to `output` if the block ends well."""
-    import tempfile
-
     local = "://" not in output
     folder = Path(output).parent if local else Path(tempfile.gettempdir())
     draft = folder / f".{Path(output).name}.{secrets.token_hex(6)}"
@@ -57,11 +59,11 @@ def whole_file(output: str) -> Iterator[IO[bytes]]:
         if local:
             draft.replace(output)
         else:
-            import fsspec
-
-            system, path = fsspec.url_to_fs(output)
+            system, path = url_system(output)
             system.put_file(str(draft), path)
-    except OSError as error:
+    except Exception as error:
+        if not (isinstance(error, OSError) or is_remote_error(error)):
+            raise
         mistake = isinstance(
             error, PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError
         )
@@ -111,11 +113,19 @@ def _write_csv(file: IO[bytes], parts: Iterable[pa.Table], schema: pa.Schema) ->
 
     file.write("\ufeff".encode())  # Without the mark, Excel reads UTF-8 as a legacy code page.
     names = _inert(pa.array(schema.names)).to_pylist()
+    changed = False
     empty = schema.empty_table().rename_columns(names)
     with pyarrow.csv.CSVWriter(file, empty.schema) as writer:
         for part in parts:
             columns = [_inert(c) if c.type == pa.string() else c for c in part.columns]
-            writer.write_table(pa.table(columns, names=names))
+            written = pa.table(columns, names=names)
+            changed = changed or not written.rename_columns(part.column_names).equals(part)
+            writer.write_table(written)
+    if changed:
+        log.warning(
+            "some text began like a spreadsheet formula, and now has an apostrophe in front; "
+            "a .parquet output keeps it as it is"
+        )
 
 
 def _inert(texts: Any) -> Any:

@@ -1,5 +1,8 @@
 """How well a topic's best words go together, and how far topics differ."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
@@ -10,15 +13,16 @@ TOP_WORDS = 10
 
 
 def cooccurrence(
-    documents: SparseRows, best: NDArray[np.integer], states: int
+    blocks: Sequence[SparseRows], best: NDArray[np.integer], states: int
 ) -> NDArray[np.int64]:
     """(topics, words, words) the documents that have both words, for `best`, (topics, words)."""
-    ones = np.ones(len(documents.indices), np.int64)
-    shape = (documents.size, states)
-    present = scipy.sparse.csr_array((ones, documents.indices, documents.indptr), shape)
+    present: Any = sum(
+        scipy.sparse.csr_array((np.ones(len(data), np.int64), rows, ends), (len(ends) - 1, states))
+        for ends, rows, data in blocks
+    )
     columns, size = present[:, best.ravel()].tocsc(), best.shape[1]
-    blocks = (columns[:, k * size : (k + 1) * size] for k in range(len(best)))
-    return np.stack([(block.T @ block).toarray() for block in blocks])
+    topics = (columns[:, k * size : (k + 1) * size] for k in range(len(best)))
+    return np.stack([(topic.T @ topic).toarray() for topic in topics])
 
 
 def npmi(together: NDArray[np.int64], documents: int) -> float:

@@ -21,11 +21,20 @@ from numpy.typing import NDArray
 
 from dharm.errors import DivergenceError
 from dharm.model.rows import AHEAD, Floats, Indices
-from dharm.model.simd import aligned_zeros, blend, dot, exp, kernel, prefetch
+from dharm.model.simd import (
+    aligned_empty,
+    aligned_zeros,
+    blend,
+    copy_row,
+    dot,
+    exp,
+    kernel,
+    prefetch,
+)
 
 SQUARE_DECAY = 0.99  # β₂
 SPENT = 1e-6  # Momentum that has decayed to this share is dropped.
-STRIP = 16
+STRIP = 128
 WARM_UP = 0.05  # The share of the steps over which the rate rises.
 LARGEST_WEIGHT = 1e3  # Root mean square of a row. Trained weights are of order 1.
 _STATE = ("table", "velocity", "square", "seen", "size", "current")
@@ -88,7 +97,7 @@ class Optimiser:
         return self._values(rows, keep=False)
 
     def _values(self, rows: Indices, keep: bool) -> Floats:
-        rule, out = self.rule, aligned_zeros(len(rows), self.table.shape[1])
+        rule, out = self.rule, aligned_empty(len(rows), self.table.shape[1])
         _catch_up(
             rows, self.table, self.velocity, self.size, self.current, self.step, rule.topics,
             rule.rates, self._elapsed, rule.momentum, rule.prior, keep, out,
@@ -125,11 +134,12 @@ def _catch_up(
     out: Floats,
 ) -> None:
     for k in range(len(rows)):
-        prefetch(table, rows[min(k + AHEAD, len(rows) - 1)])
-        prefetch(velocity, rows[min(k + AHEAD, len(rows) - 1)])
+        ahead = rows[min(k + AHEAD, len(rows) - 1)]
+        prefetch(table, ahead)
+        prefetch(velocity, ahead)
         row = rows[k]
         if current[row] == step:
-            blend(out, k, 1.0, table, row, 0.0, table, row)
+            copy_row(out, k, table, row)
             continue
         # Over the missed steps, w ← kept w + coasted m and m ← left m. θ is never shrunk.
         strength = prior * size[row]
@@ -147,7 +157,7 @@ def _catch_up(
         out[k, topics] = table[row, topics] + unshrunk * velocity[row, topics]
         if keep:
             current[row] = step
-            blend(table, row, 1.0, out, k, 0.0, out, k)
+            copy_row(table, row, out, k)
             blend(velocity, row, left, velocity, row, 0.0, velocity, row)
 
 
@@ -169,24 +179,25 @@ def _apply(
     prior: float,
     adaptive: bool,
 ) -> int:
-    # Three short loops, not one long one: a row's scalars form a chain that is slow to wait for.
+    # The step sizes first, in a loop of their own: each is a chain of slow scalar operations, and
+    # only a short loop lets several of those overlap.
     runaways = 0
     for first in range(0, len(rows), STRIP):
         strip, g = rows[first : first + STRIP], gradient[first : first + STRIP]
         for k in range(len(strip)):
-            prefetch(table, strip[k])
-            prefetch(velocity, strip[k])
+            row = strip[k]
             g[k, topics] *= potential_rate
-            if pinned[strip[k]]:
+            if pinned[row]:
                 g[k] = 0
-        for k in range(len(strip) if adaptive else 0):
-            row = strip[k]
-            square[row] += (1 - SQUARE_DECAY) * (dot(g, k, g, k) / topics - square[row])
-            seen[row] += (1 - SQUARE_DECAY) * (1 - seen[row])
-            size[row] = np.float32(1) / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
-        for k in range(len(strip)):
-            row = strip[k]
+            if adaptive:
+                square[row] += (1 - SQUARE_DECAY) * (dot(g, k, g, k) / topics - square[row])
+                seen[row] += (1 - SQUARE_DECAY) * (1 - seen[row])
+                size[row] = np.float32(1) / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
             current[row] += 1
+        for k in range(len(strip)):
+            row, ahead = strip[k], rows[min(first + k + AHEAD, len(rows) - 1)]
+            prefetch(table, ahead)
+            prefetch(velocity, ahead)
             potential, kept = table[row, topics], exp(np.float32(-rate * prior * size[row]))
             blend(velocity, row, momentum, velocity, row, (1 - momentum) * size[row], g, k)
             blend(table, row, kept, table, row, rate, velocity, row)

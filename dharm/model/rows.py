@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.simd import LANES, add_scaled, aligned_zeros, kernel, prefetch
+from dharm.model.simd import (
+    LANES,
+    add_scaled,
+    aligned_empty,
+    aligned_zeros,
+    copy_row,
+    kernel,
+    prefetch,
+)
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -86,7 +94,10 @@ def padded_width(columns: int) -> int:
 
 
 def take_rows(table: Floats, rows: Indices) -> Floats:
-    return table.take(rows, axis=0, out=aligned_zeros(len(rows), table.shape[1]), mode="clip")
+    """table[rows]"""
+    taken = aligned_empty(len(rows), table.shape[1])
+    _take_rows(table, rows, taken)
+    return taken
 
 
 def widen(dense: NDArray[np.floating], width: int | None = None) -> Floats:
@@ -115,6 +126,21 @@ class RowIndex:
 
     def localise(self, sparse: SparseRows) -> SparseRows:
         return sparse._replace(indices=self.local(sparse.indices))
+
+    def union(self, parts: Sequence[Indices]) -> tuple[Indices, list[Indices]]:
+        """The rows of all parts, and the positions among them of each part's distinct rows.
+
+        A lone part keeps its order. Otherwise the rows ascend, which suits the cache.
+        """
+        if len(parts) == 1:
+            return parts[0], [np.arange(len(parts[0]), dtype=np.int32)]
+        for part in parts:
+            self.local(part)
+        rows = self._used[: self._count]
+        rows.sort()
+        self._number[rows] = np.arange(len(rows), dtype=np.int32)
+        positions = [self._number.take(part) for part in parts]
+        return self.finish(), positions
 
     def used(self) -> Indices:
         """The rows used so far, by their numbers."""
@@ -211,7 +237,15 @@ def _scatter(indptr: Offsets, indices: Indices, data: Floats, dense: Floats, tab
 
 
 @kernel
+def _take_rows(table: Floats, rows: Indices, taken: Floats) -> None:
+    for k in range(len(rows)):
+        prefetch(table, rows[min(k + AHEAD, len(rows) - 1)])
+        copy_row(taken, k, table, rows[k])
+
+
+@kernel
 def add_rows(table: Floats, rows: Indices, values: Floats) -> None:
     """table[rows] += values"""
     for k in range(len(rows)):
+        prefetch(table, rows[min(k + AHEAD, len(rows) - 1)])
         add_scaled(table, rows[k], 1.0, values, k)

@@ -41,8 +41,16 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> Any:
     """Zeros that start on a cache line. A vector across two lines is stored at half speed."""
+    return _aligned(np.zeros, rows, width, dtype)
+
+
+def aligned_empty(rows: int, width: int) -> Any:
+    return _aligned(np.empty, rows, width, np.float32)
+
+
+def _aligned(allocate: Callable[..., Any], rows: int, width: int, dtype: type) -> Any:
     size = rows * width * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = allocate(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(rows, width)
 
@@ -118,6 +126,18 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 
 def _spread(builder: Any, value: Any) -> Any:
     return _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT32(0)), [0] * LANES)
+
+
+@intrinsic
+def copy_row(typing: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
+    """target[i] = source[j]"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into, other = _rows(context, builder, signature, arguments)
+        with into.positions() as k:
+            into[k] = other[k]
+
+    return types.void(target, types.intp, source, types.intp), emit
 
 
 @intrinsic

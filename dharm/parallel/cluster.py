@@ -1,6 +1,7 @@
 """Start or join a Dask cluster, and map a function over it."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import functools
 import logging
@@ -8,7 +9,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from dharm.errors import DharmError, InputError
+from dharm.errors import DharmError
 from dharm.parallel.enlist import enlist
 from dharm.parallel.placement import Placement, local_processes
 from dharm.version import __version__
@@ -22,7 +23,6 @@ log = logging.getLogger("dharm")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CONNECT_SECONDS = 15
 # A batch system may take minutes to grant workers, or to replace lost ones.
 WAIT_FOR_WORKERS_SECONDS = 900.0
 SHUN_SECONDS = 120.0
@@ -45,8 +45,11 @@ class Cluster:
 
     @functools.cached_property
     def client(self) -> "Client":
+        from dharm.parallel.joining import check_timeout, join
+
+        check_timeout()
         if self._scheduler is not None:
-            return self._resources.enter_context(_join(self._scheduler))
+            return self._resources.enter_context(join(self._scheduler))
         from dharm.parallel.local import local_cluster
 
         client, self._children = self._resources.enter_context(local_cluster(self._processes))
@@ -59,9 +62,12 @@ class Cluster:
     def close(self) -> None:
         self._resources.close()
 
+    def start(self, work: Coroutine[Any, Any, Result]) -> concurrent.futures.Future[Result]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Run a coroutine on the client's event loop, and wait for it."""
-        future = asyncio.run_coroutine_threadsafe(work, self.loop)
+        future = self.start(work)
         try:
             return future.result()
         finally:
@@ -150,28 +156,3 @@ def connect(
     """The cluster for a job of about `seconds` of CPU time, which can use `most` workers."""
     processes = 0 if placement.scheduler else placement.workers or local_processes(seconds, most)
     return contextlib.closing(Cluster(placement.scheduler, processes))
-
-
-def _join(scheduler: str) -> "Client":
-    from pathlib import Path
-
-    from distributed import Client
-
-    in_file = scheduler.endswith(".json")
-    if in_file and not Path(scheduler).is_file():
-        raise InputError(f"--scheduler: there is no scheduler file {scheduler}")
-    try:
-        return Client(
-            address=None if in_file else scheduler,
-            scheduler_file=scheduler if in_file else None,
-            timeout=CONNECT_SECONDS,
-            set_as_default=False,
-            direct_to_workers=True,
-        )
-    except ValueError as error:
-        raise InputError(f"--scheduler {scheduler}: {error}; write tcp://HOST:PORT") from error
-    except OSError as error:
-        raise DharmError(
-            f"no Dask scheduler answered at {scheduler} in {CONNECT_SECONDS} s; "
-            "check the address, and that `dask scheduler` is running"
-        ) from error

@@ -18,13 +18,11 @@ from dharm.errors import DharmError
 from dharm.model.rows import Floats, Indices, RowIndex
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.links import POLL_SECONDS, WorkerLost
+from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, WorkerLost
 from dharm.parallel.tree import Branches, deal
 from dharm.parallel.worker import Chunk, ChunkSource, Share, merge
 
 log = logging.getLogger("dharm")
-
-MOST_ATTEMPTS = 8
 
 Read = Callable[[Indices], Floats]
 
@@ -78,6 +76,7 @@ class Crew:
         begun = False
         for chunks, following in itertools.pairwise(itertools.chain(rounds, [()])):
             for attempt in itertools.count(1):
+                started = time.perf_counter()
                 try:
                     if self._muster() or not begun:
                         self._cluster.run(self._begin(task, chunks))
@@ -85,6 +84,7 @@ class Crew:
                     total = self._round(following, read)
                     break
                 except WorkerLost as lost:
+                    self.meter.traffic += time.perf_counter() - started
                     self._dismiss(lost, attempt)
             yield total
 
@@ -101,8 +101,7 @@ class Crew:
         if len(busy) == 1:
             rows, share = wanted[busy[0]], shares[busy[0]]
         else:
-            positions = list(map(self._index.local, wanted))
-            rows = self._index.finish()
+            rows, positions = self._index.union(wanted)
             share = merge(shares, positions, len(rows))
         return Total(rows, share.sum.into_floats() if share.sum else None, share.notes)
 

@@ -18,6 +18,7 @@ from distributed.protocol import to_serialize
 from dharm.errors import DharmError
 
 OPERATION = "dharm_serve"
+MOST_ATTEMPTS = 8  # At one step or task, while workers are being lost.
 PULSE_SECONDS = 1.0
 POLL_SECONDS = 2.0  # How often a driver asks the scheduler which workers there are.
 

@@ -1,17 +1,17 @@
 """Map a function over items as Dask tasks, in order and with few in flight."""
 
+import concurrent.futures
 import logging
 import time
 import warnings
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from distributed import Future, KilledWorker
 
 from dharm.errors import DharmError
-from dharm.parallel.links import POLL_SECONDS, Sealed, patience
+from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Sealed, patience
 
 if TYPE_CHECKING:
     from dharm.parallel.cluster import Cluster
@@ -19,21 +19,28 @@ if TYPE_CHECKING:
 log = logging.getLogger("dharm")
 
 DRAIN_SECONDS = 10.0
+_OUT_OF_MEMORY = "workers keep being lost over one task; they may be short of memory"
+
+
+class _Task(NamedTuple):
+    item: Any
+    worker: str
+    future: Future
 
 
 class Mapping:
-    """The tasks of one `map`. Dask redoes those of a dead worker; this, those of a frozen one."""
+    """The tasks of one `map`. When a worker is lost, those pending are placed again."""
 
     def __init__(self, cluster: "Cluster", function: Callable[[Any], Any]) -> None:
         self._cluster = cluster
         self._function = function
-        self._pending: deque[tuple[Any, Future]] = deque()
+        self._pending: deque[_Task] = deque()
         self._place(cluster.workers())
 
     def results(self, items: Iterable[Any]) -> Iterator[Any]:
         try:
             for item in items:
-                self._pending.append((item, self._submit(_attempt, self._shared, Sealed(item))))
+                self._add(item)
                 while len(self._pending) > 2 * len(self._workers):
                     yield self._oldest()
             while self._pending:
@@ -41,54 +48,76 @@ class Mapping:
         except (Exception, KeyboardInterrupt):
             # Tasks that write should have ended before the caller clears up after them.
             deadline = time.monotonic() + DRAIN_SECONDS
-            while time.monotonic() < deadline and not all(f.done() for _, f in self._pending):
+            while time.monotonic() < deadline and self._unfinished():
                 time.sleep(0.05)
             raise
+
+    def _unfinished(self) -> Counter[str]:
+        return Counter(task.worker for task in self._pending if not task.future.done())
+
+    def _add(self, item: Any) -> None:
+        """The scheduler would favour the worker that has the function, or a frozen, idle one."""
+        worker = min(self._workers, key=self._unfinished().__getitem__)
+        future = self._submit(worker, _attempt, self._shared, Sealed(item))
+        self._pending.append(_Task(item, worker, future))
 
     def _place(self, workers: list[str]) -> None:
         """Send all that is pending to these workers."""
         self._workers, self._checked = workers, time.monotonic()
-        self._shared = self._submit(_keep, Sealed(self._function))
-        self._pending = deque(
-            (item, self._submit(_attempt, self._shared, Sealed(item))) for item, _ in self._pending
-        )
+        self._shared = self._submit(workers[0], _keep, Sealed(self._function))
+        again, self._pending = self._pending, deque()
+        for task in again:
+            self._add(task.item)
 
-    def _submit(self, *call: Any) -> Future:
+    def _submit(self, worker: str, *call: Any) -> Future:
         if self._cluster.client.status != "running":
             raise self._cluster.scheduler_gone()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._cluster.client.submit(
-                *call, pure=False, workers=self._workers, allow_other_workers=True
-            )
+            return self._cluster.client.submit(*call, pure=False, workers=[worker])
 
     def _oldest(self) -> Any:
+        for _ in range(MOST_ATTEMPTS):
+            # Not `result(timeout)`, which may wait for ever for a result on a frozen worker.
+            fetching = self._cluster.start(_fetch(self._pending[0].future))
+            try:
+                if self._arrives(fetching):
+                    return self._take(fetching)
+            finally:
+                fetching.cancel()
+        raise DharmError(_OUT_OF_MEMORY)
+
+    def _arrives(self, fetching: concurrent.futures.Future[Any]) -> bool:
+        """False if a worker was lost first, and the pending tasks were placed again."""
         since = time.monotonic()
         while True:
             if time.monotonic() > self._checked + POLL_SECONDS:
                 overdue = time.monotonic() > since + patience()
-                since = time.monotonic() if overdue else since
-                self._follow(self._cluster.workers(recheck=overdue))
-            try:
-                result = self._pending[0][1].result(timeout=POLL_SECONDS)
-            except TimeoutError:
-                continue
-            except CancelledError as error:
-                raise self._cluster.scheduler_gone() from error
-            except KilledWorker as error:
-                raise DharmError(
-                    "one task killed each worker that tried it; they may be short of memory"
-                ) from error
-            self._pending.popleft()
-            if isinstance(result, Exception):
-                raise result
-            return result
+                workers = self._cluster.workers(recheck=overdue)
+                if lost := set(self._workers) - set(workers):
+                    log.warning(f"lost the worker at {min(lost)}; doing its tasks again")
+                    self._place(workers)
+                    return False
+                self._workers, self._checked = workers, time.monotonic()
+                since = self._checked if overdue else since
+            if concurrent.futures.wait([fetching], POLL_SECONDS).done:
+                return True
 
-    def _follow(self, workers: list[str]) -> None:
-        if any(map(self._cluster.is_shunned, set(self._workers) - set(workers))):
-            log.warning("a worker has stopped answering; giving its tasks to the others")
-            self._place(workers)
-        self._workers, self._checked = workers, time.monotonic()
+    def _take(self, fetching: concurrent.futures.Future[Any]) -> Any:
+        try:
+            result = fetching.result()
+        except concurrent.futures.CancelledError as error:
+            raise self._cluster.scheduler_gone() from error
+        except KilledWorker as error:
+            raise DharmError(_OUT_OF_MEMORY) from error
+        self._pending.popleft()
+        if isinstance(result, DharmError):
+            raise result
+        return result
+
+
+async def _fetch(future: Future) -> Any:
+    return await future
 
 
 def _keep(function: Sealed) -> Sealed:
@@ -99,5 +128,5 @@ def _attempt(function: Sealed, item: Sealed) -> Any:
     """An error is returned, not raised: Dask would log a user's mistake with a traceback."""
     try:
         return function.content(item.content)
-    except (DharmError, TimeoutError) as error:
+    except DharmError as error:
         return error

@@ -16,6 +16,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+
 from dharm.model.rows import Floats, Indices, RowIndex, take_rows
 from dharm.model.sums import Task
 from dharm.parallel.links import Link, WorkerLost
@@ -85,6 +87,7 @@ class _Node:
         if not dealt:
             await self._parent.send(await self._off_loop(self._worker.compute, table))
             return
+        table = np.require(table, requirements=("C", "W"))
         own, *tables = (take_rows(table, positions) for positions in self._positions)
         await self._below.send([("advance", *pair) for pair in zip(tables, dealt, strict=True)])
         shares = [await self._off_loop(self._worker.compute, own), *await self._below.receive()]
@@ -92,8 +95,7 @@ class _Node:
 
     async def _announce_rows(self, own: Indices) -> None:
         if self._below.links:
-            self._positions = list(map(self._index.local, [own, *await self._below.receive()]))
-            own = self._index.finish()
+            own, self._positions = self._index.union([own, *await self._below.receive()])
         await self._parent.send(own)
 
     async def _off_loop(self, function: Callable[..., Item], *arguments: Any) -> Item:

@@ -68,10 +68,11 @@ class ShardWorker:
         """Get ready for these chunks. Returns the rows of the table that they need."""
         started, waited = time.perf_counter(), self._source.waited
         works = [self._prepare_one(chunk) for chunk in chunks]
-        self._prepared = [(compute, self._index.local(rows)) for compute, rows in works]
+        rows, positions = self._index.union([rows for _, rows in works])
+        self._prepared = [(work[0], place) for work, place in zip(works, positions, strict=True)]
         self._loading = self._source.waited - waited
         self._preparing = time.perf_counter() - started - self._loading
-        return self._index.finish()
+        return rows
 
     def _prepare_one(self, chunk: Chunk) -> tuple[Compute, Indices]:
         rng = np.random.default_rng(chunk.key)

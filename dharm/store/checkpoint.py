@@ -1,5 +1,6 @@
 """Checkpoints of a run, in a folder beside its model. Each is a store named by its step."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from dharm.store.locations import Location, join, locate
 from dharm.store.staging import kind_of, open_store, staged
 
 _GROUP = "state"
+_OURS = re.compile(r"\d{9}|\.\d{9}\.partial-.*")  # A checkpoint, or one being written.
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Checkpoints:
 
     def __init__(self, model: Location) -> None:
         self.location = f"{locate(model)}.checkpoint"
-        if foreign := [name for name in self._names() if not name.lstrip(".")[:9].isdigit()]:
+        if foreign := [name for name in self._names() if not _OURS.fullmatch(name)]:
             raise InputError(
                 f"{self.location} is where checkpoints go, but it holds {foreign[0]}; "
                 "move it, or choose another output"

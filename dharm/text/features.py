@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dharm.documents import Counts, Documents, FieldKind
 from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows
@@ -37,12 +38,22 @@ class Lexicon:
     def _index(self) -> TermIndex:
         return TermIndex(self.terms if self.unit else term_keys(self.terms, self.kind, None))
 
+    @cached_property
+    def _folded(self) -> TermIndex | None:
+        """A list given by --vocab may have capitals, which the tokeniser never gives."""
+        lower = pc.utf8_lower(self.terms)
+        return TermIndex(lower) if self.kind == "words" and not lower.equals(self.terms) else None
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def states(self, terms: pa.Array) -> Indices:
         """Each term's state, or −1."""
-        return self._index.find(term_keys(terms, self.kind, self.unit))
+        states = self._index.find(term_keys(terms, self.kind, self.unit))
+        if self._folded is not None:
+            others = self._folded.find(terms)
+            states = np.where((states < 0) & ~np.isin(others, states), others, states)
+        return states
 
 
 def weighted(counts: Floats, weighting: str) -> Floats:
@@ -72,14 +83,16 @@ class Features:
             start += len(lexicon.terms)
         return tuple(blocks)
 
-    def batch_of_matrix(self, matrix: Any) -> Batch:
-        """From a canonical SciPy CSR matrix whose columns are the first lexicon's terms."""
+    def batch_of_matrix(self, matrix: Any, block: int) -> Batch:
+        """From a canonical SciPy CSR matrix whose columns are the terms of one block."""
+        start = sum(len(lexicon.terms) for lexicon in self.lexicons[:block])
+        weighting = self.weighting if self.lexicons[block].kind == "words" else "binary"
         rows = SparseRows(
             matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.int32, copy=False),
-            weighted(matrix.data.astype(np.float32, copy=False), self.weighting),
+            np.add(matrix.indices, start, dtype=np.int32, casting="unsafe"),
+            weighted(np.require(matrix.data, np.float32, ("C", "W")), weighting),
         )
-        return (rows, *(no_rows(rows.size) for _ in self.lexicons[1:]))
+        return tuple(rows if b == block else rows.emptied() for b in range(len(self.lexicons)))
 
     def _rows(self, counts: Counts, lexicon: Lexicon, start: int) -> SparseRows:
         states = lexicon.states(counts.terms)

@@ -16,7 +16,8 @@ from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.features import weighted
 
-WATCHED_DOCUMENTS = 300  # About this many of the held-out documents go to the driver.
+WATCHED_DOCUMENTS = 300  # About this many of the held-out documents go to the driver,
+GUARDED_DOCUMENTS = 64  # and this many training documents, which reveal a divergence.
 
 
 def default_holdout(documents: int) -> float:
@@ -67,12 +68,13 @@ def add_tallies(tallies: Sequence[Tally]) -> Tally:
 class Census:
     tallies: dict[str, Tally]
     training: list[int]  # the training documents of each shard
-    watched: list[Documents]
+    watched: list[Documents]  # a few, both held out and not
 
 
 def take_census(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster) -> Census:
     watched = min(holdout, WATCHED_DOCUMENTS / corpus.documents)
-    count = partial(_count_shard, corpus.location, holdout, watched, weighting)
+    shares = (watched, min(GUARDED_DOCUMENTS / corpus.documents, 1))
+    count = partial(_count_shard, corpus.location, holdout, shares, weighting)
     return _add_up(cluster.map(count, corpus.shards))
 
 
@@ -94,7 +96,7 @@ def _add_up(parts: Iterable[Census]) -> Census:
 
 
 def _count_shard(
-    location: str, holdout: float, watched: float, weighting: str, shard: ShardInfo
+    location: str, holdout: float, shares: tuple[float, float], weighting: str, shard: ShardInfo
 ) -> Census:
     documents = read_shard(location, shard, ids=False)
     training = ~is_held_out(documents, holdout)
@@ -106,7 +108,9 @@ def _count_shard(
         )
         observed = np.count_nonzero(np.diff(counts.indptr)[training])
         tallies[name] = Tally(counts.terms, found, frequency, int(observed))
-    chosen = np.flatnonzero(is_held_out(documents, watched))[: 2 * WATCHED_DOCUMENTS]
+    watched = is_held_out(documents, shares[0])
+    guarded = training & ~is_held_out(documents, 1 - shares[1])
+    chosen = np.flatnonzero(watched | guarded)[: 2 * WATCHED_DOCUMENTS]
     return Census(
         tallies, [int(training.sum())], [_subset(documents, chosen)] if len(chosen) else []
     )

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dharm.model.blocks import Layout
+from dharm.training.objective import conditionals_for
 from dharm.training.settings import TrainSettings
 
 STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
@@ -59,7 +60,11 @@ def _plain_rate(settings: TrainSettings, layout: Layout) -> float:
             # With θ = 0 half of the states come on. That pull is steady, so momentum damps it.
             curvature += block.states / 4 * (1 - momentum) / (1 + momentum)
     curvature = (curvature + length) / max(scale, 1)
-    if settings.objective == "cl":  # The words are clamped, so x enters once and not twice.
-        return 2 * PLAIN_RATE / math.sqrt(curvature)
     caution = math.sqrt(1 + length / max(scale, 1) / LONG_TEXT)
-    return PLAIN_RATE / (curvature * caution) / (2 if settings.objective == "mcl" else 1)
+    redrawn = clamped = 0.0
+    for conditional in conditionals_for(settings, layout):
+        if set(conditional.targets) & set(layout.content):
+            redrawn += conditional.weight * curvature * caution
+        else:  # With the words clamped, x enters the curvature once and not twice.
+            clamped += conditional.weight * math.sqrt(curvature) / 2
+    return PLAIN_RATE / max(redrawn, clamped) / (2 if settings.objective == "mcl" else 1)

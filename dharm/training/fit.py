@@ -26,6 +26,8 @@ from dharm.version import __version__
 
 log = logging.getLogger("dharm")
 
+WORTH_SAVING = 60.0  # Seconds of steps.
+
 
 def fit(
     corpus: Corpus,
@@ -90,6 +92,8 @@ def _train(
         )
         if recovery.is_due():
             recovery.save(optimiser, recipe.settings, progress.curve)
+    if recovery.is_due(within=WORTH_SAVING):  # The readout and the model's own write may yet fail.
+        recovery.save(optimiser, recipe.settings, progress.curve)
 
 
 @contextlib.contextmanager
@@ -105,12 +109,12 @@ def _saved_on_failure(
             f"training diverged at step {max(optimiser.step, 1)}: {error}. No model was written; "
             f"try a --rate well below {recipe.settings.rate:g}"
         ) from None
-    except (KeyboardInterrupt, DharmError) as cause:
+    except (KeyboardInterrupt, Exception) as cause:
         crew.close()
         if optimiser.step or isinstance(cause, KeyboardInterrupt):
             try:
                 recovery.save(optimiser, recipe.settings, progress.curve)
-            except DharmError as error:
+            except (DharmError, MemoryError) as error:
                 log.warning(f"no checkpoint could be saved: {error}")
         recovery.announce()
         raise

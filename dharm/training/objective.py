@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from dharm.errors import InputError
 from dharm.formats.schema import name_key
-from dharm.model.blocks import Conditional, Layout
+from dharm.model.blocks import Block, Conditional, Layout
 from dharm.model.contrastive import ContrastiveGradient
 from dharm.model.predictive import PredictiveGradient
 from dharm.model.sums import Task
@@ -14,6 +16,9 @@ from dharm.training.settings import TrainSettings
 
 # With --predict, all of a document's content counts as much as this many predicted values.
 CONTENT_WORTH = 0.5
+# A target with more nats a document than this (a long list of authors) gets less weight: it would
+# spend the topics on memorising the training documents.
+LABEL_NATS = 4.0
 
 
 def named_fields(names: Sequence[str], fields: Sequence[str], option: str) -> tuple[int, ...]:
@@ -61,11 +66,17 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
         return (Conditional(targets), Conditional(rest))
     content = [layout.blocks[b] for b in layout.content]
     length = sum(block.frequency.sum() / block.observed for block in content)
+    nats = sum(_surprise(layout.blocks[b]) for b in targets)
     return (
-        Conditional(targets, max(length / CONTENT_WORTH, 1.0)),
+        Conditional(targets, max(length / CONTENT_WORTH * min(LABEL_NATS / nats, 1) ** 2, 1.0)),
         Conditional(layout.content),
         *(Conditional((b,)) for b in rest if b not in layout.content),
     )
+
+
+def _surprise(block: Block) -> float:
+    """About the nats that a document's values of the block cost, by their frequencies alone."""
+    return max(float(-(block.frequency @ np.log(block.probability)) / block.observed), 1e-9)
 
 
 def gradient_for(settings: TrainSettings, layout: Layout) -> Task:

@@ -1,6 +1,7 @@
 """Watch a run: rate, time left and held-out likelihood. Watching changes no bit of the model."""
 
 import logging
+import math
 import time
 from typing import Any
 
@@ -16,6 +17,7 @@ CHECKS = 5  # At fixed steps, so that the training curve and a divergence do not
 STEPS_BETWEEN_CHECKS = 50
 REPORT_SECONDS = 10.0
 CANDIDATES = 1024
+ENOUGH_TO_WARN = 30
 WORST_LOSS = 5.0  # Nats a word below the model with zero weights, which no sane run comes near.
 
 
@@ -24,7 +26,7 @@ class Progress:
         self.curve = curve
         self._recipe = recipe
         self._optimiser = optimiser
-        self._held_out = self._scorer(CANDIDATES)
+        self._held_out = self._scorer(recipe.layout.content, CANDIDATES)
         self._latest = Likelihood()
         self._documents = self._steps = 0
         self._started = self._reported = time.monotonic()
@@ -47,32 +49,52 @@ class Progress:
 
     def final(self) -> Likelihood:
         """The held-out likelihood as `dharm evaluate` would give it."""
-        scorer = self._scorer(EXACT_STATES)
-        scores = scorer.score(self._optimiser.peek(scorer.rows)) if scorer else Likelihood()
+        scores = self._exact(self._recipe.layout.content)
         if scores.gain is not None:
             log.info(f"held-out words gain {scores.gain:+.3f} nats each over the unigram model")
+        recipe = self._recipe
+        for targets in recipe.judged if recipe.settings.preset == "default" else ():
+            own = scores if targets == recipe.layout.content else self._exact(targets)
+            if own.weight >= ENOUGH_TO_WARN and (own.gain or 0) < 0:
+                log.warning(
+                    f"the model predicts held-out {recipe.layout.blocks[targets[0]].name} worse "
+                    "than frequencies alone do; try a lower --rate, fewer --topics, or more data"
+                )
         return scores
 
-    def _scorer(self, candidates: int) -> HeldOut | None:
+    def _exact(self, targets: tuple[int, ...]) -> Likelihood:
+        scorer = self._scorer(targets, EXACT_STATES)
+        return scorer.score(self._optimiser.peek(scorer.rows)) if scorer else Likelihood()
+
+    def _scorer(self, targets: tuple[int, ...], candidates: int) -> HeldOut | None:
         recipe = self._recipe
         if recipe.watched is None:
             return None
         rng = recipe.rng(Stream.WATCH)
-        return HeldOut(recipe.layout, recipe.watched, recipe.layout.content, rng, candidates)
+        return HeldOut(recipe.layout, recipe.watched, targets, rng, candidates)
 
     def _check(self, step: Step) -> None:
-        if self._held_out is None:
-            return
-        values = self._optimiser.peek(self._held_out.rows)
-        self._latest = self._held_out.score(values)
-        if (gain := self._latest.gain) is None:
-            return
-        if not gain > -WORST_LOSS and self._recipe.relates_words:
-            values[:, : self._recipe.layout.topics] = 0
-            loss = (self._held_out.score(values).gain or 0) - gain
-            if not loss < WORST_LOSS:
-                raise DivergenceError(f"the weights cost held-out words {loss:.3g} nats each")
-        self.curve.append({"step": step.number, "likelihood": self._latest.per_unit, "gain": gain})
+        if self._held_out is not None:
+            self._latest = self._held_out.score(self._optimiser.peek(self._held_out.rows))
+        gain = self._latest.gain
+        if gain is None or not gain > 0 or self._recipe.layout.attributes:
+            self._refuse_divergence()
+        if gain is not None and math.isfinite(gain):
+            self.curve.append(
+                {"step": step.number, "likelihood": self._latest.per_unit, "gain": gain}
+            )
+
+    def _refuse_divergence(self) -> None:
+        """Judged on training documents, so that overfitting is not mistaken for it."""
+        recipe = self._recipe
+        for targets in recipe.judged if recipe.guarded else ():
+            rng = recipe.rng(Stream.WATCH)
+            scorer = HeldOut(recipe.layout, recipe.guarded or (), targets, rng, CANDIDATES)
+            values = self._optimiser.peek(scorer.rows)
+            trained = scorer.score(values).per_unit or 0
+            values[:, : recipe.layout.topics] = 0
+            if not (loss := (scorer.score(values).per_unit or 0) - trained) < WORST_LOSS:
+                raise DivergenceError(f"the weights predict worse than none, by {loss:.3g} nats")
 
     def _report(self, step: Step) -> None:
         self._reported = time.monotonic()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.model.blocks import Layout
 from dharm.model.optimiser import Rule, annealed_rates
@@ -14,7 +15,7 @@ from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features
-from dharm.training.census import default_holdout, take_census
+from dharm.training.census import default_holdout, is_held_out, take_census
 from dharm.training.defaults import default_steps
 from dharm.training.objective import (
     conditionals_for,
@@ -48,6 +49,7 @@ class Recipe:
     length: float  # entries a document
     round_entries: float  # the most that a round should hold
     watched: Batch | None  # some held-out documents
+    guarded: Batch | None  # some training documents
 
     @property
     def documents(self) -> int:
@@ -63,14 +65,14 @@ class Recipe:
         return named_fields(self.settings.predict, fields, "--predict")
 
     @property
-    def relates_words(self) -> bool:
-        """Whether the objective asks words to predict one another, so that they can judge it."""
-        conditionals = conditionals_for(self.settings, self.layout)
+    def judged(self) -> list[tuple[int, ...]]:
+        """The groups of blocks whose predictive likelihood the objective ought to raise."""
+        layout, conditionals = self.layout, conditionals_for(self.settings, self.layout)
         modelled = {b for conditional in conditionals for b in conditional.targets}
-        whole = any(len(c.targets) == len(self.layout.blocks) for c in conditionals)
-        return set(self.layout.content) <= modelled and (
-            whole or self.settings.gradient == "direct"
-        )
+        whole = any(len(c.targets) == len(layout.blocks) for c in conditionals)
+        # Words that CD redraws given only their attributes are not asked to predict one another.
+        related = set(layout.content) <= modelled and (whole or self.settings.gradient == "direct")
+        return [layout.content] if related else [(b,) for b in layout.attributes if b in modelled]
 
     def rng(self, stream: Stream) -> np.random.Generator:
         return np.random.default_rng((self.settings.seed, stream))
@@ -114,7 +116,6 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Re
     if not sum(sizes):
         raise InputError("every document is held out, as all are alike; pass --holdout 0")
     features, layout = choose_states(corpus, census, settings)
-    watched = [features.batch(documents) for documents in census.watched]
     length, entries = _mean_entries(corpus, layout), round_entries(layout)
     return Recipe(
         settings.with_defaults(
@@ -126,8 +127,22 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Re
         sizes,
         length,
         entries,
-        tuple(stack(parts) for parts in zip(*watched, strict=True)) or None,
+        *_watched(census.watched, features, holdout),
     )
+
+
+def _watched(
+    parts: list[Documents], features: Features, holdout: float
+) -> tuple[Batch | None, Batch | None]:
+    if not parts:
+        return None, None
+    blocks = [stack(rows) for rows in zip(*map(features.batch, parts), strict=True)]
+    held = np.concatenate([is_held_out(documents, holdout) for documents in parts])
+    first, second = (
+        tuple(rows.take(np.flatnonzero(mask)) for rows in blocks) if mask.any() else None
+        for mask in (held, ~held)
+    )
+    return first, second
 
 
 def check_fields(fields: list[str], settings: TrainSettings) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import time
 from typing import Any
 
@@ -64,8 +65,8 @@ class Recovery:
         self._saved_step = step
         return checkpoint
 
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._saved_at + self._every
+    def is_due(self, within: float = math.inf) -> bool:
+        return time.monotonic() >= self._saved_at + min(self._every, within)
 
     def save(self, optimiser: Optimiser, settings: TrainSettings, curve: list[Facts]) -> None:
         """`settings` have their defaults filled in, so a later release resumes with these."""

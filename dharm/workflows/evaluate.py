@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from dharm.documents import Documents
 from dharm.errors import InputError
+from dharm.formats.planning import new_schema
 from dharm.formats.schema import Field, Schema, name_key
+from dharm.formats.settings import IngestSettings
 from dharm.metrics import coherence, retrieval
 from dharm.metrics.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.metrics.relevance import Judge, Values, parse_window
@@ -23,7 +25,7 @@ from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.worker import single_threaded
 from dharm.trained import Coder, TopicModel
 from dharm.workflows.models import Model, as_model, blocks_named, input_for, seconds_for
-from dharm.workflows.settings import EvaluateSettings
+from dharm.workflows.settings import ATTRIBUTE_OPTIONS, EvaluateSettings
 from dharm.workflows.sources import Inputs, Piece, Source, as_corpus
 
 Facts = dict[str, Any]
@@ -34,31 +36,33 @@ COST_OVER_CODING = 30
 def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
     """Likelihood, coherence, accuracy and retrieval. The options are those of `dharm evaluate`."""
     trained = as_model(model)
-    schema = _with_attributes(trained.schema, inputs, options)
+    index_inputs = options.pop("index", None)
+    schema = _with_attributes(trained, inputs, options)
     source, settings, placement = input_for(trained, inputs, options, EvaluateSettings, schema)
     searches = _searches(trained, schema, settings)
-    best = trained.best_states(0, coherence.TOP_WORDS)
+    best = trained.best_rows(coherence.TOP_WORDS)
     measure = partial(_measure, trained.coder("hidden"), best, searches, settings.queries)
     with connect(placement, COST_OVER_CODING * seconds_for(source)) as cluster:
         totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), settings.queries)
-        for search, queries in zip(searches, totals.queries, strict=True):
-            if settings.by and not queries:
-                raise InputError(f"--by: no document has a value for {search.judge.field!r}")
-        index, *_ = input_for(trained, settings.index or inputs, options, EvaluateSettings, schema)
-        found = _search(cluster, index, searches, totals.queries, settings.index is None)
+        searched = inputs if index_inputs is None else index_inputs
+        index, *_ = input_for(trained, searched, options, EvaluateSettings, schema)
+        found = _search(cluster, index, searches, totals.queries)
+    for search in searches if settings.by else ():
+        if search.judge.field not in found:
+            raise InputError(f"--by: no two documents share a value of {search.judge.field!r}")
     return _report(trained, best, totals, found)
 
 
-def _with_attributes(schema: Schema, inputs: Inputs, options: dict[str, Any]) -> Schema:
-    """Retrieval may be judged by fields that the model was not trained on."""
+def _with_attributes(model: TopicModel, inputs: Inputs, options: dict[str, Any]) -> Schema:
+    """Retrieval may be judged by fields that the model lacks. Takes their options out."""
+    named = IngestSettings(**{kind: options.pop(kind, None) for kind in ATTRIBUTE_OPTIONS})
+    extra = [*new_schema(named, False).fields[1:]]
     if corpus := as_corpus(inputs):
-        extra = [field for field in corpus.schema.fields if field.kind != "words"]
-    else:
-        settings = EvaluateSettings(by=options.get("by", ()), window=options.get("window"))
-        extra = [Field(by, "time" if settings.window else "category", (by,)) for by in settings.by]
-    known = {name_key(field.name) for field in schema.fields}
-    new = (field for field in extra if name_key(field.name) not in known)
-    return dataclasses.replace(schema, fields=(*schema.fields, *new))
+        extra += [field for field in corpus.schema.fields if field.kind != "words"]
+    fields = {name_key(field.name): field for field in model.reading().fields}
+    for field in extra:
+        fields.setdefault(name_key(field.name), field)
+    return dataclasses.replace(model.schema, fields=tuple(fields.values()))
 
 
 class _Search(NamedTuple):
@@ -71,15 +75,24 @@ def _searches(model: TopicModel, schema: Schema, settings: EvaluateSettings) -> 
     for name in settings.by:
         if name_key(name) not in attributes:
             known = [field.name for field in attributes.values()]
-            hint = suggest(name, known) if known else "ingest it with --category, --tags or --time"
-            raise InputError(f"--by: there is no attribute {name!r}; {hint}")
+            hint = f"{suggest(name, known)} " if known else ""
+            raise InputError(
+                f"--by: there is no attribute {name!r}; {hint}(a field that the model lacks is "
+                "named with --category, --tags or --time, here or at ingest)"
+            )
+    units = {lexicon.name: lexicon.unit for lexicon in model.features.lexicons}
+
+    def has_spans(field: Field) -> bool:
+        return field.kind != "time" or bool(settings.window or units.get(field.name))
+
     fields = [attributes[name_key(name)] for name in settings.by]
-    fields = fields or [field for field in attributes.values() if field.kind != "tags"]
+    if not all(map(has_spans, fields)):
+        raise InputError("--by: the model has no periods for this time field, so give --window")
+    fields = fields or [f for f in attributes.values() if f.kind != "tags" and has_spans(f)]
     if settings.window is not None and not any(field.kind == "time" for field in fields):
         raise InputError("--window applies to a time field, and none is being judged")
     window = None if settings.window is None else parse_window(settings.window)
     given = blocks_named(model, settings.given, "--given") or model.layout.content
-    units = {lexicon.name: lexicon.unit for lexicon in model.features.lexicons}
     searches = []
     for field in fields:
         # What judges the search never enters the codes, even if it was given.
@@ -94,8 +107,8 @@ def _searches(model: TopicModel, schema: Schema, settings: EvaluateSettings) -> 
 
 class _Query(NamedTuple):
     lot: float  # The lowest lots make a random sample.
-    piece: int
-    row: int
+    id: str
+    content_hash: np.uint64
     code: Floats
     values: Values
 
@@ -127,8 +140,8 @@ def _measure(
         for b in layout.attributes:
             outcomes.update(_outcomes(coder, documents, batch, b))
         lots = rng.random(len(documents))
-        queries = [_queries(search, documents, batch, number, lots, most) for search in searches]
-    together = coherence.cooccurrence(batch[0], best, layout.states)
+        queries = [_queries(search, documents, batch, lots, most) for search in searches]
+    together = coherence.cooccurrence([batch[b] for b in layout.content], best, layout.states)
     return _Totals(len(documents), together, likelihoods, outcomes, queries)
 
 
@@ -151,14 +164,17 @@ def _outcomes(
 
 
 def _queries(
-    search: _Search, documents: Documents, batch: Batch, piece: int, lots: NDArray[Any], most: int
+    search: _Search, documents: Documents, batch: Batch, lots: NDArray[Any], most: int
 ) -> list[_Query]:
     counts = documents.fields[search.judge.field]
     rows = np.flatnonzero(np.diff(counts.indptr))
     rows = rows[np.argsort(lots[rows])[:most]]
     codes = search.coder(tuple(block.take(rows) for block in batch))
     found = zip(rows, codes, search.judge.values(counts, rows), strict=True)
-    return [_Query(lots[row], piece, int(row), code, values) for row, code, values in found]
+    return [
+        _Query(lots[row], documents.ids[row].as_py(), documents.content_hash[row], code, values)
+        for row, code, values in found
+    ]
 
 
 def _add_up(parts: Iterable[_Totals], most: int) -> _Totals:
@@ -185,12 +201,11 @@ def _search(
     index: Source,
     searches: list[_Search],
     queries: list[list[_Query]],
-    same_documents: bool,
 ) -> Facts:
     asked = [(search, own) for search, own in zip(searches, queries, strict=True) if own]
     totals: list[Any] = [0] * len(asked)
-    work = partial(_rank, asked, same_documents)
-    for part in cluster.map(work, enumerate(index.on(cluster))) if asked else ():
+    work = partial(_rank, asked)
+    for part in cluster.map(work, index.on(cluster)) if asked else ():
         totals = [total + counts for total, counts in zip(totals, part, strict=True)]
     summaries = {
         search.judge.field: retrieval.summarise(total)
@@ -200,18 +215,16 @@ def _search(
     return {field: summary for field, summary in summaries.items() if summary}
 
 
-def _rank(
-    asked: list[tuple[_Search, list[_Query]]], same_documents: bool, task: tuple[int, Piece]
-) -> list[retrieval.Histograms]:
-    number, piece = task
+def _rank(asked: list[tuple[_Search, list[_Query]]], piece: Piece) -> list[retrieval.Histograms]:
     documents = piece.load()
     batch = asked[0][0].coder.features.batch(documents)
     parts = []
     for (judge, coder), queries in asked:
         marks = judge.marks([query.values for query in queries], documents.fields[judge.field])
         for q, query in enumerate(queries):
-            if same_documents and query.piece == number:
-                marks[q, query.row] = retrieval.IGNORED  # A query does not find itself.
+            for row in np.flatnonzero(documents.content_hash == query.content_hash):
+                if documents.ids[row].as_py() == query.id:
+                    marks[q, row] = retrieval.IGNORED  # A query does not find itself.
         with single_threaded():
             codes = np.stack([query.code for query in queries])
             parts.append(retrieval.histograms(codes, coder(batch), marks))
@@ -238,7 +251,9 @@ def _report(model: TopicModel, best: NDArray[np.intp], totals: _Totals, found: F
         "gain": content.gain,
         "npmi": coherence.npmi(totals.together, totals.documents),
         "diversity": coherence.diversity(best),
-        "topic_cosine": coherence.mean_cosine(model.table[layout.blocks[0].span, : layout.topics]),
+        "topic_cosine": coherence.mean_cosine(
+            model.table[layout.blocks[model.main].span, : layout.topics]
+        ),
         "prediction": prediction,
         "retrieval": found,
     }

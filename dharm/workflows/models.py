@@ -43,7 +43,7 @@ def input_for(
         if field.name in options and field.name not in READING_OPTIONS:
             raise InputError(f"{flag(field.name)} cannot be changed: the model has its own")
     settings, reading, placement = build(options, own, IngestSettings, Placement)
-    source = open_source(inputs, schema or model.schema, reading, words=model.words, vocab=vocab)
+    source = open_source(inputs, schema or model.reading(), reading, words=model.words, vocab=vocab)
     return source, settings, placement
 
 

@@ -1,6 +1,5 @@
 """Predict a label, likely tags or a period from the rest of each document."""
 
-import dataclasses
 import os
 from functools import partial
 from typing import Any
@@ -41,8 +40,7 @@ def predict(
         raise InputError("name the field to predict with --field")
     target = trained.attribute_named(str(options["field"]), "--field")
     name = trained.layout.blocks[target].name
-    others = tuple(field for field in trained.schema.fields if field.name != name)
-    reading = dataclasses.replace(trained.schema, fields=others)
+    reading = trained.reading(b for b in trained.layout.attributes if b != target)
     source, settings, placement = input_for(trained, inputs, options, PredictSettings, reading)
     schema = pa.schema([("id", pa.string()), (name, pa.string()), ("probability", pa.float32())])
     work = partial(_predict, trained.coder("hidden"), target, settings.top, schema)

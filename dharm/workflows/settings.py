@@ -6,6 +6,7 @@ from dharm.options import Settings, option
 
 # What `IngestSettings` may still change when a model reads new input.
 READING_OPTIONS = ("text", "id", "vocab", "format", "encoding", "date_order")
+ATTRIBUTE_OPTIONS = ("category", "tags", "time")  # `evaluate` takes these too.
 
 
 @dataclass(frozen=True)

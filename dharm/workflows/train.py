@@ -10,7 +10,7 @@ from typing import Any
 
 from dharm.errors import InputError
 from dharm.formats.settings import IngestSettings
-from dharm.interrupts import termination_as_interrupt
+from dharm.interrupts import termination_as_interrupt, uninterrupted
 from dharm.options import build, flag
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
@@ -45,7 +45,11 @@ def train(
     if output is not None and run.resume and not overwrite and kind_of(output) == "model":
         with _corpus_of(inputs, reading, vocab, Placement(), None) as corpus:
             return _finished(output, identity(corpus, settings))
-    with termination_as_interrupt(), open_journal(run.log) as journal:
+    with (
+        termination_as_interrupt(),
+        open_journal(run.log) as journal,
+        contextlib.ExitStack() as finishing,
+    ):
         # Staging first finds an output that cannot be written before any work is done.
         stage = contextlib.nullcontext() if output is None else staged(output, "model", overwrite)
         with stage as content:
@@ -56,6 +60,8 @@ def train(
                 work = estimate_work(corpus.documents, entries, settings)
                 with connect(placement, *work) as cluster:
                     model, meter = fit(corpus, settings, cluster, recovery, journal, last)
+            # From here a signal waits for the model, which is as quick to save as a checkpoint.
+            finishing.enter_context(uninterrupted())
             trained = time.monotonic()
             if content is not None:
                 write_model(model, content)

@@ -47,8 +47,12 @@ def transform(
     output = None if output is None else os.fspath(output)
     suffix = None if output is None else check_file_output(output, SUFFIXES, overwrite)
     trained = as_model(model)
-    source, settings, placement = input_for(trained, inputs, options, TransformSettings)
-    coder = trained.coder(settings.kind, blocks_named(trained, settings.given, "--given"))
+    given = blocks_named(
+        trained, TransformSettings(given=options.get("given", ())).given, "--given"
+    )
+    reading = trained.reading(given or ())
+    source, settings, placement = input_for(trained, inputs, options, TransformSettings, reading)
+    coder = trained.coder(settings.kind, given)
     topics = trained.layout.topics
     with connect(placement, seconds_for(source)) as cluster:
         parts = _counted(cluster.map(partial(_code, coder), source.on(cluster)))

@@ -73,7 +73,7 @@ class Counted:
         column = {word: k for k, word in enumerate(self.words)}
         best = np.array([[column[w] for w in words[: coherence.TOP_WORDS]] for words in topics])
         rows = SparseRows(self.test.indptr, self.test.indices, self.test.data)
-        together = coherence.cooccurrence(rows, best, len(self.words))
+        together = coherence.cooccurrence([rows], best, len(self.words))
         return {"npmi": coherence.npmi(together, rows.size), "diversity": coherence.diversity(best)}
 
 

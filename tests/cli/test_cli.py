@@ -49,6 +49,7 @@ def test_from_raw_text_to_topics(cli, texts, tmp_path):
         ("info {texts}", "neither a corpus nor a model"),
         ("transform {model} {texts} -o {new}.xls", ".parquet"),
         ("transform {model} {texts} -o {empty}/codes.npy", "cannot write"),
+        ("transform {model} {texts} -o nosuch://bucket/codes.npy", "kind of URL"),
         ("", "COMMAND"),
     ],
 )

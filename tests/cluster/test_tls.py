@@ -10,8 +10,6 @@ import dharm
 from dharm.parallel.tree import FAN_OUT
 from tests.cluster.machines import CLUSTER, Machine, require, start_on_loopback
 
-UNCAUGHT = pytest.mark.xfail(reason="Dask's TypeError for a missing certificate is not caught")
-
 
 def make_certificates(machine, name):
     folder = machine.folder / name
@@ -73,13 +71,7 @@ def test_ingest_train_and_transform(machine, scheduler, reference, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "case",
-    [
-        "plain TCP",
-        "foreign certificate",
-        pytest.param("no certificate", marks=UNCAUGHT),
-        pytest.param("no settings", marks=UNCAUGHT),
-    ],
+    "case", ["plain TCP", "foreign certificate", "no certificate", "no settings"]
 )
 def test_a_client_without_the_certificate_is_refused(machine, outsiders, case):
     client = outsiders[case]
@@ -87,5 +79,5 @@ def test_a_client_without_the_certificate_is_refused(machine, outsiders, case):
     assert "Traceback" not in client.output
     assert client.wait() in (1, 2)
     (message,) = client.output.splitlines()
-    assert message.startswith("dharm: error:") and "127.0.0.1" in message
+    assert message.startswith("dharm: error:") and "TLS" in message
     assert not (machine.folder / case).exists()

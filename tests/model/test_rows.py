@@ -51,6 +51,13 @@ def test_an_index_numbers_rows_by_first_use_and_starts_afresh(uses):
         assert used[numbers].tolist() == rows
 
 
+@given(st.lists(st.lists(st.integers(0, 9), unique=True), max_size=4))
+def test_a_union_has_each_row_once_and_finds_every_part(parts):
+    rows, positions = RowIndex(10).union([np.array(part, np.int32) for part in parts])
+    assert sorted(rows) == sorted({row for part in parts for row in part})
+    assert [rows[place].tolist() for place in positions] == parts
+
+
 def test_the_fast_exponential_has_five_digits_and_keeps_nan():
     points = np.linspace(-60, 60, 4001, dtype=np.float32)
     np.testing.assert_allclose([simd.exp(x) for x in points], np.exp(points), rtol=1e-5)

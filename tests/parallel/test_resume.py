@@ -131,6 +131,17 @@ def test_other_settings_or_data_are_refused_and_the_checkpoint_is_kept(counts, c
     assert resumed_from(moved, stopped) == 7
 
 
+def test_steps_outlive_a_failure_of_the_readout(counts, undisturbed, tmp_path, monkeypatch):
+    def exhausted(*arguments):
+        raise MemoryError
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("dharm.training.fit.read_out", exhausted)
+        dharm.train(counts, tmp_path / "model", **OPTIONS)
+    assert resumed_from(counts, tmp_path / "model") == 2 * OPTIONS["epochs"]
+    assert bits(tmp_path / "model") == undisturbed
+
+
 def test_a_damaged_checkpoint_is_refused(counts, stopped):
     next(stopped.parent.glob("model.checkpoint/*/state/velocity/c/*/*")).unlink()
     with pytest.raises(dharm.InputError, match=r"damaged \(array velocity.*--overwrite"):
@@ -140,10 +151,10 @@ def test_a_damaged_checkpoint_is_refused(counts, stopped):
 
 
 def test_a_folder_in_the_checkpoints_place_is_left_alone(counts, tmp_path):
-    notes = tmp_path / "model.checkpoint/notes.txt"
-    notes.parent.mkdir()
+    notes = tmp_path / "model.checkpoint/2024/notes.txt"
+    notes.parent.mkdir(parents=True)
     notes.write_text("mine")
-    with pytest.raises(dharm.InputError, match=r"holds notes\.txt"):
+    with pytest.raises(dharm.InputError, match="holds 2024"):
         dharm.train(counts, tmp_path / "model", overwrite=True)
     assert notes.read_text() == "mine"
 

@@ -84,7 +84,10 @@ def test_a_frozen_workers_tasks_go_to_the_others(processes, pair):
         return number, os.getpid()
 
     results = []
-    with dask.config.set({"distributed.comm.timeouts.tcp": "11s"}), connect(placement, 0) as cluster:
+    with (
+        dask.config.set({"distributed.comm.timeouts.tcp": "11s"}),
+        connect(placement, 0) as cluster,
+    ):
         for result in cluster.map(slowly, range(30)):
             results.append(result)
             if len(results) == 6:

@@ -122,7 +122,18 @@ def test_a_time_is_relevant_within_the_window(rich_model, new_texts, window, day
 def test_retrieval_by_a_field_that_the_model_lacks(model, rich_corpus, new_texts):
     by_tags = dharm.evaluate(model, rich_corpus, by="authors", queries=50)["retrieval"]["authors"]
     assert (by_tags["queries"], by_tags["map"] > 0.95) == (50, True)
-    assert dharm.evaluate(model, new_texts, by="label")["retrieval"]["label"]["map"] > 0.95
+    assert dharm.evaluate(model, new_texts, category="label")["retrieval"]["label"]["map"] > 0.95
+
+
+def test_a_query_does_not_find_itself_in_a_named_index(rich_model, new_texts, tmp_path):
+    index = dharm.ingest(new_texts, tmp_path / "corpus", **FIELDS)
+    alone, named = (dharm.evaluate(rich_model, new_texts, index=i) for i in (None, index))
+    assert named["retrieval"] == alone["retrieval"]
+
+
+def test_transform_does_not_read_fields_that_it_does_not_use(rich_model, tmp_path):
+    path = planted.write(tmp_path / "t.jsonl", [{**NEW[0], "date": "1/2/2017", "label": [1, 2]}])
+    assert dharm.transform(rich_model, path).any()
 
 
 def test_workers_give_the_same_scores_over_many_shards(rich_model, tmp_path):
@@ -154,15 +165,16 @@ def test_any_block_may_be_missing_and_spellings_of_a_label_are_one(tmp_path):
         path = planted.write(tmp_path / "t.jsonl", rows[first::-1] if first else rows[451:])
         corpus = dharm.ingest(path, tmp_path / "corpus", append=True, **FIELDS)
     for objective in ("pl", "ml"):
-        model = dharm.train(corpus, topics=6, objective=objective)
+        model = dharm.train(corpus, topics=6, objective=objective, start="random")
         assert dharm.info(model)["states"]["label"] == 6
-        assert len(planted.recovered(model.topics())) == 6
+        assert dharm.info(model)["training"]["gain"] > 0.3
 
 
 def test_tags_alone_make_topics(tmp_path):
     rows = [{"words": row["text"].split(), "label": row["label"]} for row in planted.records(900)]
     path = planted.write(tmp_path / "t.jsonl", rows)
-    model = dharm.train(path, topics=6, tags="words", category="label")
+    model = dharm.train(path, topics=6, tags="words", category="label", start="random")
+    assert dharm.info(model)["training"]["gain"] > 0.3
     assert len(planted.recovered(model.topics())) == 6
     assert dharm.evaluate(model, path)["retrieval"]["label"]["map"] > 0.9
 

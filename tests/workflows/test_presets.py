@@ -59,8 +59,13 @@ def test_multi_conditional_learning_learns_at_its_own_rate(words):
 
 @pytest.mark.parametrize(
     "options",
-    [{"objective": "ml"}, {"objective": "cl", "predict": "label"}, {"predict": "label"}],
-    ids=["ml", "cl", "pl"],
+    [
+        {"objective": "ml"},
+        {"objective": "cl", "predict": "label"},
+        {"predict": "label"},
+        {"conditional": ["label", "text,authors=0.001"]},
+    ],
+    ids=["ml", "cl", "pl", "weighted"],
 )
 def test_random_field_learns_with_its_own_defaults(small, new_texts, options):
     model = dharm.train(small, preset="random-field", topics=TOPICS, **options)

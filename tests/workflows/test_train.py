@@ -23,7 +23,7 @@ def test_planted_topics_are_recovered(corpus, objective, start):
 
 
 def test_the_defaults_suit_three_hundred_documents():
-    model = dharm.train(planted.counts(300)[0], vocab=planted.WORDS)
+    model = dharm.train(planted.counts(300)[0], vocab=planted.WORDS, start="random")
     assert planted.recovered(model.topics(words=5)) == EVERY_TOPIC
     assert dharm.info(model)["training"]["gain"] > 0.2
 
@@ -53,7 +53,8 @@ def test_progress_shows_rate_time_left_and_held_out_likelihood(corpus, caplog):
     "options",
     [
         ["--rate", 50],
-        ["--rate", 1e9, "--holdout", 0],
+        ["--rate", 1e9],
+        ["--rate", 50, "--holdout", 0],
         ["--rate", 1e4, "--step", "plain", "--objective", "ml"],
         ["--rate", 10, "--preset", "lognormal", "--epochs", 30],
     ],
@@ -140,3 +141,19 @@ def test_text_fields_kept_apart_are_blocks_of_their_own(tmp_path):
     assert dharm.info(model)["fields"] == {"text": "words", "title": "words"}
     topics = [{"words": [w.split(":")[1] for w in topic["words"]]} for topic in model.topics()]
     assert planted.recovered(topics) == EVERY_TOPIC
+
+
+def test_a_bare_text_is_read_into_the_largest_content_field(tmp_path):
+    rows = [{**row, "title": " ".join(row["text"].split()[::6])} for row in planted.records(300)]
+    path = planted.write(tmp_path / "t.jsonl", rows)
+    for predict in ([], ["title"]):
+        model = dharm.train(path, topics=6, text=["title", "text"], apart=True, predict=predict)
+        expected = dharm.transform(model, path, given="text")[:5]
+        found = model.transform_texts([*(row["text"] for row in rows[:5]), float("nan")])
+        np.testing.assert_allclose(found, [*expected, np.zeros(6)], atol=1e-5)
+
+
+def test_a_model_that_predicts_worse_than_frequencies_gets_a_warning(caplog):
+    noise = np.random.default_rng(0).random((400, 300)) < 0.1
+    dharm.train(noise.astype(float), rate=0.3, epochs=60)
+    assert "worse than frequencies alone" in caplog.text

@@ -60,6 +60,13 @@ def test_another_vocabulary_is_matched_by_word(model, codes, tmp_path):
         dharm.transform(model, matrix)
 
 
+def test_a_listed_word_with_capitals_matches_a_corpus_of_text(new_texts, tmp_path):
+    model = dharm.train(planted.counts(300)[0], topics=6, vocab=[w.title() for w in planted.WORDS])
+    codes = dharm.transform(model, dharm.ingest(new_texts, tmp_path / "corpus"))
+    assert codes.any()
+    np.testing.assert_allclose(codes, dharm.transform(model, new_texts), atol=1e-5)
+
+
 def test_worker_processes_give_the_same_codes_in_the_same_order(model, tmp_path):
     matrix = planted.counts(50_000, seed=2, length=12)[0]
     corpus = dharm.ingest(matrix, tmp_path / "corpus", vocab=planted.WORDS)

@@ -1,0 +1,64 @@
+"""Connect to an existing Dask cluster, with a clear error for each way in which that fails."""
+
+import json
+from pathlib import Path
+
+from distributed import Client, Security
+from distributed.comm import parse_address
+
+from dharm.errors import DharmError, InputError
+from dharm.parallel.links import patience
+
+CONNECT_SECONDS = 15
+LEAST_TIMEOUT = 11
+
+
+def check_timeout() -> None:
+    if patience() < LEAST_TIMEOUT:
+        raise InputError(f"Dask needs distributed.comm.timeouts.tcp to be {LEAST_TIMEOUT}s or more")
+
+
+def join(scheduler: str) -> Client:
+    in_file = scheduler.endswith(".json")
+    if in_file and not Path(scheduler).is_file():
+        raise InputError(f"--scheduler: there is no scheduler file {scheduler}")
+    try:
+        _check_tls(json.loads(Path(scheduler).read_text())["address"] if in_file else scheduler)
+        return Client(
+            address=None if in_file else scheduler,
+            scheduler_file=scheduler if in_file else None,
+            timeout=CONNECT_SECONDS,
+            set_as_default=False,
+            direct_to_workers=True,
+        )
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"--scheduler {scheduler}: {error}; write tcp://HOST:PORT") from error
+    except OSError as error:
+        raise DharmError(
+            f"no Dask scheduler answered at {scheduler} in {CONNECT_SECONDS} s; "
+            "check the address, that `dask scheduler` is running, and that both ends have the "
+            "same TLS settings"
+        ) from error
+
+
+def _check_tls(address: str) -> None:
+    """Dask would meet these mistakes with a traceback, and then hang for a while on exit."""
+    encrypted = parse_address(address)[0] in ("tls", "wss")
+    try:
+        settings = Security().get_connection_args("client")
+    except OSError as error:
+        raise InputError(
+            f"the TLS files that Dask's settings name cannot be used: {error}; "
+            "check distributed.comm.tls"
+        ) from error
+    if encrypted and settings["ssl_context"] is None:
+        raise InputError(
+            f"the scheduler at {address} needs a TLS certificate; "
+            "set ca-file, client.cert and client.key under distributed.comm.tls in Dask's settings"
+        )
+    if settings["require_encryption"] and not encrypted:
+        raise InputError(
+            f"--scheduler {address}: Dask's settings require TLS; write tls://HOST:PORT"
+        )
