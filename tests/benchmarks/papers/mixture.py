@@ -101,7 +101,7 @@ def plot(panels, points, path):
                 sizes = 4 * np.exp(log_deviations[s])
                 ax.add_patch(Ellipse(means[s], *sizes, fill=False, color=colour, linewidth=1.5))
                 ax.plot(*means[s], "P", color=colour, markeredgecolor="black")
-        ax.set(title=title)
+        ax.set(title=title, xlim=(-4, 13), ylim=(-3, 7))
     save(canvas, path)
 
 

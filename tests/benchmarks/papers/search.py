@@ -9,7 +9,7 @@ from tests.benchmarks.papers.results import Curves, figure, save, search
 
 TOPICS = 20
 POISSON_UPDATES = 30_000
-POISSON_RATE = 0.03
+POISSON_RATE = 0.3  # The best mAP of .01, .03, .1 and .3, on a part of the training posts.
 
 
 def split_posts(seed):
