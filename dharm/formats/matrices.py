@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats.attributes import unobserved
+from dharm.formats.files import InputFile
 from dharm.formats.schema import Schema
 from dharm.formats.sections import Workers
 from dharm.text.counting import content_hash, count_entries
@@ -42,6 +43,7 @@ class Matrix:
     name: str
     columns: int
     blocks: Callable[[Workers | None], Iterator[Block]]
+    stream: InputFile | None = None  # The file, if it can only be read from its start.
 
 
 def check_shape(name: str, shape: tuple[Any, ...]) -> None:

@@ -37,7 +37,8 @@ class _Header:
 def open_matrix(file: InputFile) -> Matrix:
     header = _read_header(file)
     check_shape(str(file), (header.rows, header.columns))
-    return Matrix(str(file), header.columns, functools.partial(_blocks, file, header))
+    stream = None if header.numbers > 1 and not header.symmetric and splittable(file) else file
+    return Matrix(str(file), header.columns, functools.partial(_blocks, file, header), stream)
 
 
 def _blocks(file: InputFile, header: _Header, workers: Workers | None) -> Iterator[Block]:

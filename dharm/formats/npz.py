@@ -37,13 +37,19 @@ def open_matrix(file: InputFile) -> Matrix:
         member = _Member(archive, "shape", whole=True)
         shape = tuple(member.take(min(member.left, 8)).tolist())
         check_type(str(file), _Member(archive, "data").dtype)
+        packed = any(info.compress_type != zipfile.ZIP_STORED for info in archive.infolist())
+    stream = file if packed or file.is_compressed() or layout != "csr" else None
     check_shape(str(file), shape)
     if layout not in ("csr", "csc", "coo"):
         raise InputError(f"{file} has the layout {layout}; save matrix.tocsr() instead")
     if layout == "csr":
-        return Matrix(str(file), shape[1], lambda workers: _csr_blocks(file, shape[0], workers))
+        return Matrix(
+            str(file), shape[1], lambda workers: _csr_blocks(file, shape[0], workers), stream
+        )
     entries = _csc_entries if layout == "csc" else _coo_entries
-    return Matrix(str(file), shape[1], lambda _: blocks_by_row(shape[0], entries(file, shape)))
+    return Matrix(
+        str(file), shape[1], lambda _: blocks_by_row(shape[0], entries(file, shape)), stream
+    )
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Raw input of any kind, as a lazy series of pieces that workers can load."""
 
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -12,13 +13,13 @@ import pyarrow as pa
 from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats.discovery import files_in, find_files
-from dharm.formats.files import COMPRESSED_SUFFIXES, InputFile
+from dharm.formats.files import COMPRESSED_SUFFIXES, InputFile, Notes
 from dharm.formats.matrices import Matrix, matrix_pieces
 from dharm.formats.registry import MATRIX_FORMATS
 from dharm.formats.schema import Schema
 from dharm.formats.sections import Workers
 from dharm.formats.settings import IngestSettings
-from dharm.formats.survey import Survey
+from dharm.formats.survey import Survey, are_enough_to_share, streams_among
 from dharm.formats.texts import date_order_of, text_pieces
 from dharm.text.vocabulary import Vocabulary, column_numbers
 
@@ -49,6 +50,8 @@ class Source:
     inputs: tuple[tuple[str, int], ...] = ()  # names and sizes in bytes
     vocabulary: pa.Array | None = None  # the fixed list, where there is one
     documents: int | None = None  # where it is known before reading
+    streams: Callable[[], list[InputFile]] = list  # the files that cannot be split
+    bundling: bool = False  # whether `bundles` can give each of those to one worker
 
     def __iter__(self) -> Iterator[Piece]:
         """Pieces that this process reads."""
@@ -56,13 +59,29 @@ class Source:
 
     def on(self, cluster: Workers) -> Iterator[Piece]:
         """Pieces for `cluster.map`, which say where the workers find their documents."""
+        if streams := self._to_relay(cluster):
+            return self._relayed(cluster, streams[0].notes)
         return self.plan(None if cluster.in_process else cluster, False)
 
     def bundles(self, cluster: Workers) -> Iterator[list[Any]]:
         """The same pieces, with those of one compressed file together, for one `Cursor` to read."""
+        streams = self._to_relay(cluster)
+        if streams and not (self.bundling and are_enough_to_share(len(streams), cluster)):
+            yield from ([piece] for piece in self._relayed(cluster, streams[0].notes))
+            return
         pieces = self.plan(None if cluster.in_process else cluster, True)
         for _, bundle in groupby(pieces, lambda piece: piece.stream or object()):
             yield list(bundle)
+
+    def _to_relay(self, cluster: Workers) -> list[InputFile]:
+        """Such files would cross the client's link. On one machine that costs nothing."""
+        streams = self.streams() if not cluster.in_process and cluster.remote else []
+        return streams if streams and all(list(cluster.map(InputFile.is_in_sight, streams))) else []
+
+    def _relayed(self, cluster: Workers, notes: Notes) -> Iterator[Any]:
+        """One worker does the reading that the client would."""
+        plan = self.plan
+        return cluster.relay(lambda: plan(None, False), lambda: notes, notes.take_over)
 
 
 @dataclass(frozen=True)
@@ -106,7 +125,10 @@ class RawInput:
             )
             return text_pieces(runs, schema, vocabulary, first_row)
 
-        return Source(plan, schema, self.seconds, self.inputs, words)
+        streams = functools.partial(streams_among, files)
+        return Source(
+            plan, schema, self.seconds, self.inputs, words, streams=streams, bundling=True
+        )
 
     def counts(
         self, schema: Schema, own: pa.Array | None, known: pa.Array | None, first_row: int
@@ -120,7 +142,8 @@ class RawInput:
         def plan(workers: Workers | None, bundled: bool) -> Iterator[Piece]:
             return matrix_pieces(self.matrices, schema, words, first_row, workers)
 
-        return Source(plan, schema, self.seconds, self.inputs, words)
+        streams = [matrix.stream for matrix in self.matrices if matrix.stream]
+        return Source(plan, schema, self.seconds, self.inputs, words, streams=streams.copy)
 
 
 def _listed(files: list[InputFile], names: list[str]) -> tuple[tuple[str, int], ...]:

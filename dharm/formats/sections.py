@@ -21,7 +21,17 @@ class Workers(Protocol):
     @property
     def in_process(self) -> bool: ...
 
+    @property
+    def remote(self) -> bool: ...
+
     def workers(self) -> list[str]: ...
+
+    def relay(
+        self,
+        make: Callable[[], Iterator[Any]],
+        report: Callable[[], Any],
+        hear: Callable[[Any], None],
+    ) -> Iterator[Any]: ...
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]: ...
 

@@ -57,8 +57,8 @@ class Survey:
     ) -> Iterator[Measured]:
         """`bundled` promises that one task will read the pieces of a file that cannot be split."""
         split = {f: sections.splittable(f) for f in files if f.size > SMALL_BYTES}
-        streams = {f for f, ready in split.items() if ready is None and f.format != "files"}
-        if bundled and len(streams) >= 2 and len(streams) >= min(len(workers.workers()), _FEEDS):
+        streams = set(streams_among(files))
+        if bundled and are_enough_to_share(len(streams), workers):
             streams.clear()
         for on_client, group in groupby(files, streams.__contains__):
             if on_client:
@@ -123,6 +123,17 @@ class Survey:
         if file.section is None:
             return _Found(file, _sizes(checked_records(file, self.schema, self.required)))
         return _Found(file, _sizes(records_of(file, self.schema)), file.count_lines())
+
+
+def are_enough_to_share(streams: int, workers: Workers) -> bool:
+    """Whether so many files that cannot be split keep the workers busy, at one file each."""
+    return streams >= 2 and streams >= min(len(workers.workers()), _FEEDS)
+
+
+def streams_among(files: Iterable[InputFile]) -> list[InputFile]:
+    """The large texts that can only be read from their start."""
+    large = (file for file in files if file.size > SMALL_BYTES and file.format != "files")
+    return [file for file in large if sections.splittable(file) is None]
 
 
 def _rest_of_file(

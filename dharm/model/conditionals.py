@@ -38,8 +38,8 @@ def log_likelihood(
 ) -> tuple[float, Floats]:
     """Σ log p(row of the target | row of hidden), where a state's logit is table[state] · hidden.
 
-    Adds weight × its gradient for the table to `gradient`, and also returns weight × its gradient
-    for `hidden`, (rows, width). Without `gradient`, only the first result has meaning.
+    Without `gradient`, the first result is that sum. With it, weight × the sum's gradient for the
+    table is added there, and the second result is the same for `hidden`, (rows, width).
     """
     residuals = _bernoulli_residuals if target.bernoulli else _softmax_residuals
     pull = aligned_zeros(*hidden.shape)
@@ -55,7 +55,7 @@ def log_likelihood(
         # This turns the candidates' logits into the derivatives with respect to them.
         total += residuals(
             *target.observed, target.halved, first, hidden, table, logits, rows, offsets, slots,
-            np.float32(weight), own_gradient, pull,
+            np.float32(0 if gradient is None else weight), own_gradient, pull,
         )  # fmt: skip
         if gradient is not None:
             pull[span] += logits @ vectors
@@ -162,7 +162,8 @@ def _bernoulli_residuals(
 ) -> float:
     """For each row, Σ x·logit − log(1 + e^logit), whose derivative for a logit is x − σ(logit).
 
-    A half's states are those not known from the other half, and their odds are halved.
+    A half's states are those not known from the other half, and their odds are halved. The
+    logarithms are slow and a gradient needs none, so the total is right only if `weight` is 0.
     """
     for k in range(len(candidates)):
         slots[candidates[k]] = k
@@ -179,7 +180,7 @@ def _bernoulli_residuals(
         for e in range(start, stop):
             if slots[indices[e]] >= 0:
                 counted[slots[indices[e]]] = 0
-        for k in range(len(row)):
+        for k in range(0 if weight else len(row)):
             total -= counted[k] * _softplus(row[k] + shift)
         for k in range(len(row)):
             row[k] = -weight * counted[k] / (one + exp(-row[k] - shift))

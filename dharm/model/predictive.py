@@ -30,7 +30,10 @@ class _Term:
 
 @dataclass(frozen=True, eq=False)
 class PredictiveGradient:
-    """A task. Its note is (terms, 2): each predicted block's log-likelihood and total weight."""
+    """A task that gives the gradient or, unless it is to `differentiate`, only a note.
+
+    The note is (terms, 2): each predicted block's log-likelihood and total weight.
+    """
 
     layout: Layout
     conditionals: tuple[Conditional, ...]
@@ -75,7 +78,7 @@ class PredictiveGradient:
         if curved:  # The chain rule, through |w|².
             gradient[:, :topics] += 2 * gradient[:, [topics + 1]] * table[:, :topics]
             gradient[:, topics + 1] = 0
-        return Part(gradient, note)
+        return Part(gradient, np.zeros(0))
 
     def _add_term(
         self,

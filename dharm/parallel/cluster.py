@@ -43,16 +43,26 @@ class Cluster:
     def in_process(self) -> bool:
         return self._scheduler is None and not self._processes
 
+    @property
+    def remote(self) -> bool:
+        """Whether the workers may be on other machines."""
+        return self._scheduler is not None
+
     @functools.cached_property
     def client(self) -> "Client":
         from dharm.parallel.joining import check_timeout, join
 
         check_timeout()
         if self._scheduler is not None:
-            return self._resources.enter_context(join(self._scheduler))
-        from dharm.parallel.local import local_cluster
+            client = self._resources.enter_context(join(self._scheduler))
+        else:
+            from dharm.parallel.local import local_cluster
 
-        client, self._children = self._resources.enter_context(local_cluster(self._processes))
+            client, self._children = self._resources.enter_context(local_cluster(self._processes))
+        # Waits that Dask abandons when it closes would be reported on stderr, some time later.
+        cast(Any, client.loop).asyncio_loop.set_exception_handler(
+            lambda loop, context: log.debug("%s", context)
+        )
         return client
 
     @property
@@ -148,6 +158,20 @@ class Cluster:
         from dharm.parallel.mapping import Mapping
 
         yield from Mapping(self, function).results(items)
+
+    def relay(
+        self,
+        make: Callable[[], Iterator[Any]],
+        report: Callable[[], Any],
+        hear: Callable[[Any], None],
+    ) -> Iterator[Any]:
+        """Stand-ins, to be given to `map`, for the items of an iterator that one worker runs.
+
+        After each item, what `report` gives there is passed to `hear` here.
+        """
+        from dharm.parallel.relay import Relay
+
+        return Relay(self, make, report).items(hear)
 
 
 def connect(

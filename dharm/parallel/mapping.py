@@ -22,19 +22,37 @@ DRAIN_SECONDS = 10.0
 _OUT_OF_MEMORY = "workers keep being lost over one task; they may be short of memory"
 
 
-class _Task(NamedTuple):
+class Pending(NamedTuple):
     item: Any
     worker: str
     future: Future
 
 
+class Remote:
+    """Stands, within an item of a `map`, for a value that lies on a worker."""
+
+    def __init__(self, locate: Callable[[list[str]], Future]) -> None:
+        self.locate = locate  # From the workers that are fit, to a future of the sealed value.
+
+
+def _substitute(item: Any, replace: Callable[[Any], Any]) -> Any:
+    """Replace what lies within plain lists and tuples."""
+    if type(item) in (list, tuple):
+        return type(item)(_substitute(part, replace) for part in item)
+    return replace(item)
+
+
+class _Slot(int):
+    """Where the argument of this number belongs."""
+
+
 class Mapping:
     """The tasks of one `map`. When a worker is lost, those pending are placed again."""
 
-    def __init__(self, cluster: "Cluster", function: Callable[[Any], Any]) -> None:
+    def __init__(self, cluster: "Cluster", function: Any) -> None:
         self._cluster = cluster
         self._function = function
-        self._pending: deque[_Task] = deque()
+        self._pending: deque[Pending] = deque()
         self._place(cluster.workers())
 
     def results(self, items: Iterable[Any]) -> Iterator[Any]:
@@ -58,13 +76,23 @@ class Mapping:
     def _add(self, item: Any) -> None:
         """The scheduler would favour the worker that has the function, or a frozen, idle one."""
         worker = min(self._workers, key=self._unfinished().__getitem__)
-        future = self._submit(worker, _attempt, self._shared, Sealed(item))
-        self._pending.append(_Task(item, worker, future))
+        remote: list[Future] = []
+
+        def slot_for(part: Any) -> Any:
+            if not isinstance(part, Remote):
+                return part
+            remote.append(part.locate(self._workers))
+            return _Slot(len(remote) - 1)
+
+        sealed = Sealed(_substitute(item, slot_for))
+        future = self._submit(worker, _attempt, self._shared, sealed, *remote)
+        self._pending.append(Pending(item, worker, future))
 
     def _place(self, workers: list[str]) -> None:
         """Send all that is pending to these workers."""
         self._workers, self._checked = workers, time.monotonic()
-        self._shared = self._submit(workers[0], _keep, Sealed(self._function))
+        self._home = workers[0]
+        self._shared = self._submit(self._home, _keep, Sealed(self._function))
         again, self._pending = self._pending, deque()
         for task in again:
             self._add(task.item)
@@ -124,9 +152,10 @@ def _keep(function: Sealed) -> Sealed:
     return function
 
 
-def _attempt(function: Sealed, item: Sealed) -> Any:
+def _attempt(function: Sealed, item: Sealed, *remote: Sealed) -> Any:
     """An error is returned, not raised: Dask would log a user's mistake with a traceback."""
+    filled = _substitute(item.content, lambda x: remote[x].content if type(x) is _Slot else x)
     try:
-        return function.content(item.content)
+        return function.content(filled)
     except DharmError as error:
         return error

@@ -27,7 +27,7 @@ CSV = "Title\nlabel,text\n" + 'a,"secret,\n""kiln"",x\n\nfig"\nb,café\n' * 20
 class Workers:
     """Everything crosses as a pickle, as it would to another process."""
 
-    in_process = False
+    in_process = remote = False
 
     def __init__(self):
         self.traffic = b""

@@ -90,7 +90,7 @@ def test_with_every_state_a_candidate_the_gradient_matches_finite_differences(ca
     layout = layout_of(kinds, scaled=scaled, content=content)
     documents, table = random_documents(layout, 40), table_of(layout, size=0.4)
     batch = batch_of(layout, documents)
-    gradient, note = run(PredictiveGradient(layout, tuple(conditionals), 100), batch, table)
+    gradient, _ = run(PredictiveGradient(layout, tuple(conditionals), 100), batch, table)
 
     halves = halves_of(layout, batch)
     expected = np.zeros_like(gradient)
@@ -103,6 +103,7 @@ def test_with_every_state_a_candidate_the_gradient_matches_finite_differences(ca
         )
         expected[place] = (up - down) / 2e-5
     np.testing.assert_allclose(gradient, expected, atol=2e-3, rtol=1e-3)
+    _, note = run(PredictiveGradient(layout, tuple(conditionals), 100, False), batch, table)
     weights = [c.weight for c in conditionals for _ in c.targets]
     value = plain_objective(layout, conditionals, documents, halves, table.astype(float))
     assert note[:, 0] @ weights == pytest.approx(value, rel=1e-4)

@@ -46,5 +46,5 @@ def run(task, batch, table, seed=0):
     rows = index.finish()
     part = compute(take_rows(table, rows))
     values = np.zeros(table.shape)
-    values[rows] = part.values
+    values[rows] = 0 if part.values is None else part.values
     return values, part.note

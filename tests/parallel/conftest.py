@@ -22,3 +22,12 @@ def counts(tmp_path_factory):
 @pytest.fixture(scope="session")
 def undisturbed(counts):
     return bits(dharm.train(counts, **OPTIONS))
+
+
+@pytest.fixture
+def pair(processes):
+    processes.scheduler()
+    workers = [processes.worker("--name", name) for name in ("first", "second")]
+    with processes.client() as client:
+        client.wait_for_workers(2, timeout=120)
+    return workers

@@ -18,15 +18,6 @@ from tests.parallel.processes import bits, listening_hosts, wait_for
 IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask allows.
 
 
-@pytest.fixture
-def pair(processes):
-    processes.scheduler()
-    workers = [processes.worker("--name", name) for name in ("first", "second")]
-    with processes.client() as client:
-        client.wait_for_workers(2, timeout=120)
-    return workers
-
-
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_a_worker_is_lost(counts, undisturbed, processes, pair, fault):
     run = processes.train(counts, "--scheduler", processes.scheduler_file, env=IMPATIENT)

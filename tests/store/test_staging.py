@@ -125,7 +125,7 @@ def test_of_two_appends_one_is_refused_and_cleared_away(folder):
 
 def test_workers_read_raw_input_from_a_url(folder, monkeypatch):
     class Workers:
-        in_process, map = False, staticmethod(map)
+        in_process, remote, map = False, False, staticmethod(map)
 
     monkeypatch.setattr(survey, "SMALL_BYTES", 100)
     monkeypatch.setattr(sections, "SECTION_BYTES", 64)

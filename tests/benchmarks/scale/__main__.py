@@ -2,9 +2,12 @@
 
 import argparse
 import contextlib
+import json
 import shutil
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 from tests.benchmarks.protocol import print_table
 from tests.benchmarks.scale import zipf
@@ -94,7 +97,36 @@ def workers(folder, size):
     print_table(["Workers", "ms a step", "Speed-up", "Driver MB a step", "Against 2 workers"], rows)
 
 
+def tags(folder, size):
+    """What a field of 200,000 states adds to a step: as 100 words, or as 4 authors."""
+    documents = int(100_000 * size)
+    small, large = (zipf.counts(documents, words, words) for words in (5000, 200_000))
+    authors = np.random.default_rng(0).integers(200_000, size=(documents, 4)).astype(str).tolist()
+    with (folder / "input.jsonl").open("w") as file:
+        for row, names in enumerate(authors):
+            text, more = (
+                " ".join(map(str, m.indices[slice(*m.indptr[row : row + 2])]))
+                for m in (small, large)
+            )
+            file.write(json.dumps({"text": text, "more": more, "authors": names}) + "\n")
+    fields = {
+        "neither": [],
+        "words": ["--text", "more", "--apart"],
+        "authors": ["--tags", "authors"],
+    }
+    rows = []
+    for name, flags in fields.items():
+        reading = ["--text", "text", *flags, "--digits", "--min-length", 1, "--overwrite"]
+        run("ingest", folder / "input.jsonl", "-o", folder / "corpus", *reading)
+        options = ["--min-df", 1, "--batch", 2048, "--epochs", 1, "--workers", 1]
+        runs = [train(folder / "corpus", "--objective", kind, *options) for kind in ("pl", "ml")]
+        states = runs[0].events[0]["states"]
+        rows.append([name, f"{states:,}", *(f"{1000 * r.per_step('seconds'):.0f}" for r in runs)])
+    print_table(["Beside 5,000 words", "States", "PL, ms a step", "ML, ms a step"], rows)
+
+
 EXPERIMENTS = {
+    "tags": tags,
     "vocabulary": vocabulary,
     "workers": workers,
     "corpus": corpus_size,
