@@ -79,7 +79,7 @@ def test_random_field_leaves_the_saddle_at_zero_on_binary_words(tmp_path):
     ]
     path = planted.write(tmp_path / "binary.jsonl", rows)
     options = {"tags": "words", "category": "label", "predict": "label"}
-    model = dharm.train(path, preset="random-field", topics=TOPICS, **options)
+    model = dharm.train(path, preset="random-field", topics=TOPICS, epochs=200, **options)
     assert np.abs(model.weights_).max() > 0.3
     assert retrieval(model, path) > 0.4  # Chance is 1/6.
 
