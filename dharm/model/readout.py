@@ -207,6 +207,13 @@ def align_hidden(layout: Layout, table: Floats, encoder: Floats, axes: Axes) -> 
     table[:, :topics] = table[:, :topics] @ rotation
 
 
+def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
+    """Rotate W, in place, so that each direction that the prior has emptied is one hidden unit."""
+    weights = table[:, : layout.topics]
+    axes = np.linalg.eigh((weights.T @ weights).astype(np.float64))[1][:, ::-1]
+    weights[:] = weights @ axes.astype(np.float32)
+
+
 def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Floats:
     """How much a word's rate q in some documents says of them, given its overall rate q₀.
 

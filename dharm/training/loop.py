@@ -30,7 +30,7 @@ def begin(recipe: Recipe, crew: Crew) -> Optimiser:
     spectral = settings.start == "spectral"
     # Without the scale n, a hidden mean is a sum over the words, so each must start smaller.
     size = 1.0 if any(map(layout.counts_in_scale, layout.content)) else 1 / np.sqrt(recipe.length)
-    deviation = size * (0.01 if spectral or settings.step == "plain" else 0.1)
+    deviation = size * (0.01 if spectral or settings.step_size == "plain" else 0.1)
     fitted = settings.potentials != "constant"
     table = random_table(layout, deviation, fitted, recipe.rng(Stream.WEIGHTS))
     if spectral:

@@ -52,6 +52,8 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     if recipe.settings.readout == "topics":
         encoder, axes = _find_topics(recipe, table, crew)
         readout.align_hidden(layout, table, encoder, axes)
+    elif recipe.settings.readout == "principal":
+        readout.turn_to_principal_axes(layout, table)
     occurrence, notes = sum_over(
         crew,
         readout.Occurrence(layout, axes),

@@ -9,7 +9,7 @@ _DEFAULT: dict[str, Any] = {
     "potentials": "fitted",
     "pin_last": False,
     "start": "spectral",
-    "step": "adaptive",
+    "step_size": "adaptive",
     "readout": "topics",
 }
 _PAPERS: dict[str, Any] = {
@@ -19,7 +19,7 @@ _PAPERS: dict[str, Any] = {
     "potentials": "constant",
     "pin_last": True,
     "start": "random",
-    "step": "plain",
+    "step_size": "plain",
     "momentum": 0.9,
     "batch": 0,
     "readout": "weights",

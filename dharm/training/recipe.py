@@ -16,7 +16,6 @@ from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features
 from dharm.training.census import default_holdout, is_held_out, take_census
-from dharm.training.defaults import default_steps
 from dharm.training.objective import (
     conditionals_for,
     gradient_for,
@@ -24,6 +23,7 @@ from dharm.training.objective import (
     written_conditionals,
 )
 from dharm.training.pools import Plan, Pools, deal_shards
+from dharm.training.rates import default_steps
 from dharm.training.settings import TrainSettings
 from dharm.training.sizing import ROUND_ENTRIES, STEP_CHUNK, default_length, round_entries
 from dharm.training.vocabulary import choose_states
@@ -99,7 +99,7 @@ class Recipe:
             rates=annealed_rates(settings.rate or 0, steps),
             momentum=settings.momentum or 0,
             prior=1 / (per_epoch * (settings.prior_variance or math.inf)),
-            adaptive=settings.step == "adaptive",
+            adaptive=settings.step_size == "adaptive",
             plain_size=per_epoch / self.documents,
             topics=settings.topics,
             potential_rate=1.0 if settings.potentials == "learned" else 0.0,

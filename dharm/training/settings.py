@@ -85,7 +85,7 @@ class TrainSettings(Settings):
     start: str | None = option(
         None, "the first weights (default: spectral)", choices=("spectral", "random")
     )
-    step: str | None = option(
+    step_size: str | None = option(
         None,
         "a step size for each word (the default), or one for all",
         choices=("adaptive", "plain"),
@@ -105,8 +105,8 @@ class TrainSettings(Settings):
     )
     readout: str | None = option(
         None,
-        "find readable topics (the default), or take the hidden units' raw weights",
-        choices=("topics", "weights"),
+        "find readable topics (the default), or take raw weights: as trained, or on principal axes",
+        choices=("topics", "weights", "principal"),
     )
 
     def __post_init__(self) -> None:

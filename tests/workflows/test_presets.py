@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -142,7 +140,9 @@ def test_word_tables_hold_raw_signed_weights(lognormal):
 @pytest.fixture(scope="module")
 def weak_and_strong(words):
     options = {"preset": "lognormal", "potentials": "fitted", "topics": 12, "epochs": 600}
-    return [dharm.train(words, prior_variance=v, **options) for v in (1, 0.003)]
+    return [
+        dharm.train(words, prior_variance=v, readout="principal", **options) for v in (1, 0.003)
+    ]
 
 
 def test_a_stronger_prior_gives_smaller_weights(weak_and_strong):
@@ -152,11 +152,6 @@ def test_a_stronger_prior_gives_smaller_weights(weak_and_strong):
 
 def test_the_directions_that_the_prior_removes_are_marked_trivial(weak_and_strong):
     """The prior has no favoured axes, so it is on the principal ones that whole topics vanish."""
-    marked = []
-    for model in map(as_model, weak_and_strong):
-        table = model.table.copy()
-        table[:, :12] = table[:, :12] @ np.linalg.svd(table[:, :12], full_matrices=False)[2].T
-        topics = dharm.topics(dataclasses.replace(model, table=table))
-        marked.append(sum("trivial" in topic for topic in topics))
+    marked = [sum("trivial" in topic for topic in model.topics()) for model in weak_and_strong]
     spurious = 12 - (planted.TOPICS - 1)  # Six topics differ in five directions.
     assert marked[0] < spurious <= marked[1] < 10

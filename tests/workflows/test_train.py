@@ -55,7 +55,7 @@ def test_progress_shows_rate_time_left_and_held_out_likelihood(corpus, caplog):
         ["--rate", 50],
         ["--rate", 1e9],
         ["--rate", 50, "--holdout", 0],
-        ["--rate", 1e4, "--step", "plain", "--objective", "ml"],
+        ["--rate", 1e4, "--step-size", "plain", "--objective", "ml"],
         ["--rate", 10, "--preset", "lognormal", "--epochs", 30],
     ],
 )

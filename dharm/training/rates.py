@@ -1,4 +1,4 @@
-"""The defaults that follow from the data: how long to train, in what steps, and how fast."""
+"""The learning rate, momentum and prior that suit the data."""
 
 import math
 
@@ -8,26 +8,14 @@ from dharm.model.blocks import Layout
 from dharm.training.objective import conditionals_for
 from dharm.training.settings import TrainSettings
 
-STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
-ROUND_ENTRIES = 4_000_000  # Bounds the rows that a round sends, whatever the vocabulary.
 PLAIN_RATE = 1.0
 LONG_TEXT = 150  # Tokens.
-
-
-def default_length(settings: TrainSettings, documents: int, length: float) -> dict[str, float]:
-    """A larger corpus gets fewer epochs, down to one, and fatter steps."""
-    visits = max(230 * math.sqrt(documents), documents)
-    if settings.gradient == "cd" or settings.predict or settings.start == "random":
-        visits *= 2
-    grown = STEP_CHUNK * max(documents / 30_000, 1) ** 0.6
-    batch = min(grown, max(ROUND_ENTRIES / length, STEP_CHUNK), max(visits / 48, 8))
-    return {"epochs": round(visits / documents, 2), "batch": round(batch)}
 
 
 def default_steps(settings: TrainSettings, layout: Layout) -> dict[str, float]:
     rate = (
         _adaptive_rate(settings, layout)
-        if settings.step == "adaptive"
+        if settings.step_size == "adaptive"
         else _plain_rate(settings, layout)
     )
     return {"rate": float(f"{rate:.3g}"), "momentum": 0.5, "prior_variance": 1.0}

@@ -1,0 +1,53 @@
+"""Stores of every released format open whole, and a newer format is refused."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dharm
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EXPECTED = json.loads((FIXTURES / "model-v1.json").read_text(encoding="utf-8"))
+
+
+def test_a_model_of_format_1_gives_the_results_that_it_gave():
+    model = dharm.load(FIXTURES / "model-v1")
+    assert [topic["words"] for topic in model.topics(3)] == EXPECTED["topics"]
+    for kind, codes in EXPECTED["codes"].items():
+        found = model.set_params(kind=kind).transform(FIXTURES / "corpus-v1")
+        np.testing.assert_allclose(found, codes, atol=1e-4)
+    field, values = EXPECTED["predicted"]
+    assert dharm.predict(model, FIXTURES / "corpus-v1", field=field)[field].to_pylist() == values
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    shutil.copytree(FIXTURES / "checkpoint-v1", tmp_path / "model.checkpoint")
+    log = tmp_path / "log.jsonl"
+    options = {**EXPECTED["options"], "resume": True, "log": log}
+    model = dharm.train(FIXTURES / "corpus-v1", tmp_path / "model", **options)
+    events = map(json.loads, log.read_text().splitlines())
+    assert next(event["step"] for event in events if event["event"] == "step") == 4
+    np.testing.assert_allclose(
+        model.weights_, dharm.load(FIXTURES / "model-v1").weights_, atol=0.01
+    )
+
+
+@pytest.mark.parametrize("kind", ["model", "checkpoint"])
+def test_a_newer_format_is_refused(tmp_path, kind):
+    name = "model" if kind == "model" else "model.checkpoint"
+    store = shutil.copytree(FIXTURES / f"{kind}-v1", tmp_path / name)
+    root = min(store.rglob("zarr.json"), key=lambda path: len(path.parts))
+    root.write_text(root.read_text().replace('"format": 1', '"format": 99'))
+    with pytest.raises(dharm.InputError, match=f"{kind} format 99.*upgrade dharm"):
+        dharm.train(FIXTURES / "corpus-v1", tmp_path / "model", resume=True, **EXPECTED["options"])
+
+
+def test_a_damaged_model_is_refused(cli, tmp_path):
+    model = shutil.copytree(FIXTURES / "model-v1", tmp_path / "model")
+    (model / "parameters/encoder/c/0/0").unlink()
+    status, _, errors = cli("topics", model)
+    assert status == 2
+    assert "damaged (array encoder" in errors
