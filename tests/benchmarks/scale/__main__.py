@@ -5,6 +5,7 @@ import contextlib
 import json
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ def ingested(folder, documents, words):
 def vocabulary(folder, size):
     rows, first = [], None
     for words in (50_000, 1_000_000):
-        corpus, _ = ingested(folder, 500_000 * size, words)
+        corpus, _ = ingested(folder, 300_000 * size, words)
         done = train(corpus, "--topics", 100, "--workers", 1)
         first = first or done.nanoseconds_per_token
         speed = f"{done.nanoseconds_per_token:.0f} ({done.nanoseconds_per_token / first:.2f}×)"
@@ -82,24 +83,30 @@ def capped(folder, size):
 
 def workers(folder, size):
     """At the batch that ten million documents get by default."""
-    corpus, _ = ingested(folder, 1e6 * size, 50_000)
-    runs = {n: train(corpus, "--batch", 16_384, "--epochs", 1, "--workers", n) for n in (1, 2, 16)}
+    corpus, _ = ingested(folder, 400_000 * size, 50_000)
+    options = ["--batch", 16_384, "--epochs", 1, "--workers"]
+    runs = {count: train(corpus, *options, count) for count in (1, 2, 16)}
+    alone = runs[1].per_step("seconds")
     rows = [
         [
             count,
             f"{1000 * done.per_step('seconds'):.0f}",
-            f"{runs[1].per_step('seconds') / done.per_step('seconds'):.2f}",
+            f"{alone / done.per_step('seconds'):.2f}",
             f"{done.per_step('bytes') / 1e6:.1f}",
             f"{done.per_step('bytes') / runs[2].per_step('bytes'):.2f}",
         ]
         for count, done in runs.items()
     ]
     print_table(["Workers", "ms a step", "Speed-up", "Driver MB a step", "Against 2 workers"], rows)
+    with ThreadPoolExecutor() as threads:
+        pair = threads.map(lambda name: train(corpus, *options, 1, name=name), ["one", "other"])
+        ceiling = sum(alone / done.per_step("seconds") for done in pair)
+    print(f"Two separate runs of one worker, side by side: {ceiling:.2f} times the work of one\n")
 
 
 def tags(folder, size):
     """What a field of 200,000 states adds to a step: as 100 words, or as 4 authors."""
-    documents = int(100_000 * size)
+    documents = int(60_000 * size)
     small, large = (zipf.counts(documents, words, words) for words in (5000, 200_000))
     authors = np.random.default_rng(0).integers(200_000, size=(documents, 4)).astype(str).tolist()
     with (folder / "input.jsonl").open("w") as file:

@@ -76,8 +76,8 @@ class Training:
         return f"{zipf.recovered(dharm.topics(self.model))} of {zipf.PLANTED}"
 
 
-def train(corpus, *options, others=()):
-    model, log = corpus.with_name("model"), corpus.with_name("log.jsonl")
+def train(corpus, *options, others=(), name="model"):
+    model, log = corpus.with_name(name), corpus.with_name(f"{name}.jsonl")
     log.unlink(missing_ok=True)
     cost = run("train", corpus, "-o", model, "--overwrite", "--log", log, *options, others=others)
     return Training(cost, model, [json.loads(line) for line in log.read_text().splitlines()])
