@@ -34,6 +34,8 @@ QUIET = {
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "1TB",
+    # Otherwise the scheduler keeps its last thousand messages to each worker, arguments and all.
+    "distributed.admin.low-level-log-length": 0,
     "distributed.scheduler.active-memory-manager.start": False,
     # These routes import bokeh and prometheus where they are installed.
     "distributed.scheduler.http.routes": ["distributed.http.health"],
