@@ -16,7 +16,7 @@ STATES = list(itertools.product(range(3), range(3), range(2), range(2), range(2)
 VECTORS = np.array(
     [[*np.bincount([a, b], minlength=3), s, t, 1 - label, label] for a, b, s, t, label in STATES]
 )
-OBSERVED = STATES.index((0, 0, 1, 0, 1))
+OBSERVED = STATES.index((1, 1, 1, 0, 1))
 COPIES = 60_000
 
 
