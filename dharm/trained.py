@@ -113,11 +113,14 @@ class TopicModel:
         rates, overall = self.word_rates(b)
         return relevance(rates, overall[:, None])
 
+    def content_scores(self) -> Floats:
+        """The word scores of all content blocks, one block after another."""
+        return np.concatenate([self.word_scores(b) for b in self.layout.content])
+
     def best_rows(self, count: int) -> NDArray[np.intp]:
         """(topics, count) the rows of the table that hold each topic's best words, best first."""
-        content = self.layout.content
-        rows = np.concatenate([np.r_[self.layout.blocks[b].span] for b in content])
-        scores = np.concatenate([self.word_scores(b) for b in content])
+        rows = np.concatenate([np.r_[self.layout.blocks[b].span] for b in self.layout.content])
+        scores = self.content_scores()
         return np.stack([rows[largest(column.copy(), count)] for column in scores.T])
 
     def word_rates(self, b: int) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dharm.errors import InputError
 from dharm.options import Settings, option
+from dharm.text.periods import UNITS
 from dharm.training.presets import PRESETS
 
 
@@ -140,6 +141,6 @@ class TrainSettings(Settings):
 
 def _is_period(text: str) -> bool:
     try:
-        return text in ("day", "week", "month", "quarter", "year") or 0 < float(text) < 1e300
+        return text in UNITS or 0 < float(text) < 1e300
     except ValueError:
         return False

@@ -26,8 +26,7 @@ def topics(model: Model, **options: Any) -> list[Facts]:
     """
     (settings,) = build(options, TopicsSettings)
     trained = as_model(model)
-    content = trained.layout.content
-    scores = np.concatenate([trained.word_scores(b) for b in content])
+    scores = trained.content_scores()
     names = _content_terms(trained)
     described = []
     for k, (share, trivial) in enumerate(zip(trained.shares, trained.trivial(), strict=True)):
