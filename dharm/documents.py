@@ -24,6 +24,16 @@ class Counts:
     data: NDArray[np.float32]  # (entries,)
     terms: pa.Array  # distinct strings
 
+    def take(self, rows: NDArray[np.integer]) -> "Counts":
+        """These rows, with only the terms that they have."""
+        lengths = np.diff(self.indptr)[rows]
+        indptr = np.concatenate([[0], np.cumsum(lengths)])
+        entries = np.repeat(self.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
+        columns, used = self.indices[entries], np.zeros(len(self.terms), np.bool_)
+        used[columns] = True
+        indices = (np.cumsum(used, dtype=np.int32) - 1)[columns]
+        return Counts(indptr, indices, self.data[entries], self.terms.filter(used))
+
 
 @dataclass(frozen=True)
 class Documents:
@@ -36,3 +46,7 @@ class Documents:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def take(self, rows: NDArray[np.integer]) -> "Documents":
+        fields = {name: counts.take(rows) for name, counts in self.fields.items()}
+        return Documents(self.ids.take(rows), fields, self.content_hash[rows])

@@ -9,5 +9,9 @@ class InputError(DharmError, ValueError):
     """A wrong option, or input that is missing, damaged or ambiguous. The command line exits 2."""
 
 
+class Overtaken(DharmError):
+    """Another run changed a store first, and this one has left it as that run did."""
+
+
 class DivergenceError(DharmError):
     """Training ran away. No model is written."""

@@ -1,7 +1,7 @@
 """A trained model: all that is needed to read new documents, code them and describe topics."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,9 @@ class TopicModel:
     settings: dict[str, Any]  # The options of training, with every default filled in.
     record: dict[str, Any]  # What was trained on, and how it went.
     version: int = 1
+    names: dict[int, str] = field(default_factory=dict)  # What users call the topics, by id.
+    # For each topic, its most typical documents: each one's `id`, `snippet` and `score`.
+    examples: list[list[dict[str, Any]]] = field(default_factory=list)
 
     @property
     def main(self) -> int:

@@ -10,7 +10,8 @@ from dharm.errors import InputError
 from dharm.formats.access import is_url
 from dharm.formats.files import InputFile
 from dharm.formats.schema import Field, Schema, name_key
-from dharm.formats.settings import DEFAULT_MIN_LENGTH, IngestSettings
+from dharm.formats.settings import IngestSettings
+from dharm.text.settings import DEFAULT_MIN_LENGTH
 from dharm.text.stop_words import english_stop_words
 from dharm.text.tokeniser import Tokeniser
 from dharm.text.words import split_words

@@ -4,13 +4,12 @@ import codecs
 from dataclasses import dataclass
 
 from dharm.errors import InputError
-from dharm.options import Settings, option
-
-DEFAULT_MIN_LENGTH = 3
+from dharm.options import option
+from dharm.text.settings import WordSettings
 
 
 @dataclass(frozen=True)
-class IngestSettings(Settings):
+class IngestSettings(WordSettings):
     """An option left out means its default for a new corpus, and the stored value otherwise."""
 
     text: tuple[str, ...] = option(
@@ -26,13 +25,6 @@ class IngestSettings(Settings):
     vocab: str | None = option(
         None, "fix the vocabulary and its order: one word a line", metavar="FILE"
     )
-    stop_words: str | None = option(
-        None, "words to leave out: english (the default), none, or a file", metavar="LIST"
-    )
-    min_length: int | None = option(
-        None, f"leave out shorter words (default: {DEFAULT_MIN_LENGTH})", metavar="N", least=1
-    )
-    digits: bool = option(False, "count digits as letters, as in covid19 or 2024")
     snippets: bool = option(True, "store each document's title or first words, for search results")
     format: str | None = option(
         None,

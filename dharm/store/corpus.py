@@ -4,13 +4,13 @@ import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
-from dharm.errors import DharmError, InputError
+from dharm.errors import InputError, Overtaken
 from dharm.formats.schema import Schema
 from dharm.store import locations
 from dharm.store.arrays import checksum_of, read_known, write_arrays
@@ -19,6 +19,9 @@ from dharm.store.shards import REMEDY, ShardInfo, read_shard, read_snippets
 from dharm.store.staging import create_group, open_store, staged
 
 __all__ = ["Batch", "Corpus", "ShardInfo", "open_corpus", "read_shard", "read_snippets"]
+
+# Only a batch that is "in" is read. A job's batch is "waiting" until the job has looked at it.
+BatchState = Literal["in", "waiting", "aside", "dropped"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Batch:
     documents: int
     empty: int  # documents without a word
     repeated_ids: int  # documents whose id an earlier one of the corpus has
+    state: BatchState = "in"
+    note: dict[str, Any] = dataclasses.field(default_factory=dict)  # what a job knows of it
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,30 @@ class Corpus:
     batches: tuple[Batch, ...] = dataclasses.field(repr=False)
     words: int  # distinct words, or the length of a fixed vocabulary
     vocabulary_checksum: str | None = dataclasses.field(default=None, repr=False)
+    # Stored, but not read: wholly deleted, or of a batch that is not in.
+    absent: tuple[ShardInfo, ...] = dataclasses.field(default=(), repr=False)
+
+    @property
+    def stored(self) -> list[ShardInfo]:
+        return sorted((*self.shards, *self.absent), key=lambda shard: int(shard.name))
+
+    @property
+    def rows(self) -> int:
+        """Every document that was ever stored. The next one has this row number."""
+        return sum(shard.rows for shard in self.stored)
+
+    @property
+    def identity(self) -> str:
+        """The same for two corpora if they give the same documents, wherever they lie."""
+        return checksum_of([[shard.identity for shard in self.shards], self.vocabulary_checksum])
+
+    def with_stored(self, shards: Iterable[ShardInfo], batches: Sequence[Batch]) -> "Corpus":
+        parts: dict[bool, list[ShardInfo]] = {True: [], False: []}
+        for shard in shards:
+            parts[shard.documents > 0 and batches[shard.batch].state == "in"].append(shard)
+        return dataclasses.replace(
+            self, shards=tuple(parts[True]), absent=tuple(parts[False]), batches=tuple(batches)
+        )
 
     @property
     def documents(self) -> int:
@@ -60,28 +89,50 @@ class Corpus:
         return read_known(group, ["words"], self.vocabulary_checksum, remedy=REMEDY)["words"]
 
 
-def open_corpus(location: Location) -> Corpus:
-    """The newest version of the corpus at a path or URL."""
+def open_corpus(location: Location, version: int | None = None) -> Corpus:
+    """A version of the corpus at a path or URL: by default the newest."""
     location = locate(location)
     content = open_store(location, "corpus")
-    version = _newest_version(content)
+    version = version or _newest_version(content)
     manifest = _read_manifest(_manifest_path(content, version))
     prefix = content.removeprefix(location).lstrip("/")
-    return Corpus(
-        location=location,
-        version=version,
-        schema=Schema.from_json(manifest["schema"]),
-        shards=tuple(
-            ShardInfo(**{**s, "path": join(prefix, s["path"]), "fields": tuple(s["fields"])})
-            for s in manifest["shards"]
-        ),
-        batches=tuple(
-            Batch(**{**batch, "inputs": tuple(map(tuple, batch["inputs"]))})
-            for batch in manifest["batches"]
-        ),
-        words=manifest["words"],
-        vocabulary_checksum=manifest["vocabulary_checksum"],
-    )
+
+    def shard(entry: dict[str, Any]) -> ShardInfo:
+        lists = {name: tuple(entry.get(name, ())) for name in ("fields", "hidden")}
+        return ShardInfo(**{**entry, **lists, "path": join(prefix, entry["path"])})
+
+    batches = [
+        Batch(**{**batch, "inputs": tuple(map(tuple, batch["inputs"]))})
+        for batch in manifest["batches"]
+    ]
+    schema, checksum = Schema.from_json(manifest["schema"]), manifest["vocabulary_checksum"]
+    empty = Corpus(location, version, schema, (), (), manifest["words"], checksum)
+    return empty.with_stored(map(shard, manifest["shards"]), batches)
+
+
+def amend(changed: Corpus) -> Corpus:
+    """Store a corpus with other hidden rows or states of batches as its next version."""
+    _write_manifest(changed, open_store(changed.location, "corpus"), ())
+    return dataclasses.replace(changed, version=changed.version + 1)
+
+
+def _write_manifest(corpus: Corpus, content: str, added: Sequence[ShardInfo]) -> None:
+    """The one after `corpus.version`, unless another run has written it first."""
+    prefix = join(content.removeprefix(corpus.location).lstrip("/"), "shards/")
+    old = [{**vars(s), "path": "shards/" + s.path.removeprefix(prefix)} for s in corpus.stored]
+    manifest = {
+        "schema": corpus.schema.to_json(),
+        "words": corpus.words,
+        "vocabulary_checksum": corpus.vocabulary_checksum,
+        "batches": [vars(batch) for batch in corpus.batches],
+        "shards": [*old, *map(vars, added)],
+    }
+    text = json.dumps({**manifest, "checksum": checksum_of(manifest)})
+    if not locations.create_file(_manifest_path(content, corpus.version + 1), text.encode()):
+        raise Overtaken(
+            f"{corpus.location}: another run appended meanwhile, so this one added nothing; "
+            "run it again"
+        )
 
 
 @dataclass(frozen=True)
@@ -93,28 +144,14 @@ class Draft:
     folder: str
 
     def shard_path(self, position: int) -> str:
-        return join(self.folder, f"{len(self.base.shards) + position:06d}")
+        return join(self.folder, f"{len(self.base.shards) + len(self.base.absent) + position:06d}")
 
     def commit(self, shards: Sequence[ShardInfo], batch: Batch, words: int) -> None:
-        """Write the next manifest, unless another run has written it first."""
         base = self.base
         if base.version:  # a new corpus is synced as a whole when it is published
             locations.sync_tree(join(self.content, self.folder))
-        prefix = join(self.content.removeprefix(base.location).lstrip("/"), "shards/")
-        old = [{**vars(s), "path": "shards/" + s.path.removeprefix(prefix)} for s in base.shards]
-        manifest = {
-            "schema": base.schema.to_json(),
-            "words": words,
-            "vocabulary_checksum": base.vocabulary_checksum,
-            "batches": [vars(one) for one in (*base.batches, batch)],
-            "shards": [*old, *map(vars, shards)],
-        }
-        text = json.dumps({**manifest, "checksum": checksum_of(manifest)})
-        if not locations.create_file(_manifest_path(self.content, base.version + 1), text.encode()):
-            raise DharmError(
-                f"{base.location}: another run appended meanwhile, so this one added nothing; "
-                "run it again"
-            )
+        grown = dataclasses.replace(base, batches=(*base.batches, batch), words=words)
+        _write_manifest(grown, self.content, shards)
 
 
 @contextlib.contextmanager
@@ -150,7 +187,7 @@ def next_batch(corpus: Corpus) -> Iterator[Draft]:
 
 def _remove_lost_batches(corpus: Corpus, content: str) -> None:
     """An append whose number another has taken can never be committed."""
-    listed = {shard.path.split("/")[-2] for shard in corpus.shards}
+    listed = {shard.path.split("/")[-2] for shard in corpus.stored}
     for name in locations.names_in(join(content, "shards")):
         match = re.fullmatch(r"(\d+)-[0-9a-f]+", name)
         if match and int(match[1]) < len(corpus.batches) and name not in listed:

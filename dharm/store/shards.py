@@ -1,17 +1,18 @@
 """One immutable run of documents, laid out so that anndata opens its main words field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dharm.documents import Counts, Documents
 from dharm.errors import InputError
 from dharm.formats.schema import Schema
 from dharm.options import suggest
-from dharm.store.arrays import read_known, write_arrays
+from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.chunks import Array
 from dharm.store.locations import Location, join, locate, read_file
 
@@ -21,7 +22,7 @@ _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
 
 @dataclass(frozen=True)
 class ShardInfo:
-    """A shard's entry in the manifest."""
+    """A shard's entry in the manifest. Its counts leave out the hidden rows, as all readers do."""
 
     name: str  # its number in the corpus, as six digits
     path: str  # within the store; unlike all else here, it may differ from run to run
@@ -32,6 +33,35 @@ class ShardInfo:
     batch: int  # 0 for the first ingest, then one more for each append
     fields: tuple[str, ...]
     snippets: bool
+    hidden: tuple[int, ...] = ()  # where each run of deleted rows starts and stops
+
+    @property
+    def rows(self) -> int:
+        """As stored, hidden ones too."""
+        return self.documents + sum(self.hidden[1::2]) - sum(self.hidden[::2])
+
+    @property
+    def identity(self) -> str:
+        """The same for two shards if they give the same documents."""
+        return checksum_of([self.checksum, self.hidden]) if self.hidden else self.checksum
+
+    def shown(self) -> NDArray[np.intp]:
+        """(documents,) the stored row of each document."""
+        rows = np.arange(self.rows)
+        return rows[np.searchsorted(self.hidden, rows, side="right") % 2 == 0]
+
+    def keeping(self, documents: NDArray[np.integer]) -> "ShardInfo":
+        """With all other documents hidden. Its entries and tokens are estimates."""
+        hide = np.ones(self.rows, np.int8)
+        hide[self.shown()[documents]] = 0
+        share = len(documents) / max(self.documents, 1)
+        return replace(
+            self,
+            documents=len(documents),
+            entries=round(self.entries * share),
+            tokens=round(self.tokens * share),
+            hidden=tuple(np.flatnonzero(np.diff(hide, prepend=0, append=0)).tolist()),
+        )
 
 
 def write_shard(
@@ -55,19 +85,24 @@ def write_shard(
         counts = documents.fields[field.name]
         parts = (counts.indptr, counts.indices, counts.data, counts.terms)
         arrays.update(zip(_field_arrays(position), parts, strict=True))
-    words = [documents.fields[field.name].data for field in schema.content_fields]
-    tokens = float(sum(data.sum(dtype=np.float64) for data in words))
     return ShardInfo(
         name=path.rsplit("/", 1)[-1],
         path=path,
         documents=len(documents),
-        entries=sum(map(len, words)),
-        tokens=int(tokens) if tokens.is_integer() else tokens,
+        **content_size(documents, schema),
         checksum=write_arrays(join(location, path), arrays, annotations=_for_anndata(arrays)),
         batch=batch,
         fields=tuple(field.name for field in schema.fields),
         snippets=snippets is not None,
     )
+
+
+def content_size(documents: Documents, schema: Schema) -> dict[str, Any]:
+    """The `entries` and `tokens` of a shard that holds these documents."""
+    words = [documents.fields[field.name].data for field in schema.content_fields]
+    tokens = float(sum(data.sum(dtype=np.float64) for data in words))
+    whole = int(tokens) if tokens.is_integer() else tokens
+    return {"entries": sum(map(len, words)), "tokens": whole}
 
 
 def read_shard(
@@ -82,22 +117,28 @@ def read_shard(
     }
     names = [_HASHES, *([_IDS] if ids else []), *(n for part in parts.values() for n in part)]
     arrays = _read(location, info, names)
-    return Documents(
-        ids=arrays[_IDS] if ids else pa.nulls(info.documents, pa.string()),
+    stored = Documents(
+        ids=arrays[_IDS] if ids else pa.nulls(info.rows, pa.string()),
         fields={name: Counts(*(arrays[n] for n in part)) for name, part in parts.items()},
         content_hash=arrays[_HASHES],
     )
+    return stored.take(info.shown()) if info.hidden else stored
 
 
 def read_terms(location: Location, info: ShardInfo, field: str) -> pa.Array:
     """The terms of one field, without its counts."""
+    if info.hidden:
+        return read_shard(location, info, [field], ids=False).fields[field].terms
     name = _named_arrays(info, field)[-1]
     return _read(location, info, [name])[name]
 
 
 def read_snippets(location: Location, info: ShardInfo) -> pa.Array | None:
     """Each document's title or first words, or None where they were not kept."""
-    return _read(location, info, [_SNIPPETS])[_SNIPPETS] if info.snippets else None
+    if not info.snippets:
+        return None
+    snippets = _read(location, info, [_SNIPPETS])[_SNIPPETS]
+    return snippets.take(info.shown()) if info.hidden else snippets
 
 
 def _read(location: Location, info: ShardInfo, names: list[str]) -> dict[str, Any]:

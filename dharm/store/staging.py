@@ -15,7 +15,7 @@ from dharm.store import leftovers, locations
 from dharm.store.locations import Location, is_local, join, locate
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
-FORMATS = {"corpus": 1, "model": 1, "checkpoint": 1, "codes": 1}
+FORMATS = {"corpus": 1, "model": 1, "checkpoint": 1, "codes": 1, "index": 1, "home": 1}
 _MADE_BY = {"corpus": "dharm ingest", "model": "dharm train"}
 
 

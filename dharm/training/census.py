@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.documents import Counts, Documents
-from dharm.model.rows import Floats, Indices, Offsets, SparseRows
+from dharm.documents import Documents
+from dharm.model.rows import Floats, Indices, Offsets
 from dharm.model.simd import kernel
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
@@ -111,9 +111,7 @@ def _count_shard(
     watched = is_held_out(documents, shares[0])
     guarded = training & ~is_held_out(documents, 1 - shares[1])
     chosen = np.flatnonzero(watched | guarded)[: 2 * WATCHED_DOCUMENTS]
-    return Census(
-        tallies, [int(training.sum())], [_subset(documents, chosen)] if len(chosen) else []
-    )
+    return Census(tallies, [int(training.sum())], [documents.take(chosen)] if len(chosen) else [])
 
 
 @kernel
@@ -126,13 +124,3 @@ def _tally(
             documents[indices[e]] += 1
             frequency[indices[e]] += weights[e] * training[r]
     return documents, frequency
-
-
-def _subset(documents: Documents, chosen: Offsets) -> Documents:
-    fields = {}
-    for name, counts in documents.fields.items():
-        rows = SparseRows(counts.indptr, counts.indices, counts.data).take(chosen)
-        used, indices = np.unique(rows.indices, return_inverse=True)
-        terms = counts.terms.take(used)
-        fields[name] = Counts(rows.indptr, indices.astype(np.int32), rows.data, terms)
-    return Documents(documents.ids.take(chosen), fields, documents.content_hash[chosen])

@@ -10,7 +10,6 @@ from dharm.errors import InputError
 from dharm.interrupts import uninterrupted
 from dharm.model.optimiser import Optimiser
 from dharm.options import flag
-from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoint, Checkpoints
 from dharm.store.corpus import Corpus
 from dharm.training.settings import TrainSettings
@@ -22,13 +21,12 @@ Facts = dict[str, Any]
 
 def identity(corpus: Corpus, settings: TrainSettings) -> Facts:
     """What a run was asked to do. It does not depend on where the corpus lies."""
-    shards = [shard.checksum for shard in corpus.shards]
     asked = {
         field.name: list(value) if isinstance(value, tuple) else value
         for field in dataclasses.fields(settings)
         if (value := getattr(settings, field.name)) != field.default
     }
-    return {"data": checksum_of([shards, corpus.vocabulary_checksum]), "options": asked}
+    return {"data": corpus.identity, "options": asked}
 
 
 def difference(then: Facts, now: Facts) -> str | None:

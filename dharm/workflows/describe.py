@@ -22,7 +22,7 @@ def topics(model: Model, **options: Any) -> list[Facts]:
     """In id order: `id`, `words` and `negative` (each best first), and `share` of the corpus.
 
     `words=10` sets the lists' length. `weights=True` adds `weights` and `negative_weights`. A
-    topic that the prior has shrunk to nothing also has `trivial`.
+    topic that the prior has shrunk to nothing also has `trivial`, and a named one `name`.
     """
     (settings,) = build(options, TopicsSettings)
     trained = as_model(model)
@@ -32,7 +32,8 @@ def topics(model: Model, **options: Any) -> list[Facts]:
     for k, (share, trivial) in enumerate(zip(trained.shares, trained.trivial(), strict=True)):
         lists = _signed_words(scores[:, k].copy(), names, settings)
         marks = {"trivial": True} if trivial else {}
-        described.append({"id": k, **lists, "share": float(share), **marks})
+        name = {"name": trained.names[k]} if k in trained.names else {}
+        described.append({"id": k, **name, **lists, "share": float(share), **marks})
     return described
 
 

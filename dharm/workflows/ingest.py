@@ -6,7 +6,7 @@ import itertools
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,21 @@ def write_corpus(
     return job.run(contextlib.nullcontext(cluster))
 
 
+def write_waiting(
+    inputs: Inputs,
+    base: Corpus | Location,
+    settings: IngestSettings,
+    cluster: Cluster,
+    note: dict[str, Any],
+) -> Corpus:
+    """Add a batch that no reader sees yet, to this version of a corpus or to a new one."""
+    if isinstance(base, Corpus):
+        job = _job_for(inputs, base.location, settings, base, False, None)
+    else:
+        job = _prepare(inputs, base, settings, False, False, None)
+    return replace(job, waiting=note).run(contextlib.nullcontext(cluster))
+
+
 @dataclass(frozen=True)
 class _Summary:
     """What the client needs to know of a shard, with ids and words as hashes."""
@@ -88,42 +103,46 @@ class _Job:
     base: Corpus | None
     overwrite: bool
     snippets: bool
+    waiting: dict[str, Any] | None = None  # the note of a batch that is to wait
 
     def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
         # The workers stop first, so that none writes into a draft that is being cleared away.
         with self._draft() as draft, connection as cluster:
-            self._commit(draft, self._summaries(draft, cluster))
+            self._commit(draft, cluster)
         corpus = open_corpus(self.output)
-        _report(corpus)
+        if self.waiting is None:
+            _report(corpus)
         return corpus
 
-    def _commit(self, draft: Draft, summaries: Iterable[_Summary]) -> None:
+    def _commit(self, draft: Draft, cluster: Cluster) -> None:
+        base, fixed = draft.base, self.source.vocabulary
         shards, empty = [], 0
         with DistinctCounter() as ids, DistinctCounter() as words:
-            for summary in summaries:
+            old = base.shards if self.waiting is None else ()
+            for summary in cluster.map(functools.partial(_recall, base.location, base.schema), old):
+                ids.add(summary.ids)
+                words.add(summary.words)
+            old_ids = ids.count()
+            for summary in self._write_shards(draft, cluster):
                 ids.add(summary.ids)
                 words.add(summary.words)
                 shards.append(summary.info)
                 empty += summary.empty
-            distinct_ids, distinct_words = ids.count(), words.count()
-        base, fixed = draft.base, self.source.vocabulary
-        total = sum(info.documents for info in shards)
-        self._check_not_empty(total - base.documents, empty)
-        repeated = total - distinct_ids - sum(batch.repeated_ids for batch in base.batches)
-        batch = Batch(
-            len(base.batches), self.source.inputs, total - base.documents, empty, repeated
-        )
-        draft.commit(shards[len(base.shards) :], batch, len(fixed) if fixed else distinct_words)
+            new_ids, distinct_words = ids.count() - old_ids, words.count()
+        added = sum(info.documents for info in shards)
+        self._check_not_empty(added, empty)
+        batch = Batch(len(base.batches), self.source.inputs, added, empty, added - new_ids)
+        if self.waiting is not None:
+            batch, distinct_words = replace(batch, state="waiting", note=self.waiting), base.words
+        draft.commit(shards, batch, len(fixed) if fixed else distinct_words)
 
     def _draft(self) -> contextlib.AbstractContextManager[Draft]:
         if self.base:
             return next_batch(self.base)
         return new_corpus(self.output, self.source.schema, self.source.vocabulary, self.overwrite)
 
-    def _summaries(self, draft: Draft, cluster: Cluster) -> Iterator[_Summary]:
-        """Of the shards that were there, and then of the new ones as they are written."""
+    def _write_shards(self, draft: Draft, cluster: Cluster) -> Iterator[_Summary]:
         base = draft.base
-        yield from cluster.map(functools.partial(_recall, base.location, base.schema), base.shards)
         write = functools.partial(_write_bundle, draft.content, len(base.batches), self.snippets)
         paths = map(draft.shard_path, itertools.count())
         tasks = ([(next(paths), piece) for piece in some] for some in self.source.bundles(cluster))
@@ -151,8 +170,19 @@ def _prepare(
     base = open_corpus(output) if append and kind_of(output) else None
     if base is None:
         check_output(output, "corpus", overwrite)
+    return _job_for(inputs, output, settings, base, overwrite, vocab)
+
+
+def _job_for(
+    inputs: Inputs,
+    output: Location,
+    settings: IngestSettings,
+    base: Corpus | None,
+    overwrite: bool,
+    vocab: Sequence[str] | None,
+) -> _Job:
     # A corpus that was made to hold no text gains none by an append.
-    snippets = settings.snippets and (base is None or base.shards[-1].snippets)
+    snippets = settings.snippets and (base is None or base.stored[-1].snippets)
     return _Job(open_for_ingest(inputs, settings, base, vocab), output, base, overwrite, snippets)
 
 

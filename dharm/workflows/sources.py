@@ -95,7 +95,7 @@ def open_for_ingest(
     schema = base.schema if base else planning.new_schema(settings, own is not None)
     raw = RawInput.find(inputs, settings, schema)
     known = _check_append(base, settings, own, bool(raw.matrices)) if base else None
-    first_row = base.documents if base else 0
+    first_row = base.rows if base else 0
     if raw.matrices:
         _refuse_columns(settings, raw.matrices[0])
         schema = base.schema if base else planning.new_schema(settings, fixed_vocabulary=True)
