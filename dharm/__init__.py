@@ -15,19 +15,23 @@ if TYPE_CHECKING:
     from dharm.estimator import Harmonium
     from dharm.workflows.describe import info, profile, topics
     from dharm.workflows.evaluate import evaluate
+    from dharm.workflows.export import export
     from dharm.workflows.ingest import ingest
     from dharm.workflows.predict import predict
+    from dharm.workflows.report import report
     from dharm.workflows.transform import transform
 
 _HOMES = {
     "Harmonium": "estimator",
     "demo": "api",
     "evaluate": "workflows.evaluate",
+    "export": "workflows.export",
     "info": "workflows.describe",
     "ingest": "workflows.ingest",
     "load": "api",
     "predict": "workflows.predict",
     "profile": "workflows.describe",
+    "report": "workflows.report",
     "topics": "workflows.describe",
     "train": "api",
     "transform": "workflows.transform",
@@ -41,11 +45,13 @@ __all__ = [
     "__version__",
     "demo",
     "evaluate",
+    "export",
     "info",
     "ingest",
     "load",
     "predict",
     "profile",
+    "report",
     "topics",
     "train",
     "transform",

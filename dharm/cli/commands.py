@@ -60,6 +60,18 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
     (printing.as_json if as_json else printing.facts)(evaluate(**options))
 
 
+def report(**options: Any) -> None:
+    from dharm.workflows.report import report
+
+    report(**options)
+
+
+def export(**options: Any) -> None:
+    from dharm.workflows.export import export
+
+    export(**options)
+
+
 def info(store: str, as_json: bool = False) -> None:
     from dharm.workflows.describe import info
 

@@ -88,6 +88,15 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.applies_model(EvaluateSettings)
     evaluate.options(IngestSettings, "fields to judge by that the model lacks", ATTRIBUTE_OPTIONS)
 
+    report = _Command(commands, "report", "write one HTML page about a model", model=True)
+    report.output("OUT", "an .html file")
+    report.parser.add_argument("--title", metavar="T", help="the page's heading")
+
+    export = _Command(commands, "export", "write a corpus's counts as a matrix")
+    export.parser.add_argument("corpus", metavar="CORPUS")
+    export.output("OUT", "an .mtx or .npz")
+    export.parser.add_argument("--field", metavar="F", help="the field (default: the words)")
+
     info = _Command(commands, "info", "print facts about a corpus or a model")
     info.parser.add_argument("store", metavar="CORPUS|MODEL")
     info.json()

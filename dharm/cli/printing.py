@@ -19,8 +19,11 @@ def topics(described: list[Facts]) -> None:
     _line(f"{'topic':>5} {'share':>6}  words (+) and the words that it shuns (-)")
     for topic in described:
         mark = "  (trivial)" if topic.get("trivial") else ""
-        _line(f"{topic['id']:>5} {topic['share']:>6.1%}  + {_words(topic, 'words')}{mark}")
-        _line(f"{'':>12}  - {_words(topic, 'negative')}")
+        name = [topic["name"]] if "name" in topic else []
+        first, *rest = *name, f"+ {_words(topic, 'words')}{mark}", f"- {_words(topic, 'negative')}"
+        _line(f"{topic['id']:>5} {topic['share']:>6.1%}  {first}")
+        for text in rest:
+            _line(f"{'':>12}  {text}")
 
 
 def profiles(described: list[Facts], known: list[Facts]) -> None:
@@ -30,7 +33,8 @@ def profiles(described: list[Facts], known: list[Facts]) -> None:
         _line(f"  - {_words(profile, 'negative')}")
         shares = profile["topics"]
         for k in sorted(range(len(shares)), key=lambda k: -shares[k])[:PROFILE_TOPICS]:
-            _line(f"  {shares[k]:>6.1%} topic {k}: {' '.join(known[k]['words'])}")
+            name = f" ({known[k]['name']})" if "name" in known[k] else ""
+            _line(f"  {shares[k]:>6.1%} topic {k}{name}: {' '.join(known[k]['words'])}")
 
 
 def facts(result: Facts, indent: str = "") -> None:
