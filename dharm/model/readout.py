@@ -4,13 +4,14 @@ The likelihood does not change when y is rotated, so the hidden axes mean nothin
 and a word's raw weights are noisiest where it is rarest. The readout therefore has three stages:
 
 1. `Smoothing` gives each word the mean direction of its documents' hidden means: the encoder.
-2. `fit_readout` finds T directions around which the encoded documents gather: the topics.
+2. `fit_axes` finds T directions around which the encoded documents gather: the topics.
 3. `Occurrence` counts how often each word occurs in each topic's documents, which ranks the words.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ EMPHASIS_SHARPNESS = 3.0
 SHARE_SHARPNESS = 12.0
 ROTATION_ROUNDS = 8
 GATHERING_ROUNDS = 10
+SEED_PULL = 1.0
 RATE_POWER = 0.75  # Below 1, words that are common everywhere yield to a topic's own.
 
 
@@ -130,33 +132,62 @@ class Occurrence:
         return Part(total, shares.sum(axis=0, dtype=np.float64))
 
 
-def fit_readout(
-    sample: Floats, rng: np.random.Generator, emphasis: Floats | None = None
-) -> tuple[Floats, Axes]:
-    """From encoded documents, (documents, T): a (T, T) map to apply to the encoder, and the axes.
+class Space(NamedTuple):
+    """A sample of encoded documents, seen in the two ways that shares and codes need."""
 
-    `emphasis`, (T, T), says which directions matter for search. Without it, all do. Topics come
-    in order of their share of the sample.
-    """
-    sample = unit(sample[sample.any(axis=1)] if sample.any() else sample)
-    covariance = sample.T @ sample / len(sample)
-    whitening = _power(covariance, -1 / 2, VARIANCE_FLOOR)
-    sharpness = CODE_SHARPNESS if emphasis is None else EMPHASIS_SHARPNESS
-    if emphasis is None:
-        metric = _power(covariance, -SEARCH_WHITENING / 2, VARIANCE_FLOOR)
-    else:
-        metric = _power(emphasis, 1 / 2, EMPHASIS_FLOOR)
-    white, search = unit(sample @ whitening), unit(sample @ metric)
-    directions = _gather(white, _sparse_rotation(white, rng))
-    shares = softmax(white @ (SHARE_SHARPNESS * directions))
-    order = np.argsort(-shares.sum(axis=0), kind="stable")
-    code_directions = np.ascontiguousarray(unit(shares[:, order].T @ search).T * sharpness)
-    return metric, Axes(
-        code_directions,
-        code_offset=np.exp(search @ code_directions).mean(axis=0),
-        share_whitening=np.linalg.solve(metric, whitening),
-        share_directions=np.ascontiguousarray(directions[:, order] * SHARE_SHARPNESS),
-    )
+    whitening: Floats  # (T, T)
+    metric: Floats  # (T, T) to be applied to the encoder
+    white: Floats  # (documents, T) of length 1, for shares
+    search: Floats  # (documents, T) likewise, for codes
+    sharpness: float
+
+    @classmethod
+    def of(cls, sample: Floats, emphasis: Floats | None = None) -> "Space":
+        """`emphasis`, (T, T), says which directions matter for search. Without it, all do."""
+        sample = unit(sample)
+        covariance = sample.T @ sample / len(sample)
+        whitening = _power(covariance, -1 / 2, VARIANCE_FLOOR)
+        if emphasis is None:
+            metric = _power(covariance, -SEARCH_WHITENING / 2, VARIANCE_FLOOR)
+        else:
+            metric = _power(emphasis, 1 / 2, EMPHASIS_FLOOR)
+        sharpness = CODE_SHARPNESS if emphasis is None else EMPHASIS_SHARPNESS
+        return cls(whitening, metric, unit(sample @ whitening), unit(sample @ metric), sharpness)
+
+    def shares(self, directions: Floats) -> Floats:
+        return softmax(self.white @ (SHARE_SHARPNESS * directions))
+
+    def toward(self, vectors: Floats) -> Floats:
+        """(T,) the direction that some rows of the encoder have in common."""
+        return unit(unit(vectors @ self.whitening).sum(axis=0, keepdims=True))[0]
+
+    def centres(self, directions: Floats) -> Floats:
+        """(T, T) the columns are the directions of the topics' documents, for codes."""
+        return unit(self.shares(directions).T @ self.search).T
+
+    def axes(self, directions: Floats, centres: Floats) -> Axes:
+        code_directions = np.ascontiguousarray(centres * self.sharpness)
+        return Axes(
+            code_directions,
+            code_offset=np.exp(self.search @ code_directions).mean(axis=0),
+            share_whitening=np.linalg.solve(self.metric, self.whitening),
+            share_directions=np.ascontiguousarray(directions * SHARE_SHARPNESS),
+        )
+
+
+def fit_axes(space: Space, rng: np.random.Generator, seeds: Sequence[Floats] = ()) -> Axes:
+    """`seeds` are directions that get the first topics. The others come in order of their share."""
+    directions = sparse_rotation(space.white, rng)
+    anchors = np.zeros_like(directions)
+    for k, seed in enumerate(seeds):
+        nearest = k + np.argmax(seed @ directions[:, k:])
+        directions[:, nearest] = directions[:, k]
+        directions[:, k], anchors[:, k] = seed, SEED_PULL * seed
+    directions = gather(space, directions, anchors, GATHERING_ROUNDS)
+    sizes = space.shares(directions).sum(axis=0)
+    sizes[: len(seeds)] = np.inf
+    directions = directions[:, np.argsort(-sizes, kind="stable")]
+    return space.axes(directions, space.centres(directions))
 
 
 def _power(matrix: Floats, power: float, floor: float) -> Floats:
@@ -181,7 +212,7 @@ def nearest_rotation(matrix: Floats) -> Floats:
     return left @ right
 
 
-def _sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
+def sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
     """The rotation that raises Σ max(z, 0)³: each axis gets a heavy positive tail."""
     rotation = nearest_rotation(rng.standard_normal((points.shape[1],) * 2, np.float32))
     for _ in range(ROTATION_ROUNDS):
@@ -189,11 +220,14 @@ def _sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
     return rotation
 
 
-def _gather(points: Floats, directions: Floats) -> Floats:
-    """Soft spherical k-means, which frees the axes from being at right angles."""
-    for _ in range(GATHERING_ROUNDS):
-        shares = softmax(points @ (SHARE_SHARPNESS * directions))
-        directions = unit(shares.T @ points + np.float32(1e-3) * directions.T).T
+def gather(space: Space, directions: Floats, anchors: Floats, rounds: int) -> Floats:
+    """Soft spherical k-means, which frees the axes from being at right angles.
+
+    A column of `anchors` holds its topic back: one of length 1 pulls as hard as the documents do.
+    """
+    for _ in range(rounds):
+        pulls = space.shares(directions).T @ space.white + np.float32(1e-3) * directions.T
+        directions = unit(unit(pulls) + anchors.T).T
     return directions
 
 

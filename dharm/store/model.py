@@ -63,6 +63,8 @@ def _describe(model: TopicModel) -> dict[str, Any]:
         "schema": model.schema.to_json(),
         "settings": model.settings,
         "record": model.record,
+        "names": model.names,
+        "examples": model.examples,
     }
 
 
@@ -89,6 +91,8 @@ def load_model(location: Location) -> TopicModel:
         settings=facts["settings"],
         record=facts["record"],
         version=facts["version"],
+        names={int(k): name for k, name in facts.get("names", {}).items()},
+        examples=facts.get("examples", []),
     )
 
 

@@ -67,6 +67,7 @@ def add_tallies(tallies: Sequence[Tally]) -> Tally:
 @dataclass(frozen=True)
 class Census:
     tallies: dict[str, Tally]
+    documents: int  # held out or not
     training: list[int]  # the training documents of each shard
     watched: list[Documents]  # a few, both held out and not
 
@@ -75,14 +76,16 @@ def take_census(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster
     watched = min(holdout, WATCHED_DOCUMENTS / corpus.documents)
     shares = (watched, min(GUARDED_DOCUMENTS / corpus.documents, 1))
     count = partial(_count_shard, corpus.location, holdout, shares, weighting)
-    return _add_up(cluster.map(count, corpus.shards))
+    return add_censuses(cluster.map(count, corpus.shards))
 
 
-def _add_up(parts: Iterable[Census]) -> Census:
+def add_censuses(parts: Iterable[Census]) -> Census:
     held: dict[str, list[Tally]] = {}
     training: list[int] = []
     watched: list[Documents] = []
+    documents = 0
     for part in parts:
+        documents += part.documents
         training += part.training
         if sum(map(len, watched)) < 2 * WATCHED_DOCUMENTS:
             watched += part.watched
@@ -92,7 +95,8 @@ def _add_up(parts: Iterable[Census]) -> Census:
             # Merging when the new terms outnumber the old keeps the cost linear in the shards.
             if sum(len(new.terms) for new in tallies[1:]) > max(len(tallies[0].terms), 500_000):
                 tallies[:] = [add_tallies(tallies)]
-    return Census({name: add_tallies(tallies) for name, tallies in held.items()}, training, watched)
+    totals = {name: add_tallies(tallies) for name, tallies in held.items()}
+    return Census(totals, documents, training, watched)
 
 
 def _count_shard(
@@ -111,7 +115,12 @@ def _count_shard(
     watched = is_held_out(documents, shares[0])
     guarded = training & ~is_held_out(documents, 1 - shares[1])
     chosen = np.flatnonzero(watched | guarded)[: 2 * WATCHED_DOCUMENTS]
-    return Census(tallies, [int(training.sum())], [documents.take(chosen)] if len(chosen) else [])
+    return Census(
+        tallies,
+        len(documents),
+        [int(training.sum())],
+        [documents.take(chosen)] if len(chosen) else [],
+    )
 
 
 @kernel

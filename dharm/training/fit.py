@@ -1,26 +1,28 @@
 """One run, from a corpus to a trained model: the loop, with all that watches and saves it."""
 
 import contextlib
-import dataclasses
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from dharm.errors import DharmError, DivergenceError
 from dharm.model.optimiser import Optimiser
+from dharm.model.rows import Floats
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.crew import Crew, Meter
 from dharm.parallel.worker import single_threaded
 from dharm.store.checkpoint import Checkpoint
 from dharm.store.corpus import Corpus
 from dharm.trained import TopicModel
+from dharm.training.examples import find_examples
 from dharm.training.journal import Journal
 from dharm.training.loop import begin, take_steps
-from dharm.training.passes import read_out
+from dharm.training.passes import Readout, read_out
 from dharm.training.progress import Progress
-from dharm.training.recipe import Recipe, make_recipe
-from dharm.training.recovery import Recovery, identity
+from dharm.training.recipe import Recipe, count_corpus, make_recipe
+from dharm.training.recovery import Recovery
 from dharm.training.settings import TrainSettings
 from dharm.version import __version__
 
@@ -29,45 +31,63 @@ log = logging.getLogger("dharm")
 WORTH_SAVING = 60.0  # Seconds of steps.
 
 
-def fit(
-    corpus: Corpus,
-    settings: TrainSettings,
-    cluster: Cluster,
-    recovery: Recovery,
-    journal: Journal,
-    checkpoint: Checkpoint | None,
+@dataclass(frozen=True)
+class Run:
+    """Where a run works, and what keeps and records it."""
+
+    cluster: Cluster
+    recovery: Recovery
+    journal: Journal
+    checkpoint: Checkpoint | None  # to go on from
+
+    def settings(self, asked: TrainSettings) -> TrainSettings:
+        """A resumed run keeps the defaults that it began with."""
+        return TrainSettings(**self.checkpoint.facts["settings"]) if self.checkpoint else asked
+
+
+def fit(corpus: Corpus, settings: TrainSettings, run: Run) -> tuple[TopicModel, Meter]:
+    used = run.settings(settings)
+    recipe = make_recipe(corpus, used, count_corpus(corpus, used, run.cluster))
+    model, meter = follow(recipe, run, begin, read_out)
+    return replace(model, examples=find_examples(model, corpus, run.cluster)), meter
+
+
+def follow(
+    recipe: Recipe,
+    run: Run,
+    start: Callable[[Recipe, Crew], Optimiser],
+    finish: Callable[[Recipe, Floats, Crew], Readout],
 ) -> tuple[TopicModel, Meter]:
-    with single_threaded():
-        used = TrainSettings(**checkpoint.facts["settings"]) if checkpoint else settings
-        recipe = make_recipe(corpus, used, cluster)
-        _announce(recipe)
-        journal.write("counted", documents=recipe.documents, states=recipe.layout.states)
-        with contextlib.closing(Crew(cluster, recipe.pools)) as crew:
-            if checkpoint:
-                optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
-                checkpoint.arrays.clear()
-            else:
-                optimiser = begin(recipe, crew)
-            journal.write("started", step=optimiser.step, bytes=crew.meter.bytes)
-            progress = Progress(recipe, optimiser, checkpoint.facts["curve"] if checkpoint else [])
-            with _saved_on_failure(recipe, optimiser, progress, crew, recovery):
-                _train(recipe, optimiser, progress, crew, recovery, journal)
-                held_out = progress.final()
-                table = optimiser.peek(np.arange(recipe.layout.states, dtype=np.int32))
-                readout = read_out(recipe, table, crew)
+    """A first model and a later one differ only in how they `start` and `finish`."""
+    checkpoint, recovery, journal = run.checkpoint, run.recovery, run.journal
+    _announce(recipe)
+    journal.write("counted", documents=recipe.documents, states=recipe.layout.states)
+    with single_threaded(), contextlib.closing(Crew(run.cluster, recipe.pools)) as crew:
+        if checkpoint:
+            optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
+            checkpoint.arrays.clear()
+        else:
+            optimiser = start(recipe, crew)
+        journal.write("started", step=optimiser.step, bytes=crew.meter.bytes)
+        progress = Progress(recipe, optimiser, checkpoint.facts["curve"] if checkpoint else [])
+        with _saved_on_failure(recipe, optimiser, progress, crew, recovery):
+            _train(recipe, optimiser, progress, crew, recovery, journal)
+            held_out = progress.final()
+            table = optimiser.peek(np.arange(recipe.layout.states, dtype=np.int32))
+            readout = finish(recipe, table, crew)
     record = {
         "dharm": __version__,
-        "asked": identity(corpus, settings),
+        "asked": recovery.asked,
         "documents": recipe.documents,
-        "held_out": corpus.documents - recipe.documents,
+        "held_out": recipe.corpus.documents - recipe.documents,
         "steps": optimiser.step,
         "likelihood": held_out.per_unit,
         "gain": held_out.gain,
         "curve": progress.curve,
     }
-    options = dataclasses.asdict(recipe.settings)
-    parts = (corpus.schema, recipe.features, recipe.layout, table, *readout)
-    return TopicModel(*parts, options, record), crew.meter
+    names = {k: seed.name for k, seed in enumerate(recipe.seeds) if seed.name}
+    parts = (recipe.corpus.schema, recipe.features, recipe.layout, table, *readout)
+    return TopicModel(*parts, asdict(recipe.settings), record, names=names), crew.meter
 
 
 def _train(

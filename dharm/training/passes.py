@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model import readout
+from dharm.model.blocks import Layout
 from dharm.model.rows import Floats, add_rows, padded_width, take_rows
 from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Task
@@ -47,42 +48,70 @@ class Readout(NamedTuple):
 
 def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     """Find the topics of a trained table, and rotate its weights, in place, to match them."""
-    layout, topics = recipe.layout, recipe.layout.topics
+    layout = recipe.layout
     encoder = axes = None
     if recipe.settings.readout == "topics":
-        encoder, axes = _find_topics(recipe, table, crew)
-        readout.align_hidden(layout, table, encoder, axes)
+        encoder = finish_encoder(recipe, table, smoothed(recipe, table, crew))
+        space = space_of(recipe, table, encoded_sample(recipe, encoder, crew))
+        seeds = [space.toward(encoder[seed.rows, : layout.topics]) for seed in recipe.seeds]
+        axes = readout.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
+        settle(layout, table, encoder, space, axes)
     elif recipe.settings.readout == "principal":
         readout.turn_to_principal_axes(layout, table)
+    return count_occurrence(recipe, table, encoder, axes, crew)
+
+
+def smoothed(recipe: Recipe, table: Floats, crew: Crew) -> Floats:
+    """(states, width) for each state, the sum of the directions of its documents."""
+    layout, everything = recipe.layout, recipe.pass_plan(Stream.READOUT).epoch(0)
+    task = readout.Smoothing(layout.content)
+    return sum_over(crew, task, everything, readout.centred(layout, table), layout.width)[0]
+
+
+def finish_encoder(recipe: Recipe, table: Floats, sums: Floats) -> Floats:
+    layout, frequency = recipe.layout, recipe.layout.frequency()
+    sums /= (frequency + 1).astype(np.float32)[:, None]
+    if recipe.predicted:  # Smoothing would blur the very differences that were trained for.
+        for b in layout.content:
+            sums[layout.blocks[b].span] = table[layout.blocks[b].span]
+    encoder = readout.centred(layout, sums)
+    encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
+    return encoder
+
+
+def encoded_sample(recipe: Recipe, encoder: Floats, crew: Crew) -> Floats:
+    """(documents, the encoder's width) of documents that have a known word, if any has."""
+    size = max(SAMPLE_DOCUMENTS, SAMPLE_PER_TOPIC * recipe.layout.topics)
+    rounds = sample_rounds(recipe, Stream.READOUT, size)
+    _, encoded = sum_over(crew, readout.Encoding(recipe.layout.content), rounds, encoder, 0)
+    sample = np.concatenate(encoded, dtype=np.float32)
+    return sample[sample.any(axis=1)] if sample.any() else sample
+
+
+def space_of(recipe: Recipe, table: Floats, sample: Floats) -> readout.Space:
+    layout, predicted = recipe.layout, recipe.predicted
+    emphasis = readout.emphasis_of(layout, table, predicted) if predicted else None
+    return readout.Space.of(sample[:, : layout.topics], emphasis)
+
+
+def settle(
+    layout: Layout, table: Floats, encoder: Floats, space: readout.Space, axes: readout.Axes
+) -> None:
+    """Bring the encoder and the weights, in place, into the form that the axes expect."""
+    encoder[:, : layout.topics] = encoder[:, : layout.topics] @ space.metric
+    readout.align_hidden(layout, table, encoder, axes)
+
+
+def count_occurrence(
+    recipe: Recipe, table: Floats, encoder: Floats | None, axes: readout.Axes | None, crew: Crew
+) -> Readout:
+    topics = recipe.layout.topics
     occurrence, notes = sum_over(
         crew,
-        readout.Occurrence(layout, axes),
+        readout.Occurrence(recipe.layout, axes),
         recipe.pass_plan(Stream.READOUT).epoch(0),
         table if encoder is None else encoder,
         padded_width(topics),
     )
     sizes = np.array(notes, np.float64).sum(axis=0)
     return Readout(encoder, axes, np.ascontiguousarray(occurrence[:, :topics]), sizes)
-
-
-def _find_topics(recipe: Recipe, table: Floats, crew: Crew) -> tuple[Floats, readout.Axes]:
-    layout, topics = recipe.layout, recipe.layout.topics
-    everything = recipe.pass_plan(Stream.READOUT).epoch(0)
-    smoothing = readout.Smoothing(layout.content)
-    encoder, _ = sum_over(crew, smoothing, everything, readout.centred(layout, table), layout.width)
-    frequency = layout.frequency()
-    encoder /= (frequency + 1).astype(np.float32)[:, None]
-    emphasis = None
-    if recipe.predicted:  # Smoothing would blur the very differences that were trained for.
-        emphasis = readout.emphasis_of(layout, table, recipe.predicted)
-        for b in layout.content:
-            encoder[layout.blocks[b].span] = table[layout.blocks[b].span]
-    encoder = readout.centred(layout, encoder)
-    encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
-
-    sample = sample_rounds(recipe, Stream.READOUT, max(SAMPLE_DOCUMENTS, SAMPLE_PER_TOPIC * topics))
-    _, encoded = sum_over(crew, readout.Encoding(layout.content), sample, encoder, 0)
-    points = np.concatenate(encoded, dtype=np.float32)[:, :topics]
-    metric, axes = readout.fit_readout(points, recipe.rng(Stream.READOUT), emphasis)
-    encoder[:, :topics] = encoder[:, :topics] @ metric
-    return encoder, axes

@@ -15,7 +15,7 @@ from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features
-from dharm.training.census import default_holdout, is_held_out, take_census
+from dharm.training.census import Census, default_holdout, is_held_out, take_census
 from dharm.training.objective import (
     conditionals_for,
     gradient_for,
@@ -24,6 +24,7 @@ from dharm.training.objective import (
 )
 from dharm.training.pools import Plan, Pools, deal_shards
 from dharm.training.rates import default_steps
+from dharm.training.seeds import Seed, find_seeds
 from dharm.training.settings import TrainSettings
 from dharm.training.sizing import ROUND_ENTRIES, STEP_CHUNK, default_length, round_entries
 from dharm.training.vocabulary import choose_states
@@ -42,6 +43,7 @@ class Stream(enum.IntEnum):
 @dataclass(frozen=True, eq=False)
 class Recipe:
     settings: TrainSettings  # with every default filled in
+    corpus: Corpus
     features: Features
     layout: Layout
     pools: Pools
@@ -50,6 +52,8 @@ class Recipe:
     round_entries: float  # the most that a round should hold
     watched: Batch | None  # some held-out documents
     guarded: Batch | None  # some training documents
+    seeds: tuple[Seed, ...]
+    visited: float  # the share of the model's documents that an epoch visits
 
     @property
     def documents(self) -> int:
@@ -98,7 +102,7 @@ class Recipe:
         return Rule(
             rates=annealed_rates(settings.rate or 0, steps),
             momentum=settings.momentum or 0,
-            prior=1 / (per_epoch * (settings.prior_variance or math.inf)),
+            prior=self.visited / (per_epoch * (settings.prior_variance or math.inf)),
             adaptive=settings.step_size == "adaptive",
             plain_size=per_epoch / self.documents,
             topics=settings.topics,
@@ -107,11 +111,20 @@ class Recipe:
         )
 
 
-def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Recipe:
+def count_corpus(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Census:
     check_fields([field.name for field in corpus.schema.fields], settings)
-    settings = settings.with_preset().with_defaults({"holdout": default_holdout(corpus.documents)})
+    settings = _with_holdout(corpus, settings)
+    return take_census(corpus, settings.holdout or 0, str(settings.counts), cluster)
+
+
+def _with_holdout(corpus: Corpus, settings: TrainSettings) -> TrainSettings:
+    return settings.with_preset().with_defaults({"holdout": default_holdout(corpus.documents)})
+
+
+def make_recipe(corpus: Corpus, settings: TrainSettings, census: Census) -> Recipe:
+    """The census's tallies may include older documents, which the steps then do not visit."""
+    settings = _with_holdout(corpus, settings)
     holdout = settings.holdout or 0
-    census = take_census(corpus, holdout, str(settings.counts), cluster)
     sizes = tuple(sum(census.training[s] for s in pool) for pool in deal_shards(corpus.shards))
     if not sum(sizes):
         raise InputError("every document is held out, as all are alike; pass --holdout 0")
@@ -121,6 +134,7 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Re
         settings.with_defaults(
             default_length(settings, sum(sizes), entries / length) | default_steps(settings, layout)
         ),
+        corpus,
         features,
         layout,
         Pools(corpus, features, holdout),
@@ -128,6 +142,8 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Re
         length,
         entries,
         *_watched(census.watched, features, holdout),
+        find_seeds(settings.seed_topic, corpus.schema, features, layout),
+        corpus.documents / census.documents,
     )
 
 

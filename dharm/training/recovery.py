@@ -44,7 +44,7 @@ class Recovery:
     def __init__(self, checkpoints: Checkpoints | None, asked: Facts, every: float) -> None:
         self.seconds = 0.0  # spent on storage
         self._checkpoints = checkpoints
-        self._asked = asked
+        self.asked = asked
         self._every = every
         self._saved_at = time.monotonic()
         self._saved_step: int | None = None
@@ -54,7 +54,7 @@ class Recovery:
         if self._checkpoints is None or step is None:
             return None
         checkpoint = self._checkpoints.load(step)
-        if other := difference(checkpoint.facts["asked"], self._asked):
+        if other := difference(checkpoint.facts["asked"], self.asked):
             raise InputError(
                 f"cannot resume: {self._checkpoints.location} was made with {other}; "
                 "repeat that run's command, or start afresh with --overwrite in place of --resume"
@@ -71,7 +71,7 @@ class Recovery:
         if self._checkpoints is None or optimiser.step == self._saved_step:
             return
         started = time.monotonic()
-        facts = {"asked": self._asked, "settings": dataclasses.asdict(settings), "curve": curve}
+        facts = {"asked": self.asked, "settings": dataclasses.asdict(settings), "curve": curve}
         with uninterrupted():
             self._checkpoints.save(Checkpoint(optimiser.step, optimiser.state(), facts))
             self._saved_step, self._saved_at = optimiser.step, time.monotonic()

@@ -25,6 +25,9 @@ class TrainSettings(Settings):
         None, "passes over the corpus (default: fewer for a larger one)", metavar="E", least=0
     )
     seed: int = option(0, "the seed of all that is random", metavar="S", least=0)
+    seed_topic: tuple[str, ...] = option(
+        (), "ask for a topic around these words, and name it", metavar="'[NAME:] WORD...'"
+    )
     preset: str = option(
         "default", "dharm's settings, or those of one of the papers", choices=tuple(PRESETS)
     )
@@ -123,6 +126,10 @@ class TrainSettings(Settings):
                 )
         if objective == "cl" and not (self.predict or self.conditional):
             raise InputError("--objective cl needs a field to predict; name one with --predict")
+        if len(self.seed_topic) > self.topics:
+            raise InputError(f"there are more --seed-topic than the {self.topics} --topics")
+        if self.seed_topic and (self.readout or PRESETS[self.preset]["readout"]) != "topics":
+            raise InputError("--seed-topic needs --readout topics")
         if self.period is not None and not _is_period(self.period):
             raise InputError(
                 "--period must be day, week, month, quarter, year or a positive number, "

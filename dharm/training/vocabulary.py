@@ -31,11 +31,12 @@ MOST_WORDS = 1_000_000
 def choose_states(
     corpus: Corpus, census: Census, settings: TrainSettings
 ) -> tuple[Features, Layout]:
+    """The census may be of more documents than `corpus` shows."""
     fields = corpus.schema.fields
     content = _content_fields(fields, settings)
     lexicons, blocks, start = [], [], 0
     for field in fields:
-        tally, unit = _states_of(field, census.tallies[field.name], corpus, settings)
+        tally, unit = _states_of(field, census, corpus, settings)
         if not tally.frequency.any():
             raise InputError(
                 f"no training document has a value for {field.name!r} that is kept; "
@@ -61,12 +62,13 @@ def _content_fields(fields: tuple[Field, ...], settings: TrainSettings) -> list[
 
 
 def _states_of(
-    field: Field, tally: Tally, corpus: Corpus, settings: TrainSettings
+    field: Field, census: Census, corpus: Corpus, settings: TrainSettings
 ) -> tuple[Tally, str | None]:
+    tally = census.tallies[field.name]
     if field.kind == "time":
         return _periods(tally, settings.period)
     if field.kind == "words":
-        return _words(tally, corpus, settings), None
+        return _words(tally, corpus.vocabulary(), census.documents, settings), None
     tally = _commonest_first(tally)
     tally = _commonest_first(tally.merged_by(term_keys(tally.terms, field.kind, None)))
     least = (settings.min_df or 1) if field.kind == "tags" else 1
@@ -74,17 +76,16 @@ def _states_of(
     return tally.take(kept[:MOST_WORDS]), None
 
 
-def _words(tally: Tally, corpus: Corpus, settings: TrainSettings) -> Tally:
-    fixed = corpus.vocabulary()
+def _words(tally: Tally, fixed: pa.Array | None, documents: int, settings: TrainSettings) -> Tally:
     if fixed is not None:  # Every listed word is kept, in order, unless pruning is asked for.
         unseen = np.zeros(len(fixed))
         tally = add_tallies([Tally(fixed, unseen, unseen, 0), tally])
         least, share, most = 0, 1.0, len(fixed)
     else:
-        least = default_min_df(corpus.documents)
-        share, most = (0.5 if corpus.documents >= 50 else 1.0), MOST_WORDS
+        least = default_min_df(documents)
+        share, most = (0.5 if documents >= 50 else 1.0), MOST_WORDS
     least, share = settings.min_df or least, settings.max_df or share
-    allowed = (tally.documents >= least) & (tally.documents <= share * corpus.documents)
+    allowed = (tally.documents >= least) & (tally.documents <= share * documents)
     kept = np.flatnonzero(allowed)
     kept = kept[_by_documents(tally.take(kept))][: settings.max_words or most]
     if len(kept) < 2:

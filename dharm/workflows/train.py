@@ -21,7 +21,7 @@ from dharm.store.locations import Location
 from dharm.store.model import load_model, write_model
 from dharm.store.staging import kind_of, staged
 from dharm.trained import TopicModel
-from dharm.training.fit import fit
+from dharm.training.fit import Run, fit
 from dharm.training.journal import open_journal
 from dharm.training.recipe import estimate_work
 from dharm.training.recovery import Recovery, difference, identity
@@ -59,7 +59,7 @@ def train(
                 entries = sum(shard.entries for shard in corpus.shards)
                 work = estimate_work(corpus.documents, entries, settings)
                 with connect(placement, *work) as cluster:
-                    model, meter = fit(corpus, settings, cluster, recovery, journal, last)
+                    model, meter = fit(corpus, settings, Run(cluster, recovery, journal, last))
             # From here a signal waits for the model, which is as quick to save as a checkpoint.
             finishing.enter_context(uninterrupted())
             trained = time.monotonic()
@@ -113,7 +113,6 @@ def _corpus_of(
         folder = content or stack.enter_context(tempfile.TemporaryDirectory(prefix="dharm-"))
         location = locations.join(folder, "corpus")
         stack.callback(locations.remove, location)
-        reading = dataclasses.replace(reading, snippets=False)
         with connect(placement, estimate_seconds(inputs)) as cluster:
             corpus = write_corpus(inputs, location, reading, cluster, vocab=vocab)
         yield corpus

@@ -11,7 +11,7 @@ from dharm.store.corpus import open_corpus, read_shard
 from dharm.training import pools
 from dharm.training.census import default_holdout, is_held_out
 from dharm.training.pools import Plan
-from dharm.training.recipe import make_recipe
+from dharm.training.recipe import count_corpus, make_recipe
 from dharm.training.settings import TrainSettings
 from tests import planted
 
@@ -41,7 +41,8 @@ def test_batches_mix_a_corpus_that_is_sorted_by_label(tmp_path, monkeypatch, poo
     for first in range(0, len(rows), 50):  # Each append is a shard, nearly all of a single label.
         path = planted.write(tmp_path / "part.jsonl", rows[first : first + 50])
         corpus = dharm.ingest(path, tmp_path / "corpus", category="label", append=True)
-    recipe = make_recipe(corpus, TrainSettings(batch=240), Cluster(None, 0))
+    settings = TrainSettings(batch=240)
+    recipe = make_recipe(corpus, settings, count_corpus(corpus, settings, Cluster(None, 0)))
     assert (len(recipe.sizes) > pools.OPEN_POOLS) == (pool_entries == 9000)
     for chunks in itertools.islice(recipe.plan().rounds(), 20):
         labels = np.concatenate([recipe.pools.take(chunk)[1].indices for chunk in chunks])
