@@ -1,23 +1,17 @@
 """The bytes at a path or a URL, and what a failure to get them means."""
 
-import bz2
 import contextlib
 import errno
-import gzip
-import lzma
+import os
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dharm.errors import DharmError, InputError
+from dharm.formats.compression import is_decompression_error
 
 _READ_AHEAD_BYTES = 1 << 18
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open} | {
-    b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)
-}
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError)
 
 
 def is_url(path: str) -> bool:
@@ -48,7 +42,7 @@ def reading(name: str) -> Iterator[None]:
     except Exception as error:
         if _is_storage_fault(error):
             raise DharmError(f"{name}: cannot read: {error}; check the storage") from error
-        if isinstance(error, _DAMAGE):
+        if _is_damage(error):
             raise InputError(
                 f"{name} is cut off or damaged ({error}); copy or download it again"
             ) from error
@@ -58,6 +52,10 @@ def reading(name: str) -> Iterator[None]:
 def is_remote_error(error: Exception) -> bool:
     """The errors of an object store's client, such as missing credentials, are no OSError."""
     return type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+
+
+def _is_damage(error: Exception) -> bool:
+    return is_decompression_error(error) or isinstance(error, zipfile.BadZipFile | OSError)
 
 
 def _is_storage_fault(error: Exception) -> bool:
@@ -73,14 +71,18 @@ def open_bytes(location: str) -> Any:
     return system.open(path, "rb", block_size=_READ_AHEAD_BYTES)
 
 
-def decompressor(start: bytes) -> Any:
-    return next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+def exists(location: str) -> bool:
+    if not is_url(location):
+        return os.path.exists(location)  # noqa: PTH110 (Path.exists fails on a long name.)
+    system, path = url_system(location)
+    with reading(location):
+        return bool(system.exists(path))
 
 
 def read_on(blocks: Iterator[bytes], line: int) -> bytes:
     try:
         return next(blocks, b"")
-    except _DAMAGE as error:
-        if _is_storage_fault(error):
+    except Exception as error:
+        if _is_storage_fault(error) or not _is_damage(error):
             raise
         raise EOFError(f"after line {line - 1:,}: {error}") from error

@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dharm.errors import DharmError, InputError
-from dharm.formats.access import decompressor, is_url, open_bytes, read_on, reading
+from dharm.formats.access import is_url, open_bytes, read_on, reading
+from dharm.formats.compression import check_growth, decompressor, without_compression
+from dharm.formats.copies import Copy
 
 log = logging.getLogger("dharm")
 
 LONGEST_RECORD = 1 << 26  # characters
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 _BLOCK_BYTES = 1 << 20
+_TRIED_BYTES = 1 << 18  # of a compressed file, to find a bomb before any work is done
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -55,9 +57,9 @@ class Notes:
 
 
 class Section(NamedTuple):
-    """Whole lines of an uncompressed file."""
+    """Whole lines of an uncompressed file, or row groups of a Parquet file."""
 
-    start: int  # in bytes
+    start: int  # in bytes or in row groups
     stop: int
     first_line: int
     layout: Any  # what a table's header has told
@@ -73,19 +75,23 @@ class InputFile:
     folder: str = ""  # what a relative path starts from, in any process
     section: Section | None = None  # all that is read, if given
     notes: Notes = field(default_factory=Notes, compare=False)
+    copy: Copy | None = None  # where the bytes are, if `path` names a stream or a web address
+    sheet: str | None = None  # of a workbook
+    ids_from: int | None = None  # the number of the first word, where words are numbered
 
     def __str__(self) -> str:
         return self.path
 
     @property
     def location(self) -> str:
+        if self.copy:
+            return self.copy.path
         return self.path if is_url(self.path) else str(Path(self.folder, self.path))
 
     @property
     def suffix(self) -> str:
         """In lower case, and without the suffix of a compression."""
-        path = Path(self.path.lower())
-        return (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix
+        return Path(without_compression(self.path.lower())).suffix
 
     @property
     def first_line(self) -> int:
@@ -123,11 +129,22 @@ class InputFile:
     @contextlib.contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """The decompressed bytes. Faults of the file become InputError within the block."""
-        with self._raw() as raw:
-            decompress = decompressor(raw.read(10))
-            raw.seek(0)
-            with decompress(raw) if decompress else contextlib.nullcontext(raw) as stream:
-                yield stream
+        with self._raw() as raw, self._unpacked(raw) as stream:
+            yield stream
+
+    def _unpacked(self, raw: Any) -> contextlib.AbstractContextManager[Any]:
+        decompress = None if self.section else decompressor(raw.read(10))
+        raw.seek(0)
+        return decompress(raw) if decompress else contextlib.nullcontext(raw)
+
+    def check_start(self) -> None:
+        """Refuse at once a file whose first bytes unpack past the limit."""
+        with self._raw() as raw, self._unpacked(raw) as stream:
+            blocks = self._blocks(raw, stream)
+            # Damage is left to the reader, which knows the line.
+            with contextlib.suppress(EOFError):
+                while stream is not raw and raw.tell() <= _TRIED_BYTES and read_on(blocks, 1):
+                    pass
 
     def is_compressed(self) -> bool:
         return decompressor(self.bytes_at(0, 10)) is not None
@@ -155,7 +172,7 @@ class InputFile:
     def line_blocks(self) -> Iterator[list[str]]:
         """The same lines, about a megabyte of them at a time."""
         line, started = self.first_line, [""]
-        for text in self._texts():
+        for text in self.texts():
             first, *others = text.split("\n")
             started.append(first)
             check_size(sum(map(len, started)), self, line)
@@ -167,16 +184,16 @@ class InputFile:
             yield [last]
 
     def count_lines(self) -> int:
-        return sum(text.count("\n") for text in self._texts())
+        return sum(text.count("\n") for text in self.texts())
 
     def find_encoding(self) -> str:
         return self.encoding or self._guess_encoding(self.head(_BLOCK_BYTES))
 
-    def _texts(self) -> Iterator[str]:
+    def texts(self) -> Iterator[str]:
         """Decoded blocks, in which every line ends in \\n."""
         line = self.first_line
-        with self._raw() if self.section else self.open() as stream:
-            blocks = self._blocks(stream)
+        with self._raw() as raw, self._unpacked(raw) as stream:
+            blocks = self._blocks(raw, stream)
             block = next(blocks, b"")
             encoding = self.encoding or self._guess_encoding(block)
             decoder = codecs.getincrementaldecoder(encoding)()
@@ -193,9 +210,11 @@ class InputFile:
                 line += text.count("\n")
                 block = read_on(blocks, line)
 
-    def _blocks(self, stream: io.BufferedReader) -> Iterator[bytes]:
+    def _blocks(self, raw: Any, stream: io.BufferedReader) -> Iterator[bytes]:
         if self.section is None:
-            yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+            while block := stream.read(_BLOCK_BYTES):
+                check_growth(self.path, raw.tell(), stream.tell(), "decompress it first")
+                yield block
             return
         stream.seek(self.section.start)
         for place in range(self.section.start, self.section.stop, _BLOCK_BYTES):
@@ -247,7 +266,8 @@ def _looks_western(head: bytes) -> bool:
     """Whether bytes that are not UTF-8 are Windows-1252, rather than UTF-8 with a fault."""
     if head.isascii():
         return False
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)
+    is_whole_file = len(head) < _BLOCK_BYTES  # Otherwise its last character may go on.
+    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head, is_whole_file)
     valid = text.encode("utf-8", "ignore").decode()
     faults, accents = len(text) - len(valid), len(valid) - len(valid.encode("ascii", "ignore"))
     # The first five are no characters in Windows-1252; ÿ is far more often damage than text.

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from dharm.documents import Documents
 from dharm.errors import InputError
+from dharm.formats.compression import COMPRESSED_SUFFIXES
 from dharm.formats.discovery import files_in, find_files
-from dharm.formats.files import COMPRESSED_SUFFIXES, InputFile, Notes
+from dharm.formats.files import InputFile, Notes
 from dharm.formats.matrices import Matrix, matrix_pieces
 from dharm.formats.registry import MATRIX_FORMATS
 from dharm.formats.schema import Schema

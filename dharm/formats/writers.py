@@ -6,7 +6,7 @@ import logging
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.errors import DharmError, InputError
-from dharm.formats.access import is_remote_error, reading, url_system
+from dharm.formats.access import exists, is_remote_error, is_url, url_system
 
 log = logging.getLogger("dharm")
 
@@ -31,36 +31,41 @@ def check_file_output(output: str, suffixes: tuple[str, ...], overwrite: bool) -
     suffix = Path(output).suffix.lower()
     if suffix not in suffixes:
         raise InputError(f"{output}: the output's name must end in one of {', '.join(suffixes)}")
-    if suffix != ".zarr" and _exists(output) and not overwrite:
-        raise InputError(f"{output} exists already; pass --overwrite to replace it")
+    if suffix != ".zarr":
+        check_free(output, overwrite)
     return suffix
 
 
-def _exists(output: str) -> bool:
-    if "://" not in output:
-        return Path(output).exists()
-    system, path = url_system(output)
-    with reading(output):
-        return bool(system.exists(path))
+def check_free(output: str, overwrite: bool) -> None:
+    if not is_url(output) and Path(output).is_dir():
+        raise InputError(f"{output} is a folder; choose another output")
+    if not overwrite and exists(output):
+        raise InputError(f"{output} exists already; pass --overwrite to replace it")
 
 
 @contextlib.contextmanager
 def whole_file(output: str) -> Iterator[IO[bytes]]:
     """A seekable file, which is moved or uploaded to `output` if the block ends well."""
-    local = "://" not in output
-    folder = Path(output).parent if local else Path(tempfile.gettempdir())
-    draft = folder / f".{Path(output).name}.{secrets.token_hex(6)}"
+    with whole_files([output]) as (file,):
+        yield file
+
+
+@contextlib.contextmanager
+def whole_files(outputs: Sequence[str]) -> Iterator[list[IO[bytes]]]:
+    """Files of one folder. None is moved into place until all are written, and the last is last."""
+    output = outputs[-1]
+    folder = Path(tempfile.gettempdir()) if is_url(output) else Path(output).parent
+    drafts = [folder / f".{Path(one).name}.{secrets.token_hex(6)}" for one in outputs]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with draft.open("w+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if local:
-            draft.replace(output)
-        else:
-            system, path = url_system(output)
-            system.put_file(str(draft), path)
+        with contextlib.ExitStack() as stack:
+            files: list[IO[bytes]] = [stack.enter_context(draft.open("w+b")) for draft in drafts]
+            yield files
+            for file in files:
+                file.flush()
+                os.fsync(file.fileno())
+        for draft, one in zip(drafts, outputs, strict=True):
+            _publish(draft, one)
     except Exception as error:
         if not (isinstance(error, OSError) or is_remote_error(error)):
             raise
@@ -69,8 +74,17 @@ def whole_file(output: str) -> Iterator[IO[bytes]]:
         )
         raise (InputError if mistake else DharmError)(f"{output}: cannot write: {error}") from error
     finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        for draft in drafts:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def _publish(draft: Path, output: str) -> None:
+    if is_url(output):
+        system, path = url_system(output)
+        system.put_file(str(draft), path)
+    else:
+        draft.replace(output)
 
 
 def write_npy(output: str, parts: Iterable[NDArray[np.float32]], columns: int) -> None:
