@@ -1,0 +1,93 @@
+// The model's contents, and the small pieces that every section is made of.
+// Text enters the page only as text nodes and attribute values, never as markup.
+
+const byId = (id) => document.getElementById(id);
+const model = JSON.parse(byId("contents").textContent);
+const { topics, noun } = model;
+const bySize = [...topics].sort((a, b) => b.share - a.share);
+const [mainTimeline] = model.timelines;
+
+const present = (children) => children.flat(Infinity).filter(Boolean);
+
+function fill(parent, ...children) {
+  parent.replaceChildren(...present(children));
+  return parent;
+}
+
+// The page's policy forbids style attributes, so styles are set as properties.
+function furnish(node, { style = {}, ...attributes }, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  Object.assign(node.style, style);
+  return fill(node, children);
+}
+
+const el = (tag, attributes = {}, ...children) =>
+  furnish(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const note = (...children) => el("p", { class: "note" }, children);
+const small = (...children) => el("p", { class: "small" }, children);
+const card = (heading, ...children) => el("div", { class: "card" }, el("h3", {}, heading), children);
+
+const wholeNumbers = new Intl.NumberFormat("en-GB");
+const number = (value) => wholeNumbers.format(value);
+const counted = (count, thing) => `${number(count)} ${thing}${count === 1 ? "" : "s"}`;
+const total = (values) => values.reduce((sum, value) => sum + value, 0);
+const along = (fraction) => `${(100 * fraction).toFixed(2)}%`;
+
+function percent(share) {
+  if (share === null) return "–";
+  if (share > 0 && share < 0.00005) return "<0.01%";
+  const digits = share === 0 || share >= 0.0995 ? 0 : share >= 0.00295 ? 1 : 2;
+  return `${(100 * share).toFixed(digits)}%`;
+}
+
+// Isolated, so that right-to-left text does not reorder what stands beside it.
+const isolated = (text) => el("bdi", {}, text);
+const wordList = (words) => words.map((word, k) => [k > 0 && ", ", isolated(word)]);
+
+// One spelling for all that differs in case, width or accent.
+function folded(text) {
+  const plain = text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").normalize("NFC");
+  const cased = plain.toUpperCase().toLowerCase().replaceAll("ς", "σ").replaceAll("’", "'");
+  return cased.replace(/[\s_]+/g, " ").trim();
+}
+
+const firstWords = (topic, count) => topic.words.slice(0, count).map(([word]) => word);
+const plainTitle = (topic) => topic.name || firstWords(topic, 3).join(", ");
+const title = (topic, count = 3) =>
+  topic.name ? isolated(topic.name) : wordList(firstWords(topic, count));
+const family = (topic) => `family-${topic.family}`;
+const badge = (topic) => el("span", { class: `badge ${family(topic)}` }, String(topic.id));
+
+function topicLink(topic, count = 3) {
+  const attributes = { class: "topic-link", href: `#topic-${topic.id}`, title: plainTitle(topic) };
+  return el("a", attributes, badge(topic), el("span", { class: "clip" }, title(topic, count)));
+}
+
+function table(kind, headings, rows) {
+  const head = el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading)));
+  return el("table", { class: kind }, el("thead", {}, head), el("tbody", {}, rows));
+}
+
+const row = (...cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell)));
+
+// Draws the first items into `parent`, and returns a button for more if any are left.
+function paged(parent, items, draw, first, step) {
+  let shown = 0;
+  const button = el("button", { type: "button", class: "more", onclick: () => extend(step) });
+  function extend(count) {
+    parent.append(...items.slice(shown, shown + count).map(draw));
+    shown += count;
+    const left = items.length - shown;
+    button.hidden = left <= 0;
+    button.textContent = `Show ${number(Math.min(left, step))} more`;
+    if (left > step) button.textContent += ` of ${number(left)}`;
+  }
+  extend(first);
+  return button;
+}

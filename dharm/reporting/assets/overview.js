@@ -1,0 +1,50 @@
+// The first screen: what was found, in plain words.
+
+const HIGHLIGHTS = 5;
+
+function writeLede() {
+  const period = mainTimeline ? `, mostly from ${span(mainTimeline, 0, -1)},` : "";
+  const dated = mainTimeline?.thin.periods ? period : period.replace("mostly ", "");
+  const quoted = (topic) => el("a", { href: `#topic-${topic.id}` }, title(topic));
+  const [largest] = bySize;
+  const riser = topics[mainTimeline?.rising[0]];
+  fill(
+    byId("lede"),
+    `${counted(model.documents, "document")}${dated} fall into ${counted(topics.length, "topic")} by their ${noun}s. `,
+    topics.length > 1 && ["The largest is ", quoted(largest), `, with ${percent(largest.share)} of the whole. `],
+    riser && (riser === largest ? "It has also grown the most." : ["The one that has grown most is ", quoted(riser), "."]),
+  );
+  if (model.version > 1) byId("eyebrow").append(` · version ${model.version}`);
+}
+
+function overview() {
+  const trends = mainTimeline
+    ? present([trendCard("Rising", mainTimeline.rising), trendCard("Falling", mainTimeline.falling)])
+    : [];
+  const largest = bySize.slice(0, trends.length ? HIGHLIGHTS : 2 * HIGHLIGHTS).map((topic) =>
+    el(
+      "li",
+      {},
+      topicLink(topic, trends.length ? 3 : 4),
+      bar(topic.share / bySize[0].share, family(topic)),
+      el("span", { class: "figure" }, percent(topic.share)),
+    ),
+  );
+  const list = el("ol", { class: trends.length ? "rows" : "rows two-columns" }, largest);
+  return [
+    el("div", { class: "cards" }, card("Largest topics", list), trends),
+    small(
+      `A topic is a group of ${noun}s that occur together, and a document can be shared among several. `,
+      trends.length > 0 && `Rising and falling compare ${halves(mainTimeline)}.`,
+    ),
+  ];
+}
+
+const halves = (timeline) =>
+  `${span(timeline, 0, timeline.split - 1)} with ${span(timeline, timeline.split, -1)}`;
+
+function trendCard(heading, ids) {
+  const line = (k) =>
+    el("li", {}, topicLink(topics[k]), shift(mainTimeline.before[k], mainTimeline.after[k]));
+  return ids.length > 0 && card(heading, el("ol", { class: "rows" }, ids.slice(0, HIGHLIGHTS).map(line)));
+}

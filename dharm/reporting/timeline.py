@@ -1,0 +1,89 @@
+"""Topics over time, and which of them rose or fell by more than chance."""
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.text.periods import UNITS
+from dharm.trained import TopicModel
+
+Counts = NDArray[np.float64]
+
+MOST_POINTS = 120
+# A period is too thin to draw if it has fewer documents than both of these.
+ENOUGH_DOCUMENTS = 50
+ENOUGH_OF_MEAN = 0.1
+STANDARD_ERRORS = 3.0
+LEAST_RATIO = 1.1
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
+
+
+def timeline(model: TopicModel, b: int) -> dict[str, Any] | None:
+    """None where fewer than two periods have documents. `shares` are in ten-thousandths."""
+    block, lexicon = model.layout.blocks[b], model.features.lexicons[b]
+    counts = model.occurrence[block.span].astype(np.float64)
+    documents = counts.sum(axis=1)
+    drawn = documents > min(ENOUGH_DOCUMENTS, ENOUGH_OF_MEAN * documents.mean())
+    if drawn.sum() < 2:
+        return None
+    periods = lexicon.terms.filter(drawn).to_pylist()
+    places, labels = zip(*(_placed(period, str(lexicon.unit)) for period in periods), strict=True)
+    joined = -(-len(periods) // MOST_POINTS)
+    starts = np.arange(0, len(periods), joined)
+    counts = np.add.reduceat(counts[drawn], starts)
+    at = np.array(places)[starts]
+    ends = np.append(starts[1:], len(periods)) - 1
+    return {
+        "name": block.name,
+        "unit": lexicon.unit if lexicon.unit in UNITS else "period",
+        "joined": joined,
+        "thin": {"periods": int((~drawn).sum()), "documents": round(block.frequency[~drawn].sum())},
+        "from": [labels[k] for k in starts],
+        "to": [labels[k] for k in ends],
+        "at": np.round((at - at[0]) / (at[-1] - at[0]), 5).tolist(),
+        "documents": np.rint(np.add.reduceat(block.frequency[drawn], starts)).astype(int).tolist(),
+        "shares": np.rint(1e4 * counts.T / counts.sum(axis=1)).astype(int).tolist(),
+        **_trends(counts),
+    }
+
+
+def _placed(period: str, unit: str) -> tuple[float, str]:
+    """Where a period lies on an even scale, and what people call it."""
+    if unit not in UNITS or unit == "year":
+        return float(period.split("..")[0]), period.replace("..", "–")
+    year, part = int(period[:4]), period[5:]
+    if unit == "quarter":
+        return 4 * year + int(part[1:]), f"{part} {year}"
+    if unit == "month":
+        return 12 * year + int(part), f"{_MONTHS[int(part) - 1]} {year}"
+    if unit == "week":
+        day = dt.date.fromisocalendar(year, int(part[1:]), 1)
+    else:
+        day = dt.date.fromisoformat(period)
+    return day.toordinal(), f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+
+
+def _trends(counts: Counts) -> dict[str, Any]:
+    """Compares the earlier half of the documents with the later. `counts` is (periods, topics).
+
+    A document's share of a topic lies between 0 and 1, so the binomial variance is an upper bound.
+    """
+    running = np.cumsum(counts.sum(axis=1))
+    split = 1 + int(np.argmin(np.abs(running[:-1] - running[-1] / 2)))
+    early, late = counts[:split].sum(axis=0), counts[split:].sum(axis=0)
+    before, after = early / early.sum(), late / late.sum()
+    overall = (early + late) / running[-1]
+    error = np.sqrt(np.abs(overall * (1 - overall)) * (1 / early.sum() + 1 / late.sum()))
+    change = after - before
+    clear = np.abs(change) > STANDARD_ERRORS * error
+    clear &= np.maximum(before, after) > LEAST_RATIO * np.minimum(before, after)
+    order = [int(k) for k in np.argsort(-np.abs(change), kind="stable") if clear[k]]
+    return {
+        "split": split,
+        "before": np.round(before, 5).tolist(),
+        "after": np.round(after, 5).tolist(),
+        "rising": [k for k in order if change[k] > 0],
+        "falling": [k for k in order if change[k] < 0],
+    }

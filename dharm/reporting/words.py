@@ -1,0 +1,105 @@
+"""What the page says of words: each topic's lists, the index for search, and alike topics.
+
+A *row* is a row of the model's table. The table is read in slabs, so memory does not grow with it.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.model.readout import unit
+from dharm.model.rows import Floats
+from dharm.reporting.leaders import Leaders, as_shares, leading_topics, most, slabs
+from dharm.trained import TopicModel
+
+Rows = NDArray[np.intp]
+
+WORDS = 12
+NEGATIVE_WORDS = 5
+SEARCHED_WORDS = 50_000
+TOPICS_PER_WORD = 4
+LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be listed beside its first.
+
+
+def commonest_rows(model: TopicModel) -> Rows:
+    return most(model.layout.content_frequency(), SEARCHED_WORDS)
+
+
+def signed_words(model: TopicModel) -> tuple[list[dict[str, Any]], Rows]:
+    """For each topic, `words` and `negative` as [word, score]; and the rows of all those words."""
+    topics = model.layout.topics
+    best, worst = Leaders(topics, WORDS), Leaders(topics, NEGATIVE_WORDS)
+    for b in model.layout.content:
+        block = model.layout.blocks[b]
+        for slab in slabs(block.states, topics):
+            part = replace(block, start=block.start + slab.start, frequency=block.frequency[slab])
+            scores = replace(model, layout=replace(model.layout, blocks=(part,))).word_scores(0)
+            best.offer(part.start, scores)
+            worst.offer(part.start, -scores)
+    lists = []
+    for k in range(topics):
+        shunned = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
+        negative = _scored(model, worst.rows[k][shunned], -worst.scores[k][shunned])
+        lists.append({"words": _scored(model, best.rows[k], best.scores[k]), "negative": negative})
+    return lists, np.concatenate([*best.rows, *worst.rows])
+
+
+def _scored(model: TopicModel, rows: Rows, scores: Floats) -> list[tuple[str, float]]:
+    return [(w, float(f"{s:.4g}")) for w, s in zip(_terms(model, rows), scores, strict=True)]
+
+
+def _terms(model: TopicModel, rows: Rows) -> list[str]:
+    terms = np.empty(len(rows), object)
+    for b, prefix in _prefixes(model).items():
+        span = model.layout.blocks[b].span
+        inside = (rows >= span.start) & (rows < span.stop)
+        found = model.features.lexicons[b].terms.take(rows[inside] - span.start)
+        terms[inside] = [prefix + term for term in found.to_pylist()]
+    return list(terms)
+
+
+def _prefixes(model: TopicModel) -> dict[int, str]:
+    """Where text fields are kept apart, a word carries its field's name."""
+    content = model.layout.content
+    return {b: f"{model.features.lexicons[b].name}:" * (len(content) > 1) for b in content}
+
+
+def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
+    """These words, commonest first, each with its number of documents and its leading topics.
+
+    A topic's value is its share of the word's documents, or the raw weight if those are the topics.
+    """
+    topics, frequency = model.layout.topics, model.layout.content_frequency()
+    rows = rows[np.argsort(-frequency[rows], kind="stable")]
+    documents, leading = [], []
+    for slab in slabs(len(rows), topics):
+        counts = model.occurrence[rows[slab]]
+        values = model.table[rows[slab], :topics] if model.axes is None else as_shares(counts)
+        documents += np.rint(counts.sum(axis=1)).astype(np.int64).tolist()
+        leading += leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE)
+    return {
+        "total": sum(model.layout.blocks[b].states for b in model.layout.content),
+        "prefixes": list(_prefixes(model).values()),
+        "words": _terms(model, rows),
+        "documents": documents,
+        "topics": leading,
+    }
+
+
+def similarities(model: TopicModel, rows: Rows) -> Floats:
+    """(topics, topics) the cosines of the ways in which topics depart from the corpus's words.
+
+    A departure is √q − √q₀, with q a word's rate in the topic's documents and q₀ in all. The root
+    keeps a few common words from deciding.
+    """
+    topics = model.layout.topics
+    sizes = np.maximum(model.sizes, 1e-9).astype(np.float32)
+    departures = np.zeros((topics, len(rows)), np.float32)
+    for slab in slabs(len(rows), topics):
+        counts = np.maximum(model.occurrence[rows[slab]], 0)
+        overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
+        departures[:, slab] = (np.sqrt(counts / sizes) - np.sqrt(overall)).T
+    directions = unit(departures)
+    return directions @ directions.T
