@@ -16,7 +16,7 @@ from typing import Any
 from dharm.reporting.contents import contents
 from dharm.trained import TopicModel
 
-STYLES = ("page.css", "figures.css")
+STYLES = ("page.css", "figures.css", "explorer.css", "print.css")
 # They share one scope, and each uses only those before it.
 SCRIPTS = (
     "elements.js",
@@ -37,7 +37,7 @@ def page(model: TopicModel, title: str | None = None) -> str:
     style, script = _assets(*STYLES), _assets(*SCRIPTS)
     text = Template(_assets("page.html")).substitute(
         policy=_policy(style, script),
-        title=html.escape(title or _title(facts)),
+        title=html.escape(title or _title(facts["documents"])),
         noun=facts["noun"],
         plain_topics="\n".join(map(_plain_row, facts["topics"])),
         style=style,
@@ -63,11 +63,8 @@ def _digest(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _title(facts: dict[str, Any]) -> str:
-    topics, documents = len(facts["topics"]), facts["documents"]
-    return (
-        f"{topics:,} topic{'s' * (topics != 1)} in {documents:,} document{'s' * (documents != 1)}"
-    )
+def _title(documents: int) -> str:
+    return f"What {documents:,} documents are about" if documents > 1 else "Topics"
 
 
 def _plain_row(topic: dict[str, Any]) -> str:

@@ -57,6 +57,5 @@ def as_shares(counts: Floats) -> Floats:
 
 
 def most(frequency: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    """The positions of the `count` largest frequencies above zero, largest first."""
-    order = np.argsort(-frequency, kind="stable")[:count]
-    return order[frequency[order] > 0]
+    """The positions of the `count` largest frequencies, largest first."""
+    return np.argsort(-frequency, kind="stable")[:count]

@@ -1,7 +1,7 @@
 """Topics over time, and which of them rose or fell by more than chance."""
 
 import datetime as dt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,20 +28,19 @@ def timeline(model: TopicModel, b: int) -> dict[str, Any] | None:
     drawn = documents > min(ENOUGH_DOCUMENTS, ENOUGH_OF_MEAN * documents.mean())
     if drawn.sum() < 2:
         return None
-    periods = lexicon.terms.filter(drawn).to_pylist()
-    places, labels = zip(*(_placed(period, str(lexicon.unit)) for period in periods), strict=True)
+    periods = [_period(term, str(lexicon.unit)) for term in lexicon.terms.filter(drawn).to_pylist()]
     joined = -(-len(periods) // MOST_POINTS)
     starts = np.arange(0, len(periods), joined)
     counts = np.add.reduceat(counts[drawn], starts)
-    at = np.array(places)[starts]
+    at = np.array([periods[k].place for k in starts])
     ends = np.append(starts[1:], len(periods)) - 1
     return {
         "name": block.name,
         "unit": lexicon.unit if lexicon.unit in UNITS else "period",
         "joined": joined,
         "thin": {"periods": int((~drawn).sum()), "documents": round(block.frequency[~drawn].sum())},
-        "from": [labels[k] for k in starts],
-        "to": [labels[k] for k in ends],
+        "from": [periods[k].start for k in starts],
+        "to": [periods[k].end for k in ends],
         "at": np.round((at - at[0]) / (at[-1] - at[0]), 5).tolist(),
         "documents": np.rint(np.add.reduceat(block.frequency[drawn], starts)).astype(int).tolist(),
         "shares": np.rint(1e4 * counts.T / counts.sum(axis=1)).astype(int).tolist(),
@@ -49,20 +48,25 @@ def timeline(model: TopicModel, b: int) -> dict[str, Any] | None:
     }
 
 
-def _placed(period: str, unit: str) -> tuple[float, str]:
-    """Where a period lies on an even scale, and what people call it."""
+class Period(NamedTuple):
+    place: float  # On an even scale.
+    start: str  # What people call its beginning and its end.
+    end: str
+
+
+def _period(term: str, unit: str) -> Period:
     if unit not in UNITS or unit == "year":
-        return float(period.split("..")[0]), period.replace("..", "–")
-    year, part = int(period[:4]), period[5:]
+        bounds = term.split("..")
+        return Period(float(bounds[0]), bounds[0], bounds[-1])
+    year, part = int(term[:4]), term[5:]
     if unit == "quarter":
-        return 4 * year + int(part[1:]), f"{part} {year}"
+        return Period(4 * year + int(part[1:]), *[f"{part} {year}"] * 2)
     if unit == "month":
-        return 12 * year + int(part), f"{_MONTHS[int(part) - 1]} {year}"
-    if unit == "week":
-        day = dt.date.fromisocalendar(year, int(part[1:]), 1)
-    else:
-        day = dt.date.fromisoformat(period)
-    return day.toordinal(), f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+        return Period(12 * year + int(part), *[f"{_MONTHS[int(part) - 1]} {year}"] * 2)
+    first = dt.date.fromisoformat(term).toordinal()  # Of a week, its Monday.
+    last = min(first + 6 * (unit == "week"), dt.date.max.toordinal())
+    days = map(dt.date.fromordinal, (first, last))
+    return Period(first, *(f"{day.day} {_MONTHS[day.month - 1]} {day.year}" for day in days))
 
 
 def _trends(counts: Counts) -> dict[str, Any]:

@@ -24,7 +24,8 @@ LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be list
 
 
 def commonest_rows(model: TopicModel) -> Rows:
-    return most(model.layout.content_frequency(), SEARCHED_WORDS)
+    rows = np.concatenate([np.r_[model.layout.blocks[b].span] for b in model.layout.content])
+    return rows[most(model.layout.frequency()[rows], SEARCHED_WORDS)]
 
 
 def signed_words(model: TopicModel) -> tuple[list[dict[str, Any]], Rows]:

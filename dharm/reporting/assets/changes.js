@@ -36,7 +36,8 @@ function changes() {
   ];
 }
 
-const changedTopic = (entry) => (topics[entry.id] ? topicLink(topics[entry.id]) : formerTopic(entry));
+const changedTopic = (entry) =>
+  topics[entry.id] ? topicLink(topics[entry.id]) : formerTopic(entry);
 
 function formerTopic({ id, words }) {
   const text = el("span", { class: "clip" }, wordList(words.slice(0, 4)));
@@ -46,12 +47,21 @@ function formerTopic({ id, words }) {
 function changeCard(heading, entries, draw) {
   if (!entries?.length) return null;
   const list = el("ol", { class: "rows" });
-  return card(heading, list, paged(list, entries, (entry) => el("li", {}, draw(entry)), HIGHLIGHTS, 20));
+  return card(
+    heading,
+    list,
+    paged(list, entries, (entry) => el("li", {}, draw(entry)), HIGHLIGHTS, 20),
+  );
 }
 
 function vocabularyCard(kind, vocabulary) {
   if (!vocabulary?.count) return null;
   const words = vocabulary.words.slice(0, 20);
-  const list = el("p", { class: "word-run" }, wordList(words), vocabulary.count > words.length && " …");
+  const list = el(
+    "p",
+    { class: "word-run" },
+    wordList(words),
+    vocabulary.count > words.length && " …",
+  );
   return card(counted(vocabulary.count, `${kind} ${noun}`), list);
 }

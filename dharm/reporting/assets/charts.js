@@ -38,7 +38,11 @@ function lineChart({ at, values, tick, ends, describe, label, kind }) {
   const bottom = least < 0 ? -roundedUp(-least) : 0;
   const height = (value) => (value - bottom) / (top - bottom || 1);
   const rules = (bottom < 0 ? [bottom, 0, top] : [0, top / 2, top]).map((value) =>
-    el("div", { class: "rule", style: { bottom: along(height(value)) } }, el("span", {}, tick(value))),
+    el(
+      "div",
+      { class: "rule", style: { bottom: along(height(value)) } },
+      el("span", {}, tick(value)),
+    ),
   );
   const marker = el("span", { class: "marker", hidden: "" });
   const reading = el("output", {});
@@ -49,7 +53,8 @@ function lineChart({ at, values, tick, ends, describe, label, kind }) {
     current = k;
     marker.hidden = k === null;
     reading.textContent = k === null ? "" : describe(k);
-    if (k !== null) Object.assign(marker.style, { left: along(at[k]), bottom: along(height(values[k])) });
+    if (k !== null)
+      Object.assign(marker.style, { left: along(at[k]), bottom: along(height(values[k])) });
   }
   function point(event) {
     const box = plot.getBoundingClientRect();
@@ -74,13 +79,18 @@ function lineChart({ at, values, tick, ends, describe, label, kind }) {
       onkeydown: step,
     },
     plot,
-    el("figcaption", {}, ends.map((end) => el("span", {}, end)), reading),
+    el(
+      "figcaption",
+      {},
+      ends.map((end) => el("span", {}, end)),
+      reading,
+    ),
   );
 }
 
-function span(timeline, first, last) {
+function span(timeline, first, last, joint = " – ") {
   const [from, to] = [timeline.from.at(first), timeline.to.at(last)];
-  return from === to ? from : `${from} to ${to}`;
+  return from === to ? from : from + joint + to;
 }
 
 function timeChart(timeline, values, options) {
@@ -90,12 +100,16 @@ function timeChart(timeline, values, options) {
 }
 
 function shareChart(timeline, topic) {
-  return timeChart(timeline, timeline.shares[topic.id].map((share) => share / 1e4), {
-    tick: (share) => `${Number((100 * share).toPrecision(3))}%`,
-    amount: percent,
-    label: `The share of topic ${topic.id} over time`,
-    kind: family(topic),
-  });
+  return timeChart(
+    timeline,
+    timeline.shares[topic.id].map((share) => share / 1e4),
+    {
+      tick: (share) => `${Number((100 * share).toPrecision(3))}%`,
+      amount: percent,
+      label: `The share of topic ${topic.id} over time`,
+      kind: family(topic),
+    },
+  );
 }
 
 function shift(before, after) {

@@ -31,7 +31,8 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const note = (...children) => el("p", { class: "note" }, children);
 const small = (...children) => el("p", { class: "small" }, children);
-const card = (heading, ...children) => el("div", { class: "card" }, el("h3", {}, heading), children);
+const card = (heading, ...children) =>
+  el("div", { class: "card" }, el("h3", {}, heading), children);
 
 const wholeNumbers = new Intl.NumberFormat("en-GB");
 const number = (value) => wholeNumbers.format(value);
@@ -39,10 +40,12 @@ const counted = (count, thing) => `${number(count)} ${thing}${count === 1 ? "" :
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 const along = (fraction) => `${(100 * fraction).toFixed(2)}%`;
 
+const SMALL_SHARE = topics.length > 100 ? 0.00995 : 0.0005;
+
 function percent(share) {
   if (share === null) return "–";
   if (share > 0 && share < 0.00005) return "<0.01%";
-  const digits = share === 0 || share >= 0.0995 ? 0 : share >= 0.00295 ? 1 : 2;
+  const digits = share === 0 || share >= 0.0995 ? 0 : share >= SMALL_SHARE ? 1 : 2;
   return `${(100 * share).toFixed(digits)}%`;
 }
 
@@ -52,12 +55,25 @@ const wordList = (words) => words.map((word, k) => [k > 0 && ", ", isolated(word
 
 // One spelling for all that differs in case, width or accent.
 function folded(text) {
-  const plain = text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").normalize("NFC");
+  const plain = text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .normalize("NFC");
   const cased = plain.toUpperCase().toLowerCase().replaceAll("ς", "σ").replaceAll("’", "'");
   return cased.replace(/[\s_]+/g, " ").trim();
 }
 
-const firstWords = (topic, count) => topic.words.slice(0, count).map(([word]) => word);
+const withoutField = (word) =>
+  word.slice(model.index.prefixes.find((prefix) => word.startsWith(prefix))?.length ?? 0);
+
+// For a short title: the best words, where "agent" stands for "agents" and "title:agent" too.
+function firstWords(topic, count) {
+  const stem = (word) => (noun === "word" ? word.replace(/^(.{3,})s$/, "$1") : word);
+  const words = topic.words.map(([word]) => withoutField(word));
+  const stems = words.map(stem);
+  return words.filter((_, k) => stems.indexOf(stems[k]) === k).slice(0, count);
+}
+
 const plainTitle = (topic) => topic.name || firstWords(topic, 3).join(", ");
 const title = (topic, count = 3) =>
   topic.name ? isolated(topic.name) : wordList(firstWords(topic, count));
@@ -70,11 +86,20 @@ function topicLink(topic, count = 3) {
 }
 
 function table(kind, headings, rows) {
-  const head = el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading)));
+  const head = el(
+    "tr",
+    {},
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
   return el("table", { class: kind }, el("thead", {}, head), el("tbody", {}, rows));
 }
 
-const row = (...cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell)));
+const row = (...cells) =>
+  el(
+    "tr",
+    {},
+    cells.map((cell) => el("td", {}, cell)),
+  );
 
 // Draws the first items into `parent`, and returns a button for more if any are left.
 function paged(parent, items, draw, first, step) {

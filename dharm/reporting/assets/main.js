@@ -1,7 +1,14 @@
 // Build the page, and follow links: #topic-3 chooses a topic, and #word=orbit looks a word up.
 
 function buildSections() {
-  const makers = { overview, changes, time: overTime, attributes: byAttribute, topics: allTopics, training };
+  const makers = {
+    overview,
+    changes,
+    time: overTime,
+    attributes: byAttribute,
+    topics: allTopics,
+    training,
+  };
   for (const section of document.querySelectorAll("section")) {
     const content = makers[section.id]?.();
     if (content === null) {
@@ -17,7 +24,8 @@ function buildSections() {
 
 function follow() {
   const [, kind, value] = /^#(topic-|word=)(.+)/.exec(location.hash) ?? [];
-  if (kind === "topic-" && /^\d+$/.test(value) && topics[Number(value)]) goToTopic(topics[Number(value)]);
+  if (kind === "topic-" && /^\d+$/.test(value) && topics[Number(value)])
+    goToTopic(topics[Number(value)]);
   else if (kind === "word=") goToWord(new URLSearchParams(`word=${value}`).get("word"));
   else byId(location.hash.slice(1))?.scrollIntoView();
 }
@@ -40,12 +48,15 @@ function goToWord(word) {
   byId("query").focus({ preventScroll: true });
 }
 
-writeLede();
+writeHeader();
 buildSections();
 startMap();
 startSearch();
 showTopic(bySize[0]);
-fill(byId("colophon"), `Made with dharm ${model.dharm}. This file is complete in itself and uses no network.`);
+fill(
+  byId("colophon"),
+  `Made with dharm ${model.dharm}. This file is complete in itself and uses no network.`,
+);
 
 addEventListener("hashchange", follow);
 // A link to the address that is already shown changes no hash.

@@ -1,10 +1,11 @@
 // The map of topics. It is drawn in pixels, so that labels can be measured and kept apart.
 
 const MOST_ZOOM = 4;
+const PIXELS_PER_LABEL = 3500; // More labels than this allows are hard to read, even if they fit.
 const NARROW = 520; // Pixels, below which the map stands upright.
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ruler = document.createElement("canvas").getContext("2d");
-const map = { zoom: 1, width: 0, circles: [], chosen: null };
+const map = { zoom: 1, width: 0, circles: [], labelled: 0, chosen: null };
 
 function drawMap() {
   const frame = byId("map");
@@ -31,27 +32,32 @@ function drawMap() {
   byId("zoom").hidden = map.zoom === 1 && labels.length === topics.length;
   byId("zoom-out").disabled = map.zoom === 1;
   byId("zoom-in").disabled = map.zoom === MOST_ZOOM;
-  map.caption = labels.length < topics.length ? `${labels.length} of ${topics.length} topics have room for a label.` : "";
+  map.labelled = labels.length;
   caption(null);
   if (map.chosen) markOnMap(map.chosen);
 }
 
 function caption(topic) {
   const about = topic && [badge(topic), " ", title(topic, 5), ` · ${percent(topic.share)}`];
-  fill(byId("map-caption"), about || map.caption);
+  fill(
+    byId("map-caption"),
+    about ||
+      (map.labelled < topics.length &&
+        `${map.labelled} of ${topics.length} topics have room for a label.`),
+  );
 }
 
 function drawCircle(circle) {
   const { topic, x, y, r } = circle;
+  const about = `Topic ${topic.id}: ${plainTitle(topic)} (${percent(topic.share)})`;
   const attributes = {
     href: `#topic-${topic.id}`,
     class: family(topic),
     tabindex: -1,
-    "aria-label": `Topic ${topic.id}: ${plainTitle(topic)}, ${percent(topic.share)}`,
     onpointerenter: () => caption(topic),
     onpointerleave: () => caption(null),
   };
-  circle.node = svg("a", attributes, svg("circle", { cx: x, cy: y, r }));
+  circle.node = svg("a", attributes, svg("title", {}, about), svg("circle", { cx: x, cy: y, r }));
   return circle.node;
 }
 
@@ -60,10 +66,14 @@ function placeLabels(width, height) {
   const font = getComputedStyle(document.body).fontFamily;
   const placed = [];
   for (const circle of bySize.map((topic) => map.circles[topic.id])) {
+    if (placed.length >= Math.max((width * height) / PIXELS_PER_LABEL, 60)) break;
     const fits = (label) =>
       label.boxes.every(
         (box) =>
-          box.left >= 0 && box.right <= width && box.top >= 0 && box.bottom <= height &&
+          box.left >= 0 &&
+          box.right <= width &&
+          box.top >= 0 &&
+          box.bottom <= height &&
           !placed.some((other) => other.boxes.some((taken) => overlap(box, taken))) &&
           !map.circles.some((other) => other !== circle && intrudes(box, other)),
       );
@@ -73,20 +83,28 @@ function placeLabels(width, height) {
   return placed;
 }
 
-const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const overlap = (a, b) =>
+  a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 
 function intrudes(box, { x, y, r }) {
-  const [dx, dy] = [Math.max(box.left - x, x - box.right, 0), Math.max(box.top - y, y - box.bottom, 0)];
+  const [dx, dy] = [
+    Math.max(box.left - x, x - box.right, 0),
+    Math.max(box.top - y, y - box.bottom, 0),
+  ];
   return dx * dx + dy * dy < (0.6 * r) ** 2;
 }
 
 // From the fullest label that the circle holds down to one small line, which may spill over it.
 function labelChoices(circle, font) {
   const { topic, r } = circle;
-  const texts = topic.name ? [wrapped(topic.name)] : [3, 2, 1].map((count) => firstWords(topic, count));
+  const texts = topic.name
+    ? [wrapped(topic.name)]
+    : [3, 2, 1].map((count) => firstWords(topic, count));
   const largest = Math.round(Math.min(Math.max(r / 3.4, 11), 17));
   const sizes = [...new Set([largest, Math.max(largest - 1, 10), Math.max(largest - 2, 10)])];
-  const choices = texts.flatMap((lines) => sizes.map((size) => measured(circle, lines, size, font)));
+  const choices = texts.flatMap((lines) =>
+    sizes.map((size) => measured(circle, lines, size, font)),
+  );
   const held = choices.filter((label) => label.reach <= r + 1);
   return r < 9 ? [] : [...held, choices.at(-1)];
 }
@@ -112,7 +130,11 @@ function measured({ topic, x, y }, texts, size, font) {
     const top = y + (k - texts.length / 2) * leading;
     return { text, weight, left: x - half, right: x + half, top, bottom: top + leading };
   });
-  const reach = Math.max(...boxes.map((box) => Math.hypot(box.right - x, Math.abs(box.top + leading / 2 - y) + size / 3)));
+  const reach = Math.max(
+    ...boxes.map((box) =>
+      Math.hypot(box.right - x, Math.abs(box.top + leading / 2 - y) + size / 3),
+    ),
+  );
   return { topic, x, size, boxes, reach };
 }
 

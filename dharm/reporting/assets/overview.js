@@ -2,34 +2,53 @@
 
 const HIGHLIGHTS = 5;
 
-function writeLede() {
-  const period = mainTimeline ? `, mostly from ${span(mainTimeline, 0, -1)},` : "";
-  const dated = mainTimeline?.thin.periods ? period : period.replace("mostly ", "");
+function writeHeader() {
+  const documents = counted(model.documents, "document");
+  const about = present([
+    "Topic report",
+    !document.title.includes(documents) && documents,
+    model.version > 1 && `version ${model.version}`,
+  ]);
+  fill(byId("eyebrow"), about.join(" · "));
   const quoted = (topic) => el("a", { href: `#topic-${topic.id}` }, title(topic));
   const [largest] = bySize;
   const riser = topics[mainTimeline?.rising[0]];
+  const mostly = mainTimeline?.thin.periods ? "mostly " : "";
   fill(
     byId("lede"),
-    `${counted(model.documents, "document")}${dated} fall into ${counted(topics.length, "topic")} by their ${noun}s. `,
-    topics.length > 1 && ["The largest is ", quoted(largest), `, with ${percent(largest.share)} of the whole. `],
-    riser && (riser === largest ? "It has also grown the most." : ["The one that has grown most is ", quoted(riser), "."]),
+    "The documents ",
+    mainTimeline && `${mostly}run from ${span(mainTimeline, 0, -1, " to ")} and `,
+    `fall into ${counted(topics.length, "topic")}. `,
+    topics.length > 1 && [
+      "The largest is ",
+      quoted(largest),
+      `, with ${percent(largest.share)} of the whole. `,
+    ],
+    riser &&
+      (riser === largest
+        ? "It has also grown most."
+        : ["The one that has grown most is ", quoted(riser), "."]),
   );
-  if (model.version > 1) byId("eyebrow").append(` · version ${model.version}`);
 }
 
 function overview() {
   const trends = mainTimeline
-    ? present([trendCard("Rising", mainTimeline.rising), trendCard("Falling", mainTimeline.falling)])
+    ? present([
+        trendCard("Rising", mainTimeline.rising),
+        trendCard("Falling", mainTimeline.falling),
+      ])
     : [];
-  const largest = bySize.slice(0, trends.length ? HIGHLIGHTS : 2 * HIGHLIGHTS).map((topic) =>
-    el(
-      "li",
-      {},
-      topicLink(topic, trends.length ? 3 : 4),
-      bar(topic.share / bySize[0].share, family(topic)),
-      el("span", { class: "figure" }, percent(topic.share)),
-    ),
-  );
+  const largest = bySize
+    .slice(0, trends.length ? HIGHLIGHTS : 2 * HIGHLIGHTS)
+    .map((topic) =>
+      el(
+        "li",
+        {},
+        topicLink(topic, trends.length ? 3 : 4),
+        bar(topic.share / bySize[0].share, family(topic)),
+        el("span", { class: "figure" }, percent(topic.share)),
+      ),
+    );
   const list = el("ol", { class: trends.length ? "rows" : "rows two-columns" }, largest);
   return [
     el("div", { class: "cards" }, card("Largest topics", list), trends),
@@ -46,5 +65,7 @@ const halves = (timeline) =>
 function trendCard(heading, ids) {
   const line = (k) =>
     el("li", {}, topicLink(topics[k]), shift(mainTimeline.before[k], mainTimeline.after[k]));
-  return ids.length > 0 && card(heading, el("ol", { class: "rows" }, ids.slice(0, HIGHLIGHTS).map(line)));
+  return (
+    ids.length > 0 && card(heading, el("ol", { class: "rows" }, ids.slice(0, HIGHLIGHTS).map(line)))
+  );
 }

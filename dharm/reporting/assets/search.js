@@ -3,10 +3,7 @@
 const { index } = model;
 let wordKeys = null; // Made at the first search.
 
-function keyOf(word) {
-  const prefix = index.prefixes.find((prefix) => word.startsWith(prefix)) ?? "";
-  return folded(word.slice(prefix.length));
-}
+const keyOf = (word) => folded(withoutField(word));
 
 // Positions in `keys`: the query itself, then what begins with it, then what holds it.
 function matches(keys, query) {
@@ -24,23 +21,38 @@ function partsOf(query) {
     /^[\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}]/u.test(key)
       ? ` ${query} `.includes(key.length < 4 ? ` ${key} ` : ` ${key}`)
       : key.length > 0 && query.includes(key);
-  const found = [...wordKeys.keys()].filter((k) => (query.includes(wordKeys[k]) && isPart(wordKeys[k])));
+  const found = [...wordKeys.keys()].filter(
+    (k) => query.includes(wordKeys[k]) && isPart(wordKeys[k]),
+  );
   return found.sort((a, b) => wordKeys[b].length - wordKeys[a].length);
 }
 
 function search() {
   const query = keyOf(byId("query").value);
-  if (!query) return fill(byId("found")), fill(byId("found-count"), searchLimit());
+  if (!query) {
+    fill(byId("found"));
+    fill(byId("found-count"), searchLimit());
+    return;
+  }
   wordKeys ??= index.words.map(keyOf);
   const whole = matches(wordKeys, query);
   const found = whole.length ? whole : partsOf(query);
   const named = topics.filter((topic) => topic.name && folded(topic.name).includes(query));
   const results = table("mixtures", [noun, "Documents", "Topics"], []);
   const draw = (k) =>
-    row(isolated(index.words[k]), number(index.documents[k]), mixture(index.topics[k], !model.rawWeights));
+    row(
+      isolated(index.words[k]),
+      number(index.documents[k]),
+      mixture(index.topics[k], !model.rawWeights),
+    );
   fill(
     byId("found"),
-    named.length > 0 && el("ul", { class: "mixture named" }, named.map((topic) => el("li", {}, topicLink(topic)))),
+    named.length > 0 &&
+      el(
+        "ul",
+        { class: "mixture named" },
+        named.map((topic) => el("li", {}, topicLink(topic))),
+      ),
     found.length > 0 && [results, paged(results.tBodies[0], found, draw, 6, 30)],
   );
   const outcome = whole.length
@@ -48,7 +60,7 @@ function search() {
     : found.length
       ? "Only parts of that were found."
       : `No such ${noun}. A model leaves out the rarest and the commonest.`;
-  return fill(byId("found-count"), outcome, " ", searchLimit());
+  fill(byId("found-count"), outcome, " ", searchLimit());
 }
 
 function searchLimit() {
@@ -57,7 +69,12 @@ function searchLimit() {
 }
 
 function startSearch() {
-  fill(byId("search-note"), model.rawWeights ? `See which topics give a ${noun} the most weight.` : `See which topics the documents with a ${noun} belong to.`);
+  fill(
+    byId("search-note"),
+    model.rawWeights
+      ? `See which topics give a ${noun} the most weight.`
+      : `See which topics the documents with a ${noun} belong to.`,
+  );
   byId("query").placeholder = `Such as “${bySize[0].words[0][0]}”`;
   byId("query").addEventListener("input", search);
   search();

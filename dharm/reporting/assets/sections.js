@@ -9,7 +9,9 @@ function timelineSection(timeline) {
     ["Largest", bySize.map((topic) => topic.id)],
   ].filter(([, ids]) => ids.length > 0);
   const shown = el("div");
-  const buttons = views.map(([name], k) => el("button", { type: "button", onclick: () => show(k) }, name));
+  const buttons = views.map(([name], k) =>
+    el("button", { type: "button", onclick: () => show(k) }, name),
+  );
   const panel = (k) => el("div", {}, topicLink(topics[k]), shareChart(timeline, topics[k]));
   function show(chosen) {
     buttons.forEach((button, k) => button.setAttribute("aria-pressed", k === chosen));
@@ -31,11 +33,14 @@ function timelineSection(timeline) {
       `Each topic’s share of the documents, with a point for every ${point}. Each chart has its own scale. `,
       views.length === 1 && "No topic rose or fell by more than chance would explain.",
     ),
-    views.length > 1 && el("div", { class: "tabs", role: "group", "aria-label": "Topics to show" }, buttons),
+    views.length > 1 &&
+      el("div", { class: "tabs", role: "group", "aria-label": "Topics to show" }, buttons),
     shown,
     card(`Documents every ${point}`, volume),
     thin.periods > 0 &&
-      small(`Left out as too thin to give shares: ${counted(thin.periods, unit)}, with ${counted(thin.documents, "document")} in all.`),
+      small(
+        `Left out as too thin to give shares: ${counted(thin.periods, unit)}, with ${counted(thin.documents, "document")} in all.`,
+      ),
   ];
 }
 
@@ -45,7 +50,8 @@ function attributeSection(attribute) {
   const { name, values } = attribute;
   const shown = el("div");
   let keys = null;
-  const draw = (k) => row(isolated(values[k]), number(attribute.documents[k]), mixture(attribute.topics[k]));
+  const draw = (k) =>
+    row(isolated(values[k]), number(attribute.documents[k]), mixture(attribute.topics[k]));
   function show(query) {
     const found = query ? matches((keys ??= values.map(folded)), query) : [...values.keys()];
     const results = table("mixtures", [isolated(name), "Documents", "Leading topics"], []);
@@ -82,23 +88,36 @@ function allTopics() {
         "a",
         { class: "topic-link", href: `#topic-${topic.id}` },
         badge(topic),
-        el("span", {}, topic.name && el("b", {}, isolated(topic.name), " "), wordList(firstWords(topic, 8))),
+        el(
+          "span",
+          {},
+          topic.name && el("b", {}, isolated(topic.name), " "),
+          wordList(topic.words.slice(0, 10).map(([word]) => word)),
+        ),
       ),
       mainTimeline && sparkline(mainTimeline, topic),
-      [bar(topic.share / bySize[0].share, family(topic)), el("span", { class: "figure" }, percent(topic.share))],
+      [
+        bar(topic.share / bySize[0].share, family(topic)),
+        el("span", { class: "figure" }, percent(topic.share)),
+      ],
     );
   const rows = bySize.map(line);
   const later = rows.length > FOLD + 5 ? rows.slice(FOLD) : [];
-  for (const folded of later) folded.classList.add("folded");
+  for (const hidden of later) hidden.classList.add("folded");
   function unfold(event) {
-    for (const folded of later) folded.classList.remove("folded");
+    for (const hidden of later) hidden.classList.remove("folded");
     later[0].querySelector("a").focus({ preventScroll: true });
     event.target.remove();
   }
   return [
     el("h2", {}, "All topics"),
     table("listing", ["Topic", mainTimeline ? "Over time" : "", "Share"], rows),
-    later.length > 0 && el("button", { type: "button", class: "more", onclick: unfold }, `Show all ${number(rows.length)}`),
+    later.length > 0 &&
+      el(
+        "button",
+        { type: "button", class: "more", onclick: unfold },
+        `Show all ${number(rows.length)}`,
+      ),
   ];
 }
 
@@ -122,9 +141,22 @@ function training() {
   const account = el(
     "div",
     { class: "prose" },
-    el("p", {}, `The model learnt from ${counted(documents, "document")} and ${counted(index.total, `different ${noun}`)} in ${counted(steps, "step")}. Shares and counts on this page are of those documents.`),
-    gain !== null && el("p", {}, `Another ${number(heldOut)} were held out as a test. Shown half of such a document, ${verdict}`),
+    el(
+      "p",
+      {},
+      `The model learnt from ${counted(documents, "document")} and ${counted(index.total, `different ${noun}`)} in ${counted(steps, "step")}. Shares and counts on this page are of those documents.`,
+    ),
+    gain !== null &&
+      el(
+        "p",
+        {},
+        `Another ${number(heldOut)} were held out as a test. Shown half of such a document, ${verdict}`,
+      ),
   );
-  const figure = card(`Held-out gain, in nats a ${noun}`, chart, small("Higher is better. A curve that levels off has little more to learn."));
+  const figure = card(
+    `Held-out gain, in nats a ${noun}`,
+    chart,
+    small("Higher is better. A curve that levels off has little more to learn."),
+  );
   return [el("h2", {}, "How training went"), el("div", { class: "cards" }, account, figure)];
 }

@@ -9,9 +9,20 @@ function showTopic(topic) {
     model.timelines.map((timeline) => topicOverTime(topic, timeline)),
     model.attributes.map((attribute) => topicByAttribute(topic, attribute)),
     topic.near.length > 0 &&
-      card("Similar topics", el("ul", { class: "rows" }, topic.near.map((k) => el("li", {}, topicLink(topics[k]))))),
+      card(
+        "Similar topics",
+        el(
+          "ul",
+          { class: "rows" },
+          topic.near.map((k) => el("li", {}, topicLink(topics[k]))),
+        ),
+      ),
   ]);
-  fill(byId("topic-more"), examples(topic), context.length > 0 && el("div", { class: "cards" }, context));
+  fill(
+    byId("topic-more"),
+    examples(topic),
+    context.length > 0 && el("div", { class: "cards" }, context),
+  );
   if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
@@ -61,12 +72,21 @@ function wordBars(topic) {
 
 function examples(topic) {
   const quoted = ({ id, snippet }) =>
-    el("li", {}, snippet && el("p", { dir: "auto" }, snippet), el("p", { class: "small clip", title: id }, "Document ", isolated(id)));
-  return topic.examples.length > 0 && card("Typical documents", el("ol", { class: "examples" }, topic.examples.map(quoted)));
+    el(
+      "li",
+      {},
+      snippet && el("p", { dir: "auto" }, snippet),
+      el("p", { class: "small clip", title: id }, "Document ", isolated(id)),
+    );
+  return (
+    topic.examples.length > 0 &&
+    card("Typical documents", el("ol", { class: "examples" }, topic.examples.map(quoted)))
+  );
 }
 
 function topicOverTime(topic, timeline) {
-  const heading = model.timelines.length > 1 ? ["Share by ", isolated(timeline.name)] : "Share over time";
+  const heading =
+    model.timelines.length > 1 ? ["Share by ", isolated(timeline.name)] : "Share over time";
   return card(heading, shareChart(timeline, topic));
 }
 
@@ -80,5 +100,8 @@ function topicByAttribute(topic, attribute) {
       bar(documents / values[0][1]),
       el("span", { class: "figure" }, number(documents)),
     );
-  return values.length > 0 && card(["Documents by ", isolated(attribute.name)], el("ol", { class: "rows" }, values.map(line)));
+  return (
+    values.length > 0 &&
+    card(["Documents by ", isolated(attribute.name)], el("ol", { class: "rows" }, values.map(line)))
+  );
 }
