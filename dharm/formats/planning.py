@@ -1,6 +1,6 @@
 """From options to a schema and word lists: for a new corpus, an append, or a model's input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,16 +11,18 @@ from dharm.formats.access import is_url
 from dharm.formats.files import InputFile
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.formats.settings import IngestSettings
-from dharm.text.settings import DEFAULT_MIN_LENGTH
-from dharm.text.stop_words import english_stop_words
+from dharm.options import flag, suggest
+from dharm.text.languages import LANGUAGES, languages_in
+from dharm.text.learning import chosen_stop_words, new_tokeniser
 from dharm.text.tokeniser import Tokeniser
-from dharm.text.words import split_words
+
+_PLAIN_WORD_OPTIONS = ("stop_words", "min_length", "digits", "stem", "tokenised", "segmenter")
 
 
 def new_schema(settings: IngestSettings, fixed_vocabulary: bool) -> Schema:
     return Schema(
         fields=_fields(settings),
-        tokeniser=_tokeniser(settings, fixed_vocabulary),
+        tokeniser=tokeniser_for(settings, fixed_vocabulary),
         id=settings.id and settings.id.strip(),
         fixed_vocabulary=fixed_vocabulary,
     )
@@ -28,13 +30,16 @@ def new_schema(settings: IngestSettings, fixed_vocabulary: bool) -> Schema:
 
 def check_same_schema(stored: Schema, settings: IngestSettings, location: str) -> None:
     """Refuse options that disagree with a corpus. Those left out agree."""
+    stored.tokeniser.check_libraries()
     asked = new_schema(settings, stored.fixed_vocabulary)
     new, old = _by_option(asked), _by_option(stored)
+    own = _own_stop_words(settings.stop_words)
+    new["stop_words"] = chosen_stop_words(settings, own, stored.tokeniser)
     for name, value in new.items():
         if getattr(settings, name) and value != old[name]:
             had = "another list" if name == "stop_words" else repr(old[name] or None)
             raise InputError(
-                f"--{name.replace('_', '-')} differs from what {location} was made with ({had}); "
+                f"{flag(name)} differs from what {location} was made with ({had}); "
                 "leave it out to append in the same way, or ingest into a new corpus"
             )
 
@@ -48,12 +53,15 @@ def _by_option(schema: Schema) -> dict[str, object]:
         **{kind: columns(kind) for kind in ("category", "tags", "time")},
         "id": name_key(schema.id or "id"),
         "apart": all(len(field.columns) == 1 for field in schema.word_fields),
-        **vars(schema.tokeniser),
+        **{name: getattr(schema.tokeniser, name) for name in _PLAIN_WORD_OPTIONS},
+        "language": ",".join(schema.tokeniser.languages or ["english"]),
+        "phrases": bool(schema.tokeniser.phrases),
     }
 
 
 def with_columns(schema: Schema, settings: IngestSettings) -> Schema:
     """A model's schema, for input whose text or ids stand in other columns."""
+    schema.tokeniser.check_libraries()
     words = schema.word_fields
     if settings.text and not words:
         raise InputError("the model was trained on tags alone, so --text does not apply")
@@ -83,25 +91,36 @@ def _fields(settings: IngestSettings) -> tuple[Field, ...]:
     return tuple(fields)
 
 
-def _tokeniser(settings: IngestSettings, fixed_vocabulary: bool) -> Tokeniser:
-    if not fixed_vocabulary:
-        stop_words = tuple(sorted(_stop_words(settings.stop_words or "english", settings.digits)))
-        return Tokeniser(stop_words, settings.min_length or DEFAULT_MIN_LENGTH, settings.digits)
-    if settings.stop_words not in (None, "none") or settings.min_length not in (None, 1):
+def tokeniser_for(
+    settings: IngestSettings, fixed_vocabulary: bool, sample: Sequence[str] = ()
+) -> Tokeniser:
+    """For a new corpus, whose language the texts of `sample` may show."""
+    if fixed_vocabulary:
+        _refuse_changes_of_words(settings)
+    return new_tokeniser(settings, _own_stop_words(settings.stop_words), fixed_vocabulary, sample)
+
+
+def _refuse_changes_of_words(settings: IngestSettings) -> None:
+    for name in ("stop_words", "min_length", "stem", "phrases"):
+        value = getattr(settings, name)
+        if value and (name, value) not in (("stop_words", "none"), ("min_length", 1)):
+            raise InputError(
+                f"{flag(name)} does not apply where --vocab or a count matrix fixes the words; "
+                "leave it out"
+            )
+
+
+def _own_stop_words(choice: str | None) -> list[str]:
+    """The lines of the file that --stop-words names, if it names one."""
+    if choice is None or choice.lower() == "none" or languages_in(choice):
+        return []
+    path = Path(choice).expanduser()
+    if not path.is_file():
         raise InputError(
-            "--stop-words and --min-length do not apply where --vocab or a count matrix fixes "
-            "the words; leave them out"
+            f"--stop-words must be a language such as english, none or a file; there is no file "
+            f"{choice}. As for languages, {suggest(choice.lower(), LANGUAGES)}"
         )
-    return Tokeniser(digits=settings.digits)
-
-
-def _stop_words(choice: str, digits: bool) -> Iterable[str]:
-    if choice.lower() in ("english", "none"):
-        return english_stop_words() if choice.lower() == "english" else ()
-    if not Path(choice).expanduser().is_file():
-        raise InputError(f"--stop-words must be english, none or a file; there is no file {choice}")
-    lines = (line.partition("#")[0] for line in InputFile(str(Path(choice).expanduser())).lines())
-    return {word for line in lines for word in split_words(line, digits=digits)}
+    return [line.partition("#")[0] for line in InputFile(str(path)).lines()]
 
 
 def read_vocabulary(path: str) -> pa.Array:

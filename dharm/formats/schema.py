@@ -50,11 +50,10 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps` or for the attributes of a zarr group."""
         fields = [{**vars(field), "columns": list(field.columns)} for field in self.fields]
-        tokeniser = {**vars(self.tokeniser), "stop_words": list(self.tokeniser.stop_words)}
-        return {**vars(self), "fields": fields, "tokeniser": tokeniser}
+        return {**vars(self), "fields": fields, "tokeniser": self.tokeniser.to_json()}
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> "Schema":
         fields = tuple(Field(f["name"], f["kind"], tuple(f["columns"])) for f in plain["fields"])
-        tokeniser = {**plain["tokeniser"], "stop_words": tuple(plain["tokeniser"]["stop_words"])}
-        return cls(**{**plain, "fields": fields, "tokeniser": Tokeniser(**tokeniser)})
+        tokeniser = Tokeniser.from_json(plain["tokeniser"])
+        return cls(**{**plain, "fields": fields, "tokeniser": tokeniser})

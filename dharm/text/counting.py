@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from dharm.documents import Counts
 
+_BLOCK = 1 << 14  # entries; the steps of a hash then stay within the cache
+
 
 def count_entries(
     documents: int,
@@ -71,9 +73,13 @@ def content_hash(word_fields: Iterable[Counts]) -> NDArray[np.uint64]:
 
 
 def _row_sums(counts: Counts) -> NDArray[np.uint64]:
-    entries = _mix(hash_strings(counts.terms)[counts.indices] + counts.data.view(np.uint32))
-    running = np.zeros(len(entries) + 1, np.uint64)
-    np.cumsum(entries, out=running[1:])
+    hashes, bits = hash_strings(counts.terms), counts.data.view(np.uint32)
+    running = np.zeros(len(bits) + 1, np.uint64)
+    for start in range(0, len(bits), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        entries = _mix(hashes.take(counts.indices[block]) + bits[block])
+        entries[:1] += running[start]
+        np.cumsum(entries, out=running[1:][block])
     return np.diff(running[counts.indptr])
 
 

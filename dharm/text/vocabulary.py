@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.text.words import normalise, split_words
+from dharm.text.words import is_unspaced, normalise, split_words
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,15 @@ class Vocabulary:
     def of(cls, words: pa.Array) -> "Vocabulary":
         return cls(words, pa.array([normalise(word) for word in words.to_pylist()], pa.string()))
 
-    def positions(self, words: pa.Array) -> NDArray[np.int32]:
-        """The place of each normalised word in the list, or -1."""
-        return pc.index_in(words, value_set=self.keys).fill_null(-1).to_numpy()
+    def positions(self, words: pa.Array, exact: bool = False) -> NDArray[np.int32]:
+        """The place of each word in the list, or -1. Words are normalised, unless `exact`."""
+        listed = self.words if exact else self.keys
+        return pc.index_in(words, value_set=listed).fill_null(-1).to_numpy()
 
     def unreachable(self, digits: bool) -> list[str]:
         """The words of the list that no text can give, such as "new york"."""
         odd = self.keys.filter(pc.invert(pc.ascii_is_alpha(self.keys))).to_pylist()
-        return [key for key in odd if split_words(key, digits=digits) != [key]]
+        return [key for key in odd if not is_unspaced(key) and split_words(key, 1, digits) != [key]]
 
 
 def column_numbers(columns: int) -> pa.Array:

@@ -29,6 +29,7 @@ from dharm.store.staging import check_output, kind_of
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
 from dharm.text.labels import label_key
+from dharm.workflows.sampling import with_fitted_tokeniser
 from dharm.workflows.sources import Inputs, Source, listed_words, open_for_ingest
 
 log = logging.getLogger("dharm")
@@ -183,7 +184,10 @@ def _job_for(
 ) -> _Job:
     # A corpus that was made to hold no text gains none by an append.
     snippets = settings.snippets and (base is None or base.stored[-1].snippets)
-    return _Job(open_for_ingest(inputs, settings, base, vocab), output, base, overwrite, snippets)
+    source = open_for_ingest(inputs, settings, base, vocab)
+    if base is None and source.bundling:  # Only texts are bundled.
+        source = with_fitted_tokeniser(source, settings)
+    return _Job(source, output, base, overwrite, snippets)
 
 
 def _write_bundle(content: str, batch: int, snippets: bool, tasks: list[_Task]) -> list[_Summary]:
@@ -232,6 +236,8 @@ def _why_empty(schema: Schema) -> str:
         return "check that --tags names the right column, or name the text with --text"
     if schema.fixed_vocabulary:
         return "all counts are zero, or no word of --vocab occurs in the text"
+    if schema.tokeniser.tokenised:
+        return "check that --text names the right column, and see --stop-words and --min-length"
     return (
         "check that --text names the right column, and see --stop-words, "
         f"--min-length (now {schema.tokeniser.min_length}) and --digits"

@@ -1,10 +1,12 @@
 from collections import Counter
+from unittest import mock
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dharm.text import scanning, tokeniser
 from dharm.text.labels import label_key, tidy_label
 from dharm.text.stop_words import english_stop_words
 from dharm.text.tokeniser import Tokeniser
@@ -12,6 +14,17 @@ from dharm.text.vocabulary import Vocabulary
 
 ENGLISH = Tokeniser(tuple(english_stop_words()), min_length=3)
 TRICKY = list("abDE sltn'’´-_.1９\n\t\0é\u0301\u00ad\u200b\u00a0ßİ™ﬁ猫犬がहिन्한ا\ud800")
+PARTS = [
+    *["ox ", "cat ", "Cats-", "ox\n"] * 3,
+    "café\u00a0",
+    "the ",
+    "a ",
+    ". ",
+    "7",
+    "’",
+    "—",
+    "ox",
+]
 
 
 def rows(counts):
@@ -36,7 +49,7 @@ def rows(counts):
 )
 def test_words(text, words):
     assert ENGLISH.split(text) == words.split()
-    assert rows(ENGLISH.count([text])) == [Counter(words.split())]
+    assert_agrees(ENGLISH, [text])
 
 
 def test_digits_on_request():
@@ -45,20 +58,52 @@ def test_digits_on_request():
     ]
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.lists(st.text(st.sampled_from(TRICKY), max_size=30)), st.integers(1, 3), st.booleans())
-def test_fast_counts_agree_with_the_plain_rules(texts, min_length, digits):
-    tokeniser = Tokeniser(("ab", "é"), min_length, digits)
-    counts = tokeniser.count(texts)
-    assert rows(counts) == [Counter(tokeniser.split(text)) for text in texts]
-    assert counts.terms.to_pylist() == sorted({word for row in rows(counts) for word in row})
+def compiled(rules, texts, vocabulary=None):
+    with mock.patch.object(tokeniser, "COMPILED_FROM", 0):
+        return rules.count(texts, vocabulary)
+
+
+def assert_agrees(rules, texts):
+    for counts in (compiled(rules, texts), rules.count(texts)):
+        assert rows(counts) == [Counter(rules.split(text)) for text in texts]
+        assert counts.terms.to_pylist() == sorted({word for row in rows(counts) for word in row})
+        assert all(list(row) == sorted(row) for row in rows(counts))
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.text(st.sampled_from(TRICKY), max_size=30)),
+    st.integers(1, 3),
+    st.booleans(),
+    st.sampled_from(["pairs", "jieba", "icu"]),
+)
+def test_fast_counts_agree_with_the_plain_rules(texts, min_length, digits, segmenter):
+    assert_agrees(Tokeniser(("ab", "é"), min_length, digits, segmenter=segmenter), texts)
+
+
+@settings(max_examples=100)
+@given(st.lists(st.lists(st.sampled_from(PARTS), max_size=25).map("".join)), st.booleans())
+def test_fast_stems_and_phrases_agree_with_the_plain_rules(texts, stem):
+    first = (("ox", "cat"), ("cat", "ox"), ("cat", "café"), ("cats", "ox"), ("ox", "ox"))
+    second = (("ox_cat", "ox"), ("cat", "ox_cat"), ("ox_cat", "ox_cat"))
+    rules = Tokeniser(("the",), 2, languages=("english",), stem=stem, phrases=(first, second))
+    assert_agrees(rules, texts)
+
+
+def test_tokens_that_differ_only_at_their_ends_and_outgrow_the_table(monkeypatch):
+    monkeypatch.setattr(scanning, "FIRST_SLOTS", 4)
+    words = ["x" * size + end for size in range(70) for end in ("", "a", "b", "é")]
+    assert_agrees(Tokeniser(), [" ".join(words), "", ",".join(reversed(words)), "a b c"])
 
 
 def test_a_vocabulary_fixes_words_spelling_and_order():
-    vocabulary = Vocabulary.of(pa.array(["the", "Paris", "unused", "a", "new york", "b52"]))
-    counts = Tokeniser().count(["a walk in PARIS, the a"], vocabulary)
-    assert counts.terms.to_pylist() == ["the", "Paris", "a"]
-    assert counts.data.tolist() == [1, 1, 2]
+    vocabulary = Vocabulary.of(
+        pa.array(["the", "Paris", "unused", "a", "new york", "b52", "大学生"])
+    )
+    for count in (Tokeniser.count, compiled):
+        counts = count(Tokeniser(), ["a walk in PARIS, the a"], vocabulary)
+        assert counts.terms.to_pylist() == ["the", "Paris", "a"]
+        assert counts.data.tolist() == [1, 1, 2]
     assert vocabulary.unreachable(digits=False) == ["new york", "b52"]
 
 
