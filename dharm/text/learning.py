@@ -10,8 +10,9 @@ from dharm.errors import InputError
 from dharm.text import segmenters, stems
 from dharm.text.languages import LANGUAGES, languages_in
 from dharm.text.libraries import installed_version
-from dharm.text.phrases import LINK, ROUNDS, find_phrases
+from dharm.text.phrases import LINK, ROUNDS, commonest_spellings, find_phrases
 from dharm.text.recognition import recognise
+from dharm.text.sequences import Sequences
 from dharm.text.settings import DEFAULT_MIN_LENGTH, WordSettings
 from dharm.text.stop_words import stop_words_of
 from dharm.text.tokeniser import Tokeniser
@@ -77,24 +78,27 @@ def chosen_stop_words(
 
 def fitted(tokeniser: Tokeniser, sample: Sequence[str]) -> Tokeniser:
     """With the forms and phrases of the sample, where it is to have any."""
+    words = terms = replace(tokeniser, stem=False).sequences(sample, gaps=bool(tokeniser.phrases))
     if tokeniser.stem:
-        tokeniser = replace(tokeniser, forms=_forms(tokeniser, sample))
-    if tokeniser.phrases:
-        rounds = find_phrases(tokeniser.sequences(sample, gaps=True))
-        tokeniser = replace(tokeniser, phrases=rounds)
-        found = [LINK.join(pair) for pairs in rounds for pair in pairs]
-        examples = f", such as {', '.join(found[:3])}" if found else ""
-        log.info(f"found {len(found):,} phrases in {len(sample):,} texts{examples}")
-    return tokeniser
+        tokeniser = replace(tokeniser, forms=_forms(words, tokeniser.languages))
+        terms = words.renamed(tokeniser.terms_for(words.terms))
+    if not tokeniser.phrases:
+        return tokeniser
+    rounds, phrased = find_phrases(terms)
+    wordings = commonest_spellings(phrased, words) if tokeniser.stem else ()
+    found = [LINK.join(pair) for pairs in rounds for pair in pairs]
+    first = [dict(wordings).get(phrase, phrase) for phrase in found[:3]]
+    examples = f", such as {', '.join(first)}" if found else ""
+    log.info(f"found {len(found):,} phrases in {len(sample):,} texts{examples}")
+    return replace(tokeniser, phrases=rounds, wordings=wordings)
 
 
-def _forms(tokeniser: Tokeniser, sample: Sequence[str]) -> tuple[str, ...]:
-    if not any(LANGUAGES[name].stems for name in tokeniser.languages):
+def _forms(words: Sequences, languages: tuple[str, ...]) -> tuple[str, ...]:
+    if not any(LANGUAGES[name].stems for name in languages):
         raise InputError(
-            f"there is no stemmer for {' or '.join(tokeniser.languages)}; leave --stem out, "
+            f"there is no stemmer for {' or '.join(languages)}; leave --stem out, "
             "or name another language with --language"
         )
-    words = replace(tokeniser, stem=False).sequences(sample, gaps=False)
     totals = np.bincount(words.ids + 1, minlength=len(words.terms) + 1)[1:]
     counts = dict(zip(words.terms.to_pylist(), totals.tolist(), strict=True))
-    return tuple(sorted(stems.commonest_forms(counts, tokeniser.languages)))
+    return tuple(sorted(stems.commonest_forms(counts, languages)))

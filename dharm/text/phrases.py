@@ -3,6 +3,7 @@
 A second round joins terms of the first, which gives phrases of up to four words.
 """
 
+from collections import Counter
 from collections.abc import Container
 
 import numpy as np
@@ -51,13 +52,27 @@ def joined(sequences: Sequences, pairs: Pairs) -> Sequences:
     return Sequences(indptr, translated(np.delete(ids, places + 1), positions), terms)
 
 
-def find_phrases(sequences: Sequences) -> tuple[Pairs, ...]:
-    """The pairs of each round."""
+def find_phrases(sequences: Sequences) -> tuple[tuple[Pairs, ...], Sequences]:
+    """The pairs of each round, and the sequences with them joined."""
     rounds = []
     for _ in range(ROUNDS):
         rounds.append(_common_pairs(sequences))
         sequences = joined(sequences, rounds[-1])
-    return tuple(rounds)
+    return tuple(rounds), sequences
+
+
+def commonest_spellings(phrased: Sequences, words: Sequences) -> Pairs:
+    """Each phrase of stems with its commonest wording in `words`, the same texts unstemmed."""
+    links = pc.count_substring(phrased.terms, LINK).to_numpy()
+    widths = np.append(links, 0)[phrased.ids] + 1
+    long = widths > 1
+    spans = zip(phrased.ids[long].tolist(), np.cumsum(widths)[long], widths[long], strict=True)
+    seen = Counter((term, *words.ids[stop - width : stop].tolist()) for term, stop, width in spans)
+    terms, spelt = phrased.terms.to_pylist(), words.terms.to_pylist()
+    best: dict[str, str] = {}
+    for (term, *parts), _ in seen.most_common():
+        best.setdefault(terms[term], LINK.join(spelt[part] for part in parts))
+    return tuple(sorted((term, wording) for term, wording in best.items() if term != wording))
 
 
 def _common_pairs(sequences: Sequences) -> Pairs:

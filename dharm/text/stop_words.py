@@ -27,10 +27,12 @@ _KEPT_ELSEWHERE = {
     "ukrainian": "життя люди людина миру",
 }
 _ADDED_ELSEWHERE = {
-    "german": "beim bereits dabei gibt immer jedoch mehr schon sei seit worden wurde wurden"
+    "german": "beim bereits dabei gibt immer jedoch mehr schon sei seit worden wurde wurden",
+    "greek": "αλλά από αυτά αυτή αυτό αυτός είναι ένα ένας έχει έχουν ήταν κατά μετά όπως όταν ότι",
+    "urdu": "سے کا کو میں نے",
 }
 # `stop-words` has the more sparing lists, but for these languages its own are too poor.
-_FROM_ISO = {"arabic", "chinese", "hebrew", "japanese", "romanian"}
+_FROM_ISO = {"arabic", "chinese", "greek", "hebrew", "japanese", "romanian"}
 
 
 def stop_words_of(languages: Iterable[str]) -> frozenset[str]:

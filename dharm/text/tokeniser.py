@@ -41,15 +41,16 @@ class Tokeniser:
     stem: bool = False
     forms: tuple[str, ...] = field(default=(), repr=False)  # the words that stand for their stems
     phrases: tuple[Pairs, ...] = field(default=(), repr=False)  # the pairs joined in each round
+    wordings: Pairs = field(default=(), repr=False)  # how phrases of stems are written
     versions: tuple[tuple[str, str], ...] = ()  # of the packages that segment and stem
 
     def split(self, text: str) -> list[str]:
         """The terms of one text, in order. `count` gives the same terms, much faster."""
         self.check_libraries()
-        terms = self._names(pa.array(self._words(text), pa.string())).to_pylist()
+        terms = self.terms_for(pa.array(self._words(text), pa.string())).to_pylist()
         for pairs in self.phrases:
             terms = join_pairs(terms, set(pairs))
-        return [term for term in terms if term != GAP]
+        return self._worded([term for term in terms if term != GAP])
 
     def count(self, texts: Sequence[str], vocabulary: Vocabulary | None = None) -> Counts:
         """One row a text. Terms are sorted, or are those of `vocabulary`, in its order."""
@@ -57,6 +58,10 @@ class Tokeniser:
         sequences = self.sequences(texts, gaps=bool(self.phrases))
         for pairs in self.phrases:
             sequences = joined(sequences, pairs)
+        if self.wordings:
+            sequences = sequences.renamed(
+                pa.array(self._worded(sequences.terms.to_pylist()), pa.string())
+            )
         terms, columns = self._columns_of(sequences.terms, vocabulary)
         if _is_much(texts):
             from dharm.text.scanning import counted
@@ -69,12 +74,20 @@ class Tokeniser:
         """The terms before phrases are joined. Without `gaps`, punctuation may leave no trace."""
         if self.tokenised or not _is_much(texts):
             words = Sequences.of([self._words(text) for text in texts])
-            return words.renamed(self._names(words.terms))
+            return words.renamed(self.terms_for(words.terms))
         from dharm.text.scanning import expanded, raw_tokens
 
         tokens = raw_tokens(texts, self.digits, gaps)
         words = self._words_of(tokens.terms)
-        return expanded(tokens, words.renamed(self._names(words.terms)))
+        return expanded(tokens, words.renamed(self.terms_for(words.terms)))
+
+    def terms_for(self, words: pa.Array) -> pa.Array:
+        """The term that each word counts as: a gap for a stop word."""
+        stopped = pc.is_in(words, value_set=pa.array(self.stop_words, pa.string()))
+        if self.stem:
+            stems = readable_stems(words.to_pylist(), self.languages, self.forms)
+            words = pa.array(stems, pa.string())
+        return pc.if_else(stopped, GAP, words)
 
     def check_libraries(self) -> None:
         """Refuse to go on without a package that made the stored words."""
@@ -110,13 +123,8 @@ class Tokeniser:
         terms = pa.concat_arrays([tokens.filter(fitting), others.terms])
         return Sequences(np.append(0, np.cumsum(sizes)), ids, terms)
 
-    def _names(self, words: pa.Array) -> pa.Array:
-        """The term that each word counts as: a gap for a stop word."""
-        stopped = pc.is_in(words, value_set=pa.array(self.stop_words, pa.string()))
-        if self.stem:
-            stems = readable_stems(words.to_pylist(), self.languages, self.forms)
-            words = pa.array(stems, pa.string())
-        return pc.if_else(stopped, GAP, words)
+    def _worded(self, terms: list[str]) -> list[str]:
+        return list(map(dict(self.wordings).get, terms, terms))
 
     def _columns_of(
         self, words: pa.Array, vocabulary: Vocabulary | None

@@ -37,6 +37,7 @@ SENTENCES = {
     "russian": ("Собака и кошка были с нами, но они уже на улице", "собака кошка улице"),
     "arabic": ("ذهب الولد إلى مَدْرَسَة في الصباح مع هذا الكتاب", "ذهب الولد مَدْرَسَة الصباح الكتاب"),
     "hindi": ("किताब और कुर्सी के लिए यह विद्यालय में है", "किताब कुर्सी विद्यालय"),
+    "greek": ("Το σχολείο και η θάλασσα είναι για την πόλη", "σχολείο θάλασσα πόλη"),
     "tamil": ("தமிழ் மொழி பள்ளியில்", "தமிழ் மொழி பள்ளியில்"),
     "chinese": ("我们的大学生在北京研究人工智能和the Python", "大学生 北京 研究 人工智能 python"),
     "japanese": ("東京の学生は新しいｺﾝﾋﾟｭｰﾀｰについて", "東京 学生 新しい コンピューター"),
@@ -183,6 +184,13 @@ def test_phrases_become_terms_of_the_corpus_and_its_model(store, tmp_path):
     assert stored == corpus.schema.tokeniser
     text = "a large-language model in New York. New, York"
     assert stored.split(text) == ["large_language_models", "new_york", "new", "york"]
+
+
+def test_a_phrase_of_stems_keeps_its_commonest_wording(store):
+    texts = [f"{word}, computer vision, {word}, {word}, {word}" for word in FILLERS]
+    corpus = store([*texts, "computing visions", "computing, " * 50], phrases=True, stem=True)
+    assert terms(corpus) - set(FILLERS) == {"computer_vision", "computing"}
+    assert corpus.schema.tokeniser.split("computed visions") == ["computer_vision"]
 
 
 def test_workers_read_with_what_the_sample_taught(store, monkeypatch):
