@@ -103,5 +103,5 @@ def _families(distances: Reals, shares: Reals) -> NDArray[np.intp]:
     from scipy.spatial.distance import squareform
 
     tree = linkage(squareform(distances, checks=False), "ward")
-    groups = fcluster(tree, min(FAMILIES, max(len(shares) // 3, 2)), "maxclust") - 1
+    groups = fcluster(tree, FAMILIES, "maxclust") - 1
     return np.argsort(np.argsort(-np.bincount(groups, shares), kind="stable"))[groups]

@@ -3,6 +3,7 @@
 A *row* is a row of the model's table. The table is read in slabs, so memory does not grow with it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be list
 
 
 def commonest_rows(model: TopicModel) -> Rows:
-    rows = np.concatenate([np.r_[model.layout.blocks[b].span] for b in model.layout.content])
+    rows = _content_rows(model)
     return rows[most(model.layout.frequency()[rows], SEARCHED_WORDS)]
 
 
@@ -39,32 +40,25 @@ def signed_words(model: TopicModel) -> tuple[list[dict[str, Any]], Rows]:
             scores = replace(model, layout=replace(model.layout, blocks=(part,))).word_scores(0)
             best.offer(part.start, scores)
             worst.offer(part.start, -scores)
-    lists = []
+    lists, spell = [], _speller(model)
     for k in range(topics):
         shunned = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
-        negative = _scored(model, worst.rows[k][shunned], -worst.scores[k][shunned])
-        lists.append({"words": _scored(model, best.rows[k], best.scores[k]), "negative": negative})
+        negative = _scored(spell(worst.rows[k][shunned]), -worst.scores[k][shunned])
+        lists.append({"words": _scored(spell(best.rows[k]), best.scores[k]), "negative": negative})
     return lists, np.concatenate([*best.rows, *worst.rows])
 
 
-def _scored(model: TopicModel, rows: Rows, scores: Floats) -> list[tuple[str, float]]:
-    return [(w, float(f"{s:.4g}")) for w, s in zip(_terms(model, rows), scores, strict=True)]
+def _scored(words: list[str], scores: Floats) -> list[tuple[str, float]]:
+    return [(word, float(f"{score:.4g}")) for word, score in zip(words, scores, strict=True)]
 
 
-def _terms(model: TopicModel, rows: Rows) -> list[str]:
-    terms = np.empty(len(rows), object)
-    for b, prefix in _prefixes(model).items():
-        span = model.layout.blocks[b].span
-        inside = (rows >= span.start) & (rows < span.stop)
-        found = model.features.lexicons[b].terms.take(rows[inside] - span.start)
-        terms[inside] = [prefix + term for term in found.to_pylist()]
-    return list(terms)
+def _content_rows(model: TopicModel) -> Rows:
+    return np.concatenate([np.r_[model.layout.blocks[b].span] for b in model.layout.content])
 
 
-def _prefixes(model: TopicModel) -> dict[int, str]:
-    """Where text fields are kept apart, a word carries its field's name."""
-    content = model.layout.content
-    return {b: f"{model.features.lexicons[b].name}:" * (len(content) > 1) for b in content}
+def _speller(model: TopicModel) -> Callable[[Rows], list[str]]:
+    terms, content = model.content_terms(), _content_rows(model)
+    return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 
 def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
@@ -74,6 +68,7 @@ def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
     """
     topics, frequency = model.layout.topics, model.layout.content_frequency()
     rows = rows[np.argsort(-frequency[rows], kind="stable")]
+    blocks = [model.layout.blocks[b] for b in model.layout.content]
     documents, leading = [], []
     for slab in slabs(len(rows), topics):
         counts = model.occurrence[rows[slab]]
@@ -81,9 +76,9 @@ def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
         documents += np.rint(counts.sum(axis=1)).astype(np.int64).tolist()
         leading += leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE)
     return {
-        "total": sum(model.layout.blocks[b].states for b in model.layout.content),
-        "prefixes": list(_prefixes(model).values()),
-        "words": _terms(model, rows),
+        "total": sum(block.states for block in blocks),
+        "prefixes": [f"{block.name}:" for block in blocks if len(blocks) > 1],
+        "words": _speller(model)(rows),
         "documents": documents,
         "topics": leading,
     }

@@ -144,6 +144,12 @@ def test_search_in_any_script(visit):
     expect(tab.locator("#found a")).to_have_attribute("href", "#topic-1")
 
 
+def test_right_to_left_words_are_listed_from_the_right(visit):
+    tab = visit(renamed(generated.model(2, 20), lambda term: "של" + term))
+    lefts = [word.bounding_box()["x"] for word in tab.locator("#topic-title bdi bdi").all()[:2]]
+    assert lefts[0] > lefts[1]
+
+
 def test_hostile_text_stays_text(visit):
     model = renamed(generated.model(3, 40), lambda term: HOSTILE + term)
     text, authors, date = model.layout.blocks

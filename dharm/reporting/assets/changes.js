@@ -28,7 +28,7 @@ function changes() {
     note(
       `Version ${change.version} adds ${counted(added, "document")}`,
       removed > 0 ? ` and removes ${number(removed)}. ` : ". ",
-      change.rose?.length || change.fell?.length
+      added > 0 && (change.rose?.length || change.fell?.length)
         ? "A rise or fall compares a topic’s share of the earlier documents with its share of the added ones."
         : cards.length === 0 && "The topics are much as they were.",
     ),
@@ -39,8 +39,8 @@ function changes() {
 const changedTopic = (entry) =>
   topics[entry.id] ? topicLink(topics[entry.id]) : formerTopic(entry);
 
-function formerTopic({ id, words }) {
-  const text = el("span", { class: "clip" }, wordList(words.slice(0, 4)));
+function formerTopic({ id, name, words }) {
+  const text = el("span", { class: "clip" }, name ? isolated(name) : wordList(words.slice(0, 4)));
   return el("span", { class: "topic-link" }, el("span", { class: "badge" }, String(id)), text);
 }
 

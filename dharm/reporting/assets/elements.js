@@ -51,7 +51,14 @@ function percent(share) {
 
 // Isolated, so that right-to-left text does not reorder what stands beside it.
 const isolated = (text) => el("bdi", {}, text);
-const wordList = (words) => words.map((word, k) => [k > 0 && ", ", isolated(word)]);
+
+const RIGHT_TO_LEFT = /^[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}]/u;
+
+// A list runs in the direction of its first word.
+function wordList(words) {
+  const listed = words.map((word, k) => [k > 0 && ", ", isolated(word)]);
+  return RIGHT_TO_LEFT.test(words[0]) ? el("bdi", { dir: "rtl" }, listed) : listed;
+}
 
 // One spelling for all that differs in case, width or accent.
 function folded(text) {

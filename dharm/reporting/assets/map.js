@@ -42,8 +42,7 @@ function caption(topic) {
   fill(
     byId("map-caption"),
     about ||
-      (map.labelled < topics.length &&
-        `${map.labelled} of ${topics.length} topics have room for a label.`),
+      (map.labelled < topics.length && `${map.labelled} of ${topics.length} topics are labelled.`),
   );
 }
 
@@ -100,8 +99,10 @@ function labelChoices(circle, font) {
   const texts = topic.name
     ? [wrapped(topic.name)]
     : [3, 2, 1].map((count) => firstWords(topic, count));
-  const largest = Math.round(Math.min(Math.max(r / 3.4, 11), 17));
-  const sizes = [...new Set([largest, Math.max(largest - 1, 10), Math.max(largest - 2, 10)])];
+  const largest = Math.round(Math.min(Math.max(r / 3.4, 11), 20));
+  const sizes = (topic.name ? [1, 0.85, 0.7] : [1, 0.92, 0.84]).map((scale) =>
+    Math.max(Math.round(scale * largest), 10),
+  );
   const choices = texts.flatMap((lines) =>
     sizes.map((size) => measured(circle, lines, size, font)),
   );
@@ -112,11 +113,11 @@ function labelChoices(circle, font) {
 function wrapped(name) {
   const lines = [];
   for (const word of name.trim().split(/\s+/)) {
-    if (lines.length && (lines.length === 3 || lines.at(-1).length + word.length < 12)) {
+    if (lines.length && lines.at(-1).length + word.length < 12) {
       lines.push(`${lines.pop()} ${word}`);
     } else lines.push(word);
   }
-  return lines;
+  return lines.length > 3 ? [lines[0], lines[1], `${lines[2]}…`] : lines;
 }
 
 function measured({ topic, x, y }, texts, size, font) {
@@ -179,5 +180,6 @@ function startMap() {
   byId("zoom-in").addEventListener("click", () => zoomMap(2));
   byId("zoom-out").addEventListener("click", () => zoomMap(1 / 2));
   drawMap();
+  addEventListener("beforeprint", () => map.zoom > 1 && zoomMap(1 / map.zoom));
   addEventListener("resize", () => byId("map").offsetWidth !== map.width && drawMap());
 }
