@@ -15,7 +15,7 @@ import pyarrow as pa
 from dharm.documents import Counts, FieldKind
 from dharm.formats.dates import iso_date
 from dharm.formats.jsonl import DECODER
-from dharm.formats.records import single
+from dharm.formats.records import Bag, single
 from dharm.text.counting import count_entries
 from dharm.text.labels import label_key, tidy_label
 
@@ -59,8 +59,8 @@ def unobserved(documents: int) -> Counts:
 
 
 def _tags(value: Any) -> list[Any]:
-    if isinstance(value, list):
-        return value
+    if isinstance(value, list | Bag):
+        return value if isinstance(value, list) else value.terms
     text = single(value).strip()
     if text.startswith("[") and text.endswith("]"):
         if (listed := _list_in(text)) is not None:

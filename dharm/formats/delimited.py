@@ -3,29 +3,19 @@
 import contextlib
 import csv
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from dharm.errors import InputError
+from dharm.formats import tables
 from dharm.formats.files import LONGEST_RECORD, InputFile, Unfinished, check_size
-from dharm.formats.records import Record, missing_column, named_columns, text_columns
-from dharm.formats.schema import Schema, name_key
+from dharm.formats.records import Record
+from dharm.formats.schema import Schema
+from dharm.formats.tables import Layout, Row
 
-_HEAD_LINES = 100
 _HEAD_CHARACTERS = 1 << 20
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t| ]*', re.IGNORECASE)
-
-Row = tuple[int, list[str]]  # the number of its first line, and its cells
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    keys: tuple[str, ...]  # of the columns; their numbers where there is no header
-    line: int  # of the header, or of the first row
-    header: list[str] | None
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
@@ -35,18 +25,17 @@ def read(file: InputFile, schema: Schema) -> Iterator[Record]:
     body: Iterator[tuple[int, str]] = enumerate(file.lines(), file.first_line)
     if not (file.section and file.section.start):
         body = _from_header(file, body, layout)
-    for line, cells in _Rows(file, body, layout.separator, len(layout.keys)):
-        # Files that were joined end to end repeat their header.
-        if cells != layout.header:
-            cells = _fitted(file, line, cells, layout)
-            yield Record(line, sum(map(len, cells)), dict(zip(layout.keys, cells, strict=True)))
+    rows = _Rows(file, body, layout.separator, len(layout.keys))
+    # Files that were joined end to end repeat their header.
+    kept = ((n, _fitted(file, n, cells, layout)) for n, cells in rows if cells != layout.header)
+    yield from tables.records(kept, layout)
 
 
-def layout_of(file: InputFile, schema: Schema) -> _Layout | None:
+def layout_of(file: InputFile, schema: Schema) -> Layout | None:
     """None for a file without rows."""
     _allow_long_cells()
     samples = _samples(file, _head(enumerate(file.lines(), 1)))
-    return _find_layout(file, samples, schema) if samples else None
+    return tables.find_layout(file, samples, schema) if samples else None
 
 
 def _allow_long_cells() -> None:
@@ -54,7 +43,7 @@ def _allow_long_cells() -> None:
 
 
 def _from_header(
-    file: InputFile, lines: Iterator[tuple[int, str]], layout: _Layout
+    file: InputFile, lines: Iterator[tuple[int, str]], layout: Layout
 ) -> Iterator[tuple[int, str]]:
     header = list(islice(lines, layout.line - 1, layout.line))
     if not header and file.goes_on:
@@ -69,7 +58,7 @@ def _head(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
         if pair[1] or head:
             head.append(pair)
             size += len(pair[1])
-        if len(head) >= _HEAD_LINES or size > _HEAD_CHARACTERS:
+        if len(head) >= tables.HEAD_ROWS or size > _HEAD_CHARACTERS:
             break
     return head
 
@@ -81,29 +70,6 @@ def _samples(file: InputFile, head: list[tuple[int, str]]) -> dict[str, list[Row
         separators, head = declared[1], head[1:]
     samples = {separator: _sample(head, separator) for separator in separators}
     return samples if all(samples.values()) else {}
-
-
-def _find_layout(file: InputFile, samples: dict[str, list[Row]], schema: Schema) -> _Layout:
-    wanted = named_columns(schema)
-    names = {key for key in text_columns(schema) if not key.isdecimal()}
-    # Where the text is chosen by number, only the first row can be a header.
-    candidates = samples if names else {sep: rows[:1] for sep, rows in samples.items()}
-    other_names = {"text", "id", *(key for key in wanted if not key.isdecimal())}
-    if found := _headers(candidates, names or other_names):
-        separator, row = found
-        if row != samples[separator][0]:
-            message = f"{file}: the header is on line {row[0]}; the lines above it are skipped"
-            file.notes.warn("title rows", message)
-        return _with_header(file, separator, row, wanted)
-    separator = max(samples, key=lambda separator: _regularity(samples[separator]))
-    rows, width = samples[separator], _usual_width(samples[separator])
-    if names:
-        likeliest = next(cells for _, cells in rows if len(cells) >= width)
-        first = next(key for key in wanted if key in names)
-        raise missing_column(file, first, [_key(cell) for cell in likeliest], schema)
-    message = f"{file}: the text is chosen by number, so the first row is a document, not a header"
-    file.notes.warn("no header", message)
-    return _Layout(separator, tuple(str(n + 1) for n in range(width)), rows[0][0], None)
 
 
 def _sample(head: list[tuple[int, str]], separator: str) -> list[Row]:
@@ -118,41 +84,7 @@ def _sample(head: list[tuple[int, str]], separator: str) -> list[Row]:
     return rows
 
 
-def _headers(samples: dict[str, list[Row]], names: set[str]) -> tuple[str, Row] | None:
-    """For each separator the first row that has one of `names`; of those, the widest."""
-    found = []
-    for separator, rows in samples.items():
-        named = (row for row in rows if names.intersection(map(_key, row[1])))
-        if row := next(named, None):
-            found.append((separator, row))
-    return max(found, key=lambda pair: len(pair[1][1]), default=None)
-
-
-def _key(cell: str) -> str:
-    return name_key(cell.strip().strip('"'))
-
-
-def _usual_width(rows: list[Row]) -> int:
-    return Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
-
-
-def _regularity(rows: list[Row]) -> tuple[float, int]:
-    width = _usual_width(rows)
-    return (width > 1) * sum(len(cells) == width for _, cells in rows) / len(rows), width
-
-
-def _with_header(file: InputFile, separator: str, row: Row, wanted: list[str]) -> _Layout:
-    line, cells = row
-    keys = [_key(cell) for cell in cells]
-    for key in [*wanted, "id"]:
-        if keys.count(key) > 1:
-            raise InputError(f"{file}, line {line}: two columns are named {key!r}; rename one")
-        if key.isdecimal() and key not in keys and 1 <= int(key) <= len(keys):
-            keys[int(key) - 1] = key
-    return _Layout(separator, tuple(keys), line, cells)
-
-
-def _fitted(file: InputFile, line: int, cells: list[str], layout: _Layout) -> list[str]:
+def _fitted(file: InputFile, line: int, cells: list[str], layout: Layout) -> list[str]:
     """As many cells as there are columns."""
     width = len(layout.keys)
     if width == 1:

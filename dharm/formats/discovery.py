@@ -9,29 +9,32 @@ from typing import Any
 
 from dharm.errors import InputError
 from dharm.formats.access import is_url, reading, url_system
+from dharm.formats.companions import IDS_SUFFIX, WORDS_SUFFIX
+from dharm.formats.copies import copy_of, needs_copy
 from dharm.formats.files import InputFile, Notes, log
-from dharm.formats.records import text_columns
-from dharm.formats.registry import SUFFIXES
-from dharm.formats.schema import Schema, name_key
+from dharm.formats.recognition import PLAIN, READABLE, by_name, counts_format, format_of, refined
+from dharm.formats.schema import Schema
 from dharm.formats.settings import IngestSettings
 
 # The folder that ids are relative to (None for a file that was named), and each file's size.
 Listing = tuple[Path | None, dict[str, int]]
 
-_PLAIN = "files"
-_READABLE = "dharm reads JSON Lines, CSV, TSV, plain text, .npz and Matrix Market"
+_OFFICE_LOCK = "~$"  # begins the name of a file that Excel keeps beside an open workbook
 
 
 def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -> list[InputFile]:
     """Inputs stay in the order given; what a glob or a folder holds is sorted by path."""
     template = InputFile("", settings.format or "", encoding=settings.encoding, notes=Notes())
+    template = replace(template, sheet=settings.sheet, ids_from=settings.ids_from)
     files, named = [], False
     for name in names:
         found, named = files_in(name, template)
-        files += (
-            [_named_file(found[0], settings, schema)] if named else _kept(name, found, settings)
-        )
-    if settings.format is None and any(file.format == _PLAIN for file in files):
+        if named:
+            found[0].check_start()
+            files.append(replace(found[0], format=format_of(found[0], schema, bool(settings.text))))
+        else:
+            files += _kept(name, found, settings, schema)
+    if settings.format is None and any(file.format == PLAIN for file in files):
         if len(names) == 1 and named:
             return [replace(files[0], format="lines")]
         log.info("each text file is one document; --format lines makes each line one")
@@ -40,6 +43,10 @@ def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -
 
 def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
     """The files that a name stands for, and whether it is the name of a file itself."""
+    if needs_copy(name):
+        copy = copy_of(name)
+        own = Path(copy.name).name
+        return [replace(template, path=copy.name, name=own, size=copy.size, copy=copy)], True
     name = name.removeprefix("file://")
     root, sizes = _list_url(name) if is_url(name) else _list_local(name)
     if not sizes and root is None:
@@ -57,7 +64,9 @@ def _list_local(name: str) -> Listing:
     if path.is_file():
         return None, {str(path): path.stat().st_size}
     if path.exists() and not path.is_dir():
-        raise InputError(f"{name} is a pipe or a device; save its content to a file first")
+        raise InputError(
+            f"{name} is a pipe or a device; pipe it to standard input, and give - instead"
+        )
     matches = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not name or not matches:
         return None, {}
@@ -109,41 +118,42 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def _named_file(file: InputFile, settings: IngestSettings, schema: Schema) -> InputFile:
-    chosen = file.format or SUFFIXES.get(file.suffix)
-    if chosen != "npz" and file.is_binary():
-        raise InputError(f"{file} is a binary file; {_READABLE}, so export it as one of those")
-    return replace(file, format=chosen or _format_by_content(file, settings, schema))
-
-
-def _format_by_content(file: InputFile, settings: IngestSettings, schema: Schema) -> str:
-    first = next((line.strip() for line in file.lines() if line.strip()), "")
-    cells = [name_key(cell.strip('"')) for cell in first[:4096].split("\t")]
-    if first.lower().startswith("%%matrixmarket"):
-        return "mtx"
-    if first.startswith('{"') and first.endswith("}"):
-        return "jsonl"
-    # Excel gives its "Unicode Text" tables the suffix .txt.
-    if settings.text or (len(cells) > 1 and set(cells).intersection(text_columns(schema))):
-        return "tsv"
-    if file.suffix not in (".txt", ".text", ".md", ""):
-        message = f"{file}: unknown suffix, so it is read as plain text (--format overrides)"
-        file.notes.warn("an unknown suffix", message)
-    return _PLAIN
-
-
-def _kept(name: str, files: list[InputFile], settings: IngestSettings) -> list[InputFile]:
+def _kept(
+    name: str, files: list[InputFile], settings: IngestSettings, schema: Schema
+) -> list[InputFile]:
     lists = {Path(path).resolve() for path in (settings.vocab, settings.stop_words) if path}
-    files = [replace(f, format=f.format or SUFFIXES.get(f.suffix, _PLAIN)) for f in files]
-    kept = _main_kind([file for file in files if _is_input(file, lists)])
+    known = (replace(f, format=f.format or by_name(f) or PLAIN) for f in files)
+    kept = [file for file in known if _is_input(file, lists)]
+    kept = _main_kind(kept if settings.format else _with_counts_found(kept))
     if len(kept) < len(files):
         skipped = sorted({file.name for file in files} - {file.name for file in kept})
         more = f" and {len(skipped) - 20:,} more" if len(skipped) > 20 else ""
         listed = ", ".join(skipped[:20]) + more
         log.warning("%s: skipped as hidden, binary or unlike the rest: %s", name, listed)
     if not kept:
-        raise InputError(f"{name} holds no input files; {_READABLE}")
-    return kept
+        raise InputError(f"{name} holds no input files; {READABLE}")
+    return [file if file.format == PLAIN else _settled(file, settings, schema) for file in kept]
+
+
+def _with_counts_found(files: list[InputFile]) -> list[InputFile]:
+    """A folder may have a million texts, so each is examined only if the largest holds counts."""
+    largest = max(files, key=lambda file: file.size, default=None)
+    if not (largest and largest.format == PLAIN and _counts_in(largest)):
+        return files
+    return [replace(f, format=_counts_in(f) or PLAIN) if f.format == PLAIN else f for f in files]
+
+
+def _counts_in(file: InputFile) -> str | None:
+    file.check_start()
+    return counts_format(file)
+
+
+def _settled(file: InputFile, settings: IngestSettings, schema: Schema) -> InputFile:
+    file.check_start()
+    chosen = refined(
+        replace(file, format=settings.format or ""), file.format, schema, bool(settings.text)
+    )
+    return replace(file, format=chosen)
 
 
 def _printable(path: str, root: Path | None) -> str:
@@ -152,17 +162,18 @@ def _printable(path: str, root: Path | None) -> str:
 
 
 def _is_input(file: InputFile, lists: set[Path]) -> bool:
-    if Path(file.path).name.startswith("."):
+    name = Path(file.path).name
+    if name.startswith((".", _OFFICE_LOCK)) or name.endswith((WORDS_SUFFIX, IDS_SUFFIX)):
         return False
     if lists and Path(file.path).resolve() in lists:
         return False
-    return file.format != _PLAIN or not file.is_binary()
+    return file.format != PLAIN or not file.is_binary()
 
 
 def _main_kind(files: list[InputFile]) -> list[InputFile]:
     """Plain texts or tables, whichever has more bytes: a README beside the data is no document."""
-    plain = [file for file in files if file.format == _PLAIN]
-    tables = [file for file in files if file.format != _PLAIN]
+    plain = [file for file in files if file.format == PLAIN]
+    tables = [file for file in files if file.format != PLAIN]
     if not (plain and tables):
         return files
     return max(tables, plain, key=lambda group: sum(file.size for file in group))

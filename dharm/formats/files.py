@@ -42,6 +42,7 @@ class Notes:
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet  # on a worker, which leaves the telling to the client
         self._given: dict[str, set[str]] = defaultdict(set)
+        self._told: dict[str, set[str]] = defaultdict(set)
 
     def warn(self, kind: str, message: str) -> None:
         given = self._given[kind]
@@ -49,6 +50,13 @@ class Notes:
             given.add(message)
             if not self._quiet:
                 log.warning("%s", message if len(given) <= self.MOST else f"more files have {kind}")
+
+    def tell(self, kind: str, message: str) -> None:
+        """The same for a decision that is no cause for worry. Only the client makes those."""
+        told = self._told[kind]
+        if message not in told and len(told) < self.MOST:
+            told.add(message)
+            log.info("%s", message)
 
     def take_over(self, other: "Notes") -> None:
         for kind, messages in other._given.items():
@@ -104,6 +112,9 @@ class InputFile:
 
     def from_line(self, line: int) -> "InputFile":
         return replace(self, section=self.section and self.section._replace(first_line=line))
+
+    def counting_from(self, first: int) -> "InputFile":
+        return replace(self, ids_from=first)
 
     def is_in_sight(self) -> bool:
         """Whether this process sees the file that the client found."""
@@ -243,10 +254,10 @@ class InputFile:
         )
 
 
-def check_size(characters: int, file: InputFile, line: int) -> None:
+def check_size(characters: int, file: InputFile, line: int, unit: str = "line") -> None:
     if characters > LONGEST_RECORD:
         raise InputError(
-            f"{file}, line {line}: a record is longer than the limit of {LONGEST_RECORD:,} "
+            f"{file}, {unit} {line}: a record is longer than the limit of {LONGEST_RECORD:,} "
             "characters; split it, or check --format"
         )
 
@@ -272,4 +283,4 @@ def _looks_western(head: bytes) -> bool:
     faults, accents = len(text) - len(valid), len(valid) - len(valid.encode("ascii", "ignore"))
     # The first five are no characters in Windows-1252; ÿ is far more often damage than text.
     unlikely = any(byte in head for byte in b"\x81\x8d\x8f\x90\x9d\xff")
-    return 20 * accents < faults <= 8 + len(head) / 4 and not unlikely
+    return 4 * accents < faults <= 8 + len(head) / 4 and not unlikely

@@ -16,6 +16,7 @@ _key = functools.lru_cache(maxsize=1024)(name_key)
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
+    """The lines that are not blank."""
     for number, line in enumerate(file.lines(), file.first_line):
         if line and not line.isspace():
             yield Record(number, len(line), line)
@@ -42,4 +43,5 @@ def parse(line: str) -> Values:
 
 def _advice(line: str) -> str:
     advice = 'Each line must hold one whole object, such as {"text": "..."}'
-    return advice + ("; `jq -c '.[]'` converts a list" if line.lstrip()[0] == "[" else "")
+    is_spread = line.lstrip()[0] == "[" or line.strip() == "{"
+    return advice + ("; --format json reads a list, or JSON on several lines" if is_spread else "")

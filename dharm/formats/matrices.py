@@ -4,7 +4,7 @@ import functools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ MOST_DOCUMENTS = 1 << 14  # in a piece, and so in a shard
 PIECE_ENTRIES = 1 << 19
 MOST_ROWS = 1 << 31
 MOST_COLUMNS = 1 << 25
+FREE_ROWS, ROWS_PER_ENTRY = 1 << 22, 100
 LARGEST_COUNT = 1e30  # sums of such counts still fit float32
 
 Entries = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # rows, columns and values, from 0
@@ -44,6 +45,7 @@ class Matrix:
     columns: int
     blocks: Callable[[Workers | None], Iterator[Block]]
     stream: InputFile | None = None  # The file, if it can only be read from its start.
+    ids: InputFile | None = None  # a list of them, where the rows have any
 
 
 def check_shape(name: str, shape: tuple[Any, ...]) -> None:
@@ -53,6 +55,15 @@ def check_shape(name: str, shape: tuple[Any, ...]) -> None:
         raise InputError(
             f"{name} has {shape[0]:,} rows and {shape[1]:,} columns; "
             f"the limits are {MOST_ROWS:,} documents and {MOST_COLUMNS:,} words"
+        )
+
+
+def check_filled(name: str, rows: int, entries: int) -> None:
+    """A few bytes of header could otherwise ask for billions of empty documents."""
+    if rows > FREE_ROWS + ROWS_PER_ENTRY * entries:
+        raise InputError(
+            f"{name} has {rows:,} rows and only {entries:,} entries; past {FREE_ROWS:,} rows the "
+            f"limit is {ROWS_PER_ENTRY} rows an entry, so check its header or leave out empty rows"
         )
 
 
@@ -119,6 +130,7 @@ class MatrixPiece:
     first_row: int
     schema: Schema
     words: pa.Array  # one for each column
+    ids: list[str] | None = None
     stream = None  # Unlike a piece of a compressed text, it needs none before it.
 
     def load(self) -> Documents:
@@ -130,6 +142,7 @@ class MatrixPiece:
         fields = {field.name: unobserved(documents) for field in self.schema.fields}
         fields[self.schema.fields[0].name] = counts
         ids = pa.array(np.arange(self.first_row, self.first_row + documents)).cast(pa.string())
+        ids = ids if self.ids is None else pa.array(self.ids, pa.string())
         return Documents(ids, fields, content_hash([counts]))
 
     def read(self, snippets: bool, cursor: object = None) -> tuple[Documents, None]:
@@ -161,7 +174,22 @@ def matrix_pieces(
 ) -> Iterator[MatrixPiece]:
     for matrix in matrices:
         row, own_words = 0, words.slice(0, matrix.columns)
+        lines, listed = matrix.ids.lines() if matrix.ids else iter(()), 0
         for block in matrix.blocks(workers):
-            yield MatrixPiece(block, matrix.name, row, first_row + row, schema, own_words)
-            row += len(block.indptr) - 1
+            rows = len(block.indptr) - 1
+            ids = [
+                line.strip() or str(first_row + n)
+                for n, line in enumerate(islice(lines, rows), row)
+            ]
+            listed += len(ids)
+            if not matrix.ids or len(ids) == rows:
+                yield MatrixPiece(
+                    block, matrix.name, row, first_row + row, schema, own_words, ids or None
+                )
+            row += rows
+        if matrix.ids and (listed := listed + sum(1 for line in lines if line.strip())) != row:
+            raise InputError(
+                f"{matrix.ids} has {listed:,} ids, but {matrix.name} has {row:,} rows; "
+                "mend the list, or remove it"
+            )
         first_row += row

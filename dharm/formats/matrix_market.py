@@ -1,9 +1,14 @@
-"""Matrix Market counts, with a row for each document. SciPy's reader would hold them all."""
+"""Matrix Market and UCI's bag-of-words: a header, and then a document, a word and a count a line.
 
+SciPy's reader would hold all the entries.
+"""
+
+import contextlib
 import functools
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,10 +23,13 @@ from dharm.formats.matrices import (
     Matrix,
     bad_count,
     blocks_by_row,
+    check_filled,
     check_shape,
 )
 from dharm.formats.sections import Share, Workers, shares_of, splittable
 from dharm.formats.sorted_rows import Tally, index_rows, tally
+
+_LINES_TRIED = 50_000
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,45 @@ class _Header:
     numbers: int  # on a line: 3 with a value, 2 for a pattern of ones, 1 for a dense matrix
     symmetric: bool
     line: int  # the last of the header
+    starts: tuple[int, int] = (1, 1)  # the numbers of the first row and column
+    advice: str = ""  # for an entry outside them
 
 
 def open_matrix(file: InputFile) -> Matrix:
-    header = _read_header(file)
+    return _matrix(file, _read_header(file))
+
+
+def open_uci(file: InputFile) -> Matrix:
+    """The numbers of documents, words and entries stand on three lines."""
+    lines = ((number, text.strip()) for number, text in enumerate(file.lines(), 1) if text.strip())
+    sizes, line = [], 0
+    for what in ("documents", "words", "entries"):
+        line, text = next(lines, (line + 1, ""))
+        if not (text.isdecimal() and len(text) < 20):
+            raise InputError(
+                f"{file}, line {line}: expected the number of {what}, not {text[:60]!r}; "
+                "the file may be cut off, or not be UCI bag-of-words (see --format)"
+            )
+        sizes.append(int(text))
+    advice = "; --ids-from says whether words are numbered from 0 or 1"
+    header = _Header(sizes[0], sizes[1], sizes[2], 3, False, line, advice=advice)
+    first = [text for _, text in islice(lines, _LINES_TRIED)]
+    return _matrix(file, replace(header, starts=_starts(first, header, file.ids_from)))
+
+
+def _starts(lines: list[str], header: _Header, ids_from: int | None) -> tuple[int, int]:
+    """From 1, unless the first entries have a 0. Words then follow documents, if they can."""
+    with contextlib.suppress(ValueError):
+        rows, columns, _ = _numbers(lines, 3).T
+        first_row = int(0 not in rows)
+        first_column = 0 if 0 in columns else 1 if header.columns in columns else first_row
+        return first_row, first_column if ids_from is None else ids_from
+    return 1, 1
+
+
+def _matrix(file: InputFile, header: _Header) -> Matrix:
     check_shape(str(file), (header.rows, header.columns))
+    check_filled(str(file), header.rows, header.entries)
     stream = None if header.numbers > 1 and not header.symmetric and splittable(file) else file
     return Matrix(str(file), header.columns, functools.partial(_blocks, file, header), stream)
 
@@ -132,12 +174,14 @@ def _parse(lines: list[str], header: _Header, before: int) -> Entries:
     if header.numbers == 1:
         columns, rows = np.divmod(before + np.arange(len(table)), max(1, header.rows))
         return rows, columns, values
-    places = table[:, :2]
-    if not ((places >= 1) & (places <= (header.rows, header.columns)) & (places % 1 == 0)).all():
+    places, (row, column) = table[:, :2] - header.starts, header.starts
+    inside = (places >= 0) & (places < (header.rows, header.columns))
+    if not (inside & (places == np.floor(places))).all():
         raise ValueError(
-            f"the header allows rows 1 to {header.rows:,} and columns 1 to {header.columns:,}"
+            f"the header allows rows {row} to {row + header.rows - 1:,} and columns {column} to "
+            f"{column + header.columns - 1:,}{header.advice}"
         )
-    return places[:, 0] - 1, places[:, 1] - 1, values
+    return places[:, 0], places[:, 1], values
 
 
 def _numbers(lines: list[str], width: int) -> NDArray[Any]:

@@ -24,6 +24,7 @@ from dharm.formats.matrices import (
     Matrix,
     at_hand,
     blocks_by_row,
+    check_filled,
     check_shape,
     check_type,
     cut_window,
@@ -36,10 +37,12 @@ def open_matrix(file: InputFile) -> Matrix:
         layout = _Member(archive, "format").take(1).astype(str)[0]
         member = _Member(archive, "shape", whole=True)
         shape = tuple(member.take(min(member.left, 8)).tolist())
-        check_type(str(file), _Member(archive, "data").dtype)
+        data = _Member(archive, "data")
+        check_type(str(file), data.dtype)
         packed = any(info.compress_type != zipfile.ZIP_STORED for info in archive.infolist())
     stream = file if packed or file.is_compressed() or layout != "csr" else None
     check_shape(str(file), shape)
+    check_filled(str(file), shape[0], data.left)
     if layout not in ("csr", "csc", "coo"):
         raise InputError(f"{file} has the layout {layout}; save matrix.tocsr() instead")
     if layout == "csr":

@@ -12,11 +12,16 @@ import pyarrow as pa
 
 from dharm.documents import Documents
 from dharm.errors import InputError
+from dharm.formats import numbering
+from dharm.formats.companions import ids_beside, vocabulary_beside
 from dharm.formats.compression import COMPRESSED_SUFFIXES
+from dharm.formats.contents import Contents, contents_of
+from dharm.formats.copies import announced_size, is_web_address
 from dharm.formats.discovery import files_in, find_files
 from dharm.formats.files import InputFile, Notes
 from dharm.formats.matrices import Matrix, matrix_pieces
-from dharm.formats.registry import MATRIX_FORMATS
+from dharm.formats.planning import read_vocabulary
+from dharm.formats.registry import MATRIX_FORMATS, holds
 from dharm.formats.schema import Schema
 from dharm.formats.sections import Workers
 from dharm.formats.settings import IngestSettings
@@ -52,7 +57,7 @@ class Source:
     vocabulary: pa.Array | None = None  # the fixed list, where there is one
     documents: int | None = None  # where it is known before reading
     streams: Callable[[], list[InputFile]] = list  # the files that cannot be split
-    bundling: bool = False  # whether `bundles` can give each of those to one worker
+    bundling: bool = False  # for text, of which `bundles` can give each such file to one worker
 
     def __iter__(self) -> Iterator[Piece]:
         """Pieces that this process reads."""
@@ -94,6 +99,7 @@ class RawInput:
     inputs: tuple[tuple[str, int], ...]
     seconds: float
     date_order: str | None = None
+    contents: Contents | None = None  # of another tool's lines
 
     @classmethod
     def find(cls, inputs: Inputs, settings: IngestSettings, schema: Schema) -> "RawInput":
@@ -103,14 +109,39 @@ class RawInput:
             return cls([], [open_array(inputs)], (), estimate_seconds(inputs))
         names = input_names(inputs)
         files = find_files(names, settings, schema)
-        matrices = [MATRIX_FORMATS[f.format](f) for f in files if f.format in MATRIX_FORMATS]
-        if 0 < len(matrices) < len(files):
-            raise InputError(
-                f"{matrices[0].name} holds counts and other inputs hold text; give one kind, "
-                "and name a list of words with --vocab"
-            )
-        seconds = _seconds_for(files)
-        return cls(files, matrices, _listed(files, names), seconds, settings.date_order)
+        _check_one_kind(files)
+        matrices = [_open_matrix(file) for file in files if file.format in MATRIX_FORMATS]
+        contents = None if matrices else contents_of(files, schema)
+        listed, seconds = _listed(files, names), _seconds_for(files)
+        return cls(files, matrices, listed, seconds, settings.date_order, contents)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the input has numbers in place of words."""
+        return bool(self.matrices or (self.contents and self.contents.is_numbered))
+
+    def words_beside(self) -> pa.Array | None:
+        """The customary list of words beside numbered files. All such lists must agree."""
+        found = map(vocabulary_beside, self.files if self.is_numbered else ())
+        if not (paths := list(dict.fromkeys(filter(None, found)))):
+            return None
+        log.info(f"taking the words from {paths[0]} (--vocab overrides)")
+        words = read_vocabulary(paths[0])
+        for path in paths[1:]:
+            if not words.equals(read_vocabulary(path)):
+                raise InputError(
+                    f"{paths[0]} and {path} are different lists of words; read their counts "
+                    "one at a time, or name one list with --vocab"
+                )
+        return words
+
+    def fitted(self, words: pa.Array | None) -> pa.Array | None:
+        """UCI's header states the number of words, so lines past it in the list are no words."""
+        if words is None or {file.format for file in self.files} != {"uci"}:
+            return words
+        widest = max(self.matrices, key=lambda matrix: matrix.columns)
+        _check_width(widest, len(words), listed=True)
+        return words.slice(0, widest.columns)
 
     def texts(
         self, schema: Schema, words: pa.Array | None, required: list[str], first_row: int
@@ -127,9 +158,29 @@ class RawInput:
             return text_pieces(runs, schema, vocabulary, first_row)
 
         streams = functools.partial(streams_among, files)
+        is_text = holds(files[0]) == "text"
         return Source(
-            plan, schema, self.seconds, self.inputs, words, streams=streams, bundling=True
+            plan, schema, self.seconds, self.inputs, words, streams=streams, bundling=is_text
         )
+
+    def numbered_lines(
+        self,
+        schema: Schema,
+        own: pa.Array | None,
+        known: pa.Array | None,
+        first_row: int,
+        for_model: bool,
+    ) -> Source:
+        """Numbers are places in the words `own`, or else in those `known`, or else the words."""
+        assert self.contents is not None
+        if own is not None:
+            found = numbering.by_list(self.files[0], self.contents, own, warn=not for_model)
+        elif known is not None:
+            found = numbering.like(self.files[0], self.contents, known, is_closed=not for_model)
+        else:
+            found = numbering.as_written(self.files[0], self.contents)
+        files = [file.counting_from(found.ids_from) for file in self.files]
+        return replace(self, files=files).texts(schema, found.words, [], first_row)
 
     def counts(
         self, schema: Schema, own: pa.Array | None, known: pa.Array | None, first_row: int
@@ -147,11 +198,27 @@ class RawInput:
         return Source(plan, schema, self.seconds, self.inputs, words, streams=streams.copy)
 
 
+def _check_one_kind(files: list[InputFile]) -> None:
+    if other := next((file for file in files if holds(file) != holds(files[0])), None):
+        raise InputError(
+            f"{files[0]} holds {holds(files[0])} and {other} holds {holds(other)}; give one kind, "
+            "and name a list of words with --vocab"
+        )
+
+
+def _open_matrix(file: InputFile) -> Matrix:
+    if ids := ids_beside(file):
+        file.notes.tell("ids beside them", f"taking the ids from {ids}")
+    return replace(MATRIX_FORMATS[file.format](file), ids=ids)
+
+
 def _listed(files: list[InputFile], names: list[str]) -> tuple[tuple[str, int], ...]:
     """Files that are single documents may be millions, so they are listed as one."""
-    listed = [(f.location, f.size) for f in files if f.format != "files"]
+    listed = [(f.path if f.copy else f.location, f.size) for f in files if f.format != "files"]
     if sizes := [file.size for file in files if file.format == "files"]:
-        first = InputFile(names[0], folder=files[0].folder).location
+        first = (
+            files[0].path if files[0].copy else InputFile(names[0], folder=files[0].folder).location
+        )
         listed.append((f"{len(sizes)} text files from {first}", sum(sizes)))
     return tuple(listed)
 
@@ -173,12 +240,17 @@ def estimate_seconds(inputs: Inputs) -> float:
     """About the CPU time of reading raw input."""
     if is_array(inputs):
         return _SECONDS_PER_ENTRY * _entries_in(inputs)
-    found = (files_in(name, InputFile(""))[0] for name in input_names(inputs))
-    return sum(map(_seconds_for, found))
+    return sum(_seconds_for(_sized(name)) for name in input_names(inputs))
+
+
+def _sized(name: str) -> list[InputFile]:
+    if is_web_address(name):  # It is downloaded when it is read.
+        return [InputFile(name, size=announced_size(name))]
+    return files_in(name, InputFile(""))[0]
 
 
 def _seconds_for(files: Iterable[InputFile]) -> float:
-    packed = (*COMPRESSED_SUFFIXES, ".npz")
+    packed = (*COMPRESSED_SUFFIXES, ".npz", ".parquet", ".xlsx")
     sizes = (file.size * (_COMPRESSION if file.path.endswith(packed) else 1) for file in files)
     return _SECONDS_PER_BYTE * sum(sizes)
 
@@ -202,7 +274,10 @@ def input_names(inputs: Inputs) -> list[str]:
         if (
             "\n" in path
             or "\0" in path
-            or max(map(len, path.encode(errors="replace").split(b"/"))) > 255
+            or (
+                max(map(len, path.encode(errors="replace").split(b"/"))) > 255
+                and not is_web_address(path)
+            )
         ):
             raise InputError(
                 f"{path[:40]!r}… is text where a path belongs; write the texts to a file, "

@@ -1,23 +1,36 @@
 """What a reader of tables or texts gives, and how a record's values become text."""
 
+import datetime as dt
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dharm.errors import InputError
-from dharm.formats.files import InputFile
-from dharm.formats.schema import Schema, name_key
-from dharm.options import suggest
+import numpy as np
+from numpy.typing import NDArray
 
-# A record's values by the `name_key` of their columns: text, a list, a mapping, a bool or None.
+from dharm.errors import InputError
+from dharm.formats.schema import Schema, name_key
+
+# A record's values by the `name_key` of their columns: text, a list, mapping, bool, Bag or None.
 Values = dict[str, Any]
 # Keys that no column can have. Plain text has no columns, and gives its values under these.
 WHOLE_TEXT, FILE_NAME = " text", " name"
+LABEL = "label"  # the column of the labels that another tool's format carries
+_MOST_COLUMNS_TRIED = 30
 
 
 class Record(NamedTuple):
     line: int  # where it starts, from 1
     size: int  # about its length in characters
     payload: Any  # what the format's `parse` turns into Values, on a worker
+
+
+@dataclass(frozen=True, slots=True)
+class Bag:
+    """Words that are counted already. A word may come more than once."""
+
+    terms: Any  # a list of words, or an array of their numbers
+    counts: NDArray[np.float64]
 
 
 class BadValue(Exception):
@@ -35,23 +48,23 @@ def text_columns(schema: Schema) -> list[str]:
     return [name_key(column) for field in schema.content_fields for column in field.columns]
 
 
-def missing_column(file: InputFile, key: str, found: list[str], schema: Schema) -> InputError:
-    names = [name[:40] for name in found[:30] if name]
-    message = f"{file} has no column {key!r}; {suggest(key, names)}"
-    if schema.word_fields and key in text_columns(schema):
-        numbers = "" if file.format == "jsonl" else ", or by number (--text 2) without a header"
-        message += f"{'' if message.endswith('?') else '.'} Name the text with --text{numbers}"
-    return InputError(message)
+def columns_to_read(names: list[str], schema: Schema) -> list[str]:
+    """For a file stored by column. Where the text is missing, the others show what to suggest."""
+    keys = {*named_columns(schema), "id", "title"}
+    if set(text_columns(schema)).isdisjoint(map(name_key, names)):
+        return names[:_MOST_COLUMNS_TRIED]
+    return [name for name in names if name_key(name) in keys]
 
 
 def as_values(record: Mapping[Any, Any]) -> Values:
     """A mapping of Python objects, as if it had been read from JSON."""
     if not hasattr(record, "items"):
         raise InputError(f"a record must be a mapping such as {{'text': ...}}, not {record!r:.60}")
-    return {name_key(str(name)): _as_read(value) for name, value in record.items()}
+    return {name_key(str(name)): as_read(value) for name, value in record.items()}
 
 
-def _as_read(value: Any) -> Any:
+def as_read(value: Any) -> Any:
+    """A typed value, as if it had been read from JSON."""
     if hasattr(value, "tolist") and not str(getattr(value, "dtype", "")).startswith("datetime"):
         value = value.tolist()
     if value is None or isinstance(value, str | bool | Mapping):
@@ -59,7 +72,11 @@ def _as_read(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, Iterable):
-        return [_as_read(one) for one in value]
+        return [as_read(one) for one in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))  # A column of whole numbers with a gap in it is stored as floats.
+    if isinstance(value, dt.datetime):
+        return None if str(value) == "NaT" else str(value).removesuffix(" 00:00:00")
     # NaN, and pandas' NA and NaT.
     return None if str(value) in ("nan", "<NA>", "NaT") else str(value)
 
@@ -71,6 +88,8 @@ def single(value: Any) -> str:
         return value if value.isascii() else value.encode("utf-8", "replace").decode()
     if value is None or isinstance(value, bool):
         return "" if value is None else str(value).lower()
+    if isinstance(value, Bag):
+        return " ".join(value.terms)
     if isinstance(value, list) and len(value) < 2 and not any(isinstance(v, list) for v in value):
         return single(value[0] if value else None)
     raise BadValue(

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from dharm.errors import InputError
 from dharm.formats.files import InputFile
+from dharm.formats.missing import missing_column
 from dharm.formats.records import (
     WHOLE_TEXT,
     BadValue,
     Record,
     Values,
-    missing_column,
     named_columns,
     text_columns,
 )
@@ -23,6 +23,7 @@ from dharm.formats.schema import Schema
 
 # JSON records may leave keys out, so a column is missing only if this many records all lack it.
 RECORDS_SEARCHED = 10_000
+_RECORDS_SAMPLED = 50  # to suggest a column of text
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Cursor:
         if self._place != (run.file, run.start):
             if not run.file.is_in_sight():
                 raise run.file.changed()
-            self._records = islice(records_of(run.file, schema), run.start, None)
+            self._records = _records_from(run.file, schema, run.start)
         self._place = run.file, run.stop
         records = list(islice(self._records, run.stop - run.start))
         if len(records) < run.stop - run.start:
@@ -67,11 +68,21 @@ def records_of(file: InputFile, schema: Schema) -> Iterator[Record]:
     return TEXT_FORMATS[file.format].read(file, schema)
 
 
+def _records_from(file: InputFile, schema: Schema, start: int) -> Iterator[Record]:
+    if read_from := TEXT_FORMATS[file.format].read_from:
+        return read_from(file, schema, start)
+    return islice(records_of(file, schema), start, None)
+
+
+def refusal(file: InputFile, line: int, error: BadValue) -> InputError:
+    return InputError(f"{file}, {TEXT_FORMATS[file.format].unit} {line}: {error}")
+
+
 def parsed(file: InputFile, record: Record) -> Values:
     try:
         return TEXT_FORMATS[file.format].parse(record.payload)
     except BadValue as error:
-        raise InputError(f"{file}, line {record.line}: {error}") from None
+        raise refusal(file, record.line, error) from None
 
 
 def checked_records(file: InputFile, schema: Schema, required: Sequence[str]) -> Iterator[Record]:
@@ -84,28 +95,34 @@ def checked_head(
     file: InputFile, records: Iterator[Record], schema: Schema, required: Sequence[str]
 ) -> Iterator[Record]:
     """The first records, until all columns have been seen. Those `required` must exist."""
-    sought = {*required, *text_columns(schema)}
+    format, texts = TEXT_FORMATS[file.format], set(text_columns(schema))
+    sought = {*required, *texts}
     seen: Values = {}
+    sample: list[Values] = []
     for record in islice(records, RECORDS_SEARCHED):
-        seen |= dict.fromkeys(parsed(file, record))
+        seen |= dict.fromkeys(values := parsed(file, record))
+        if len(sample) < _RECORDS_SAMPLED:
+            sample.append(values)
         yield record
-        if sought <= seen.keys() or file.format != "jsonl":
+        is_sampling = texts.isdisjoint(seen) and len(sample) < _RECORDS_SAMPLED
+        goes_on = format.columns == "some" or (format.columns == "all" and is_sampling)
+        if sought <= seen.keys() or not goes_on:
             break
-    else:
-        if not seen:
-            file.notes.warn("no documents", f"{file} holds no documents")
-            return
-    _check_columns(file, list(seen), schema, required)
+    if not sample:
+        file.notes.warn("no documents", f"{file} holds no documents")
+    elif format.holds == "text":  # What a file of counts holds is checked before it is read.
+        _check_columns(file, list(seen), schema, required, sample)
 
 
 def _check_columns(
-    file: InputFile, found: list[str], schema: Schema, required: Sequence[str]
+    file: InputFile, found: list[str], schema: Schema, required: Sequence[str], sample: list[Values]
 ) -> None:
     texts = text_columns(schema)
     if WHOLE_TEXT in found:
-        if others := [key for key in required if key not in texts]:
+        if others := [key for key in required if key not in (*texts, *found)]:
+            how = "MALLET's form" if file.format == "mallet" else "plain text"
             raise InputError(
-                f"{file} is read as plain text, which has no column {others[0]!r}; "
+                f"{file} is read as {how}, which has no column {others[0]!r}; "
                 "if it is a table, set --format"
             )
         return
@@ -113,6 +130,6 @@ def _check_columns(
     no_text = not set(texts).intersection(found)
     for key in absent:
         if key in required or no_text:
-            raise missing_column(file, key, found, schema)
+            raise missing_column(file, key, found, schema, sample)
         if key in texts:
             file.notes.warn("a missing column", f"{file} has no column {key!r}; using the others")

@@ -78,7 +78,7 @@ def shares_of(file: InputFile, layout: Any = None) -> Iterator[Share]:
 
 def splittable(file: InputFile) -> InputFile | None:
     """The file with its encoding settled, if reading can start at any of its lines."""
-    if file.format == "files" or file.is_compressed():
+    if file.is_compressed():
         return None
     encoding = codecs.lookup(file.find_encoding()).name
     return replace(file, encoding=encoding) if _SPLITTABLE.fullmatch(encoding) else None

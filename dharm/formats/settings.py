@@ -7,6 +7,9 @@ from dharm.errors import InputError
 from dharm.options import option
 from dharm.text.settings import WordSettings
 
+_DOCUMENT_FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx", "lines", "files", "mallet")
+_COUNT_FORMATS = ("npz", "mtx", "uci", "ldac", "svmlight", "vw", "low")
+
 
 @dataclass(frozen=True)
 class IngestSettings(WordSettings):
@@ -30,7 +33,17 @@ class IngestSettings(WordSettings):
         None,
         "read the input as this, whatever its name; lines and files are plain text with one "
         "document a line or a file",
-        choices=("jsonl", "csv", "tsv", "lines", "files", "npz", "mtx"),
+        choices=(*_DOCUMENT_FORMATS, *_COUNT_FORMATS),
+    )
+    sheet: str | None = option(
+        None, "the sheet of a workbook (default: the first with the text)", metavar="NAME"
+    )
+    ids_from: int | None = option(
+        None,
+        "the number of the first word in LDA-C, SVMlight or UCI (default: as the file shows)",
+        metavar="0|1",
+        least=0,
+        most=1,
     )
     encoding: str | None = option(
         None, "the encoding of the input (default: UTF-8, UTF-16 or Windows-1252)", metavar="NAME"

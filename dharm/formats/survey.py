@@ -56,7 +56,6 @@ class Survey:
         self, files: list[InputFile], workers: Workers, bundled: bool
     ) -> Iterator[Measured]:
         """`bundled` promises that one task will read the pieces of a file that cannot be split."""
-        split = {f: sections.splittable(f) for f in files if f.size > SMALL_BYTES}
         streams = set(streams_among(files))
         if bundled and are_enough_to_share(len(streams), workers):
             streams.clear()
@@ -64,14 +63,18 @@ class Survey:
             if on_client:
                 yield from self.on_client(group)
             else:
-                shares = (share for file in group for share in self._shares(file, split.get(file)))
+                shares = (share for file in group for share in self._shares(file))
                 yield from self._measured(shares, workers)
 
-    def _shares(self, file: InputFile, split: InputFile | None) -> Iterable[Share]:
-        if split is None:
+    def _shares(self, file: InputFile) -> Iterable[Share]:
+        format = TEXT_FORMATS[file.format]
+        if file.size <= SMALL_BYTES or not (parts := _parts(file)):
             return [Share(file)]
-        deque(checked_head(split, records_of(split, self.schema), self.schema, self.required), 0)
-        return sections.shares_of(split, TEXT_FORMATS[file.format].layout(split, self.schema))
+        whole = parts[0] if format.by_lines else file
+        deque(checked_head(whole, records_of(whole, self.schema), self.schema, self.required), 0)
+        if format.by_lines:
+            return sections.shares_of(whole, format.layout(whole, self.schema))
+        return map(Share, parts)
 
     def _measured(self, shares: Iterable[Share], workers: Workers) -> Iterator[Measured]:
         tasks, sent = tee(_grouped(shares, attrgetter("size"), sections.SURVEY_BYTES))
@@ -122,7 +125,8 @@ class Survey:
     def _read_or_refuse(self, file: InputFile) -> _Found:
         if file.section is None:
             return _Found(file, _sizes(checked_records(file, self.schema, self.required)))
-        return _Found(file, _sizes(records_of(file, self.schema)), file.count_lines())
+        sizes = _sizes(records_of(file, self.schema))
+        return _Found(file, sizes, file.count_lines() if TEXT_FORMATS[file.format].by_lines else 0)
 
 
 def are_enough_to_share(streams: int, workers: Workers) -> bool:
@@ -132,8 +136,16 @@ def are_enough_to_share(streams: int, workers: Workers) -> bool:
 
 def streams_among(files: Iterable[InputFile]) -> list[InputFile]:
     """The large texts that can only be read from their start."""
-    large = (file for file in files if file.size > SMALL_BYTES and file.format != "files")
-    return [file for file in large if sections.splittable(file) is None]
+    large = (f for f in files if f.size > SMALL_BYTES or TEXT_FORMATS[f.format].is_slow)
+    return [file for file in large if file.format != "files" and _parts(file) is None]
+
+
+def _parts(file: InputFile) -> list[InputFile] | None:
+    """The file's own sections, or itself if it can be cut at any line. None if neither."""
+    format = TEXT_FORMATS[file.format]
+    if format.sections:
+        return format.sections(file)
+    return [split] if format.by_lines and (split := sections.splittable(file)) else None
 
 
 def _rest_of_file(

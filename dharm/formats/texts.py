@@ -9,23 +9,25 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dharm.documents import Documents
+from dharm.documents import Counts, Documents
 from dharm.errors import InputError
 from dharm.formats import dates
 from dharm.formats.attributes import attribute_counts, attribute_terms, by_key
+from dharm.formats.bags import named_counts, numbered_counts
 from dharm.formats.files import InputFile
 from dharm.formats.matrices import MOST_DOCUMENTS
 from dharm.formats.records import (
     FILE_NAME,
     WHOLE_TEXT,
     BadValue,
+    Bag,
     Values,
     prose,
     single,
     text_columns,
 )
-from dharm.formats.registry import TEXT_FORMATS
-from dharm.formats.runs import RECORDS_SEARCHED, Cursor, Measured, Run, parsed, records_of
+from dharm.formats.registry import TEXT_FORMATS, holds
+from dharm.formats.runs import RECORDS_SEARCHED, Cursor, Measured, Run, parsed, records_of, refusal
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.text.counting import content_hash
 from dharm.text.vocabulary import Vocabulary
@@ -56,11 +58,8 @@ class TextPiece:
         """The documents, and their snippets if asked for."""
         ids, titles, *columns = self._columns(cursor or Cursor())
         cells = dict(zip(self.schema.fields, columns, strict=True))
-        count = self.schema.tokeniser.count
         fields = {
-            f.name: count(values, self.vocabulary)
-            if f.kind == "words"
-            else attribute_counts(values)
+            f.name: self._count(values) if f.kind == "words" else attribute_counts(values)
             for f, values in cells.items()
         }
         ids = [given or str(row) for row, given in enumerate(ids, self.first_row)]
@@ -70,13 +69,38 @@ class TextPiece:
         if not snippets:
             return documents, None
         texts = [cells[field] for field in self.schema.word_fields]
+        if self._holds != "text":
+            texts = [list(map(self._first_words, bags)) for bags in texts]
         texts = texts or [["; ".join(tags) for tags in columns[0]]]
         return documents, pa.array(list(map(_snippet, titles, *texts)), pa.string())
+
+    @property
+    def _holds(self) -> str:
+        return holds(self.runs[0].file)
+
+    def _count(self, cells: Sequence[Any]) -> Counts:
+        """Of each document's text, or of its bags of words."""
+        if self._holds == "text":
+            return self.schema.tokeniser.count(cells, self.vocabulary)
+        file, words = self.runs[0].file, self.vocabulary.words if self.vocabulary else None
+        if self._holds == "counts of words":
+            return named_counts(cells, words, self.schema.tokeniser.stop_words)
+        if (counts := numbered_counts(cells, words, file.ids_from or 0)) is None:
+            raise file.changed()  # The first pass found no such word.
+        return counts
+
+    def _first_words(self, bags: list[Bag]) -> str:
+        terms = [term for bag in bags for term in bag.terms[: SNIPPET_CHARACTERS // 4]]
+        if self.vocabulary and self._holds != "counts of words":
+            places = np.array(terms, np.int64) - (self.runs[0].file.ids_from or 0)
+            terms = self.vocabulary.words.take(places).to_pylist()
+        return " ".join(terms)
 
     def _columns(self, cursor: Cursor) -> list[Sequence[Any]]:
         """For all records: the ids, the titles, and then each field's texts or terms."""
         readers = [_id_reader(self.schema), _title]
-        readers += [_field_reader(field, self.schema) for field in self.schema.fields]
+        join = _joined_texts if self._holds == "text" else _bags_among
+        readers += [_field_reader(field, self.schema, join) for field in self.schema.fields]
         rows = []
         for run in self.runs:
             parse = TEXT_FORMATS[run.file.format].parse
@@ -85,7 +109,7 @@ class TextPiece:
                     values = parse(payload)
                     rows.append([read(values) for read in readers])
                 except BadValue as error:
-                    raise InputError(f"{run.file}, line {line}: {error}") from None
+                    raise refusal(run.file, line, error) from None
         return list(zip(*rows, strict=True)) or [()] * len(readers)
 
 
@@ -99,14 +123,24 @@ def _title(values: Values) -> str:
     return single(title) if isinstance(title, str) else ""
 
 
-def _field_reader(field: Field, schema: Schema) -> Callable[[Values], Any]:
+def _joined_texts(values: list[Any]) -> str:
+    return "\n".join(map(prose, values))
+
+
+def _bags_among(values: list[Any]) -> list[Bag]:
+    return [value for value in values if isinstance(value, Bag)]
+
+
+def _field_reader(
+    field: Field, schema: Schema, join: Callable[[list[Any]], Any]
+) -> Callable[[Values], Any]:
     keys = [name_key(column) for column in field.columns]
     keys += [WHOLE_TEXT] if field == schema.fields[0] else []
 
     def read(values: Values) -> Any:
         try:
             if field.kind == "words":
-                return "\n".join([prose(values[key]) for key in keys if key in values])
+                return join([values[key] for key in keys if key in values])
             return attribute_terms(field.kind, values.get(keys[0]), schema.date_order)
         except BadValue as error:
             raise BadValue(f"in {field.name!r}, {error}") from None
@@ -142,12 +176,12 @@ def text_pieces(
 
 def lacks_text(file: InputFile, tags_alone: Schema) -> bool:
     """Whether the file is a table with the tags of this schema and no column named text."""
-    if file.format not in ("jsonl", "csv", "tsv"):
+    if not (columns := TEXT_FORMATS[file.format].columns):
         return False
     records = records_of(file, tags_alone)
     seen: set[str] = set()
     with contextlib.suppress(InputError):  # It comes again when the file is read.
-        for record in islice(records, RECORDS_SEARCHED if file.format == "jsonl" else 1):
+        for record in islice(records, RECORDS_SEARCHED if columns == "some" else 1):
             seen.update(parsed(file, record))
             if "text" in seen:
                 return False
@@ -162,8 +196,9 @@ def date_order_of(files: Iterable[InputFile], schema: Schema) -> str | None:
 
 
 def _dates_in(file: InputFile, schema: Schema, key: str) -> Iterator[str]:
-    """A file's dates: the first 100, and the others only if one of those is like 1/2/2017."""
+    """A file's first 100 dates, and the others only if one of those is like 1/2/2017."""
     values = (parsed(file, r).get(key) for r in records_of(file, schema))
-    texts = (value if isinstance(value, str) else "" for value in values)
+    texts = (single(value) if isinstance(value, str | Bag) else "" for value in values)
+    texts = (text for text in texts if text)
     first = list(islice(texts, 100))
     return chain(first, texts if any(map(dates.needs_order, first)) else ())

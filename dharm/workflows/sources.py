@@ -1,5 +1,6 @@
 """The one way to read documents: a corpus, raw files or a matrix, as pieces for workers."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,9 +11,11 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from dharm.documents import Documents
-from dharm.errors import InputError
+from dharm.errors import DharmError, InputError
 from dharm.formats import planning
 from dharm.formats.attributes import unobserved
+from dharm.formats.contents import check_fit, with_contents
+from dharm.formats.copies import copy_of, is_web_address, needs_copy
 from dharm.formats.files import InputFile
 from dharm.formats.matrices import Matrix
 from dharm.formats.raw import (
@@ -65,8 +68,8 @@ def open_source(
 ) -> Source:
     """Input for a model that has this schema and these `words`.
 
-    Columns other than the text may be absent. Of `settings`, only text, id, vocab, format,
-    encoding and date_order apply. `vocab` lists the words of a matrix, in place of a file; a
+    Columns other than the text may be absent. Of `settings`, only those that say how a file
+    is read apply. `vocab` lists the words of a matrix, in place of a file; a
     matrix with no list of its own must have a column for each of `words`.
     """
     settings = settings or IngestSettings()
@@ -75,9 +78,19 @@ def open_source(
     schema = planning.with_columns(schema, settings)
     raw = RawInput.find(inputs, settings, schema)
     known = _as_words(words)
-    if raw.matrices:
+    if raw.contents:
+        check_fit(schema, raw.contents, announce=True)
+    if raw.is_numbered:
         own = _given_words(settings, vocab)
-        return raw.counts(schema, own, known, 0)
+        own = raw.words_beside() if own is None else own
+        if raw.matrices:
+            return raw.counts(schema, own, known, 0)
+        if own is None and not schema.fixed_vocabulary:
+            raise InputError(
+                f"{raw.files[0]} has numbers in place of words, and the model was trained on "
+                "words; name the list of its words with --vocab"
+            )
+        return raw.numbered_lines(schema, own, known, 0, for_model=True)
     required = [name_key(column) for column in (*settings.text, settings.id) if column]
     return raw.texts(schema, known if schema.fixed_vocabulary else None, required, 0)
 
@@ -94,16 +107,24 @@ def open_for_ingest(
     own = _given_words(settings, vocab)
     schema = base.schema if base else planning.new_schema(settings, own is not None)
     raw = RawInput.find(inputs, settings, schema)
-    known = _check_append(base, settings, own, bool(raw.matrices)) if base else None
+    own = raw.fitted(raw.words_beside() if own is None else own)
+    known = _check_append(base, settings, own, raw.is_numbered) if base else None
     first_row = base.rows if base else 0
     if raw.matrices:
         _refuse_columns(settings, raw.matrices[0])
         schema = base.schema if base else planning.new_schema(settings, fixed_vocabulary=True)
         return raw.counts(schema, own, known, first_row)
-    if base is None and own is None and settings.tags and not settings.text:
+    if raw.contents:
+        if base is None:
+            is_fixed = own is not None or raw.is_numbered
+            schema = planning.new_schema(with_contents(settings, raw.contents), is_fixed)
+        check_fit(schema, raw.contents, announce=base is not None)
+    elif base is None and own is None and settings.tags and not settings.text:
         schema = _text_or_tags(raw, schema)
+    if raw.is_numbered:
+        return raw.numbered_lines(schema, own, known, first_row, for_model=False)
     source = raw.texts(schema, known if own is None else own, named_columns(schema), first_row)
-    if own is not None:
+    if own is not None and not schema.tokeniser.tokenised:
         _warn_of_unreachable(own, schema)
     return source
 
@@ -147,10 +168,17 @@ def as_corpus(inputs: Inputs) -> Corpus | None:
     if isinstance(inputs, Corpus) or is_array(inputs):
         return inputs if isinstance(inputs, Corpus) else None
     names = input_names(inputs)
-    stores = [name for name in names if name and not Path(name).is_file() and kind_of(name)]
+    stores = [name for name in names if _is_store(name)]
     if stores and len(names) > 1:
         raise InputError(f"{stores[0]} is a {kind_of(stores[0])}, and cannot join other inputs")
     return open_corpus(stores[0]) if stores else None
+
+
+def _is_store(name: str) -> bool:
+    if is_web_address(name) and "?" not in name and Path(name).suffix in ("", ".zarr"):
+        with contextlib.suppress(DharmError):  # Reading it as a file will say what is wrong.
+            return kind_of(name) is not None
+    return bool(name and not needs_copy(name) and not Path(name).is_file() and kind_of(name))
 
 
 def _text_or_tags(raw: RawInput, schema: Schema) -> Schema:
@@ -174,6 +202,9 @@ def _given_words(settings: IngestSettings, vocab: Sequence[str] | None) -> pa.Ar
     if vocab is not None:
         listed = vocab.to_pylist() if isinstance(vocab, pa.Array) else vocab
         return planning.checked_words(listed, "the vocabulary", "position", 0)
+    if settings.vocab and needs_copy(settings.vocab):
+        copy = copy_of(settings.vocab)
+        return planning.read_vocabulary(copy.path)
     return None if settings.vocab is None else planning.read_vocabulary(settings.vocab)
 
 

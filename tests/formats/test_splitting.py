@@ -14,10 +14,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dharm.errors import InputError
-from dharm.formats import files, in_memory, matrices, npz, sections, survey, texts
+from dharm.formats import files, in_memory, matrices, npz, parquet, sections, survey, texts
 from dharm.formats.runs import Cursor
 from dharm.formats.settings import IngestSettings
 from dharm.workflows.sources import open_for_ingest
+from tests.formats import reading
 
 COUNTS = sp.csr_array(np.random.default_rng(0).poisson(0.6, (43, 9)) * (np.arange(43) % 7)[:, None])
 JSONL = "".join(json.dumps({"text": "secret " * (n % 5) + "otter"}) + "\n" for n in range(40))
@@ -84,6 +85,34 @@ def test_no_text_passes_through_the_client(tmp_path, name, text, end):
     pieces, traffic = compare(tmp_path / name)
     assert isinstance(pieces, list) and len(pieces) > 4
     assert b"secret" not in traffic
+
+
+LINES = {
+    "a.ldac": "".join(f"2 {n % 5}:1 7:{n + 1}\n" for n in range(40)),
+    "a.svmlight": "# note\n" + "".join(f"{n % 2} {n % 5 + 1}:2 # id{n}\n" for n in range(40)),
+    "a.vw": "".join(f"d{n} secret:{n} |author a{n % 3}\n" for n in range(40)),
+    "a.mallet": "".join(f"d{n} X {'secret ' * (n % 4)}\n" for n in range(40)),
+    "a.uci": "40\n5\n40\n" + "".join(f"{n + 1} {n % 5 + 1} 2\n" for n in range(40)),
+}
+
+
+@pytest.mark.parametrize("name", LINES)
+def test_workers_read_other_tools_files(tmp_path, name):
+    (tmp_path / name).write_text(LINES[name])
+    pieces, traffic = compare(tmp_path / name)
+    assert isinstance(pieces, list) and len(pieces) > 4 and b"secret" not in traffic
+
+
+@pytest.mark.parametrize("largest", [1 << 20, 10])
+def test_workers_read_row_groups_unless_they_are_huge(tmp_path, monkeypatch, largest):
+    monkeypatch.setattr(parquet, "SECTION_BYTES", 200)
+    monkeypatch.setattr(parquet, "_BATCH_ROWS", 4)
+    monkeypatch.setattr(parquet, "LARGEST_SHARED_GROUP", largest)
+    columns = {"text": [f"secret {'x' * n}" for n in range(40)]}
+    (tmp_path / "a.parquet").write_bytes(reading.parquet(columns, row_group_size=11))
+    pieces, traffic = compare(tmp_path / "a.parquet")
+    assert [name for ids, _ in pieces for name in ids] == list(map(str, range(40)))
+    assert (b"secret" in traffic) == (largest == 10)
 
 
 def test_workers_read_a_folder_and_the_client_gives_their_warnings(tmp_path, caplog):

@@ -14,37 +14,11 @@ from dharm.errors import InputError
 from dharm.formats import files, texts
 from dharm.formats.settings import IngestSettings
 from dharm.workflows.sources import open_for_ingest
+from tests.formats.reading import rows, terms
 
 CSV = 'id,text\n007,"Café, crème"\n1e5,null nan\nNA,\n'
 JSONL = '{"id":"007","text":"Café, crème"}\n{"id":1e5,"text":"null nan"}\n{"id":"NA","text":null}\n'
 CLEAN = [("007", ["café", "crème"]), ("1e5", ["nan", "null"]), ("NA", [])]
-
-
-def rows(inputs, field="text", **options):
-    """Each document's id and terms."""
-    found = []
-    for piece in open_for_ingest(inputs, IngestSettings(**options)):
-        documents = piece.load()
-        counts = documents.fields[field]
-        terms = counts.terms.take(counts.indices).to_pylist()
-        spans = zip(documents.ids.to_pylist(), counts.indptr, counts.indptr[1:], strict=False)
-        found += [(name, terms[start:stop]) for name, start, stop in spans]
-    return found
-
-
-def terms(inputs, field="text", **options):
-    return [some for _, some in rows(inputs, field, **options)]
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(name, content):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
 
 
 @pytest.fixture
@@ -200,7 +174,7 @@ REFUSED = {
     "late bad byte": ("a.txt", b"word\n" * 300_000 + b"\xe9.", {}, "line 300001: byte 0xe9"),
     "cut gzip": ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-9], {}, "cut off or damaged"),
     "cut JSON": ("a.jsonl", JSONL[:-6], {}, "line 3: this is not valid JSON"),
-    "JSON list": ("a.json", '[{"text": "a"}]', {}, "line 1: .*jq"),
+    "JSON list": ("a.jsonl", '[{"text": "a"}]', {}, "line 1: .*--format json"),
     "deep JSON": ("a.jsonl", '{"text":' + "[" * 500_000, {}, "nested too deeply"),
     "object": ("a.jsonl", '{"text": {"a": 1}}', {}, "line 1: in 'text', there is an object"),
     "list": ("a.jsonl", '{"text": "", "x": [1, 2]}', {"category": "x"}, "--tags"),
@@ -208,13 +182,18 @@ REFUSED = {
     "long row": ("a.csv", "id,text\n1,a,b\n", {}, "line 2: this row has 3 cells"),
     "short row": ("a.csv", "id,text,x\n1,a\nb,c\n", {}, "line 2: this row has 2 cells"),
     "two texts": ("a.csv", "text,Text\na,b\n", {}, "two columns are named 'text'"),
-    "no text": ("a.csv", "id,body\n1,a\n", {}, "no column 'text'; choose from: body, id.*--text"),
+    "no text": (
+        "a.csv",
+        "id,body\n1,a\n",
+        {},
+        "no column 'text'; choose from: id, body.*--text body",
+    ),
     "typo": ("a.jsonl", JSONL, {"text": "txet"}, "did you mean 'text'"),
     "no label": ("a.csv", CSV, {"category": "label"}, "no column 'label'"),
     "no id": ("a.jsonl", JSONL, {"id": "key"}, "no column 'key'"),
     "label of text": ("a.txt", "apple", {"category": "x"}, "plain text, which has no column"),
     "no date": ("a.csv", "text,x\na,soon\n", {"time": "x"}, "line 2: in 'x', 'soon' is not a date"),
-    "binary": ("a.parquet", b"PAR1\0\1\2", {}, "is a binary file"),
+    "binary": ("a.sav", b"$FL2\0\1\2", {}, "is a binary file"),
     "encoding": ("a.csv", CSV, {"encoding": "zip"}, "not a known encoding"),
     "field twice": ("a.csv", CSV, {"tags": "id", "category": "ID"}, "used twice"),
     "stop words": ("a.csv", CSV, {"stop_words": "klingon"}, "english, none or a file"),

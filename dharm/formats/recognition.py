@@ -1,0 +1,200 @@
+"""Which format a file has, by its name, its first bytes or its first lines."""
+
+import contextlib
+import re
+import zipfile
+from pathlib import PurePath
+
+from dharm.errors import InputError
+from dharm.formats.bags import is_number
+from dharm.formats.files import InputFile, log
+from dharm.formats.jsonl import DECODER
+from dharm.formats.records import LABEL, text_columns
+from dharm.formats.registry import SUFFIXES
+from dharm.formats.schema import Schema, name_key
+from dharm.formats.tool_lines import split_svmlight
+from dharm.formats.vowpal import split_head
+
+PLAIN = "files"
+READABLE = "dharm reads CSV, TSV, JSON, Parquet, xlsx, plain text and counts from other tools"
+BINARY_FORMATS = ("npz", "parquet", "xlsx")
+
+_HEAD_LINES = 200
+_PROSE_SUFFIXES = (".txt", ".text", ".md")
+_NAMES = {
+    "uci": "UCI bag-of-words",
+    "ldac": "LDA-C",
+    "svmlight": "SVMlight",
+    "vw": "Vowpal Wabbit",
+    "mallet": "MALLET's lines of id, label and text",
+}
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as a plain .xlsx",
+    b"\xac\xed\x00\x05": "MALLET's binary form; give the text that MALLET imported",
+    b"PK\x03\x04": "a zip archive that is no .xlsx or .npz; unpack it, or save it as .xlsx or CSV",
+}
+_JSON_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[?\s*"[^"\n]*"\s*,|\[\s*\d+\s*,))')
+_VOWPAL = re.compile(
+    r"[^|]*\s\|\|?[^\s|]|\|[^\s|]+ [^|]|[-+.,\d ]*(?:'\S+ ?\|\S* |\| [^|]*\S:[\d.])"
+)
+_MALLET = re.compile(r"[^\t]+\t[^\t]{1,64}\t[^\t]*")
+
+
+def by_name(file: InputFile) -> str | None:
+    is_uci = PurePath(file.path).name.startswith("docword.") and file.suffix not in SUFFIXES
+    return "uci" if is_uci else SUFFIXES.get(file.suffix)
+
+
+def format_of(file: InputFile, schema: Schema, text_named: bool) -> str:
+    """Of a file that was named itself, not found in a folder."""
+    chosen = file.format or by_name(file)
+    if chosen in BINARY_FORMATS and not _is_unreadable_office(file):
+        return chosen
+    if found := _binary_format(file):
+        return found
+    chosen = chosen or _text_format(file, schema, text_named)
+    return refined(file, chosen, schema, text_named)
+
+
+def refined(file: InputFile, chosen: str, schema: Schema, text_named: bool) -> str:
+    """The dialect, where the first lines tell several apart."""
+    if chosen == "json":
+        return "jsonl" if _is_json_lines(file) else "json"
+    if chosen == "tsv" and not (file.format or text_named) and _is_mallet(_head(file), schema):
+        return _announced(file, "mallet")
+    if chosen == "svmlight" and _has_named_words(_head(file)):
+        return "svmlight words"
+    if chosen == "vw" and _is_labelled(_head(file), schema):
+        return "vw labelled"
+    return chosen
+
+
+def counts_format(file: InputFile) -> str | None:
+    """The format of counts that most of the first lines have. A wrong one is refused later."""
+    lines = _head(file)
+    if lines and lines[0].lower().startswith("%%matrixmarket"):
+        return "mtx"
+    if [len(line.split()) for line in lines[:4] if _is_numbers(line)] == [1, 1, 1, 3]:
+        return _announced(file, "uci")
+    if _most([_VOWPAL.match(line) is not None for line in lines]):
+        return _announced(file, "vw")
+    rows = [split_svmlight(line) for line in lines if not line.startswith("#")]
+    bags = [(label, pairs.split()) for label, pairs, _ in rows if pairs.strip()]
+    if not _most([all(map(_is_pair, pairs)) for _, pairs in bags]) or len(bags) < len(rows) / 4:
+        return None
+    is_ldac = _most([label == str(len(pairs)) for label, pairs in bags])
+    return _announced(file, "ldac" if is_ldac and not _has_named_words(lines) else "svmlight")
+
+
+def _announced(file: InputFile, chosen: str) -> str:
+    file.notes.tell("such a format", f"reading {file} as {_NAMES[chosen]} (--format overrides)")
+    return chosen
+
+
+def _is_unreadable_office(file: InputFile) -> bool:
+    return file.head(4) == b"\xd0\xcf\x11\xe0"
+
+
+def _binary_format(file: InputFile) -> str | None:
+    """None for text. Any other binary file is refused."""
+    start = file.head(4)
+    if start == b"PAR1" and file.is_binary():
+        return "parquet"
+    if start == b"PK\x03\x04":
+        with file.open() as stream, contextlib.suppress(ValueError, NotImplementedError):
+            names = zipfile.ZipFile(stream).namelist()
+            if "xl/workbook.xml" in names or "format.npy" in names:
+                return "npz" if "format.npy" in names else "xlsx"
+    if start in _UNREADABLE:
+        raise InputError(f"{file} is a binary file: {_UNREADABLE[start]}")
+    if file.is_binary():
+        raise InputError(f"{file} is a binary file; {READABLE}, so export it as one of those")
+    return None
+
+
+def _text_format(file: InputFile, schema: Schema, text_named: bool) -> str:
+    if _JSON_START.match(next(file.texts(), "")):
+        return "json"
+    if chosen := counts_format(file):
+        return chosen
+    lines = _head(file)
+    if lines and (chosen := _table_format(file, lines[0], schema)):
+        return chosen
+    if text_named or _is_mallet(lines, schema):
+        return "tsv" if "\t" in "".join(lines[:5]) or file.suffix == ".txt" else "csv"
+    if file.copy and not file.suffix:
+        log.info(f"reading {file} as plain text (--format or --text overrides)")
+    elif file.suffix not in (*_PROSE_SUFFIXES, ""):
+        message = f"{file}: unknown suffix, so it is read as plain text (--format overrides)"
+        file.notes.warn("an unknown suffix", message)
+    return PLAIN
+
+
+def _table_format(file: InputFile, first: str, schema: Schema) -> str | None:
+    """By a header that names the text. Excel gives its "Unicode Text" tables the suffix .txt."""
+    if re.fullmatch(r'"?sep=."?', first):
+        return "csv"
+    for separator in "\t,;|":
+        cells = first[:4096].split(separator)
+        is_prose = separator != "\t" and separator + " " in first
+        is_header = len(cells) > 1 or file.suffix not in _PROSE_SUFFIXES
+        keys = {name_key(cell.strip('"')) for cell in cells}
+        if is_header and not is_prose and keys.intersection(text_columns(schema)):
+            return "tsv" if separator == "\t" and len(cells) > 1 else "csv"
+    return None
+
+
+def _head(file: InputFile) -> list[str]:
+    """The first lines that are not blank, of about a megabyte at most."""
+    blocks = ([line.strip(" ") for line in block if line.strip()] for block in file.line_blocks())
+    return next(filter(None, blocks), [])[:_HEAD_LINES]
+
+
+def _most(answers: list[bool]) -> bool:
+    return 2 * sum(answers) > len(answers)
+
+
+def _is_numbers(line: str) -> bool:
+    return all(map(is_number, line.split(None, 3)))
+
+
+def _is_pair(token: str) -> bool:
+    word, _, count = token.rpartition(":")
+    return bool(word) and is_number(count)
+
+
+def _is_json_lines(file: InputFile) -> bool:
+    """Whether a whole object stands on the first line, and more follows."""
+    first, _, rest = next(file.texts(), "").lstrip().partition("\n")
+    with contextlib.suppress(ValueError, RecursionError):
+        return bool(rest.strip()) and isinstance(DECODER.decode(first), dict)
+    return False
+
+
+def _has_named_words(lines: list[str]) -> bool:
+    pairs = (split_svmlight(line)[1].split()[:100] for line in lines if not line.startswith("#"))
+    return _most([not pair.partition(":")[0].isdecimal() for some in pairs for pair in some])
+
+
+def _is_mallet(lines: list[str], schema: Schema) -> bool:
+    """Three cells a line and no header: an id, a label that recurs, and some prose."""
+    if not lines or not all(map(_MALLET.fullmatch, lines)) or len(schema.word_fields) != 1:
+        return False
+    ids, labels, texts = zip(*(line.split("\t") for line in lines), strict=True)
+    columns = set(text_columns(schema))
+    if any(map(str.isdecimal, columns)) or columns & set(map(name_key, (*ids, *labels, *texts))):
+        return False
+    recurs = labels.count(labels[0]) > 1 or len(lines) < 5
+    return recurs and len(set(ids)) >= len(set(labels)) and len(texts[0].split()) > 2
+
+
+def _is_labelled(lines: list[str], schema: Schema) -> bool:
+    """Whether lines begin with labels, as in Vowpal Wabbit, and not with ids, as in BigARTM."""
+    heads = [split_head(line.partition("|")[0]) for line in lines if "|" in line]
+    numbers = [number for before, _ in heads for token in before for number in token.split(",")]
+    if not heads or not all(map(is_number, numbers)):
+        return False
+    if any(tag for _, tag in heads) or LABEL in (field.name for field in schema.fields):
+        return True
+    firsts = [before[0] for before, _ in heads if before]
+    return 2 * len(set(firsts)) <= len(firsts) or not all(map(str.isdecimal, firsts))
