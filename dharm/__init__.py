@@ -11,27 +11,29 @@ from dharm.errors import DharmError, DivergenceError, InputError
 from dharm.version import __version__
 
 if TYPE_CHECKING:
-    from dharm.api import demo, load, train
+    from dharm.api import demo, evaluate, ingest, load, predict, train
     from dharm.estimator import Harmonium
+    from dharm.workflows.as_array import as_array
     from dharm.workflows.describe import info, profile, topics
-    from dharm.workflows.evaluate import evaluate
     from dharm.workflows.export import export
-    from dharm.workflows.ingest import ingest
-    from dharm.workflows.predict import predict
     from dharm.workflows.report import report
+    from dharm.workflows.search import Searcher, search
     from dharm.workflows.transform import transform
 
 _HOMES = {
     "Harmonium": "estimator",
+    "Searcher": "workflows.search",
+    "as_array": "workflows.as_array",
     "demo": "api",
-    "evaluate": "workflows.evaluate",
+    "evaluate": "api",
     "export": "workflows.export",
     "info": "workflows.describe",
-    "ingest": "workflows.ingest",
+    "ingest": "api",
     "load": "api",
-    "predict": "workflows.predict",
+    "predict": "api",
     "profile": "workflows.describe",
     "report": "workflows.report",
+    "search": "workflows.search",
     "topics": "workflows.describe",
     "train": "api",
     "transform": "workflows.transform",
@@ -42,7 +44,9 @@ __all__ = [
     "DivergenceError",
     "Harmonium",
     "InputError",
+    "Searcher",
     "__version__",
+    "as_array",
     "demo",
     "evaluate",
     "export",
@@ -52,6 +56,7 @@ __all__ = [
     "predict",
     "profile",
     "report",
+    "search",
     "topics",
     "train",
     "transform",

@@ -2,26 +2,32 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dharm.errors import InputError
-from dharm.formats.planning import read_vocabulary
+from dharm.formats.in_memory import LazyCounts, is_dask_array
 from dharm.model.rows import Floats
 from dharm.options import build
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
 from dharm.store.model import save_model
 from dharm.trained import TopicModel
+from dharm.workflows.adapting import adapted, is_frame, is_stream, word_list, words_of_frame
 from dharm.workflows.describe import topics
+from dharm.workflows.evaluate import evaluate
+from dharm.workflows.matrix_codes import canonical, chunk_codes, matrix_codes
 from dharm.workflows.settings import TransformSettings
-from dharm.workflows.sources import documents_from_texts
+from dharm.workflows.sources import Inputs, documents_from_texts
+from dharm.workflows.topic_table import topic_table
 from dharm.workflows.train import train
 from dharm.workflows.transform import transform
 
@@ -32,8 +38,9 @@ _TRAINING = ("objective", "epochs", "workers", "scheduler")
 class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A harmonium topic model.
 
-    X is a count matrix with a row for each document (SciPy, NumPy, pydata `sparse` or Dask), a
-    corpus, or the path of a corpus or of raw files.
+    X is a count matrix with a row for each document (SciPy, NumPy, pydata `sparse`, Dask, or a
+    DataFrame whose columns are words), a gensim corpus, a corpus, or the path of a corpus or of
+    raw files.
 
     Parameters
     ----------
@@ -42,7 +49,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     epochs : Passes over the corpus. None fits it to the corpus's size.
     random_state : The seed. None means 0: a fit is always repeatable.
     kind : What `transform` gives: "code", "hidden", "strengths" or "shares".
-    vocabulary : The words of a matrix's columns. Without them, a word is its column's number.
+    vocabulary : The words of a matrix's columns: a list, a gensim Dictionary or another mapping
+        between ids and words. Without them, a word is its column's number.
     workers, scheduler : Where to run, as for `dharm train`.
     options : Any other options of `dharm train`, as in {"preset": "lognormal"}.
 
@@ -81,40 +89,87 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def fit(self, X: Any, y: Any = None) -> "Harmonium":
         """Train on X. y is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Train on X, and code it. X may be a generator, which can be read only once."""
+        inputs = self._fit(X)
+        return self.transform(inputs if is_stream(X) else X)
+
+    def _fit(self, X: Any) -> Inputs:
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         named = {name: getattr(self, name) for name in _TRAINING}
         named |= {"topics": self.n_components, "seed": seed, "vocab": self.vocabulary}
-        options = {name: value for name, value in named.items() if value is not None}
+        options = (self.options or {}) | {k: v for k, v in named.items() if v is not None}
         with _parameter_names():
             build({"kind": self.kind}, TransformSettings)
+            vars(self).pop("feature_names_in_", None)
+            if is_frame(X):
+                options = {"vocab": words_of_frame(X), **options}
             inputs = self._counts(X, reset=True) if _is_in_memory(X) else X
-            options = {**(self.options or {}), **options}
+            inputs, options = adapted(inputs, options)
             self._adopt(train(inputs, **options))
         if hasattr(inputs, "shape") and inputs.shape[1] != self.n_features_in_:
             self._expect_columns(inputs.shape[1], options.get("vocab"))
-        return self
+        return inputs
 
     def _expect_columns(self, columns: int, vocab: Any) -> None:
         """The model's words are not just the input's columns, as pruning has left some out."""
-        if isinstance(vocab, str | os.PathLike):
-            vocab = read_vocabulary(os.fspath(vocab)).to_pylist()
-        self._columns = list(map(str, range(columns) if vocab is None else vocab))[:columns]
+        self._columns = word_list(range(columns) if vocab is None else vocab)[:columns]
         self.n_features_in_ = columns
 
-    def transform(self, X: Any) -> Floats:
-        """(documents, topics). A matrix has the columns that `fit` saw, else `vocabulary_`."""
+    def transform(self, X: Any) -> Any:
+        """(documents, topics). A matrix has the columns that `fit` saw, else `vocabulary_`.
+
+        A Dask array gives a lazy Dask array.
+        """
         model = self._fitted()
         (settings,) = build({"kind": self.kind}, TransformSettings)
-        if _is_in_memory(X):
+        if is_dask_array(X):
+            return self._lazy_codes(X, settings.kind)
+        inputs, options = self._reading(X)
+        if scipy.sparse.issparse(inputs) and "vocab" not in options:
+            return matrix_codes(model.coder(settings.kind), model.main, None, inputs)
+        return transform(model, inputs, None, kind=settings.kind, **options)
+
+    def _lazy_codes(self, X: Any, kind: str) -> Any:
+        from dharm.workflows.dask_arrays import map_rows
+
+        if X.ndim != 2 or X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has the shape {X.shape}, but Harmonium is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        model = self._fitted()
+        words = None if self._columns is None else pa.array(self._columns, pa.string())
+        code = partial(chunk_codes, model.coder(kind), model.main, words)
+        return map_rows(X, code, model.layout.topics)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The `gain` of `dharm.evaluate`: higher is better, and 0 is a model without topics."""
+        model = self._fitted()
+        inputs, options = self._reading(X)
+        return float(evaluate(model, inputs, **options)["gain"] or 0)
+
+    def _reading(self, X: Any) -> tuple[Inputs, dict[str, Any]]:
+        """X for the fitted model, with the options that name its columns and say where to run."""
+        options: dict[str, Any] = {"workers": self.workers, "scheduler": self.scheduler}
+        if _is_in_memory(X) and not self._matches_by_word(X):
             X = self._counts(X, reset=False)
-            if self._columns is None:
-                return model.coder(settings.kind)(model.features.batch_of_matrix(X, model.main))
-        vocab = self._columns if hasattr(X, "shape") else None
-        placement: dict[str, Any] = {"workers": self.workers, "scheduler": self.scheduler}
-        codes = transform(model, X, None, kind=self.kind, vocab=vocab, **placement)
-        assert codes is not None
-        return codes
+        inputs, options = adapted(X, options, self.n_features_in_, drop_beyond=True)
+        if hasattr(inputs, "shape") and self._columns is not None:
+            options = {"vocab": self._columns, **options}
+        return inputs, options
+
+    def _matches_by_word(self, X: Any) -> bool:
+        """After a fit on a DataFrame, scikit-learn demands the same columns in the same order."""
+        words = words_of_frame(X) if is_frame(X) else None
+        if not words or hasattr(self, "feature_names_in_"):
+            return False
+        lexicon = self._model.features.lexicons[self._model.main]
+        return bool((lexicon.states(pa.array(words, pa.string())) >= 0).any())
 
     def transform_texts(self, texts: Any) -> Floats:
         """(texts, topics), reading each string with the model's own tokeniser."""
@@ -164,6 +219,16 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """In a notebook, a fitted model shows its topics in place of scikit-learn's diagram."""
+        diagram = super()._repr_html_  # It does not exist if the user has asked for plain text.
+        return partial(topic_table, self._model) if self.__sklearn_is_fitted__() else diagram
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
+
     def _fitted(self) -> TopicModel:
         check_is_fitted(self)
         return self._model
@@ -185,14 +250,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             dtype=np.float32,
             ensure_min_features=2 if reset else 1,
         )
-        check_non_negative(X, "Harmonium")
-        X = scipy.sparse.csr_array(X)
-        X.check_format()  # The kernels trust every column number.
-        if not (X.has_canonical_format and X.data.all()):
-            X = X.copy()
-            X.sum_duplicates()
-            X.eliminate_zeros()
-        return X
+        return canonical(X)
 
 
 def from_model(model: TopicModel) -> Harmonium:
@@ -214,7 +272,7 @@ def _is_nan(value: Any) -> bool:
 def _is_in_memory(X: Any) -> bool:
     names = X if isinstance(X, list | tuple) and X else [X]
     stored = all(isinstance(name, str | os.PathLike | Corpus) for name in names)
-    return not stored and not hasattr(X, "dask")
+    return not (stored or is_dask_array(X) or is_stream(X) or isinstance(X, LazyCounts))
 
 
 @contextlib.contextmanager

@@ -1,8 +1,10 @@
 """One function for each command: call its workflow, and print. Each imports only what it needs."""
 
+from pathlib import Path
 from typing import Any
 
 from dharm.cli import printing
+from dharm.errors import InputError
 
 
 def demo(**options: Any) -> None:
@@ -54,6 +56,17 @@ def predict(**options: Any) -> None:
     predict(**options)
 
 
+def search(model: str, inputs: list[str], as_json: bool = False, **options: Any) -> None:
+    from dharm.workflows.search import search
+
+    by_text = inputs and not options.keys() & {"like", "topic", "word"}
+    query = inputs.pop() if by_text else None
+    if by_text and len(inputs) > 1 and inputs[-1].isalnum() and not Path(inputs[-1]).exists():
+        raise InputError(f"there is no file {inputs[-1]!r}; put a text of several words in quotes")
+    hits = search(model, inputs or None, query, **options)
+    (printing.as_json if as_json else printing.hits)(hits)
+
+
 def evaluate(as_json: bool = False, **options: Any) -> None:
     from dharm.workflows.evaluate import evaluate
 
@@ -76,3 +89,9 @@ def info(store: str, as_json: bool = False) -> None:
     from dharm.workflows.describe import info
 
     (printing.as_json if as_json else printing.facts)(info(store))
+
+
+def completion(shell: str) -> None:
+    from dharm.cli.completion import script
+
+    print(script(shell))

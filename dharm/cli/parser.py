@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Container
 from typing import Any
 
+from dharm.cli.examples import epilog
 from dharm.formats.settings import IngestSettings
 from dharm.options import Settings, flag, value_type
 from dharm.parallel.placement import Placement
@@ -14,34 +15,31 @@ from dharm.workflows.settings import (
     ATTRIBUTE_OPTIONS,
     READING_OPTIONS,
     EvaluateSettings,
+    IndexSettings,
     PredictSettings,
+    QuerySettings,
     RunSettings,
     TopicsSettings,
     TransformSettings,
 )
 
-EXAMPLES = """\
-examples:
-  dharm demo
-  dharm train news.jsonl -o model --topics 30
-  dharm topics model
-  dharm transform model more.csv -o codes.parquet
-  dharm train news.csv -o model --text title --text body --category section --predict section
-  dharm predict model more.csv --field section -o sections.csv
-"""
 _INPUTS = "a corpus, or raw files, folders or globs"
+_SEARCH_USAGE = """%(prog)s MODEL CORPUS (TEXT | --like ID | --topic K) [options]
+       %(prog)s MODEL --word W [options]"""
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="dharm",
         description="Harmonium topic models for large corpora.",
-        epilog=EXAMPLES,
+        epilog=epilog("dharm"),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"dharm {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser
+    )
 
     demo = _Command(commands, "demo", "train on the docstrings of the installed libraries")
     demo.output("MODEL", "also save the model here", required=False)
@@ -83,6 +81,20 @@ def build_parser() -> argparse.ArgumentParser:
     predict.output("OUT", "a .csv or .parquet")
     predict.applies_model(PredictSettings)
 
+    search = _Command(commands, "search", "find similar documents or words", model=True)
+    search.parser.intermixed = True
+    search.parser.usage = _SEARCH_USAGE
+    search.parser.add_argument(
+        "inputs",
+        metavar="CORPUS TEXT",
+        nargs="*",
+        default=[],
+        help=f"{_INPUTS}, and then the text in quotes; a job's home needs no CORPUS",
+    )
+    search.json()
+    search.options(QuerySettings)
+    search.reads_as_model(IndexSettings)
+
     evaluate = _Command(commands, "evaluate", "score a model on other documents", model=True)
     evaluate.json()
     evaluate.applies_model(EvaluateSettings)
@@ -100,6 +112,9 @@ def build_parser() -> argparse.ArgumentParser:
     info = _Command(commands, "info", "print facts about a corpus or a model")
     info.parser.add_argument("store", metavar="CORPUS|MODEL")
     info.json()
+
+    completion = _Command(commands, "completion", "print a script that completes these commands")
+    completion.parser.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser
 
 
@@ -107,14 +122,29 @@ def _all_but(settings: type[Settings], name: str) -> list[str]:
     return [field.name for field in dataclasses.fields(settings) if field.name != name]
 
 
+class _CommandParser(argparse.ArgumentParser):
+    intermixed = False  # Whether options may stand within a list of positional arguments.
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if not self.intermixed:
+            return super().parse_known_args(args, namespace)
+        self.intermixed = False  # Some versions of argparse call back here.
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self.intermixed = True
+
+
 class _Command:
     """An option that is not given is left out, so that the settings' own default applies."""
 
     def __init__(self, commands: Any, name: str, summary: str, model: bool = False) -> None:
-        self.parser: argparse.ArgumentParser = commands.add_parser(
+        self.parser: _CommandParser = commands.add_parser(
             name,
             help=summary,
-            description=summary.capitalize() + ".",
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=epilog(name),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
@@ -137,6 +167,9 @@ class _Command:
 
     def applies_model(self, own: type[Settings]) -> None:
         self.inputs(_INPUTS)
+        self.reads_as_model(own)
+
+    def reads_as_model(self, own: type[Settings]) -> None:
         self.options(own)
         self.options(
             IngestSettings, "reading raw files (default: as the model did)", READING_OPTIONS

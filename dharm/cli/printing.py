@@ -2,12 +2,14 @@
 
 import json
 import re
+import shutil
 import sys
 from typing import Any
 
 Facts = dict[str, Any]
 
 PROFILE_TOPICS = 3
+ID_WIDTH = 40  # A longer id pushes its own line out, and no other.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -35,6 +37,17 @@ def profiles(described: list[Facts], known: list[Facts]) -> None:
         for k in sorted(range(len(shares)), key=lambda k: -shares[k])[:PROFILE_TOPICS]:
             name = f" ({known[k]['name']})" if "name" in known[k] else ""
             _line(f"  {shares[k]:>6.1%} topic {k}{name}: {' '.join(known[k]['words'])}")
+
+
+def hits(found: list[Facts]) -> None:
+    """A line for each document or word. On a terminal, snippets are cut to its width."""
+    names = [hit.get("id", hit.get("word", "")) for hit in found]
+    width = min(max(map(len, names), default=0), ID_WIDTH)
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for name, hit in zip(names, found, strict=True):
+        start, snippet = f"{hit['score']:6.3f}  {name:<{width}}  ", hit.get("snippet", "")
+        most = max(room - len(start), ID_WIDTH)
+        _line((start + (snippet if len(snippet) <= most else snippet[: most - 1] + "…")).rstrip())
 
 
 def facts(result: Facts, indent: str = "") -> None:

@@ -1,6 +1,7 @@
 """Counts that are already in Python: SciPy, NumPy, pydata `sparse`, or Dask arrays of those."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,29 +16,50 @@ from dharm.formats.matrices import (
     check_type,
     cut_rows,
 )
+from dharm.formats.sections import Workers
 
 _DENSE_CELLS = 1 << 22  # converted at a time
+NAME = "the count matrix"
 
 
-def open_array(array: Any, name: str = "the count matrix") -> Matrix:
+@dataclass(frozen=True)
+class LazyCounts:
+    """A matrix that is read in runs of rows, and passes for an array until then."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    blocks: Callable[[Workers | None], Iterator[Block]]
+
+
+def open_array(array: Any, name: str = NAME) -> Matrix:
     array = array if hasattr(array, "dtype") else np.asarray(array)
     check_shape(name, array.shape)
     check_type(name, array.dtype)
-    return Matrix(name, array.shape[1], lambda _: _blocks(_row_parts(array, name)))
+    if isinstance(array, LazyCounts):
+        return Matrix(name, array.shape[1], array.blocks)
+    return Matrix(name, array.shape[1], lambda _: blocks_of(row_parts(array, name)))
 
 
-def _row_parts(array: Any, name: str) -> Iterator[Any]:
+def is_dask_array(array: Any) -> bool:
+    return hasattr(array, "to_delayed") and hasattr(array, "numblocks")
+
+
+def row_parts(array: Any, name: str = NAME) -> Iterator[Any]:
     """Runs of whole rows as SciPy CSR. A Dask array is computed one row of chunks at a time."""
-    if hasattr(array, "to_delayed"):
+    if is_dask_array(array):
         import dask
 
-        for chunks in array.to_delayed():
-            yield sp.hstack([_as_csr(chunk, name) for chunk in dask.compute(*chunks)], format="csr")
+        yield from (side_by_side(dask.compute(*chunks), name) for chunks in array.to_delayed())
     elif isinstance(array, np.ndarray):
         step = max(1, _DENSE_CELLS // max(1, array.shape[1]))
         yield from (_as_csr(array[at : at + step], name) for at in range(0, len(array), step))
     else:
         yield _as_csr(array, name)
+
+
+def side_by_side(chunks: Sequence[Any], name: str = NAME) -> Any:
+    """One row of a Dask array's chunks as SciPy CSR."""
+    return sp.hstack([_as_csr(chunk, name) for chunk in chunks], format="csr")
 
 
 def _as_csr(array: Any, name: str) -> Any:
@@ -51,7 +73,7 @@ def _as_csr(array: Any, name: str) -> Any:
     return sp.csr_array(array if array.format == "csr" else array.astype(np.float64))
 
 
-def _blocks(parts: Iterable[Any]) -> Iterator[Block]:
+def blocks_of(parts: Iterable[Any]) -> Iterator[Block]:
     for window in _windows(parts):
         yield from cut_rows(window.indptr, window.indices, window.data)
 

@@ -66,3 +66,26 @@ class EvaluateSettings(Settings):
     given: tuple[str, ...] = option(
         (), "a field that codes are made from (default: the words)", metavar="F"
     )
+
+
+@dataclass(frozen=True)
+class QuerySettings(Settings):
+    """What to search for, where it is not a text."""
+
+    like: str | None = option(None, "find documents like the one with this id", metavar="ID")
+    topic: str | None = option(None, "find the best documents of this id or name", metavar="K")
+    word: str | None = option(None, "find words near this one; needs no corpus", metavar="W")
+    top: int = option(10, "how many to find", metavar="N", least=1)
+
+    @property
+    def given(self) -> int:
+        return sum(value is not None for value in (self.like, self.topic, self.word))
+
+
+@dataclass(frozen=True)
+class IndexSettings(Settings):
+    index: str | None = option(
+        None,
+        "keep the corpus's codes here for the next search; made or refreshed when need be",
+        metavar="PATH",
+    )

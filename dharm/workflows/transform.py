@@ -16,6 +16,7 @@ from dharm.parallel.worker import single_threaded
 from dharm.store.codes import write_codes
 from dharm.store.locations import Location
 from dharm.trained import Coder
+from dharm.workflows.adapting import adapted
 from dharm.workflows.models import Model, as_model, blocks_named, input_for, seconds_for
 from dharm.workflows.settings import TransformSettings
 from dharm.workflows.sources import Inputs, Piece
@@ -47,6 +48,7 @@ def transform(
     output = None if output is None else os.fspath(output)
     suffix = None if output is None else check_file_output(output, SUFFIXES, overwrite)
     trained = as_model(model)
+    inputs, options = adapted(inputs, options, len(trained.words))
     given = blocks_named(
         trained, TransformSettings(given=options.get("given", ())).given, "--given"
     )

@@ -1,0 +1,54 @@
+"""The examples that end each command's help."""
+
+EXAMPLES = {
+    "dharm": [
+        "demo",
+        "train news.csv -o model --topics 30",
+        "topics model",
+        'search model news.csv "rising sea levels"',
+        "report model -o report.html",
+        "transform model more.csv -o codes.parquet",
+        "train --help",
+    ],
+    "demo": ["demo", "demo -o model"],
+    "ingest": [
+        "ingest news.jsonl -o corpus",
+        "ingest 'exports/*.csv' -o corpus --text title --text body --category section --time date",
+        "ingest today.csv -o corpus --append",
+    ],
+    "train": [
+        "train news.csv -o model --topics 30",
+        "train news.csv -o model --text title --text body --category section --predict section",
+        "train corpus -o model --scheduler tcp://head:8786 --resume",
+    ],
+    "topics": ["topics model --words 15", "topics model --json"],
+    "profile": ['profile model authors "Ada Lovelace"', "profile model date --json"],
+    "transform": [
+        "transform model corpus -o codes.npy",
+        "transform model more.csv -o shares.csv --kind shares",
+    ],
+    "predict": [
+        "predict model more.csv --field section -o sections.csv",
+        "predict model corpus --field authors --top 5 -o authors.parquet",
+    ],
+    "search": [
+        'search model news.csv "rising sea levels"',
+        "search model corpus --like 1042 --top 20 --index corpus.index",
+        "search model corpus --topic 7 --json",
+        "search model --word election",
+    ],
+    "evaluate": ["evaluate model later.csv", "evaluate model test --index corpus --by section"],
+    "report": ["report model -o report.html --title 'News, spring'"],
+    "export": ["export corpus -o counts.mtx", "export corpus -o authors.npz --field authors"],
+    "info": ["info corpus", "info model --json"],
+    "completion": [
+        "completion bash > ~/.local/share/bash-completion/completions/dharm",
+        'completion zsh > "${fpath[1]}/_dharm"',
+        "completion fish > ~/.config/fish/completions/dharm.fish",
+    ],
+}
+
+
+def epilog(command: str) -> str | None:
+    lines = [f"  dharm {example}" for example in EXAMPLES.get(command, ())]
+    return "\n".join(["examples:", *lines]) if lines else None

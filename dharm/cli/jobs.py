@@ -1,0 +1,128 @@
+"""The commands of a scheduled job. Each imports only what it needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dharm.cli import printing
+from dharm.jobs.summary import change_lines, version_lines
+
+Facts = dict[str, Any]
+
+HELD_BACK = 3
+LISTED_FILES = 3
+
+
+def run(as_json: bool = False, **options: Any) -> int:
+    from dharm.jobs.round import run
+
+    result = run(**options)
+    printing.as_json(result) if as_json else printing.lines(_round_lines(result))
+    if result["outcome"] in ("held back", "set aside"):
+        return HELD_BACK
+    return 2 if result["unreadable"] else 0
+
+
+def _round_lines(result: Facts) -> Iterator[str]:
+    if result["outcome"] == "dry run":
+        yield from _preview_lines(result)
+    elif result["version"]:
+        yield from version_lines(result["version"], result["changes"])
+    if result["aside"]:
+        yield from [""] if result["version"] else []
+        yield "Set aside, until `dharm accept` or `dharm drop`"
+        yield from _batch_lines(result["aside"])
+
+
+def _preview_lines(result: Facts) -> Iterator[str]:
+    for file in result["files"]:
+        yield f"would read {file['file']}" + (", which has changed" if file["changed"] else "")
+    yield from (f"would leave {name}, which is being written" for name in result["unfinished"])
+    yield from (f"would take in batch {batch['batch']}" for batch in result["batches"])
+    if not result["trains"]:
+        yield "would only refresh the exports" if result["exports"] else "would do nothing"
+    elif result["live"]:
+        yield f"would train a candidate, and judge it against version {result['live']}"
+    else:
+        yield "would train the first version"
+
+
+def _batch_lines(batches: list[Facts]) -> Iterator[str]:
+    yield f"{'batch':>5}  {'state':<8}{'documents':>10}{'new':>10}  files"
+    for batch in batches:
+        files, more = batch["files"][:LISTED_FILES], len(batch["files"]) - LISTED_FILES
+        names = ", ".join(files) + (f" and {more:,} more" if more > 0 else "")
+        counts = f"{batch['documents']:>10,}{batch['new']:>10,}"
+        yield f"{batch['batch']:>5}  {batch['state']:<8}{counts}  {names}"
+        if batch["reason"]:
+            yield f"{'':>7}because {batch['reason']}"
+
+
+def versions(home: str, as_json: bool = False) -> None:
+    from dharm.jobs.versions import versions
+
+    found = versions(home)
+    printing.as_json(found) if as_json else printing.lines(_version_lines(found))
+
+
+def _version_lines(entries: list[Facts]) -> Iterator[str]:
+    yield f"{'version':>7}  {'made (UTC)':<17}{'documents':>11}{'added':>10}{'topics':>7}  status"
+    for entry in entries:
+        data, made = entry["data"], entry["time"][:16].replace("T", " ")
+        status = "live" if entry["live"] else entry["status"]
+        status += ", pruned" if entry["path"] is None and status != "failed" else ""
+        counts = f"{data['documents']:>11,}{data['added']:>10,}{entry.get('topics', ''):>7}"
+        yield f"{entry['version']:>7}  {made:<17}{counts}  {status}"
+        yield from (f"{'':>9}held back because {reason}" for reason in entry["reasons"])
+
+
+def compare(as_json: bool = False, **options: Any) -> None:
+    from dharm.jobs.versions import compare
+
+    changes = compare(**options)
+    title = f"from version {changes['previous']} to version {changes['version']}"
+    printing.as_json(changes) if as_json else printing.lines([title, *change_lines(changes)])
+
+
+def promote(home: str, version: int) -> None:
+    from dharm.jobs.versions import promote
+
+    promote(home, version)
+
+
+def rollback(home: str) -> None:
+    from dharm.jobs.versions import rollback
+
+    rollback(home)
+
+
+def prune(**options: Any) -> None:
+    from dharm.jobs.versions import prune
+
+    prune(**options)
+
+
+def batches(home: str, as_json: bool = False) -> None:
+    from dharm.jobs.curation import batches
+
+    found = batches(home)
+    printing.as_json(found) if as_json else printing.lines(_batch_lines(found))
+
+
+def accept(home: str, batch: int) -> None:
+    from dharm.jobs.curation import accept
+
+    accept(home, batch)
+
+
+def drop(home: str, batch: int) -> None:
+    from dharm.jobs.curation import drop
+
+    drop(home, batch)
+
+
+def delete(corpus: str, ids: list[str], listed: str | None = None, **options: Any) -> None:
+    from dharm.formats.files import InputFile
+    from dharm.jobs.curation import delete
+
+    lines = InputFile(listed).lines() if listed else ()
+    delete(corpus, [*ids, *filter(None, (line.strip() for line in lines))], **options)

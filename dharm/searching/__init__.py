@@ -1,0 +1,1 @@
+"""Rank documents and words by the cosine of their codes."""

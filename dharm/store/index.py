@@ -1,0 +1,100 @@
+"""A corpus's codes for search, stamped with the model and the corpus that they came from.
+
+Each shard of the corpus has a part, which a worker writes. docs/using.md describes the layout.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from dharm.errors import InputError
+from dharm.model.rows import Floats
+from dharm.store.arrays import checksum_of, read_arrays, read_known, write_arrays
+from dharm.store.locations import Location, join, read_file
+from dharm.store.staging import create_group, open_store, staged
+from dharm.trained import TopicModel
+
+_REMEDY = "an index can be made again from its model and corpus"
+
+
+class Stamp(NamedTuple):
+    """The identities of what an index was made from."""
+
+    model: str
+    corpus: str
+
+
+class Part(NamedTuple):
+    """A run of coded documents."""
+
+    codes: Floats  # (documents, topics) of length 1, or zeros where no word is known
+    ids: pa.Array
+    snippets: pa.Array  # empty strings where none was kept
+
+
+class PartInfo(NamedTuple):
+    documents: int
+    checksum: str
+
+
+@dataclass(frozen=True)
+class StoredIndex:
+    content: str
+    stamp: Stamp
+    listed: tuple[PartInfo, ...]
+
+    def parts(self) -> Iterator[Part]:
+        for number, info in enumerate(self.listed):
+            path = _part_path(self.content, number)
+            yield Part(**read_known(path, Part._fields, info.checksum, remedy=_REMEDY))
+
+
+def model_identity(model: TopicModel) -> str:
+    """A checksum of all that a code depends on. Topics' names and the version are no part of it."""
+    coder, topics = model.coder(), model.layout.topics
+    digest = xxhash.xxh3_64(np.ascontiguousarray(coder.table[:, :topics], "<f4").data)
+    for array in (coder.axes.code_directions, coder.axes.code_offset) if coder.axes else ():
+        digest.update(np.ascontiguousarray(array, "<f4").data)
+    fields = [
+        [lexicon.name, lexicon.kind, lexicon.terms.to_pylist()]
+        for lexicon in (model.features.lexicons[b] for b in coder.given)
+    ]
+    return checksum_of([digest.hexdigest(), topics, model.features.weighting, fields])
+
+
+@contextlib.contextmanager
+def new_index(location: Location) -> Iterator[str]:
+    """A place for `write_part` and `write_manifest`. It then replaces any index at `location`."""
+    with staged(location, "index", overwrite=True) as content:
+        create_group(join(content, "parts"))
+        yield content
+
+
+def write_part(content: str, number: int, part: Part) -> PartInfo:
+    if read_file(join(content, "parts/zarr.json")) is None:
+        raise InputError(
+            f"a worker does not see {content}, where the index is being written; "
+            "choose a place that all workers share, such as a network folder or an s3:// URL"
+        )
+    return PartInfo(len(part.ids), write_arrays(_part_path(content, number), part._asdict()))
+
+
+def write_manifest(content: str, stamp: Stamp, listed: Sequence[PartInfo]) -> None:
+    facts = {**stamp._asdict(), "parts": [info._asdict() for info in listed]}
+    write_arrays(join(content, "manifest"), {}, facts)
+
+
+def open_index(location: Location) -> StoredIndex:
+    content = open_store(location, "index")
+    _, facts = read_arrays(join(content, "manifest"), remedy=_REMEDY)
+    listed = tuple(PartInfo(**info) for info in facts["parts"])
+    return StoredIndex(content, Stamp(facts["model"], facts["corpus"]), listed)
+
+
+def _part_path(content: str, number: int) -> str:
+    return join(content, f"parts/{number:06d}")
