@@ -137,16 +137,16 @@ def _key(words: Keys, start: int, size: int) -> tuple[np.uint64, np.uint64]:
     return low & _MASKS[length, 0], high & _MASKS[length, 1]
 
 
-def expanded(tokens: Sequences, words: Sequences) -> Sequences:
-    """Each token replaced by its row of `words`."""
-    return Sequences(
-        *_expand(*map(_plain, (tokens.indptr, tokens.ids, words.indptr, words.ids))), words.terms
-    )
+def expanded(tokens: Sequences, words: Sequences, gaps: bool) -> Sequences:
+    """Each token replaced by its row of `words`. Gaps stay only if asked for."""
+    arrays = map(_plain, (tokens.indptr, tokens.ids, words.indptr, words.ids))
+    indptr, ids = _expand(*arrays, gaps)
+    return Sequences(indptr, ids, words.terms)
 
 
 @kernel
 def _expand(
-    indptr: Offsets, tokens: Indices, starts: Offsets, words: Indices
+    indptr: Offsets, tokens: Indices, starts: Offsets, words: Indices, gaps: bool
 ) -> tuple[Offsets, Indices]:
     total = 0
     for token in tokens:
@@ -155,14 +155,11 @@ def _expand(
     new_indptr[0] = 0
     for row in range(len(indptr) - 1):
         for token in tokens[indptr[row] : indptr[row + 1]]:
-            start, stop = starts[np.uint64(token)], starts[np.uint64(token + 1)]
-            ids[np.uint64(written)] = words[np.uint64(start)]
-            if stop - start > 1:
-                for place in range(1, stop - start):
-                    ids[written + place] = words[start + place]
-            written += stop - start
+            for place in range(starts[np.uint64(token)], starts[np.uint64(token + 1)]):
+                ids[np.uint64(written)] = word = words[np.uint64(place)]
+                written += gaps | (word >= 0)
         new_indptr[row + 1] = written
-    return new_indptr, ids
+    return new_indptr, ids[:written]
 
 
 def counted(sequences: Sequences, columns: Indices, terms: pa.Array) -> Counts:

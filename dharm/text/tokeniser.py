@@ -24,7 +24,7 @@ from dharm.text.stems import readable_stems
 from dharm.text.vocabulary import Vocabulary
 from dharm.text.words import GAP, LONGEST_WORD, split_words
 
-COMPILED_FROM = 200_000  # characters; less is read before Numba has loaded
+COMPILED_FROM = 1_000_000  # characters; less is read before Numba has loaded
 _ALWAYS_STORED = ("stop_words", "min_length", "digits")
 
 
@@ -71,7 +71,7 @@ class Tokeniser:
         return count_entries(len(texts), sequences.rows[found >= 0], found[found >= 0], terms)
 
     def sequences(self, texts: Sequence[str], gaps: bool) -> Sequences:
-        """The terms before phrases are joined. Without `gaps`, punctuation may leave no trace."""
+        """The terms before phrases are joined. Without `gaps`, some gaps may be missing."""
         if self.tokenised or not _is_much(texts):
             words = Sequences.of([self._words(text) for text in texts])
             return words.renamed(self.terms_for(words.terms))
@@ -79,7 +79,7 @@ class Tokeniser:
 
         tokens = raw_tokens(texts, self.digits, gaps)
         words = self._words_of(tokens.terms)
-        return expanded(tokens, words.renamed(self.terms_for(words.terms)))
+        return expanded(tokens, words.renamed(self.terms_for(words.terms)), gaps)
 
     def terms_for(self, words: pa.Array) -> pa.Array:
         """The term that each word counts as: a gap for a stop word."""
@@ -111,11 +111,11 @@ class Tokeniser:
         return [term if len(term) >= self.min_length else GAP for term in terms]
 
     def _words_of(self, tokens: pa.Array) -> Sequences:
-        """A row for each distinct raw token, with at least one word or gap. Terms may repeat."""
+        """A row for each distinct raw token, with its words and gaps. Terms may repeat."""
         plain = pc.ascii_is_alnum(tokens).to_numpy(zero_copy_only=False)
         lengths = pc.binary_length(tokens).to_numpy()
         fitting = plain & (lengths >= self.min_length) & (lengths <= LONGEST_WORD)
-        others = Sequences.of([self._words(t) or [GAP] for t in tokens.filter(~plain).to_pylist()])
+        others = Sequences.of([self._words(t) for t in tokens.filter(~plain).to_pylist()])
         sizes = np.ones(len(tokens), np.int64)
         sizes[~plain] = np.diff(others.indptr)
         ids = np.repeat(np.where(fitting, np.cumsum(fitting, dtype=np.int32) - 1, -1), sizes)
