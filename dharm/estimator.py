@@ -105,7 +105,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         options = (self.options or {}) | {k: v for k, v in named.items() if v is not None}
         with _parameter_names():
             build({"kind": self.kind}, TransformSettings)
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if is_frame(X):
                 options = {"vocab": words_of_frame(X), **options}
             inputs = self._counts(X, reset=True) if _is_in_memory(X) else X

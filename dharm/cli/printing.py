@@ -41,7 +41,7 @@ def profiles(described: list[Facts], known: list[Facts]) -> None:
 
 def hits(found: list[Facts]) -> None:
     """A line for each document or word. On a terminal, snippets are cut to its width."""
-    names = [hit.get("id", hit.get("word", "")) for hit in found]
+    names = [hit["id" if "id" in hit else "word"] for hit in found]
     width = min(max(map(len, names), default=0), ID_WIDTH)
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     for name, hit in zip(names, found, strict=True):

@@ -25,7 +25,8 @@ class CodedDocuments:
         if documents is None:
             parts = list(parts)
             documents = sum(len(part.ids) for part in parts)
-        self._codes = np.empty((documents, topics), np.float32)
+        # BLAS multiplies a few long columns by a vector twice as fast as many short rows.
+        self._codes = np.empty((documents, topics), np.float32, order="F")
         ids, snippets, start = [], [], 0
         for part in parts:
             self._codes[start : start + len(part.ids)] = part.codes

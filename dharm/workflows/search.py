@@ -1,5 +1,6 @@
 """Find the documents nearest to a text, a document or a topic, and the words nearest to a word."""
 
+import dataclasses
 import difflib
 import functools
 import logging
@@ -47,9 +48,7 @@ def search(
     In place of a text give `like=ID`, `topic=K` or `word=W`. The last needs no inputs, and gives
     `word` and `score`. The other options are those of `dharm search`.
     """
-    asked = {
-        name: options.pop(name) for name in ("like", "topic", "word", "top") if name in options
-    }
+    asked = {f.name: options.pop(f.name, None) for f in dataclasses.fields(QuerySettings)}
     settings, home = _query_settings(asked), _home_of(model)
     if home and isinstance(inputs, str) and query is None and not settings.given:
         inputs, query = None, inputs
@@ -113,7 +112,8 @@ class Searcher:
 def _query_settings(asked: dict[str, Any]) -> QuerySettings:
     """An id is text, though in Python a number is the natural way to give some."""
     whole = [n for n in ("like", "topic") if isinstance(asked.get(n), numbers.Integral)]
-    return QuerySettings(**asked | {name: str(asked[name]) for name in whole})
+    (settings,) = build(asked | {name: str(asked[name]) for name in whole}, QuerySettings)
+    return settings
 
 
 def _check_one(query: Any, settings: QuerySettings) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dharm.options import Settings, option
 
 # What `IngestSettings` may still change when a model reads new input.
-READING_OPTIONS = ("text", "id", "vocab", "format", "encoding", "date_order")
+READING_OPTIONS = ("text", "id", "vocab", "format", "sheet", "ids_from", "encoding", "date_order")
 ATTRIBUTE_OPTIONS = ("category", "tags", "time")  # `evaluate` takes these too.
 
 
