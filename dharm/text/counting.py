@@ -1,5 +1,6 @@
 """Build `Counts` from loose entries, and hash what they hold."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from dharm.documents import Counts
 
-_BLOCK = 1 << 14  # entries; the steps of a hash then stay within the cache
+COMPILED_FROM = 100_000  # entries
 
 
 def count_entries(
@@ -73,13 +74,15 @@ def content_hash(word_fields: Iterable[Counts]) -> NDArray[np.uint64]:
 
 
 def _row_sums(counts: Counts) -> NDArray[np.uint64]:
-    hashes, bits = hash_strings(counts.terms), counts.data.view(np.uint32)
-    running = np.zeros(len(bits) + 1, np.uint64)
-    for start in range(0, len(bits), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        entries = _mix(hashes.take(counts.indices[block]) + bits[block])
-        entries[:1] += running[start]
-        np.cumsum(entries, out=running[1:][block])
+    hashes = hash_strings(counts.terms)
+    # The kernel is several times faster, but not worth the loading of Numba.
+    if len(counts.data) >= COMPILED_FROM and "numba" in sys.modules:
+        from dharm.text.scanning import row_hashes
+
+        return row_hashes(counts, hashes)
+    entries = _mix(hashes[counts.indices] + counts.data.view(np.uint32))
+    running = np.zeros(len(entries) + 1, np.uint64)
+    np.cumsum(entries, out=running[1:])
     return np.diff(running[counts.indptr])
 
 

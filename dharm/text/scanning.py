@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -103,7 +104,7 @@ def _scan(
             if token < 0:
                 if distinct == len(keys):
                     return -1
-                token, slots[slot & last] = distinct, distinct
+                token, slots[slot & last] = np.int64(distinct), distinct
                 keys[token, 0], keys[token, 1], ends[token + 1] = low, high, ends[token] + size
                 for place in range(size):
                     spelt[ends[token] + place] = line[start + place]
@@ -206,6 +207,25 @@ def _count(
     return starts, indices, data, used
 
 
-def _plain(array: np.ndarray) -> np.ndarray:
+def row_hashes(counts: Counts, hashes: Keys) -> Keys:
+    """The sums behind `content_hash`, from the hash of each term."""
+    return _sum_hashes(
+        *map(_plain, (counts.indptr, counts.indices, counts.data.view(np.uint32), hashes))
+    )
+
+
+@kernel
+def _sum_hashes(indptr: Offsets, indices: Indices, bits: NDArray[np.uint32], hashes: Keys) -> Keys:
+    sums = np.zeros(len(indptr) - 1, np.uint64)
+    for row in range(len(sums)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            value = hashes[np.uint64(indices[entry])] + np.uint64(bits[entry]) + _MIXER
+            value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+            value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+            sums[row] += value ^ value >> np.uint64(31)
+    return sums
+
+
+def _plain(array: Any) -> Any:
     """Numba would compile a kernel again for an array that Arrow has made read-only."""
     return np.require(array, requirements=("C", "W"))

@@ -1,7 +1,10 @@
+from unittest import mock
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from dharm.text import counting, scanning
 from dharm.text.counting import content_hash, count_entries, pool_counts
 from dharm.text.distinct import DistinctCounter
 from dharm.text.tokeniser import Tokeniser
@@ -48,3 +51,12 @@ def test_distinct_hashes_are_counted_in_memory_and_on_disk(capacity):
         for some in np.split(hashes, 10):
             counter.add(some)
         assert counter.count() == len(set(hashes.tolist()))
+
+
+def test_the_compiled_hash_is_the_plain_one(monkeypatch):
+    counts = count(["a b b", "", "c a 7 c c"])
+    plain = content_hash([counts])
+    monkeypatch.setattr(counting, "COMPILED_FROM", 0)
+    with mock.patch.object(scanning, "row_hashes", wraps=scanning.row_hashes) as compiled:
+        assert content_hash([counts]).tolist() == plain.tolist()
+    compiled.assert_called_once()
