@@ -174,7 +174,8 @@ class InputFile:
         if _wide_encoding(head) or (self.encoding and len("aa".encode(self.encoding)) > 2):
             return False
         controls = len(head) - len(head.translate(None, bytes([*range(9), *range(14, 26)])))
-        return head.startswith(b"%PDF-") or controls > len(head) / 100
+        strays = min(2, len(head) / 16)  # Exports of fixed width leave a NUL in a text.
+        return head.startswith(b"%PDF-") or controls > max(strays, len(head) / 100)
 
     def lines(self) -> Iterator[str]:
         """Every line, without its end."""

@@ -10,6 +10,10 @@ from dharm.formats.files import LONGEST_RECORD, InputFile, check_size
 from dharm.formats.jsonl import DECODER
 
 _SPACE = re.compile(r"\s*")
+_STRING = r'\s*+"(?:[^"\\]++|\\.)*+"\s*+'
+_SCALAR = rf"(?:{_STRING}|\s*+[-+.\w]++\s*+)"
+# From one value of a list or an object to a later one, over those that have nothing inside.
+_SCALARS = {"[": re.compile(rf"(?:{_SCALAR},)*+"), "{": re.compile(rf"(?:{_SCALAR},{_STRING}:)*+")}
 _MARGIN = 12  # So near the end of what has been read, a number or an escape may be incomplete.
 
 
@@ -22,8 +26,7 @@ class Scanner:
     def peek(self) -> str:
         """The next character that is no space, or "" at the end."""
         while True:
-            space = _SPACE.match(self._text, self._at)
-            self._at = space.end() if space else self._at
+            self._advance(_SPACE)
             if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
@@ -62,6 +65,8 @@ class Scanner:
             return self.take()[0]
         first: dict[str | None, Any] = {}
         for key in self.entries():
+            if first:
+                self._advance(_SCALARS[opening])
             value = self.take()[0]
             first = first or {key: value}
         return first if opening == "{" else list(first.values())
@@ -73,6 +78,10 @@ class Scanner:
     def fault(self, cause: str) -> InputError:
         line, column = self._place()
         return InputError(f"{self._file}, line {line}, column {column + 1}: {cause}")
+
+    def _advance(self, pattern: re.Pattern[str]) -> None:
+        if match := pattern.match(self._text, self._at):
+            self._at = match.end()
 
     def _key(self) -> str:
         if self.peek() != '"':
@@ -89,7 +98,9 @@ class Scanner:
         return sign
 
     def _invalid(self, cause: str) -> InputError:
-        return self.fault(f"this is not valid JSON ({cause}); the file may be cut off")
+        at_end = self._at + _MARGIN > len(self._text) or cause.startswith("Unterminated")
+        advice = "mend it, or see whether the file is cut off" if at_end else "mend it there"
+        return self.fault(f"this is not valid JSON ({cause}); {advice}")
 
     def _place(self) -> tuple[int, int]:
         last_break = self._text.rfind("\n", 0, self._at)

@@ -1,6 +1,7 @@
 """Parquet, in small batches of the columns that are needed. Workers take whole row groups."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -102,13 +103,9 @@ def _batches(
     file: InputFile, stream: Any, facts: Any, group: int, names: list[str]
 ) -> Iterator[pa.RecordBatch]:
     """Batches of a bounded size, though a dictionary may repeat one long text in every row."""
-    about = facts.row_group(group)
-    chunks = (about.column(column) for column in range(about.num_columns))
-    row_bytes, listed = 1, []
-    for chunk in chunks:
-        path = chunk.path_in_schema
-        if not any(path == name or path.startswith(name + ".") for name in names):
-            continue
+    about, row_bytes, listed = facts.row_group(group), 1, []
+    for column, path in _checked_chunks(facts, group, names).items():
+        chunk = about.column(column)
         unpacked = chunk.total_uncompressed_size + 8 * (chunk.num_values - about.num_rows)
         check_growth(f"{file}, column {path!r}", chunk.total_compressed_size, unpacked, _WAY_OUT)
         row_bytes += unpacked // max(1, about.num_rows)
@@ -121,9 +118,41 @@ def _batches(
     return _reader(stream, facts, listed).iter_batches(rows, [group], names, use_threads=False)
 
 
+class _Enough(Exception):
+    pass
+
+
+class _Unreadable(io.RawIOBase):
+    """Stands for a huge file, and stops whoever begins to read it."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return 1 << 62
+
+    def read(self, size: int = -1) -> bytes:
+        raise _Enough
+
+
+def _checked_chunks(facts: Any, group: int, names: list[str]) -> dict[int, str]:
+    """The paths of the stored columns that make up `names`, by their numbers.
+
+    Arrow aborts the process if Python asks about a chunk whose entry in the footer is damaged.
+    Its reader raises an error for the same fault, so it sees the entries first, and no data.
+    """
+    paths = (facts.schema.column(column).path for column in range(facts.num_columns))
+    starts = tuple(name + "." for name in names)
+    chunks = {n: path for n, path in enumerate(paths) if path in names or path.startswith(starts)}
+    reader = _reader(_Unreadable(), facts).reader
+    with contextlib.suppress(_Enough):
+        next(reader.iter_batches(1, [group], list(chunks), use_threads=False), None)
+    return chunks
+
+
 def _longest_value(stream: Any, facts: Any, group: int, name: str) -> int:
     batches = _reader(stream, facts, [name]).iter_batches(1, [group], [name], use_threads=False)
-    column = next((batch.column(0) for batch in batches), None)
+    column: Any = next((batch.column(0) for batch in batches), None)
     return int(_sizes(column.dictionary).max(initial=0)) if hasattr(column, "dictionary") else 0
 
 

@@ -60,6 +60,8 @@ def refined(file: InputFile, chosen: str, schema: Schema, text_named: bool) -> s
     """The dialect, where the first lines tell several apart."""
     if chosen == "json":
         return "jsonl" if _is_json_lines(file) else "json"
+    if chosen == "jsonl" and not file.format and next(file.texts(), "").lstrip().startswith("["):
+        return "json"
     if chosen == "tsv" and not (file.format or text_named) and _is_mallet(_head(file), schema):
         return _announced(file, "mallet")
     if chosen == "svmlight" and _has_named_words(_head(file)):

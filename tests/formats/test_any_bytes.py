@@ -79,6 +79,13 @@ def test_a_sound_file_with_a_few_changes(write, name, edits, has_suffix):
     assert_read_or_refused(write(name if has_suffix else "a", bytes(content)), **options)
 
 
+def test_any_byte_of_a_parquet_footer(write):
+    """Arrow ends the process at some of these, unless it is asked in the right order."""
+    content = parquet({"text": ["a"], "title": [["b"]]}, store_schema=False)
+    for place in range(len(content) - int.from_bytes(content[-8:-4], "little") - 8, len(content)):
+        assert_read_or_refused(write("a.parquet", content[:place] + b"\t" + content[place + 1 :]))
+
+
 @fuzz
 @given(st.lists(st.sampled_from(SCRAPS), max_size=20).map(b"".join) | st.binary(max_size=40))
 @pytest.mark.parametrize("suffix", ["", ".json", ".uci", ".ldac", ".svm", ".vw", ".mallet", ".low"])

@@ -68,6 +68,8 @@ def test_ways_of_saving(write, name, text, how):
         ("a.tsv", 'id\ttext\n007\t"Café\ncrème"\n1e5\tnull nan\nNA\t\n'),
         ("a.txt", "id\ttext\n007\tCafé, crème\n1e5\tnull nan\nNA\t\n"),
         ("a.data", JSONL),
+        ("a.jsonl", "[" + JSONL.strip().replace("\n", ",\n") + "]"),
+        ("a.csv", CSV.replace("nan", "nan\0")),
     ],
 )
 def test_shapes_of_tables(write, name, text):
@@ -174,7 +176,7 @@ REFUSED = {
     "late bad byte": ("a.txt", b"word\n" * 300_000 + b"\xe9.", {}, "line 300001: byte 0xe9"),
     "cut gzip": ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-9], {}, "cut off or damaged"),
     "cut JSON": ("a.jsonl", JSONL[:-6], {}, "line 3: this is not valid JSON"),
-    "JSON list": ("a.jsonl", '[{"text": "a"}]', {}, "line 1: .*--format json"),
+    "JSON list": ("a.jsonl", '[{"text": "a"}]', {"format": "jsonl"}, "line 1: .*--format json"),
     "deep JSON": ("a.jsonl", '{"text":' + "[" * 500_000, {}, "nested too deeply"),
     "object": ("a.jsonl", '{"text": {"a": 1}}', {}, "line 1: in 'text', there is an object"),
     "list": ("a.jsonl", '{"text": "", "x": [1, 2]}', {"category": "x"}, "--tags"),
