@@ -20,6 +20,7 @@ READABLE = "dharm reads CSV, TSV, JSON, Parquet, xlsx, plain text and counts fro
 BINARY_FORMATS = ("npz", "parquet", "xlsx")
 
 _HEAD_LINES = 200
+_BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte-order marks and space, in any encoding
 _PROSE_SUFFIXES = (".txt", ".text", ".md")
 _NAMES = {
     "uci": "UCI bag-of-words",
@@ -60,7 +61,7 @@ def refined(file: InputFile, chosen: str, schema: Schema, text_named: bool) -> s
     """The dialect, where the first lines tell several apart."""
     if chosen == "json":
         return "jsonl" if _is_json_lines(file) else "json"
-    if chosen == "jsonl" and not file.format and next(file.texts(), "").lstrip().startswith("["):
+    if chosen == "jsonl" and not file.format and file.head().lstrip(_BEFORE_TEXT).startswith(b"["):
         return "json"
     if chosen == "tsv" and not (file.format or text_named) and _is_mallet(_head(file), schema):
         return _announced(file, "mallet")
