@@ -13,9 +13,13 @@ from dharm.version import __version__
 if TYPE_CHECKING:
     from dharm.api import demo, evaluate, ingest, load, predict, train
     from dharm.estimator import Harmonium
+    from dharm.jobs.curation import accept, batches, delete, drop
+    from dharm.jobs.round import run
+    from dharm.jobs.versions import compare, promote, prune, rollback, versions
     from dharm.workflows.as_array import as_array
     from dharm.workflows.describe import info, profile, topics
     from dharm.workflows.export import export
+    from dharm.workflows.naming import name
     from dharm.workflows.report import report
     from dharm.workflows.search import Searcher, search
     from dharm.workflows.transform import transform
@@ -23,20 +27,31 @@ if TYPE_CHECKING:
 _HOMES = {
     "Harmonium": "estimator",
     "Searcher": "workflows.search",
+    "accept": "jobs.curation",
     "as_array": "workflows.as_array",
+    "batches": "jobs.curation",
+    "compare": "jobs.versions",
+    "delete": "jobs.curation",
     "demo": "api",
+    "drop": "jobs.curation",
     "evaluate": "api",
     "export": "workflows.export",
     "info": "workflows.describe",
     "ingest": "api",
     "load": "api",
+    "name": "workflows.naming",
     "predict": "api",
     "profile": "workflows.describe",
+    "promote": "jobs.versions",
+    "prune": "jobs.versions",
     "report": "workflows.report",
+    "rollback": "jobs.versions",
+    "run": "jobs.round",
     "search": "workflows.search",
     "topics": "workflows.describe",
     "train": "api",
     "transform": "workflows.transform",
+    "versions": "jobs.versions",
 }
 
 __all__ = [
@@ -46,20 +61,31 @@ __all__ = [
     "InputError",
     "Searcher",
     "__version__",
+    "accept",
     "as_array",
+    "batches",
+    "compare",
+    "delete",
     "demo",
+    "drop",
     "evaluate",
     "export",
     "info",
     "ingest",
     "load",
+    "name",
     "predict",
     "profile",
+    "promote",
+    "prune",
     "report",
+    "rollback",
+    "run",
     "search",
     "topics",
     "train",
     "transform",
+    "versions",
 ]
 
 

@@ -9,6 +9,14 @@ class InputError(DharmError, ValueError):
     """A wrong option, or input that is missing, damaged or ambiguous. The command line exits 2."""
 
 
+class NoSuchFile(InputError):
+    """A path or a pattern matches nothing."""
+
+
+class NoDocuments(InputError):
+    """The input is whole, but holds no record."""
+
+
 class Overtaken(DharmError):
     """Another run changed a store first, and this one has left it as that run did."""
 

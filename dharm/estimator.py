@@ -25,6 +25,7 @@ from dharm.workflows.adapting import adapted, is_frame, is_stream, word_list, wo
 from dharm.workflows.describe import topics
 from dharm.workflows.evaluate import evaluate
 from dharm.workflows.matrix_codes import canonical, chunk_codes, matrix_codes
+from dharm.workflows.partial import documents_of, go_on, remembered
 from dharm.workflows.settings import TransformSettings
 from dharm.workflows.sources import Inputs, documents_from_texts
 from dharm.workflows.topic_table import topic_table
@@ -63,6 +64,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     """
 
     _columns: list[str] | None  # The words of the input's columns, if they are not the model's.
+    _sample: Any  # Some rows that it was trained on, for `partial_fit` to go over again.
 
     def __init__(
         self,
@@ -97,6 +99,21 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         inputs = self._fit(X)
         return self.transform(inputs if is_stream(X) else X)
 
+    def partial_fit(self, X: Any, y: Any = None) -> "Harmonium":
+        """Go on training with more rows of counts. The topics keep their ids."""
+        if not _is_in_memory(X):
+            raise InputError("partial_fit takes a matrix in memory; `dharm run` retrains on files")
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        matrix, earlier = self._counts(X, reset=False), self._sample
+        words = self._columns or self._model.words.to_pylist()
+        if matrix.nnz:
+            self._adopt(go_on(self._model, earlier, matrix, words))
+            self._sample = remembered(earlier, matrix, documents_of(self._model))
+            if len(words) != self.n_features_in_:
+                self._expect_columns(len(words), words)
+        return self
+
     def _fit(self, X: Any) -> Inputs:
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
@@ -111,6 +128,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             inputs = self._counts(X, reset=True) if _is_in_memory(X) else X
             inputs, options = adapted(inputs, options)
             self._adopt(train(inputs, **options))
+        if scipy.sparse.issparse(inputs):
+            self._sample = remembered(None, inputs, inputs.shape[0])
         if hasattr(inputs, "shape") and inputs.shape[1] != self.n_features_in_:
             self._expect_columns(inputs.shape[1], options.get("vocab"))
         return inputs
@@ -235,7 +254,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _adopt(self, model: TopicModel) -> "Harmonium":
         self._model = model
-        self._columns = None
+        self._columns = self._sample = None
         self.n_features_in_ = len(model.words)
         return self
 

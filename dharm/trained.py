@@ -85,6 +85,21 @@ class TopicModel:
         """(topics,) each topic's share of the training documents."""
         return self.sizes / self.sizes.sum()
 
+    @property
+    def born(self) -> list[int]:
+        """For each topic, the version in which its id got its meaning."""
+        return list(self.record.get("born") or [1] * self.layout.topics)
+
+    def topic_key(self, k: int) -> str:
+        """The same in two versions as long as the id means the same."""
+        return f"{k}@{self.born[k]}"
+
+    def renamed(self, names: dict[str, str]) -> "TopicModel":
+        """`names` go by `topic_key`. An empty one takes a name away."""
+        keys = (f"{k}@{version}" for k, version in enumerate(self.born))
+        given = {k: names.get(key, self.names.get(k)) for k, key in enumerate(keys)}
+        return replace(self, names={k: name for k, name in given.items() if name})
+
     def block_named(self, name: str, option: str) -> int:
         names = [block.name for block in self.layout.blocks]
         for b, known in enumerate(names):
@@ -114,7 +129,8 @@ class TopicModel:
         if self.axes is None:
             return self.table[span, : self.layout.topics]
         rates, overall = self.word_rates(b)
-        return relevance(rates, overall[:, None])
+        # A lone topic has every document, so no word marks it out.
+        return rates if self.layout.topics == 1 else relevance(rates, overall[:, None])
 
     def content_scores(self) -> Floats:
         """The word scores of all content blocks, one block after another."""
@@ -125,6 +141,13 @@ class TopicModel:
         rows = np.concatenate([np.r_[self.layout.blocks[b].span] for b in self.layout.content])
         scores = self.content_scores()
         return np.stack([rows[largest(column.copy(), count)] for column in scores.T])
+
+    def content_terms(self) -> pa.Array:
+        """The terms of `content_scores`. With `--apart`, each carries its field's name."""
+        lexicons = [self.features.lexicons[b] for b in self.layout.content]
+        if len(lexicons) == 1:
+            return lexicons[0].terms
+        return pa.array([f"{x.name}:{term}" for x in lexicons for term in x.terms.to_pylist()])
 
     def word_rates(self, b: int) -> tuple[Floats, Floats]:
         """The share of documents that have each state: in each topic, and overall."""

@@ -97,3 +97,30 @@ def test_bad_input_is_refused(fitted):
         fitted.transform(-MATRIX)
     with pytest.raises(ValueError, match="expecting 400 features"):
         fitted.transform(MATRIX[:, :9])
+
+
+@pytest.mark.parametrize("first", [200, 3500])
+def test_partial_fit_learns_a_topic_that_comes_late_and_keeps_the_ids(first):
+    matrix, labels = planted.counts(first + 1500)
+    order = np.random.default_rng(0).permutation(len(labels))
+    early = order[:first][labels[order[:first]] > 0]
+    model = dharm.Harmonium(planted.TOPICS + 1, vocabulary=planted.WORDS).partial_fit(matrix[early])
+    test, _ = planted.counts(300, seed=1)
+    score, before = model.score(test), model.transform(test[100:])
+    for rows in np.split(order[first:], 3):
+        model.partial_fit(matrix[rows])
+    assert model.score(test) > score + 0.03
+    assert np.corrcoef(before.ravel(), model.transform(test[100:]).ravel())[0, 1] > 0.8
+    assert model.partial_fit(matrix[:1]).score(test) > score + 0.03
+
+
+def test_a_loaded_model_goes_on_from_enough_documents(model):
+    loaded = dharm.load(model)
+    columns = [planted.WORDS.index(word) for word in loaded.vocabulary_]
+    matrix, before = planted.counts(400, seed=1)[0][:, columns], loaded.topics()
+    with pytest.raises(dharm.InputError, match="needs 60 new ones"):
+        loaded.partial_fit(matrix[:5])
+    after = loaded.partial_fit(matrix).topics()
+    origins = [[planted.topic_of(t["words"][0]) for t in topics] for topics in (before, after)]
+    assert origins[0] == origins[1]
+    assert loaded.transform_texts("zzaa zzab").argmax() == origins[0].index(0)

@@ -23,11 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler.setFormatter(_Plain())
     log.addHandler(handler)
     log.setLevel(logging.WARNING if arguments.pop("quiet", False) else logging.INFO)
+    status = 0
     try:
-        from dharm.cli import commands
+        from dharm.cli import commands, jobs
 
         with termination_as_interrupt():
-            getattr(commands, command)(**arguments)
+            status = getattr(jobs if hasattr(jobs, command) else commands, command)(**arguments)
         sys.stdout.flush()
     except DharmError as error:
         print(f"dharm: error: {error}", file=sys.stderr)
@@ -42,4 +43,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
         log.removeHandler(handler)
-    return 0
+    return status or 0

@@ -85,6 +85,12 @@ def export(**options: Any) -> None:
     export(**options)
 
 
+def name(**options: Any) -> None:
+    from dharm.workflows.naming import name
+
+    name(**options)
+
+
 def info(store: str, as_json: bool = False) -> None:
     from dharm.workflows.describe import info
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 Facts = dict[str, Any]
@@ -15,6 +16,11 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def as_json(result: Any) -> None:
     print(json.dumps(result, indent=2))
+
+
+def lines(texts: Iterable[str]) -> None:
+    for text in texts:
+        _line(text)
 
 
 def topics(described: list[Facts]) -> None:

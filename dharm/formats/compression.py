@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
+from isal import igzip, isal_zlib
+
 from dharm.errors import InputError
 
 # Anything may grow to FREE_BYTES. Beyond that, it may grow MOST_GROWTH times; text grows 3 to 10.
@@ -29,7 +31,7 @@ COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 COMPRESSED_SUFFIXES = (*COMPRESSORS, ".gzip", ".zstd")
 _DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
+    b"\x1f\x8b": igzip.open,  # over twice as fast as zlib
     b"\xfd7zXZ\x00": lzma.open,
     b"\x28\xb5\x2f\xfd": _zstd,
     b"\x50\x2a\x4d\x18": _zstd,  # pzstd begins with a frame that readers skip.
@@ -42,7 +44,7 @@ def decompressor(start: bytes) -> Any:
 
 
 def is_decompression_error(error: Exception) -> bool:
-    known = isinstance(error, EOFError | zlib.error | lzma.LZMAError)
+    known = isinstance(error, EOFError | zlib.error | isal_zlib.error | lzma.LZMAError)
     return known or type(error).__name__ == "ZstdError"
 
 

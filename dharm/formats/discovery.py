@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dharm.errors import InputError
+from dharm.errors import InputError, NoSuchFile
 from dharm.formats.access import is_url, reading, url_system
 from dharm.formats.companions import IDS_SUFFIX, WORDS_SUFFIX
 from dharm.formats.copies import copy_of, needs_copy
@@ -50,7 +50,7 @@ def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
     name = name.removeprefix("file://")
     root, sizes = _list_url(name) if is_url(name) else _list_local(name)
     if not sizes and root is None:
-        raise InputError(f"{name}: there is no such file or folder; check the path")
+        raise NoSuchFile(f"{name}: there is no such file or folder; check the path")
     template = replace(template, folder=str(Path.cwd()))
     files = [
         replace(template, path=path, name=_printable(path, root), size=sizes[path])

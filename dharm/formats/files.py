@@ -11,6 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dharm.errors import DharmError, InputError
 from dharm.formats.access import is_url, open_bytes, read_on, reading
 from dharm.formats.compression import check_growth, decompressor, without_compression
@@ -20,6 +22,7 @@ log = logging.getLogger("dharm")
 
 LONGEST_RECORD = 1 << 26  # characters
 _BLOCK_BYTES = 1 << 20
+_SMALL_BLOCK_BYTES = 1 << 16
 _TRIED_BYTES = 1 << 18  # of a compressed file, to find a bomb before any work is done
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -182,7 +185,7 @@ class InputFile:
         return chain.from_iterable(self.line_blocks())
 
     def line_blocks(self) -> Iterator[list[str]]:
-        """The same lines, about a megabyte of them at a time."""
+        """The same lines, a block of them at a time."""
         line, started = self.first_line, [""]
         for text in self.texts():
             first, *others = text.split("\n")
@@ -212,19 +215,23 @@ class InputFile:
             line_ends = io.IncrementalNewlineDecoder(None, translate=True)
             while True:
                 try:
-                    text = line_ends.decode(decoder.decode(block, not block), not block)
+                    text = decoder.decode(block, not block)
                 except UnicodeError as error:
                     raise self._bad_byte(error, encoding, line) from error
+                is_plain = "\r" not in text and not line_ends.getstate()[1]  # No CR is held back.
+                text = text if is_plain else line_ends.decode(text, not block)
                 # Joined files have byte-order marks in the middle too.
-                yield text.replace("\ufeff", "")
+                yield text.replace("\ufeff", "") if "\ufeff" in text else text
                 if not block:
                     return
-                line += text.count("\n")
+                line += _line_ends(block) if is_plain and encoding == "utf-8" else text.count("\n")
                 block = read_on(blocks, line)
 
     def _blocks(self, raw: Any, stream: io.BufferedReader) -> Iterator[bytes]:
         if self.section is None:
-            while block := stream.read(_BLOCK_BYTES):
+            size = _BLOCK_BYTES  # The first shows the encoding. Small ones decode much faster.
+            while block := stream.read(size):
+                size = _SMALL_BLOCK_BYTES
                 check_growth(self.path, raw.tell(), stream.tell(), "decompress it first")
                 yield block
             return
@@ -253,6 +260,11 @@ class InputFile:
             f"{self}, line {line}: {cause}; mend the line, or name the file's encoding with "
             "--encoding (cp1252 and latin-1 are common)"
         )
+
+
+def _line_ends(block: bytes) -> int:
+    """Many times faster than `count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def check_size(characters: int, file: InputFile, line: int, unit: str = "line") -> None:

@@ -4,6 +4,8 @@ import functools
 import json
 from collections.abc import Iterator
 
+import msgspec
+
 from dharm.formats.files import InputFile
 from dharm.formats.records import BadValue, Record, Values
 from dharm.formats.schema import Schema, name_key
@@ -12,7 +14,8 @@ from dharm.formats.schema import Schema, name_key
 DECODER = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
 )
-_key = functools.lru_cache(maxsize=1024)(name_key)
+# Twice as fast, for records with no number or object in them; it refuses all others.
+_TEXTS_ONLY = msgspec.json.Decoder(dict[str, str | list[str] | bool | None])
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
@@ -24,6 +27,27 @@ def read(file: InputFile, schema: Schema) -> Iterator[Record]:
 
 def parse(line: str) -> Values:
     try:
+        record = _TEXTS_ONLY.decode(line)
+    except (msgspec.DecodeError, UnicodeError):
+        record = _any_object(line)
+    if (keys := _other_keys(tuple(record))) is None:
+        return record
+    values = dict(zip(keys, record.values(), strict=True))
+    if len(values) < len(record):
+        # Of "Text" and "text", the one that is spelt as its key counts.
+        values.update({name: value for name, value in record.items() if name in values})
+    return values
+
+
+@functools.lru_cache(maxsize=64)
+def _other_keys(names: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The keys of the names, unless those are their own keys."""
+    keys = tuple(map(name_key, names))
+    return None if keys == names else keys
+
+
+def _any_object(line: str) -> Values:
+    try:
         record = DECODER.decode(line)
     except RecursionError:
         raise BadValue("the JSON is nested too deeply; flatten it") from None
@@ -34,11 +58,7 @@ def parse(line: str) -> Values:
         ) from None
     if not isinstance(record, dict):
         raise BadValue(f"this is not a JSON object. {_advice(line)}")
-    values = {_key(name): value for name, value in record.items()}
-    if len(values) < len(record):
-        # Of "Text" and "text", the one that is spelt as its key counts.
-        values.update({name: value for name, value in record.items() if name in values})
-    return values
+    return record
 
 
 def _advice(line: str) -> str:

@@ -108,7 +108,8 @@ class RawInput:
 
             return cls([], [open_array(inputs)], (), estimate_seconds(inputs))
         names = input_names(inputs)
-        files = find_files(names, settings, schema)
+        is_found = isinstance(inputs, list) and all(isinstance(one, InputFile) for one in inputs)
+        files = inputs if is_found else find_files(names, settings, schema)
         _check_one_kind(files)
         matrices = [_open_matrix(file) for file in files if file.format in MATRIX_FORMATS]
         contents = None if matrices else contents_of(files, schema)
@@ -267,6 +268,7 @@ def is_array(inputs: Inputs) -> bool:
 
 def input_names(inputs: Inputs) -> list[str]:
     names = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    names = [name.path if isinstance(name, InputFile) else name for name in names]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError("the input must be a path, a list of paths, a corpus or a count matrix")
     paths = [os.fspath(name) for name in names]

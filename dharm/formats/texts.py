@@ -30,6 +30,7 @@ from dharm.formats.registry import TEXT_FORMATS, holds
 from dharm.formats.runs import RECORDS_SEARCHED, Cursor, Measured, Run, parsed, records_of, refusal
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.text.counting import content_hash
+from dharm.text.listed import Listed, given_terms
 from dharm.text.vocabulary import Vocabulary
 
 PIECE_CHARACTERS = 1 << 23  # about half a million non-zeros of English text
@@ -56,7 +57,7 @@ class TextPiece:
         self, snippets: bool, cursor: Cursor | None = None
     ) -> tuple[Documents, pa.Array | None]:
         """The documents, and their snippets if asked for."""
-        ids, titles, *columns = self._columns(cursor or Cursor())
+        ids, titles, *columns = self.columns(cursor or Cursor())
         cells = dict(zip(self.schema.fields, columns, strict=True))
         fields = {
             f.name: self._count(values) if f.kind == "words" else attribute_counts(values)
@@ -96,21 +97,22 @@ class TextPiece:
             terms = self.vocabulary.words.take(places).to_pylist()
         return " ".join(terms)
 
-    def _columns(self, cursor: Cursor) -> list[Sequence[Any]]:
+    def columns(self, cursor: Cursor) -> list[Sequence[Any]]:
         """For all records: the ids, the titles, and then each field's texts or terms."""
         readers = [_id_reader(self.schema), _title]
-        join = _joined_texts if self._holds == "text" else _bags_among
+        as_text = _listed_terms if self.schema.tokeniser.tokenised else _joined_texts
+        join = as_text if self._holds == "text" else _bags_among
         readers += [_field_reader(field, self.schema, join) for field in self.schema.fields]
-        rows = []
+        cells: list[Any] = []  # A list for each row would keep the garbage collector busy.
         for run in self.runs:
             parse = TEXT_FORMATS[run.file.format].parse
             for line, _, payload in cursor.read(run, self.schema):
                 try:
                     values = parse(payload)
-                    rows.append([read(values) for read in readers])
+                    cells += [read(values) for read in readers]
                 except BadValue as error:
                     raise refusal(run.file, line, error) from None
-        return list(zip(*rows, strict=True)) or [()] * len(readers)
+        return [cells[first :: len(readers)] for first in range(len(readers))]
 
 
 def _id_reader(schema: Schema) -> Callable[[Values], Any]:
@@ -124,7 +126,12 @@ def _title(values: Values) -> str:
 
 
 def _joined_texts(values: list[Any]) -> str:
-    return "\n".join(map(prose, values))
+    return prose(values[0]) if len(values) == 1 else "\n".join(map(prose, values))
+
+
+def _listed_terms(values: list[Any]) -> str:
+    cells = (map(single, v) if isinstance(v, list) else given_terms(single(v)) for v in values)
+    return Listed(chain.from_iterable(cells))
 
 
 def _bags_among(values: list[Any]) -> list[Bag]:
@@ -149,8 +156,10 @@ def _field_reader(
 
 
 def _snippet(*texts: str) -> str:
-    first = next((text for text in texts if text and not text.isspace()), "")
-    return " ".join(first.lstrip()[: 2 * SNIPPET_CHARACTERS].split())[:SNIPPET_CHARACTERS]
+    for text in texts:
+        if words := text.lstrip()[: 2 * SNIPPET_CHARACTERS].split():
+            return " ".join(words)[:SNIPPET_CHARACTERS]
+    return ""
 
 
 def text_pieces(

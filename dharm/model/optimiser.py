@@ -58,6 +58,7 @@ class Rule:
     topics: int
     potential_rate: float = 0.0  # θ's step as a multiple of W's. It has no prior.
     pinned: tuple[int, ...] = ()  # Rows that never move.
+    pace: Floats | None = None  # (states,) scales each row's s: less for one that is well known
 
 
 class Optimiser:
@@ -70,7 +71,8 @@ class Optimiser:
         self.velocity = aligned_zeros(*table.shape)  # m
         self.square = np.zeros(len(table), np.float32)  # v
         self.seen = np.zeros(len(table), np.float32)  # 1 − β₂^visits
-        self.size = np.full(len(table), 0 if rule.adaptive else rule.plain_size, np.float32)  # s
+        self._pace = np.ones(len(table), np.float32) if rule.pace is None else rule.pace
+        self.size = self._pace * np.float32(0 if rule.adaptive else rule.plain_size)  # s
         self.current = np.zeros(len(table), np.int32)  # The steps that each row has had.
         self._elapsed = np.concatenate([[0.0], np.cumsum(rule.rates)])
         self._pinned = np.zeros(len(table), np.bool_)
@@ -109,8 +111,8 @@ class Optimiser:
         rule = self.rule
         runaways = _apply(
             rows, gradient, self.table, self.velocity, self.square, self.seen, self.size,
-            self.current, self._pinned, rule.topics, rule.potential_rate, rule.rates[self.step],
-            rule.momentum, rule.prior, rule.adaptive,
+            self.current, self._pinned, self._pace, rule.topics, rule.potential_rate,
+            rule.rates[self.step], rule.momentum, rule.prior, rule.adaptive,
         )  # fmt: skip
         self.step += 1
         if runaways:
@@ -172,6 +174,7 @@ def _apply(
     size: Floats,
     current: Indices,
     pinned: NDArray[np.bool_],
+    pace: Floats,
     topics: int,
     potential_rate: float,
     rate: float,
@@ -192,7 +195,7 @@ def _apply(
             if adaptive:
                 square[row] += (1 - SQUARE_DECAY) * (dot(g, k, g, k) / topics - square[row])
                 seen[row] += (1 - SQUARE_DECAY) * (1 - seen[row])
-                size[row] = np.float32(1) / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
+                size[row] = pace[row] / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
             current[row] += 1
         for k in range(len(strip)):
             row, ahead = strip[k], rows[min(first + k + AHEAD, len(rows) - 1)]

@@ -260,6 +260,8 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
 
 
 def largest(scores: Floats, count: int) -> NDArray[np.intp]:
-    """The positions of the `count` largest scores, largest first."""
-    chosen = np.sort(np.argpartition(-scores, min(count, len(scores)) - 1)[:count])
-    return chosen[np.argsort(-scores[chosen], kind="stable")]
+    """The positions of the `count` largest scores, largest first. Of equal ones, the earliest."""
+    count = min(count, len(scores))
+    cut = np.partition(-scores, count - 1)[count - 1]
+    chosen = np.flatnonzero(~(-scores > cut))
+    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]]

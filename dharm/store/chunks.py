@@ -1,8 +1,9 @@
-"""zarr arrays as files. zarr encodes them in memory, and each file is then written whole.
+"""zarr arrays as files. zarr makes the metadata in memory, and each file is written whole.
 
-Reading decodes the chunks directly, which spares zarr's event loop and a Python object a string.
+Chunks are coded directly, which spares zarr's event loop and a Python object a string.
 """
 
+import functools
 import json
 import math
 from typing import Any, TypeAlias
@@ -23,33 +24,43 @@ _CHUNK_STRINGS = 1 << 20
 
 
 def write_group(location: str, attributes: dict[str, Any]) -> None:
-    files: dict[str, Any] = {}
-    zarr.create_group(zarr.storage.MemoryStore(files), attributes=attributes, zarr_format=3)
-    _flush(location, files)
+    _write_metadata(location, {"attributes": attributes, "zarr_format": 3, "node_type": "group"})
 
 
 def write_array(location: str, array: Array, attributes: dict[str, Any]) -> None:
     strings = isinstance(array, pa.Array)
     values = array.to_numpy(zero_copy_only=False) if strings else np.asarray(array)  # type: ignore[union-attr]
+    chunk = _chunk_shape(values)
+    grid = {"name": "regular", "configuration": {"chunk_shape": chunk}}
+    own = {"shape": values.shape, "chunk_grid": grid, "attributes": attributes}
+    _write_metadata(location, _metadata_for(str if strings else values.dtype) | own)
+    for name, rows in _chunks(values.shape, chunk):
+        replace_file(join(location, name), _encoded(values[rows], chunk))
+
+
+@functools.cache
+def _metadata_for(dtype: Any) -> dict[str, Any]:
+    """What zarr writes for an array of this type."""
     files: dict[str, Any] = {}
-    stored = zarr.create_array(
-        zarr.storage.MemoryStore(files),
-        shape=values.shape,
-        chunks=_chunk_shape(values),
-        dtype=str if strings else values.dtype,
-        compressors=BloscCodec(cname="lz4", shuffle="noshuffle" if strings else "shuffle"),
-        attributes=attributes,
-        config={"write_empty_chunks": True},
-    )
-    _flush(location, files)
-    for _, rows in _chunks(values.shape, stored.chunks):
-        stored[rows] = values[rows]
-        _flush(location, files)
+    codec = BloscCodec(cname="lz4", shuffle="noshuffle" if dtype is str else "shuffle")
+    zarr.create_array(zarr.storage.MemoryStore(files), shape=(1,), dtype=dtype, compressors=codec)
+    return dict(json.loads(files["zarr.json"].to_bytes()))
 
 
-def _flush(location: str, files: dict[str, Any]) -> None:
-    for name in list(files):
-        replace_file(join(location, name), files.pop(name).to_bytes())
+def _write_metadata(location: str, metadata: dict[str, Any]) -> None:
+    replace_file(join(location, "zarr.json"), json.dumps(metadata).encode())
+
+
+def _encoded(part: NDArray[Any], chunk: tuple[int, ...]) -> bytes:
+    """A chunk as zarr's codecs give it. The last one is filled up to full size."""
+    strings = part.dtype == object
+    if part.shape != chunk:
+        rest = np.full((chunk[0] - len(part), *chunk[1:]), "" if strings else 0, part.dtype)
+        part = np.concatenate([part, rest])
+    if strings:
+        return bytes(Blosc("lz4", 5, Blosc.NOSHUFFLE).encode(VLenUTF8().encode(part)))
+    little = np.ascontiguousarray(part, part.dtype.newbyteorder("<"))
+    return bytes(Blosc("lz4", 5, Blosc.SHUFFLE).encode(little))
 
 
 def _chunk_shape(values: NDArray[Any]) -> tuple[int, ...]:

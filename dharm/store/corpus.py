@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +9,14 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from dharm.errors import InputError, Overtaken
+from dharm.errors import Overtaken
 from dharm.formats.schema import Schema
-from dharm.store import locations
+from dharm.store import locations, numbered
 from dharm.store.arrays import checksum_of, read_known, write_arrays
+from dharm.store.home import Home
 from dharm.store.locations import Location, join, locate
 from dharm.store.shards import REMEDY, ShardInfo, read_shard, read_snippets
-from dharm.store.staging import create_group, open_store, staged
+from dharm.store.staging import create_group, kind_of, open_store, staged
 
 __all__ = ["Batch", "Corpus", "ShardInfo", "open_corpus", "read_shard", "read_snippets"]
 
@@ -90,11 +90,13 @@ class Corpus:
 
 
 def open_corpus(location: Location, version: int | None = None) -> Corpus:
-    """A version of the corpus at a path or URL: by default the newest."""
+    """A version of the corpus at a path or URL, or of a job's home: by default the newest."""
     location = locate(location)
+    if kind_of(location) == "home":
+        location = Home.open(location).corpus
     content = open_store(location, "corpus")
-    version = version or _newest_version(content)
-    manifest = _read_manifest(_manifest_path(content, version))
+    version = version or numbered.newest(_manifests(content)) or 1
+    manifest = numbered.read(_manifests(content), version, REMEDY)
     prefix = content.removeprefix(location).lstrip("/")
 
     def shard(entry: dict[str, Any]) -> ShardInfo:
@@ -127,8 +129,7 @@ def _write_manifest(corpus: Corpus, content: str, added: Sequence[ShardInfo]) ->
         "batches": [vars(batch) for batch in corpus.batches],
         "shards": [*old, *map(vars, added)],
     }
-    text = json.dumps({**manifest, "checksum": checksum_of(manifest)})
-    if not locations.create_file(_manifest_path(content, corpus.version + 1), text.encode()):
+    if not numbered.create(_manifests(content), corpus.version + 1, manifest):
         raise Overtaken(
             f"{corpus.location}: another run appended meanwhile, so this one added nothing; "
             "run it again"
@@ -179,7 +180,7 @@ def next_batch(corpus: Corpus) -> Iterator[Draft]:
         yield Draft(corpus, content, folder)
     except BaseException:
         # An interrupt may come just after the commit, when the shards belong to the corpus.
-        manifest = locations.read_file(_manifest_path(content, corpus.version + 1))
+        manifest = locations.read_file(numbered.path_of(_manifests(content), corpus.version + 1))
         if folder.encode() not in (manifest or b""):
             locations.remove(join(content, folder))
         raise
@@ -194,19 +195,9 @@ def _remove_lost_batches(corpus: Corpus, content: str) -> None:
             locations.remove(join(content, "shards", name))
 
 
-def _manifest_path(content: str, version: int) -> str:
-    return join(content, f"manifests/{version:06d}.json")
+def remove_old_manifests(corpus: Corpus, wanted: set[int]) -> None:
+    numbered.remove_old(_manifests(open_store(corpus.location, "corpus")), wanted)
 
 
-def _newest_version(content: str) -> int:
-    names = locations.names_in(join(content, "manifests"))
-    return max((int(name[:-5]) for name in names if re.fullmatch(r"\d+\.json", name)), default=1)
-
-
-def _read_manifest(path: str) -> dict[str, Any]:
-    content = locations.read_file(path)
-    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
-        manifest: dict[str, Any] = json.loads(content or b"")
-        if manifest.pop("checksum") == checksum_of(manifest):
-            return manifest
-    raise InputError(f"{path} is {'missing' if content is None else 'damaged'}; {REMEDY}")
+def _manifests(content: str) -> str:
+    return join(content, "manifests")

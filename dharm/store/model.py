@@ -3,13 +3,16 @@
 import dataclasses
 from typing import Any
 
+from dharm.errors import InputError
 from dharm.formats.schema import Schema
 from dharm.model.blocks import Block, Layout
 from dharm.model.readout import Axes
 from dharm.model.rows import widen
+from dharm.store import numbered
 from dharm.store.arrays import read_arrays, write_arrays
-from dharm.store.locations import Location, join
-from dharm.store.staging import open_store, staged
+from dharm.store.home import Home, Ledger
+from dharm.store.locations import Location, join, locate
+from dharm.store.staging import kind_of, open_store, staged
 from dharm.text.features import Features, Lexicon
 from dharm.trained import TopicModel
 
@@ -69,7 +72,45 @@ def _describe(model: TopicModel) -> dict[str, Any]:
 
 
 def load_model(location: Location) -> TopicModel:
+    """A job's home stands for its live version."""
+    if kind_of(location) == "home":
+        home = Home.open(location)
+        return load_version(home, home.ledger())
     content = open_store(location, "model")
+    model, folder = _read_model(content), join(content, "names")
+    number = numbered.newest(folder)
+    return model.renamed(numbered.read(folder, number)["names"]) if number else model
+
+
+def load_version(home: Home, ledger: Ledger, version: int | None = None) -> TopicModel:
+    return load_model(home.model_of(ledger, version)).renamed(ledger.names)
+
+
+def store_name(location: Location, key: str, name: str) -> None:
+    """Beside the model's parameters, or in a home's ledger. `key` is a `TopicModel.topic_key`."""
+    if kind_of(location) == "home":
+        Home.open(location).change(lambda ledger: ledger.names.update({key: name}))
+        return
+    if kind_of(locate(location).rsplit("/", 2)[0] or "/") == "home":
+        raise InputError(
+            f"{location} is a version, which never changes; name the topic in its home"
+        )
+    folder = join(open_store(location, "model"), "names")
+    while True:
+        number = numbered.newest(folder)
+        names = numbered.read(folder, number)["names"] if number else {}
+        if numbered.create(folder, number + 1, {"names": {**names, key: name}}):
+            return
+
+
+def read_record(location: Location) -> dict[str, Any]:
+    """A model's `record`, without its arrays."""
+    group = join(open_store(location, "model"), _GROUP)
+    record: dict[str, Any] = read_arrays(group, (), remedy=_REMEDY)[1]["record"]
+    return record
+
+
+def _read_model(content: str) -> TopicModel:
     arrays, facts = read_arrays(join(content, _GROUP), remedy=_REMEDY)
     layout = _layout(arrays, facts)
     lexicons = tuple(

@@ -16,7 +16,7 @@ from dharm.store.locations import Location, is_local, join, locate
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
 FORMATS = {"corpus": 1, "model": 1, "checkpoint": 1, "codes": 1, "index": 1, "home": 1}
-_MADE_BY = {"corpus": "dharm ingest", "model": "dharm train"}
+_MADE_BY = {"corpus": "dharm ingest", "model": "dharm train", "home": "dharm run"}
 
 
 def kind_of(location: Location) -> str | None:
@@ -81,6 +81,14 @@ def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[s
         if not _is_published(stage, location):
             locations.remove(stage)
         raise
+
+
+def create_in_place(location: str, kind: str) -> None:
+    """Make an empty store that will grow, unless it is there. Several runs may do so at once."""
+    found = [name for name in locations.names_in(location) if not name.startswith(".")]
+    if found and kind_of(location) != kind:
+        raise InputError(f"{location} exists and is not a dharm {kind}; choose another place")
+    _write_new(location, {"kind": kind, "format": FORMATS[kind]})
 
 
 def create_group(location: str) -> None:

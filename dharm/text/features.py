@@ -13,7 +13,7 @@ from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_row
 from dharm.model.simd import kernel
 from dharm.text.labels import label_key
 from dharm.text.lookup import TermIndex
-from dharm.text.periods import period_of
+from dharm.text.periods import period_of, time_within
 
 
 def term_keys(terms: pa.Array, kind: FieldKind, unit: str | None) -> pa.Array:
@@ -46,6 +46,12 @@ class Lexicon:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def samples(self) -> pa.Array:
+        """For each state, a term as documents have it: for a period, a time within."""
+        if self.unit is None:
+            return self.terms
+        return pa.array(list(map(time_within, self.terms.to_pylist())), pa.string())
 
     def states(self, terms: pa.Array) -> Indices:
         """Each term's state, or −1."""

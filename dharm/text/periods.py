@@ -67,6 +67,16 @@ def as_number(time: str) -> float:
     return day.year + (day.timetuple().tm_yday - 1) / YEAR
 
 
+def time_within(period: str) -> str:
+    """A time near the middle of a period, or at its start for one of numbers."""
+    year, _, rest = period.partition("-")
+    if rest.startswith("W"):
+        return dt.date.fromisocalendar(int(year), int(rest[1:]), 4).isoformat()
+    if rest.startswith("Q"):
+        return f"{year}-{3 * int(rest[1:]) - 1:02d}"
+    return period.partition("..")[0]
+
+
 def in_order(periods: Sequence[str], unit: str) -> list[int]:
     """The positions of the periods, earliest first."""
     if unit in UNITS:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from dharm.parallel.worker import single_threaded
 from dharm.store.checkpoint import Checkpoint
 from dharm.store.corpus import Corpus
 from dharm.trained import TopicModel
-from dharm.training.examples import find_examples
+from dharm.training.census import Census
 from dharm.training.journal import Journal
 from dharm.training.loop import begin, take_steps
 from dharm.training.passes import Readout, read_out
@@ -45,11 +45,11 @@ class Run:
         return TrainSettings(**self.checkpoint.facts["settings"]) if self.checkpoint else asked
 
 
-def fit(corpus: Corpus, settings: TrainSettings, run: Run) -> tuple[TopicModel, Meter]:
+def fit(corpus: Corpus, settings: TrainSettings, run: Run) -> tuple[TopicModel, Census, Meter]:
     used = run.settings(settings)
-    recipe = make_recipe(corpus, used, count_corpus(corpus, used, run.cluster))
-    model, meter = follow(recipe, run, begin, read_out)
-    return replace(model, examples=find_examples(model, corpus, run.cluster)), meter
+    census = count_corpus(corpus, used, run.cluster)
+    model, meter = follow(make_recipe(corpus, used, census), run, begin, read_out)
+    return model, census, meter
 
 
 def follow(

@@ -28,6 +28,10 @@ class Progress:
         self._optimiser = optimiser
         self._held_out = self._scorer(recipe.layout.content, CANDIDATES)
         self._latest = Likelihood()
+        # A round of retraining has few steps, and is judged afterwards.
+        self._is_brief = (
+            recipe.pace is not None and 0 < len(optimiser.rule.rates) < STEPS_BETWEEN_CHECKS
+        )
         self._documents = self._steps = 0
         self._started = self._reported = time.monotonic()
 
@@ -36,6 +40,7 @@ class Progress:
         self._documents += step.documents
         self._steps += 1
         spacing = min(-(-step.steps // CHECKS), max(STEPS_BETWEEN_CHECKS, step.steps // 100))
+        spacing = step.steps if self._is_brief else spacing
         checked = step.number % spacing == 0 or step.number == step.steps
         if checked:
             self._check(step)
@@ -49,6 +54,8 @@ class Progress:
 
     def final(self) -> Likelihood:
         """The held-out likelihood as `dharm evaluate` would give it."""
+        if self._is_brief:
+            return self._latest
         scores = self._exact(self._recipe.layout.content)
         if scores.gain is not None:
             log.info(f"held-out words gain {scores.gain:+.3f} nats each over the unigram model")

@@ -10,7 +10,7 @@ from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.model.blocks import Layout
 from dharm.model.optimiser import Rule, annealed_rates
-from dharm.model.rows import Batch, stack
+from dharm.model.rows import Batch, Floats, stack
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
@@ -54,6 +54,7 @@ class Recipe:
     guarded: Batch | None  # some training documents
     seeds: tuple[Seed, ...]
     visited: float  # the share of the model's documents that an epoch visits
+    pace: Floats | None = None  # as in `Rule`
 
     @property
     def documents(self) -> int:
@@ -108,6 +109,7 @@ class Recipe:
             topics=settings.topics,
             potential_rate=1.0 if settings.potentials == "learned" else 0.0,
             pinned=tuple(pinned) if settings.pin_last else (),
+            pace=self.pace,
         )
 
 

@@ -32,6 +32,8 @@ def identity(corpus: Corpus, settings: TrainSettings) -> Facts:
 def difference(then: Facts, now: Facts) -> str | None:
     if then["data"] != now["data"]:
         return "other data"
+    if then.get("from") != now.get("from"):
+        return "another model to start from"
     for name in sorted(then["options"].keys() | now["options"].keys()):
         if (old := then["options"].get(name)) != now["options"].get(name):
             return f"the default {flag(name)}" if old is None else f"{flag(name)} {old}"
@@ -39,9 +41,15 @@ def difference(then: Facts, now: Facts) -> str | None:
 
 
 class Recovery:
-    """Without `checkpoints` it does nothing."""
+    """Without `checkpoints` it does nothing.
 
-    def __init__(self, checkpoints: Checkpoints | None, asked: Facts, every: float) -> None:
+    An `automatic` one has no user to ask, so it drops a checkpoint that it cannot use.
+    """
+
+    def __init__(
+        self, checkpoints: Checkpoints | None, asked: Facts, every: float, automatic: bool = False
+    ) -> None:
+        self._automatic = automatic
         self.seconds = 0.0  # spent on storage
         self._checkpoints = checkpoints
         self.asked = asked
@@ -50,6 +58,15 @@ class Recovery:
         self._saved_step: int | None = None
 
     def last(self) -> Checkpoint | None:
+        try:
+            return self._last()
+        except InputError:
+            if not self._automatic:
+                raise
+            self.clear()
+            return None
+
+    def _last(self) -> Checkpoint | None:
         step = self._checkpoints.newest_step() if self._checkpoints else None
         if self._checkpoints is None or step is None:
             return None
@@ -88,4 +105,5 @@ class Recovery:
 
     def announce(self) -> None:
         if self._saved_step is not None:
-            log.warning(f"stopped after step {self._saved_step}; --resume goes on from there")
+            who = "the next run" if self._automatic else "--resume"
+            log.warning(f"stopped after step {self._saved_step}; {who} goes on from there")

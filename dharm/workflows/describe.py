@@ -27,7 +27,7 @@ def topics(model: Model, **options: Any) -> list[Facts]:
     (settings,) = build(options, TopicsSettings)
     trained = as_model(model)
     scores = trained.content_scores()
-    names = _content_terms(trained)
+    names = trained.content_terms()
     described = []
     for k, (share, trivial) in enumerate(zip(trained.shares, trained.trivial(), strict=True)):
         lists = _signed_words(scores[:, k].copy(), names, settings)
@@ -55,7 +55,7 @@ def profile(model: Model, field: str, value: str | None = None, **options: Any) 
         np.concatenate(parts)
         for parts in zip(*map(trained.word_rates, trained.layout.content), strict=True)
     )
-    names, profiles = _content_terms(trained), []
+    names, profiles = trained.content_terms(), []
     for state in states:
         shares = counts[state] / max(counts[state].sum(), np.float32(1e-20))
         profiles.append(
@@ -79,14 +79,6 @@ def _state_of(model: TopicModel, b: int, value: str) -> int:
     raise InputError(f"training saw no {lexicon.name} {value!r}; {suggest(value, known)}")
 
 
-def _content_terms(model: TopicModel) -> pa.Array:
-    """Where text fields are kept apart, a word carries its field's name."""
-    lexicons = [model.features.lexicons[b] for b in model.layout.content]
-    if len(lexicons) == 1:
-        return lexicons[0].terms
-    return pa.array([f"{x.name}:{term}" for x in lexicons for term in x.terms.to_pylist()])
-
-
 def _signed_words(scores: NDArray[np.float32], names: pa.Array, settings: TopicsSettings) -> Facts:
     best = largest(scores, settings.words)
     worst = largest(-scores, settings.words)
@@ -98,13 +90,13 @@ def _signed_words(scores: NDArray[np.float32], names: pa.Array, settings: Topics
 
 
 def info(store: Any) -> Facts:
-    """Facts about a corpus or a model."""
+    """Facts about a corpus, a model, or a job's live model."""
     if isinstance(store, Corpus):
         return _corpus_facts(store)
     if not (isinstance(store, str) or hasattr(store, "__fspath__")):
         return _model_facts(as_model(store))
     kind = kind_of(store)
-    if kind not in ("corpus", "model"):
+    if kind not in ("corpus", "model", "home"):
         raise InputError(f"{store} is neither a corpus nor a model: check the path")
     if kind == "corpus":
         return _corpus_facts(open_corpus(store))

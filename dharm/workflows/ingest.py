@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.errors import InputError
+from dharm.errors import InputError, NoDocuments
 from dharm.formats.matrices import MatrixPiece
 from dharm.formats.runs import Cursor
 from dharm.formats.schema import Schema
@@ -152,8 +152,8 @@ class _Job:
     def _check_not_empty(self, documents: int, empty: int) -> None:
         name = self.source.inputs[0][0] if len(self.source.inputs) == 1 else "the input"
         if not documents:
-            raise InputError(f"{name} holds no documents, so there is nothing to store")
-        if empty == documents:
+            raise NoDocuments(f"{name} holds no documents, so there is nothing to store")
+        if empty == documents and not (self.base and self.waiting):  # A job sets it aside.
             raise InputError(f"no document of {name} has a word; {_why_empty(self.source.schema)}")
 
 
@@ -207,9 +207,23 @@ def _write(content: str, batch: int, snippets: bool, task: _Task, cursor: Cursor
 
 
 def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
-    terms = (read_terms(location, info, field.name) for field in schema.content_fields)
     ids = read_shard(location, info, fields=()).ids
-    return _Summary(info, hash_strings(ids), _word_hashes(schema, terms))
+    return _Summary(info, hash_strings(ids), _stored_words(location, schema, info))
+
+
+def _stored_words(location: str, schema: Schema, info: ShardInfo) -> NDArray[np.uint64]:
+    return _word_hashes(schema, (read_terms(location, info, f.name) for f in schema.content_fields))
+
+
+def count_words(corpus: Corpus, cluster: Cluster) -> int:
+    """What `Corpus.words` should be, after its documents have changed."""
+    if corpus.schema.fixed_vocabulary:
+        return corpus.words
+    read = functools.partial(_stored_words, corpus.location, corpus.schema)
+    with DistinctCounter() as words:
+        for hashes in cluster.map(read, corpus.shards):
+            words.add(hashes)
+        return words.count()
 
 
 def _word_hashes(schema: Schema, terms: Iterable[pa.Array]) -> NDArray[np.uint64]:

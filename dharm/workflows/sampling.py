@@ -72,6 +72,6 @@ def _first_texts(pieces: Iterator[TextPiece]) -> Iterator[str]:
 
 def _texts_of(piece: TextPiece) -> Iterator[str]:
     """Each document's text, or with --apart its texts."""
-    _, _, *columns = piece._columns(Cursor())
+    _, _, *columns = piece.columns(Cursor())
     for texts in zip(*columns[: len(piece.schema.word_fields)], strict=True):
         yield from texts

@@ -22,6 +22,7 @@ class RunSettings(Settings):
 
 @dataclass(frozen=True)
 class TransformSettings(Settings):
+    stamp: bool = option(False, "add the model's version as a column of a .csv or .parquet")
     kind: str = option(
         "code",
         "the code for cosine search (the default), the hidden mean, its exponential, or topic "

@@ -21,6 +21,7 @@ from dharm.store.locations import Location
 from dharm.store.model import load_model, write_model
 from dharm.store.staging import kind_of, staged
 from dharm.trained import TopicModel
+from dharm.training.examples import find_examples
 from dharm.training.fit import Run, fit
 from dharm.training.journal import open_journal
 from dharm.training.recipe import estimate_work
@@ -59,7 +60,9 @@ def train(
                 entries = sum(shard.entries for shard in corpus.shards)
                 work = estimate_work(corpus.documents, entries, settings)
                 with connect(placement, *work) as cluster:
-                    model, meter = fit(corpus, settings, Run(cluster, recovery, journal, last))
+                    model, _, meter = fit(corpus, settings, Run(cluster, recovery, journal, last))
+                    examples = find_examples(model, corpus, cluster)
+            model = dataclasses.replace(model, examples=examples)
             # From here a signal waits for the model, which is as quick to save as a checkpoint.
             finishing.enter_context(uninterrupted())
             trained = time.monotonic()

@@ -65,12 +65,23 @@ def transform(
         elif suffix == ".zarr":
             write_codes(output, ((part.ids, part.codes) for part in parts), topics, overwrite)
         else:
-            schema = pa.schema(
-                [("id", pa.string()), *((f"topic_{k}", pa.float32()) for k in range(topics))]
-            )
-            tables = (pa.table([p.ids, *p.codes.T.copy()], schema=schema) for p in parts)
-            write_table(output, tables, schema)
+            _write_columns(output, parts, topics, trained.version if settings.stamp else None)
     return None
+
+
+def _write_columns(output: str, parts: Iterable[Coded], topics: int, version: int | None) -> None:
+    stamps = [] if version is None else [pa.scalar(version, pa.int32())]
+    schema = pa.schema(
+        [
+            ("id", pa.string()),
+            *(("version", stamp.type) for stamp in stamps),
+            *((f"topic_{k}", pa.float32()) for k in range(topics)),
+        ]
+    )
+    columns = (
+        [p.ids, *(pa.repeat(s, len(p.ids)) for s in stamps), *p.codes.T.copy()] for p in parts
+    )
+    write_table(output, (pa.table(some, schema=schema) for some in columns), schema)
 
 
 def _code(coder: Coder, piece: Piece) -> Coded:

@@ -12,6 +12,7 @@ import pytest
 import dharm
 from tests import planted
 from tests.cluster.machines import Machine, start_on_loopback
+from tests.jobs.rounds import Job
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +116,20 @@ def test_another_machine_resumes_from_the_checkpoint(
         other.run(*job, *there, "--log", second)
     assert steps_in(second)[0] > steps_in(first)[-1]
     reference.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))
+
+
+def test_runs_meet_in_a_home_on_s3_while_readers_see_whole_models(s3, machine, tmp_path):
+    job = Job(tmp_path, home="s3://jobs/home")
+    job.configure(inputs="s3://jobs/arriving/*.jsonl", export={"codes": "s3://jobs/{version}.csv"})
+    for seed, size in enumerate((900, 300)):
+        s3.put_file(job.add(str(seed), planted.records(size, seed)), f"jobs/arriving/{seed}.jsonl")
+        if not seed:
+            assert job.run()["outcome"] == "promoted"
+    runs, seen = [machine.start("dharm", "run", job.file) for _ in range(2)], []
+    while any(run.popen.poll() is None for run in runs):
+        seen.append(job.live)
+    assert [run.wait() for run in runs] == [0, 0], [run.output for run in runs]
+    assert seen == sorted(seen) and set(seen) <= {1, 2}
+    assert (job.live, len(dharm.versions(job.home)), len(job.ids)) == (2, 2, 1200)
+    assert s3.cat_file("jobs/2.csv").count(b"\n") == 1201
+    assert (dharm.rollback(job.home), job.run()["outcome"], job.live) == (1, "nothing new", 1)

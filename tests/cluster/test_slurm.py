@@ -8,7 +8,9 @@ import time
 import pytest
 import yaml
 
+from tests import planted
 from tests.cluster.machines import CLUSTER, PATIENCE, Host, require
+from tests.jobs.rounds import Job
 
 # The node claims more than the machine may have, so that the driver and its workers all fit.
 CONFIGURATION = """
@@ -121,3 +123,21 @@ def test_a_mistake_fails_the_job_once_and_leaves_no_worker(slurm, tmp_path):
     output = (slurm.host.folder / f"dharm-{job}.out").read_text()
     assert "dharm: error:" in output
     assert "Traceback" not in output
+
+
+def test_a_scheduled_round_queues_the_next(slurm, tmp_path):
+    rounds = Job(tmp_path)
+    rounds.add("first", planted.records(300))
+    script = CLUSTER.parent / "jobs/slurm/retrain.sbatch"
+    job = slurm.host.run("sbatch", "--parsable", "--cpus-per-task=1", script, rounds.file).strip()
+    slurm.until(lambda: job not in slurm.queue())
+    assert (slurm.job(job)["JobState"], rounds.live) == ("COMPLETED", 1), slurm.logs()
+    (following,) = slurm.queue()
+    waiting = slurm.job(following)
+    slurm.host.run("scancel", following)
+    assert (waiting["JobState"], waiting["NumCPUs"], waiting["TimeLimit"]) == (
+        "PENDING",
+        "1",
+        "04:00:00",
+    )
+    assert waiting["EligibleTime"] > waiting["SubmitTime"]

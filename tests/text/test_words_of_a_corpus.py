@@ -204,8 +204,20 @@ def test_workers_read_with_what_the_sample_taught(store, monkeypatch):
 
 
 def test_tokenised_text_is_untouched(store):
-    texts = ["The  C++\tb52 a", ["Ｘ", "it's"], '["New York", 7]', "[not json]"]
-    expected = {"The", "C++", "b52", "a", "Ｘ", "it's", "New York", "7", "[not", "json]"}
+    texts = ["The  C++\tb52 a", ["Ｘ", "it's", "San José"], '["New York", 7]', "[not json]"]
+    expected = {
+        "The",
+        "C++",
+        "b52",
+        "a",
+        "Ｘ",
+        "it's",
+        "San José",
+        "New York",
+        "7",
+        "[not",
+        "json]",
+    }
     assert terms(store(texts, tokenised=True)) == expected
     assert terms(store(["a A b52"], "v", tokenised=True, vocab=["A", "b52"])) == {"A", "b52"}
     assert Tokeniser(tokenised=True).split(Listed(["New York", "", "x"])) == ["New York", "x"]

@@ -1,0 +1,232 @@
+"""Train a job's next version, judge it, store it, and enter it in the ledger.
+
+A version is stored with its verdict, under the next number, and only one run can create it. The
+ledger follows from the stored version alone, so any run can finish what a killed one began.
+"""
+
+import datetime as dt
+import logging
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dharm.errors import DharmError, DivergenceError, Overtaken
+from dharm.jobs.file import Job
+from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.worker import single_threaded
+from dharm.retraining import gate, lineage
+from dharm.retraining.data import Change, batch_of, change_between, newest, read_sample, view
+from dharm.retraining.memory import read_census, write_census
+from dharm.retraining.update import update
+from dharm.store.arrays import checksum_of
+from dharm.store.checkpoint import Checkpoints
+from dharm.store.corpus import Corpus, open_corpus
+from dharm.store.home import Home, Ledger
+from dharm.store.locations import join
+from dharm.store.model import load_version, read_record, write_model
+from dharm.store.staging import kind_of, staged
+from dharm.trained import TopicModel
+from dharm.training.census import Census
+from dharm.training.examples import find_examples
+from dharm.training.fit import Run, fit
+from dharm.training.journal import open_journal
+from dharm.training.recipe import estimate_work
+from dharm.training.recovery import Recovery, identity
+
+log = logging.getLogger("dharm")
+
+Entry = dict[str, Any]
+
+# Weights that were trained with another value of one of these are of no use as a start.
+STRUCTURAL = (
+    "topics", "preset", "counts", "scale", "potentials", "pin_last", "readout", "predict",
+    "holdout",
+)  # fmt: skip
+OUTGROWN = 5  # With this many times as many new documents as old, a fresh fit is better.
+RECENT_DOCUMENTS = 20_000
+
+
+def in_window(corpus: Corpus, job: Job) -> Corpus:
+    """A span ends at the newest batch, so the window moves only when something comes."""
+    days, window = job.retrain.window_days, job.retrain.window
+    if days is None:
+        return newest(corpus, int(window)) if window else corpus
+    times = [corpus.batches[shard.batch].note.get("time", 0) for shard in corpus.shards]
+    start = max(times, default=0) - days * 86_400
+    first = next((k for k, came in enumerate(times) if came >= start), 0)
+    return view(corpus, list(corpus.shards[first:]))
+
+
+def data_of(home: Home, entry: Entry) -> Corpus:
+    """The documents that a version was made from."""
+    return newest(open_corpus(home.corpus, entry["data"]["corpus"]), entry["data"]["documents"])
+
+
+def is_due(ledger: Ledger, data: Corpus, job: Job) -> bool:
+    """Not if the last version or the live one was made from just this data and these settings."""
+    known = ledger.versions[-1:] + ([ledger.versions[ledger.live - 1]] if ledger.live else [])
+    return bool(data.shards) and _attempt(data, job) not in [entry["attempt"] for entry in known]
+
+
+def _attempt(data: Corpus, job: Job) -> str:
+    return checksum_of(identity(data, job.train))
+
+
+def catch_up(home: Home) -> Ledger:
+    """Enter the version that a run has stored, if the ledger lacks it."""
+
+    def enter(ledger: Ledger) -> None:
+        while kind_of(place := home.place("versions", len(ledger.versions) + 1)):
+            _enter(ledger, read_record(place)["round"])
+
+    return home.change(enter)
+
+
+def _enter(ledger: Ledger, entry: Entry) -> None:
+    if entry["status"] == "promoted" and entry["parent"] != ledger.live:
+        reason = f"version {ledger.live} went live while it was trained"
+        # Without an attempt on record, the next round trains on this data again.
+        entry = {**entry, "status": "held back", "reasons": [reason], "attempt": None}
+    ledger.versions.append(entry)
+    if entry["status"] == "promoted":
+        ledger.promoted.append(entry["version"])
+
+
+@dataclass(frozen=True)
+class Candidate:
+    job: Job
+    home: Home
+    ledger: Ledger
+    data: Corpus
+    refit: bool
+
+    @property
+    def version(self) -> int:
+        return len(self.ledger.versions) + 1
+
+    def make(self) -> Ledger:
+        """Returns the ledger with this version in it."""
+        live = load_version(self.home, self.ledger) if self.ledger.live else None
+        before = data_of(self.home, self.ledger.versions[live.version - 1]) if live else None
+        change = change_between(before or view(self.data, []), self.data)
+        afresh = live is None or self._needs_fresh_fit(live, change)
+        entry = self._entry(change, afresh)
+        read = (
+            self.data.documents
+            if afresh
+            else 2 * (change.added.documents + change.removed.documents)
+        )
+        entries = read * sum(shard.entries for shard in self.data.shards) / self.data.documents
+        work = estimate_work(max(read, 1), entries, self.job.train)
+        try:
+            with connect(self.job.placement, *work) as cluster:
+                started = time.monotonic()
+                model, census = self._train(live, change, afresh, cluster)
+                entry["seconds"] = round(time.monotonic() - started, 3)
+                model = self._judged(model, live, change, entry, cluster)
+        except DivergenceError as error:
+            return self._fail(entry, str(error))
+        self._store(model, census)
+        self._checkpoints().clear()
+        return catch_up(self.home)
+
+    def _entry(self, change: Change, afresh: bool) -> Entry:
+        counts = {"added": change.added.documents, "removed": change.removed.documents}
+        return {
+            "version": self.version,
+            "parent": self.ledger.live,
+            "time": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+            "attempt": _attempt(self.data, self.job),
+            "data": {"corpus": self.data.version, "documents": self.data.documents, **counts},
+            "afresh": afresh,
+        }
+
+    def _changed_options(self, live: TopicModel) -> list[str]:
+        then, now = live.record["asked"]["options"], identity(self.data, self.job.train)["options"]
+        return [name for name in STRUCTURAL if then.get(name) != now.get(name)]
+
+    def _needs_fresh_fit(self, live: TopicModel, change: Change) -> bool:
+        if changed := self._changed_options(live):
+            log.info(f"[train] {changed[0]} has changed, so the model is fitted afresh")
+        outgrown = change.added.documents > OUTGROWN * change.kept.documents
+        return self.refit or bool(changed) or outgrown
+
+    def _checkpoints(self) -> Checkpoints:
+        return Checkpoints(join(self.home.location, "round"))
+
+    def _train(
+        self, live: TopicModel | None, change: Change, afresh: bool, cluster: Cluster
+    ) -> tuple[TopicModel, Census]:
+        job, settings = self.job, self.job.train
+        asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh]}
+        recovery = Recovery(self._checkpoints(), asked, job.run.checkpoint_every, automatic=True)
+        with open_journal(job.run.log) as journal:
+            run = Run(cluster, recovery, journal, recovery.last())
+            if live is not None and not afresh:
+                known = read_census(self.home.model_of(self.ledger))
+                most = job.retrain.max_topics or 2 * settings.topics
+                model, census, meter = update(live, known, change, settings, run, most)
+            else:
+                if live and "topics" not in self._changed_options(live):
+                    settings = replace(settings, topics=live.layout.topics)  # with those it grew
+                model, census, meter = fit(self.data, settings, run)
+                model = lineage.renumbered(model, live) if live else model
+            journal.close_account(meter, recovery.seconds)
+        return model, census
+
+    def _judged(
+        self,
+        model: TopicModel,
+        live: TopicModel | None,
+        change: Change,
+        entry: Entry,
+        cluster: Cluster,
+    ) -> TopicModel:
+        scores: list[gate.Score] = []
+        record: dict[str, Any] = {}
+        if live is None:
+            record["born"] = [self.version] * model.layout.topics
+        else:
+            model = lineage.as_successor(model, live, self.version)
+            scores = gate.judge(live, model, change, self.job.retrain.tolerance, cluster)
+            parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
+            with single_threaded():
+                recent = model.coder("shares")(batch_of(model.features, parts)) if parts else None
+            counts = {key: entry["data"][key] for key in ("added", "removed")}
+            record["changes"] = {"documents": counts, **lineage.changes(live, model, recent)}
+            if not scores:
+                log.warning("too few documents are held out for the candidate to be judged")
+        reasons = gate.reasons(scores)
+        record["round"] = entry | {
+            "status": "held back" if reasons else "promoted",
+            "reasons": reasons,
+            "scores": scores,
+            "topics": model.layout.topics,
+            "words": len(model.words),
+            "gain": model.record["gain"],
+            "stored": True,
+        }
+        examples = find_examples(model, self.data, cluster)
+        return replace(model, version=self.version, record=model.record | record, examples=examples)
+
+    def _store(self, model: TopicModel, census: Census) -> None:
+        place = self.home.place("versions", self.version)
+        try:
+            if len(self.home.ledger().versions) >= self.version:
+                raise Overtaken("another run has made this version")
+            with staged(place, "model") as content:
+                write_model(model, content)
+                write_census(census, content)
+        except DharmError:
+            if kind_of(place):
+                raise Overtaken("another run has made this version") from None
+            raise
+
+    def _fail(self, entry: Entry, reason: str) -> Ledger:
+        def enter(ledger: Ledger) -> None:
+            if len(ledger.versions) >= self.version:
+                raise Overtaken("another run has made this version")
+            verdict = {"status": "failed", "reasons": [reason], "scores": [], "stored": False}
+            _enter(ledger, entry | verdict)
+
+        return self.home.change(enter)

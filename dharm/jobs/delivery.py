@@ -1,0 +1,72 @@
+"""What a job writes besides its versions: summaries, the report, exported codes and the index.
+
+All of it can be made again from the home, so a run makes whatever is missing or out of date.
+"""
+
+import dataclasses
+import json
+from typing import Any
+
+from dharm.jobs.file import Job
+from dharm.jobs.summary import version_lines
+from dharm.parallel.cluster import connect
+from dharm.store import locations
+from dharm.store.arrays import checksum_of
+from dharm.store.corpus import Corpus
+from dharm.store.home import Home, Ledger
+from dharm.store.model import load_version, read_record
+from dharm.trained import TopicModel
+from dharm.workflows.models import SECONDS_PER_DOCUMENT
+from dharm.workflows.report import report
+from dharm.workflows.search import write_index
+from dharm.workflows.transform import transform
+
+
+def changes_of(home: Home, entry: dict[str, Any]) -> dict[str, Any] | None:
+    place = home.place("versions", entry["version"])
+    return read_record(place).get("changes") if entry["stored"] else None
+
+
+def write_summaries(home: Home, ledger: Ledger) -> None:
+    present = set(locations.names_in(locations.join(home.location, "reports")))
+    for entry in ledger.versions:
+        place = home.place("reports", entry["version"])
+        if f"{place.rsplit('/', 1)[1]}.json" not in present:
+            changes = changes_of(home, entry)
+            text = "".join(f"{line}\n" for line in version_lines(entry, changes))
+            locations.replace_file(f"{place}.txt", text.encode())
+            facts = json.dumps({**entry, "changes": changes}, indent=2)
+            locations.replace_file(f"{place}.json", facts.encode())
+
+
+def owed(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
+    """What identifies the exports that are due, if any are."""
+    codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
+    export = dataclasses.asdict(job.export) | {"codes": codes}
+    mark = checksum_of([ledger.live, ledger.names, corpus.identity, export])
+    return mark if ledger.live and mark != ledger.delivered else None
+
+
+def deliver(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
+    if (mark := owed(job, ledger, corpus)) is None:
+        return
+    model, export = load_version(home, ledger), job.export
+    if export.report:
+        report(model, home.place("reports", model.version) + ".html", overwrite=True)
+    if export.codes:
+        output = export.codes.replace("{version}", str(model.version))
+        options = {"kind": export.kind, "stamp": True, **dataclasses.asdict(job.placement)}
+        transform(model, corpus, output, overwrite=True, **options)
+    if export.index:
+        _index(job, home, model, corpus)
+    home.change(lambda newest: setattr(newest, "delivered", mark))
+
+
+def _index(job: Job, home: Home, model: TopicModel, corpus: Corpus) -> None:
+    place = home.place("indexes", model.version)
+    with connect(job.placement, SECONDS_PER_DOCUMENT * corpus.documents) as cluster:
+        write_index(model, corpus, place, cluster)
+    folder, own = place.rsplit("/", 1)
+    for name in locations.names_in(folder):
+        if name != own and name.isdigit() and int(name) != home.ledger().live:
+            locations.remove(locations.join(folder, name))

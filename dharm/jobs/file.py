@@ -1,0 +1,147 @@
+"""Read and check a job file. Its paths are relative to the file."""
+
+import dataclasses
+import glob
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.formats.access import is_url, reading
+from dharm.formats.settings import IngestSettings
+from dharm.jobs.settings import ExportSettings, RetrainSettings
+from dharm.options import Settings, build, suggest, value_type
+from dharm.parallel.placement import Placement
+from dharm.store.locations import Location
+from dharm.training.settings import TrainSettings
+from dharm.workflows.settings import RunSettings
+
+HOLDOUT = 0.05  # For good, as the gate needs some of every batch.
+
+_TABLES: dict[str, tuple[type[Settings], ...]] = {
+    "ingest": (IngestSettings, Placement),
+    "train": (TrainSettings, RunSettings, Placement),
+    "retrain": (RetrainSettings,),
+    "export": (ExportSettings,),
+}
+_ALWAYS_PATHS = ("vocab", "log", "codes")
+_MAYBE_PATHS = ("stop_words", "scheduler")  # Paths where there is such a file.
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    inputs: tuple[str, ...]
+    home: str
+    ingest: IngestSettings
+    ingest_placement: Placement
+    train: TrainSettings
+    run: RunSettings
+    placement: Placement
+    retrain: RetrainSettings
+    export: ExportSettings
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.path).parent
+
+
+def read_job(path: Location, placement: Placement) -> Job:
+    """A `placement` that says anything takes the place of the file's."""
+    name = os.fspath(path)
+    with reading(name):
+        content = Path(name).expanduser().read_bytes()
+    try:
+        return _job(_parse(content), Path(name).expanduser().absolute(), placement)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _parse(content: bytes) -> dict[str, Any]:
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not TOML in UTF-8: {error}") from None
+
+
+def _job(keys: dict[str, Any], path: Path, placement: Placement) -> Job:
+    folder = path.parent
+    for key in sorted(keys.keys() - {"inputs", "home", *_TABLES}):
+        raise _unknown(key, None, ["inputs", "home", *_TABLES])
+    inputs, home = keys.get("inputs"), keys.get("home")
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    if not inputs or not all(name and isinstance(name, str) for name in inputs):
+        raise InputError('`inputs` must name files, as in inputs = "incoming/*.jsonl"')
+    if not (home and isinstance(home, str)):
+        raise InputError('`home` must say where the job keeps its work, as in home = "news"')
+    ingest, ingest_placement = _table(keys, "ingest", folder)
+    train, run, train_placement = _table(keys, "train", folder)
+    if train.holdout == 0:
+        raise InputError("[train] holdout must be above 0, or no candidate could be judged")
+    return Job(
+        str(path),
+        tuple(_pattern(name, folder) for name in inputs),
+        _path(home, folder),
+        ingest,
+        _first_given(placement, ingest_placement, train_placement),
+        train.with_defaults({"holdout": HOLDOUT}),
+        run,
+        _first_given(placement, train_placement),
+        *_table(keys, "retrain", folder),
+        *_table(keys, "export", folder),
+    )
+
+
+def _first_given(*placements: Placement) -> Placement:
+    return next((one for one in placements if one != Placement()), Placement())
+
+
+def _fields(table: str) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for cls in _TABLES[table] for field in dataclasses.fields(cls)}
+
+
+def _table(keys: dict[str, Any], table: str, folder: Path) -> tuple[Any, ...]:
+    given, fields = keys.get(table, {}), _fields(table)
+    if not isinstance(given, dict):
+        raise InputError(f"{table} must be a table: write [{table}] on a line of its own")
+    options = {}
+    for written, value in given.items():
+        if (key := written.replace("-", "_")) not in fields:
+            raise _unknown(written, table, list(fields))
+        value = _as_text(value) if value_type(fields[key])[0] is str else value
+        is_path = isinstance(value, str) and (
+            key in _ALWAYS_PATHS or (key in _MAYBE_PATHS and (folder / value).is_file())
+        )
+        options[key] = _path(value, folder) if is_path else value
+    try:
+        return build(options, *_TABLES[table])
+    except InputError as error:
+        keyed = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), str(error))
+        raise InputError(f"[{table}] {keyed}") from None
+
+
+def _as_text(value: Any) -> Any:
+    """TOML has numbers where the command line has text: columns, periods and windows."""
+    if isinstance(value, list):
+        return [_as_text(one) for one in value]
+    return str(value) if type(value) in (int, float) else value
+
+
+def _unknown(key: str, table: str | None, known: list[str]) -> InputError:
+    where = f" in [{table}]" if table else ""
+    homes = [f"under [{other}]" for other in _TABLES if key.replace("-", "_") in _fields(other)]
+    homes += ["above the first table"] if key in ("inputs", "home") else []
+    hint = f"it belongs {homes[0]}" if homes else suggest(key, known)
+    return InputError(f"unknown key {key!r}{where}; {hint}")
+
+
+def _path(name: str, folder: Path) -> str:
+    return name if is_url(name) else str(folder / Path(name).expanduser())
+
+
+def _pattern(name: str, folder: Path) -> str:
+    """Brackets in the name of the job's own folder are no part of a glob."""
+    return _path(name, Path(glob.escape(str(folder))) if glob.has_magic(name) else folder)

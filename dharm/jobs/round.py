@@ -1,0 +1,142 @@
+"""One round of a job: take in what is new, retrain, judge, and deliver."""
+
+import functools
+import logging
+from typing import Any
+
+from dharm.errors import Overtaken
+from dharm.formats.planning import check_same_schema, new_schema
+from dharm.formats.raw import estimate_seconds
+from dharm.interrupts import termination_as_interrupt
+from dharm.jobs import delivery
+from dharm.jobs.candidates import Candidate, catch_up, data_of, in_window, is_due
+from dharm.jobs.file import Job, read_job
+from dharm.jobs.inbox import look
+from dharm.jobs.intake import Intake, Objection, admit, batch_facts, readable
+from dharm.jobs.versions import prune
+from dharm.options import build
+from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.placement import Placement
+from dharm.retraining.screening import Screen
+from dharm.store.corpus import Batch, Corpus, open_corpus
+from dharm.store.home import Home, Ledger
+from dharm.store.locations import Location
+from dharm.store.model import load_version
+from dharm.store.staging import kind_of
+
+log = logging.getLogger("dharm")
+
+Facts = dict[str, Any]
+
+ATTEMPTS = 5  # Each begins again from what the run that overtook it has stored.
+
+
+def run(job: Location, *, dry_run: bool = False, refit: bool = False, **options: Any) -> Facts:
+    """Do one round of the job in a TOML file. The options are `workers` and `scheduler`.
+
+    The `outcome` is "promoted", "held back", "set aside", "nothing new", "busy" or "dry run".
+    """
+    (placement,) = build(options, Placement)
+    asked = read_job(job, placement)
+    if dry_run:
+        return _preview(asked, refit)
+    new_schema(asked.ingest, asked.ingest.vocab is not None)  # A mistake here is no file's fault.
+    home = Home.create(asked.home)
+    with termination_as_interrupt(), home.turn() as alone:
+        for _ in range(ATTEMPTS if alone else 0):
+            try:
+                return _round(asked, home, refit)
+            except Overtaken:
+                log.info("another run has changed the home meanwhile; looking again")
+    log.warning(f"another run is at work in {home.location}, so this one does nothing")
+    return _result("busy", home.ledger())
+
+
+def _result(outcome: str, ledger: Ledger, **facts: Any) -> Facts:
+    empty: Facts = {"version": None, "changes": None}
+    empty |= {key: [] for key in ("batches", "aside", "unfinished", "unreadable")}
+    return {"outcome": outcome, "live": ledger.live, **empty, **facts}
+
+
+def _stored_corpus(job: Job, home: Home) -> Corpus | None:
+    if not kind_of(home.corpus):
+        return None
+    corpus = open_corpus(home.corpus)
+    check_same_schema(corpus.schema, job.ingest, corpus.location)
+    return corpus
+
+
+def _round(job: Job, home: Home, refit: bool) -> Facts:
+    listed = len(home.ledger().versions)
+    ledger = catch_up(home)
+    corpus, facts = _take_in(job, home, ledger)
+    if corpus is None:
+        return _result("nothing new", ledger, **facts)
+    data = in_window(corpus, job)
+    if is_due(ledger, data, job) or (refit and data.shards):
+        ledger = Candidate(job, home, ledger, data, refit).make()
+    delivery.write_summaries(home, ledger)
+    delivery.deliver(job, home, ledger, corpus)
+    facts["aside"] = _aside(corpus)
+    if len(ledger.versions) == listed:
+        log.info("there is nothing new to train on")
+        aside = any(batch["state"] == "aside" for batch in facts["batches"])
+        return _result("set aside" if aside else "nothing new", ledger, **facts)
+    entry = ledger.versions[-1]
+    facts |= {"version": entry, "changes": delivery.changes_of(home, entry)}
+    if job.retrain.keep:
+        prune(home.location, keep=job.retrain.keep)
+    return _result("promoted" if entry["status"] == "promoted" else "held back", ledger, **facts)
+
+
+def _take_in(job: Job, home: Home, ledger: Ledger) -> tuple[Corpus | None, Facts]:
+    corpus = _stored_corpus(job, home)
+    inbox = look(job, corpus)
+    arrivals = readable(job, inbox)
+    for name in inbox.unfinished:
+        log.info(f"{name} is still being written, and is left to a later round")
+    seconds = estimate_seconds([one.file.path for one in arrivals]) if arrivals else 0
+    with connect(job.ingest_placement, seconds) as cluster:
+        intake = Intake(job, home.corpus, corpus, cluster)
+        intake.store(arrivals, inbox.copies)
+        corpus, batches = intake.corpus, list[Batch]()
+        if corpus is not None:
+            corpus, batches = admit(corpus, job, _objection(job, home, ledger, cluster), cluster)
+    facts = {"unfinished": inbox.unfinished, "unreadable": intake.unreadable}
+    return corpus, facts | {"batches": [batch_facts(batch) for batch in batches]}
+
+
+def _objection(job: Job, home: Home, ledger: Ledger, cluster: Cluster) -> Objection | None:
+    if ledger.live is None or not job.retrain.screen:
+        return None
+    entry = ledger.versions[ledger.live - 1]
+    screen = functools.cache(
+        lambda: Screen(load_version(home, ledger), data_of(home, entry), cluster)
+    )
+    return lambda batch, arrived: screen().objection(batch, arrived)
+
+
+def _aside(corpus: Corpus) -> list[Facts]:
+    return [batch_facts(batch) for batch in corpus.batches if batch.state == "aside"]
+
+
+def _preview(job: Job, refit: bool) -> Facts:
+    """Changes nothing, and makes no home."""
+    home = Home.open(job.home) if kind_of(job.home) else None
+    ledger = home.ledger() if home else Ledger()
+    corpus = _stored_corpus(job, home) if home else None
+    inbox = look(job, corpus)
+    arrivals = readable(job, inbox)
+    waiting = [batch_facts(b) for b in (corpus.batches if corpus else ()) if b.state == "waiting"]
+    due = corpus is not None and (refit or is_due(ledger, in_window(corpus, job), job))
+    trains = bool(arrivals or waiting or due)
+    return _result(
+        "dry run",
+        ledger,
+        files=[{"file": one.key, "changed": one.changed} for one in arrivals],
+        batches=waiting,
+        aside=_aside(corpus) if corpus else [],
+        unfinished=inbox.unfinished,
+        trains=trains,
+        exports=trains or bool(corpus and delivery.owed(job, ledger, corpus)),
+    )

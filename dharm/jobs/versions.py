@@ -1,0 +1,116 @@
+"""List, compare, promote, roll back and prune the versions in a job's home."""
+
+import logging
+import re
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.retraining.lineage import changes
+from dharm.store import locations
+from dharm.store.corpus import open_corpus, remove_old_manifests
+from dharm.store.home import Home, Ledger
+from dharm.store.locations import Location
+from dharm.store.model import load_version
+
+log = logging.getLogger("dharm")
+
+Facts = dict[str, Any]
+
+
+def versions(home: Location) -> list[Facts]:
+    """Oldest first. Each says whether it is `live`, and has the `path` of its model or None."""
+    opened = Home.open(home)
+    ledger = opened.ledger()
+    return [
+        {
+            **{key: value for key, value in entry.items() if key not in ("attempt", "stored")},
+            "live": entry["version"] == ledger.live,
+            "path": opened.place("versions", entry["version"]) if entry["stored"] else None,
+        }
+        for entry in ledger.versions
+    ]
+
+
+def compare(home: Location, old: int | None = None, new: int | None = None) -> Facts:
+    """What changed from one version to another: by default, to the live one from its parent."""
+    opened = Home.open(home)
+    ledger = opened.ledger()
+    later = load_version(opened, ledger, new)
+    old = ledger.versions[later.version - 1]["parent"] if old is None else old
+    if old is None:
+        raise InputError(f"version {later.version} is the first, so name one to compare it with")
+    recorded = later.record.get("changes")
+    if recorded and recorded["previous"] == old:
+        return dict(recorded)
+    return changes(load_version(opened, ledger, old), later)
+
+
+def promote(home: Location, version: int) -> None:
+    """Make a version live, even one that was held back."""
+    opened = Home.open(home)
+    load_version(opened, opened.ledger(), version)  # A damaged one must not go live.
+
+    def edit(ledger: Ledger) -> None:
+        opened.model_of(ledger, version)
+        if ledger.live != version:
+            ledger.promoted.append(version)
+
+    opened.change(edit)
+    log.info(f"version {version} is live")
+
+
+def rollback(home: Location) -> int:
+    """Make the version live again that was so before, and return its number."""
+    opened = Home.open(home)
+
+    def edit(ledger: Ledger) -> None:
+        earlier = [v for v in ledger.promoted[:-1] if ledger.versions[v - 1]["stored"]]
+        while earlier and earlier[-1] == ledger.live:
+            earlier.pop()
+        if not earlier:
+            raise InputError(f"{opened.location} has no earlier live version to go back to")
+        load_version(opened, ledger, earlier[-1])
+        ledger.promoted = earlier
+
+    live = opened.change(edit).promoted[-1]
+    log.info(f"version {live} is live again")
+    return live
+
+
+def prune(home: Location, keep: int = 5) -> list[int]:
+    """Delete the models of all but the newest versions and those that were live last.
+
+    Their entries and summaries stay. Returns the versions that went.
+    """
+    if not isinstance(keep, int) or keep < 1:
+        raise InputError(f"--keep must be at least 1, not {keep!r}")
+    opened, pruned = Home.open(home), list[int]()
+
+    def edit(ledger: Ledger) -> None:
+        # One more that was live, as a reader may be loading it just now.
+        wanted = ledger.promoted[-max(keep, 2) :]
+        entries = [e for e in ledger.versions[:-keep] if e["stored"] and e["version"] not in wanted]
+        pruned[:] = [entry["version"] for entry in entries]
+        for entry in entries:
+            entry["stored"] = False
+
+    ledger = opened.change(edit)
+    _remove_unlisted(opened, ledger)
+    if pruned:
+        log.info(f"pruned the versions {', '.join(map(str, pruned))}")
+    return pruned
+
+
+def _remove_unlisted(home: Home, ledger: Ledger) -> None:
+    """Also what an earlier prune, or a run that was killed as it stored a version, has left."""
+    stored = [entry for entry in ledger.versions if entry["stored"]]
+    wanted = {f"{entry['version']:06d}" for entry in stored}
+    for part, pattern in (("versions", r"\.?(\d+)(\.partial-.*)?"), ("reports", r"(\d+)\.html")):
+        folder = locations.join(home.location, part)
+        for name in locations.names_in(folder):
+            match = re.fullmatch(pattern, name)
+            settled = match and int(match[1]) <= len(ledger.versions)
+            if settled and name.removesuffix(".html") not in wanted:
+                locations.remove(locations.join(folder, name))
+    if stored:
+        remove_old_manifests(open_corpus(home.corpus), {e["data"]["corpus"] for e in stored})

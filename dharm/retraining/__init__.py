@@ -1,0 +1,1 @@
+"""Take a model on to new documents, and judge the result."""

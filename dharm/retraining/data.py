@@ -1,0 +1,91 @@
+"""Which documents a round trains on: views of a corpus, made by hiding rows."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dharm.documents import Documents
+from dharm.model.rows import Batch, stack
+from dharm.parallel.cluster import Cluster
+from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.text.features import Features
+from dharm.training.census import is_held_out
+
+REPLAYED_SHARDS = 6  # Old documents come from this many shards, or from more if they must.
+
+
+class Change(NamedTuple):
+    """From the documents that the live model knows to those that the next is to know."""
+
+    kept: Corpus
+    added: Corpus
+    removed: Corpus
+
+
+def view(corpus: Corpus, shards: list[ShardInfo]) -> Corpus:
+    return replace(corpus, shards=tuple(shard for shard in shards if shard.documents), absent=())
+
+
+def change_between(before: Corpus, now: Corpus) -> Change:
+    earlier, later = ({shard.name: shard for shard in one.shards} for one in (before, now))
+    return Change(
+        kept=view(now, [_part(s, earlier.get(s.name), shared=True) for s in now.shards]),
+        added=view(now, [_part(s, earlier.get(s.name), shared=False) for s in now.shards]),
+        removed=view(now, [_part(s, later.get(s.name), shared=False) for s in before.shards]),
+    )
+
+
+def _part(shard: ShardInfo, other: ShardInfo | None, shared: bool) -> ShardInfo:
+    """The documents that another view of the shard also has, or those that it lacks."""
+    if other is None or other.hidden == shard.hidden:
+        return shard if (other is not None) == shared else replace(shard, documents=0)
+    return shard.keeping(np.flatnonzero(np.isin(shard.shown(), other.shown()) == shared))
+
+
+def newest(corpus: Corpus, documents: int) -> Corpus:
+    """The last so many documents."""
+    shards = []
+    for shard in reversed(corpus.shards):
+        if documents >= shard.documents:
+            shards.append(shard)
+        elif documents > 0:
+            shards.append(shard.keeping(np.arange(shard.documents - documents, shard.documents)))
+        documents -= shard.documents
+    return view(corpus, shards[::-1])
+
+
+def read_sample(
+    corpus: Corpus, documents: int, cluster: Cluster, holdout: float | None = None
+) -> list[Documents]:
+    """About so many documents, without ids. With `holdout`, only ones that it holds out."""
+    some = sample(corpus, int(documents / (holdout or 1)), np.random.default_rng(0))
+    read = partial(_read, corpus.location, holdout)
+    return [part for part in cluster.map(read, some.shards) if len(part)] if some.shards else []
+
+
+def _read(location: str, holdout: float | None, shard: ShardInfo) -> Documents:
+    documents = read_shard(location, shard, ids=False)
+    return documents.take(np.flatnonzero(is_held_out(documents, holdout))) if holdout else documents
+
+
+def batch_of(features: Features, parts: list[Documents]) -> Batch:
+    return tuple(stack(rows) for rows in zip(*map(features.batch, parts), strict=True))
+
+
+def sample(corpus: Corpus, documents: int, rng: np.random.Generator) -> Corpus:
+    """About so many documents, each as likely as any other, from few shards."""
+    if documents >= corpus.documents:
+        return corpus
+    sizes = np.array([shard.documents for shard in corpus.shards])
+    draws = max(REPLAYED_SHARDS, -(-documents // int(sizes.max())) * 2)
+    # Systematic, so that the shards are spread over the whole history.
+    marks = (rng.random() + np.arange(draws)) * sizes.sum() / draws
+    hits = np.bincount(np.searchsorted(sizes.cumsum(), marks, side="right"), minlength=len(sizes))
+    shards = [
+        shard.keeping(np.sort(rng.permutation(shard.documents)[: -(-documents * hit // draws)]))
+        for shard, hit in zip(corpus.shards, hits.tolist(), strict=True)
+        if hit
+    ]
+    return view(corpus, shards)

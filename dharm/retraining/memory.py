@@ -1,0 +1,83 @@
+"""The running census: every term's counts so far, pruned or not, without reading old shards."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.model.blocks import Layout
+from dharm.store.arrays import read_arrays, write_arrays
+from dharm.store.locations import join
+from dharm.store.staging import open_store
+from dharm.text.features import Features
+from dharm.trained import TopicModel
+from dharm.training.census import Census, Tally, add_tallies
+
+_PARTS = ("terms", "documents", "frequency")
+ROUNDING = 1e-9  # What a subtraction leaves of a frequency, at most, as a share of it.
+
+
+def advanced(known: Census, added: Census, removed: Census) -> Census:
+    tallies = {}
+    for name, tally in known.tallies.items():
+        if name in added.tallies:
+            tally = add_tallies([tally, added.tallies[name]])
+        if name in removed.tallies:
+            tally = _less(tally, removed.tallies[name])
+        tallies[name] = tally
+    return Census(tallies, known.documents + added.documents - removed.documents, [], [])
+
+
+def _less(tally: Tally, gone: Tally) -> Tally:
+    left = add_tallies([tally, Tally(gone.terms, -gone.documents, -gone.frequency, -gone.observed)])
+    real = left.frequency > ROUNDING * tally.frequency  # The terms keep their places.
+    left = replace(left, frequency=left.frequency * real)
+    return left.take(np.flatnonzero(left.documents > 0))
+
+
+def census_of(model: TopicModel) -> Census:
+    """What a model itself tells of its documents. The terms that it pruned are forgotten."""
+    tallies = {}
+    for lexicon, block in zip(model.features.lexicons, model.layout.blocks, strict=True):
+        documents = model.occurrence[block.span].sum(axis=1, dtype=np.float64).round()
+        if lexicon.kind == "words" and not model.schema.fixed_vocabulary:
+            documents = np.maximum(documents, model.settings["min_df"] or 5)
+        tallies[lexicon.name] = Tally(lexicon.samples(), documents, block.frequency, block.observed)
+    return Census(tallies, model.record["documents"] + model.record["held_out"], [], [])
+
+
+def write_census(census: Census, content: str) -> None:
+    """Into a model's store, while it is staged."""
+    arrays = {
+        f"{part}{b}": getattr(tally, part)
+        for b, tally in enumerate(census.tallies.values())
+        for part in _PARTS
+    }
+    observed = [[name, tally.observed] for name, tally in census.tallies.items()]
+    write_arrays(
+        join(content, "census"), arrays, {"documents": census.documents, "fields": observed}
+    )
+
+
+def read_census(model: str) -> Census:
+    remedy = "run the job with --refit"
+    arrays, facts = read_arrays(join(open_store(model, "model"), "census"), remedy=remedy)
+    tallies = {
+        name: Tally(**{part: arrays[f"{part}{b}"] for part in _PARTS}, observed=observed)
+        for b, (name, observed) in enumerate(facts["fields"])
+    }
+    return Census(tallies, facts["documents"], [], [])
+
+
+def by_state(
+    census: Census, features: Features, layout: Layout
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """(states,) the documents and the frequency that a census has for a model's states."""
+    documents, frequency = np.zeros(layout.states), np.zeros(layout.states)
+    for lexicon, block in zip(features.lexicons, layout.blocks, strict=True):
+        if tally := census.tallies.get(lexicon.name):
+            states = lexicon.states(tally.terms)
+            found = states >= 0
+            for total, counts in ((documents, tally.documents), (frequency, tally.frequency)):
+                total[block.span] = np.bincount(states[found], counts[found], block.states)
+    return documents, frequency

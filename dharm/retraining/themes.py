@@ -1,0 +1,108 @@
+"""Find themes among new documents that the live model has no words for.
+
+A word *bursts* if it is many times as common in the new documents as it was. A theme is a group of
+such words that occur together, and that make up a good part of each of enough documents.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dharm.parallel.cluster import Cluster
+from dharm.retraining.data import sample
+from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.text.features import Features, Lexicon, weighted
+from dharm.training.census import Census
+
+BURST = 5.0  # Times the earlier rate.
+LEAST_BURST = 5  # Documents with the word.
+THEME_SHARE = 0.2  # Of a member's weight.
+LEAST_MEMBERS = 20
+LEAST_MEMBER_SHARE = 0.01  # Of the new documents.
+LEAST_WORDS = 10
+MOST_DOCUMENTS = 50_000
+MOST_THEMES = 5
+TRIES = 10
+
+
+class Theme(NamedTuple):
+    words: list[str]  # the most telling first
+    share: float  # of a member's weight, on average
+    name: str | None = None
+
+    def weight(self, overall: float) -> float:
+        """A start for its words' weight w on a hidden unit, if they are this share of all words.
+
+        A member's hidden mean is share × w, so its words' logits rise by share × w².
+        """
+        within, overall = np.clip([self.share, overall], 1e-9, 0.9)
+        rise = np.log(within / (1 - within)) - np.log(overall / (1 - overall))
+        return float(np.sqrt(max(rise, 0.1) / self.share))
+
+
+def find_themes(
+    added: Corpus, field: Lexicon, known: Census, new: Census, cluster: Cluster
+) -> list[Theme]:
+    """`field` is the live model's main one. `new` is the census of `added`."""
+    words = _bursting(field.name, known, new)
+    if len(words) < LEAST_WORDS:
+        return []
+    import scipy.sparse
+
+    some = sample(added, MOST_DOCUMENTS, np.random.default_rng(0))
+    features = Features((Lexicon(field.name, field.kind, words),), "log")
+    parts = cluster.map(partial(_shares_of_words, features, some.location), some.shards)
+    shares = scipy.sparse.vstack(list(parts), format="csr")
+    least = max(LEAST_MEMBERS, LEAST_MEMBER_SHARE * some.documents)
+    groups = list(_groups(shares, least))[:MOST_THEMES]
+    return [Theme(words.take(group).to_pylist(), share) for group, share in groups]
+
+
+def _bursting(field: str, known: Census, new: Census) -> pa.Array:
+    if field not in new.tallies:
+        return pa.array([], pa.string())
+    old, now = known.tallies[field], new.tallies[field]
+    now = now.take(np.flatnonzero(now.documents >= LEAST_BURST))
+    places = Lexicon(field, "words", now.terms).states(old.terms)
+    before = np.bincount(places[places >= 0], old.documents[places >= 0], len(now.terms))
+    # One more document than were seen: a short history says little of a rare word.
+    expected = (before + 1) * new.documents / known.documents
+    return now.terms.filter(now.documents >= BURST * expected)
+
+
+def _shares_of_words(features: Features, location: str, shard: ShardInfo) -> Any:
+    """(distinct documents, words) each word's share of each document's whole weight."""
+    import scipy.sparse
+
+    (lexicon,) = features.lexicons
+    documents = read_shard(location, shard, [lexicon.name], ids=False)
+    counts, (rows,) = documents.fields[lexicon.name], features.batch(documents)
+    running = np.concatenate([[0], np.cumsum(weighted(counts.data, "log"), dtype=np.float64)])
+    data = rows.data / np.repeat(np.diff(running[counts.indptr]), rows.lengths())
+    matrix = scipy.sparse.csr_array(
+        (data, rows.indices, rows.indptr), (rows.size, len(lexicon.terms))
+    )
+    return matrix[np.sort(np.unique(documents.content_hash, return_index=True)[1])]
+
+
+def _groups(shares: Any, least: float) -> Iterator[tuple[np.ndarray, float]]:
+    """Grow a group from the commonest word that is left, until its words and members agree."""
+    shares = shares[shares.sum(axis=1) >= THEME_SHARE]
+    for _ in range(TRIES):
+        if shares.shape[0] < least:
+            return
+        present = (shares > 0).astype(np.float32)
+        everywhere = present.sum(axis=0)
+        members = present[:, [everywhere.argmax()]].toarray()[:, 0] > 0
+        tried = members.copy()
+        for _ in range(10):
+            among = members.astype(np.float32) @ present
+            own = (among >= 3) & (among / max(members.sum(), 1) >= everywhere / len(members) / 2)
+            held = shares @ own.astype(np.float32)
+            members = held >= THEME_SHARE
+        if members.sum() >= least and own.sum() >= LEAST_WORDS:
+            yield np.argsort(-among * own, kind="stable")[: own.sum()], float(held[members].mean())
+        shares = shares[~(members | tried)]

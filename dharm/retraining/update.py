@@ -1,0 +1,217 @@
+"""Take a model on to changed data, at a cost that follows the change and not the history.
+
+The steps visit the added documents and half as many old ones, starting from the live weights. A state
+moves less the more of its evidence lies in documents that the round does not visit.
+"""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.model.optimiser import Optimiser
+from dharm.model.readout import Occurrence
+from dharm.model.rows import Floats, Indices, RowIndex, take_rows
+from dharm.model.start import random_table
+from dharm.parallel.cluster import Cluster
+from dharm.parallel.crew import Crew, Meter
+from dharm.parallel.worker import single_threaded
+from dharm.retraining import memory
+from dharm.retraining.carrying import Carrier
+from dharm.retraining.data import Change, sample, view
+from dharm.retraining.readout import Heritage
+from dharm.retraining.themes import Theme, find_themes
+from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.trained import Coder, TopicModel
+from dharm.training.census import Census, add_censuses, is_held_out
+from dharm.training.fit import Run, follow
+from dharm.training.recipe import Recipe, Stream, count_corpus, make_recipe
+from dharm.training.seeds import find_seeds
+from dharm.training.settings import TrainSettings
+
+log = logging.getLogger("dharm")
+
+LEAST_REPLAYED = 3000
+PACE = 2.0  # Times the share of a state's evidence that the round visits, up to 1.
+FADED = 0.1  # Of an even share.
+SEED_SHARE = 0.1  # Taken for the share that a seed's words have in its documents.
+COVERED = 0.3  # A topic with this share of its best words in a theme is that theme.
+TOP_WORDS = 20
+
+
+def update(
+    live: TopicModel,
+    known: Census,
+    change: Change,
+    settings: TrainSettings,
+    run: Run,
+    most_topics: int,
+) -> tuple[TopicModel, Census, Meter]:
+    """`known` is the census of the live model's documents; that of the new model's is returned."""
+    asked = settings
+    settings = replace(run.settings(settings), topics=live.layout.topics, seed_topic=())
+    settings = replace(settings, holdout=live.settings["holdout"])
+    rng = np.random.default_rng((settings.seed, live.version))
+    changed = change.added.documents + change.removed.documents
+    replayed = sample(change.kept, max(changed // 2, LEAST_REPLAYED), rng)
+    new, old, gone = (
+        count_corpus(part, settings, run.cluster) if part.shards else add_censuses([])
+        for part in (change.added, replayed, change.removed)
+    )
+    now, visited = memory.advanced(known, new, gone), add_censuses([new, old])
+    occurrence, sizes = _without(live, change.removed, run.cluster)
+    themes = _new_themes(live, change.added, known, new, asked, run.cluster)
+    places = _places(live, themes, sizes / max(sizes.sum() + sum(new.training), 1), most_topics)
+    settings = replace(settings, topics=max([live.layout.topics - 1, *places]) + 1)
+
+    documents = view(change.added, [*change.added.shards, *replayed.shards])
+    counts = replace(visited, tallies=now.tallies, documents=now.documents)
+    recipe = make_recipe(documents, settings.with_defaults({"epochs": 1.0}), counts)
+    heritage = _heritage(live, recipe, now, visited, occurrence, sizes, places, changed)
+    share = (heritage.visited + 1e-9) / (recipe.layout.frequency() + 1e-9)
+    pace = np.where(heritage.carrier.known, np.minimum(PACE * share, 1), 1)
+    recipe = replace(recipe, pace=pace.astype(np.float32))
+    model, meter = follow(recipe, run, partial(_start, heritage, places), heritage.read_out)
+    trained = round(recipe.documents + heritage.others)
+    record = {
+        **model.record,
+        "documents": trained,
+        "held_out": now.documents - trained,
+        "visited": recipe.documents,
+        "fresh_topics": sorted(places),
+    }
+    names = {k: theme.name for k, theme in places.items() if theme.name}
+    used = {**model.settings, "seed_topic": list(asked.seed_topic)}
+    return replace(model, record=record, names=names, settings=used), now, meter
+
+
+def _new_themes(
+    live: TopicModel,
+    added: Corpus,
+    known: Census,
+    new: Census,
+    settings: TrainSettings,
+    cluster: Cluster,
+) -> list[Theme]:
+    if live.axes is None:
+        return []
+    written = [
+        text for text in settings.seed_topic if text not in live.settings.get("seed_topic", ())
+    ]
+    start = live.layout.blocks[live.main].start
+    themes = []
+    for seed in find_seeds(written, live.schema, live.features, live.layout):
+        states = seed.rows - start
+        states = states[(states >= 0) & (states < len(live.words))]
+        themes.append(Theme(live.words.take(states).to_pylist(), SEED_SHARE, seed.name))
+    lexicon = live.features.lexicons[live.main]
+    found = find_themes(added, lexicon, known, new, cluster)
+    for theme in found:
+        states = lexicon.states(pa.array(theme.words))
+        if (
+            np.isin(live.best_rows(TOP_WORDS), start + states[states >= 0]).mean(axis=1).max()
+            < COVERED
+        ):
+            themes.append(theme)
+    return themes
+
+
+def _places(
+    live: TopicModel, themes: list[Theme], shares: NDArray[np.float64], most: int
+) -> dict[int, Theme]:
+    """A theme takes the id of a faded topic that has no name, or else a new one."""
+    topics = live.layout.topics
+    faded = [k for k in np.argsort(shares).tolist() if shares[k] < FADED / topics]
+    young = live.record.get("fresh_topics", ())
+    free = [*(k for k in faded if k not in live.names and k not in young), *range(topics, most)]
+    for theme in themes[len(free) :]:
+        log.warning(
+            f"a new theme ({' '.join(theme.words[:5])}) gets no topic of its own, "
+            f"as there are {topics} already; raise max_topics"
+        )
+    return dict(zip(free, themes, strict=False))
+
+
+def _without(
+    live: TopicModel, removed: Corpus, cluster: Cluster
+) -> tuple[Floats, NDArray[np.float64]]:
+    """The live model's occurrence and sizes, less the part of these documents."""
+    occurrence, sizes, topics = live.occurrence.copy(), live.sizes.copy(), live.layout.topics
+    count = partial(_occurrence, live.coder("shares"), live.settings["holdout"], removed.location)
+    for rows, values, shares in cluster.map(count, removed.shards) if removed.shards else ():
+        occurrence[rows] -= values[:, :topics]
+        sizes -= shares
+    return np.maximum(occurrence, 0), np.maximum(sizes, 0)
+
+
+def _occurrence(
+    coder: Coder, holdout: float, location: str, shard: ShardInfo
+) -> tuple[Indices, Floats, NDArray[np.floating]]:
+    documents = read_shard(location, shard, ids=False)
+    batch = coder.features.batch(documents.take(np.flatnonzero(~is_held_out(documents, holdout))))
+    index = RowIndex(coder.layout.states)
+    compute = Occurrence(coder.layout, coder.axes).prepare(batch, np.random.default_rng(0), index)
+    rows = index.finish()
+    with single_threaded():
+        part = compute(take_rows(coder.table, rows))
+    assert part.values is not None
+    return rows, part.values, part.note
+
+
+def _heritage(
+    live: TopicModel,
+    recipe: Recipe,
+    now: Census,
+    visited: Census,
+    occurrence: Floats,
+    sizes: NDArray[np.float64],
+    places: dict[int, Theme],
+    changed: int,
+) -> Heritage:
+    features, layout = recipe.features, recipe.layout
+    carrier = Carrier(live, features, layout)
+    for k in places.keys() & range(live.layout.topics):
+        occurrence[:, k] = sizes[k] = 0
+    (documents, _), (seen, frequency) = (
+        memory.by_state(census, features, layout) for census in (now, visited)
+    )
+    trained = 1 - (recipe.settings.holdout or 0)
+    unvisited = np.maximum(documents - seen, 0) * trained
+    for b in layout.attributes:  # Their frequency is an exact count of documents.
+        span = layout.blocks[b].span
+        unvisited[span] = np.maximum(layout.blocks[b].frequency - frequency[span], 0)
+    themes = {}
+    for k, theme in places.items():
+        states = features.lexicons[live.main].states(pa.array(theme.words, pa.string()))
+        themes[k] = layout.blocks[live.main].start + states[states >= 0]
+    others = (now.documents - visited.documents) * trained
+    return Heritage(
+        live,
+        carrier,
+        carrier.total(occurrence),
+        sizes,
+        frequency,
+        unvisited,
+        others,
+        themes,
+        changed / now.documents,
+    )
+
+
+def _start(heritage: Heritage, places: dict[int, Theme], recipe: Recipe, crew: Crew) -> Optimiser:
+    layout, live, rule = recipe.layout, heritage.live, recipe.rule()
+    fitted, kept = recipe.settings.potentials != "constant", live.layout.topics
+    table = random_table(layout, 1e-3, fitted, recipe.rng(Stream.WEIGHTS))
+    old, known = heritage.carrier.mean(live.table), heritage.carrier.known
+    table[known, :kept] = old[known, :kept]
+    if recipe.settings.potentials == "learned":
+        table[known, layout.topics] = old[known, kept]
+    frequency = layout.content_frequency()
+    for k, rows in heritage.themes.items():
+        table[:, k] = 0
+        table[rows, k] = places[k].weight(frequency[rows].sum() / frequency.sum())
+    table[list(rule.pinned), : layout.topics] = 0
+    return Optimiser(table, rule)

@@ -1,0 +1,55 @@
+"""State that changes, as a folder of numbered JSON files of which the highest counts.
+
+A file is only ever created, whole, and never replaced. So a reader sees a whole state, and of two
+writers that start from the same one exactly one succeeds, on an object store too.
+"""
+
+import contextlib
+import json
+import re
+from collections.abc import Container
+from typing import Any
+
+from dharm.errors import InputError
+from dharm.store import locations
+from dharm.store.arrays import checksum_of
+
+# A slow writer must find its number taken, so the newest files are never removed.
+KEPT = 100
+
+
+def numbers_in(folder: str) -> list[int]:
+    names = locations.names_in(folder)
+    return sorted(int(name[:-5]) for name in names if re.fullmatch(r"\d+\.json", name))
+
+
+def newest(folder: str) -> int:
+    """0 if there is none."""
+    return max(numbers_in(folder), default=0)
+
+
+def path_of(folder: str, number: int) -> str:
+    return locations.join(folder, f"{number:06d}.json")
+
+
+def read(folder: str, number: int, remedy: str = "restore it from a copy") -> dict[str, Any]:
+    path = path_of(folder, number)
+    content = locations.read_file(path)
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+        state: dict[str, Any] = json.loads(content or b"")
+        if state.pop("checksum") == checksum_of(state):
+            return state
+    raise InputError(f"{path} is {'missing' if content is None else 'damaged'}; {remedy}")
+
+
+def create(folder: str, number: int, state: dict[str, Any]) -> bool:
+    """False if another writer has taken the number."""
+    plain = json.loads(json.dumps(state))
+    text = json.dumps({**plain, "checksum": checksum_of(plain)})
+    return locations.create_file(path_of(folder, number), text.encode())
+
+
+def remove_old(folder: str, wanted: Container[int] = ()) -> None:
+    for number in numbers_in(folder)[:-KEPT]:
+        if number not in wanted:
+            locations.remove(path_of(folder, number))

@@ -1,0 +1,100 @@
+"""A job in a folder of its own, and the kinds of input that come to it."""
+
+import hashlib
+import json
+import string
+from pathlib import Path
+
+import numpy as np
+
+import dharm
+from tests import planted
+
+FOREIGN = [f"qq{a}{b}" for a in "ab" for b in string.ascii_lowercase]
+
+
+class Job:
+    def __init__(self, folder, home="home"):
+        self.folder, self.file = Path(folder), Path(folder) / "job.toml"
+        self.home = home if "://" in home else self.folder / home
+        self._home = home
+        (self.folder / "incoming").mkdir(exist_ok=True)
+        self.configure()
+
+    def configure(self, inputs="incoming/*", **tables):
+        defaults = {
+            "ingest": {},
+            "train": {"topics": planted.TOPICS},
+            "retrain": {"settle": 0},
+            "export": {"report": False},
+        }
+        lines = [f"inputs = {json.dumps(inputs)}", f"home = {json.dumps(self._home)}"]
+        for name, keys in defaults.items():
+            keys = keys | tables.get(name, {})
+            lines += [f"[{name}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
+        self.file.write_text("\n".join(lines))
+
+    def add(self, name, rows):
+        return planted.write(self.folder / "incoming" / f"{name}.jsonl", rows)
+
+    def run(self, **options):
+        return dharm.run(self.file, **options)
+
+    def take(self, name, rows):
+        self.add(name, rows)
+        return self.run()
+
+    @property
+    def ids(self):
+        from dharm.store.corpus import open_corpus, read_shard
+
+        corpus = open_corpus(self.home)
+        parts = (read_shard(corpus.location, shard, ()).ids for shard in corpus.shards)
+        return [id for part in parts for id in part.to_pylist()]
+
+    @property
+    def live(self):
+        return dharm.info(self.home)["version"]
+
+    def files(self, within=""):
+        paths = (path for path in (self.home / within).rglob("*") if path.is_file())
+        return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
+
+
+def foreign(documents, seed=0):
+    """On one theme, in words that the planted topics lack, among words that all share."""
+    rng, zipf = np.random.default_rng(seed), 1 / np.arange(3, len(FOREIGN) + 3)
+    common = planted.WORDS[-planted.COMMON_WORDS :]
+    texts = (
+        [*rng.choice(FOREIGN, 28, p=zipf / zipf.sum()), *rng.choice(common, 12)]
+        for _ in range(documents)
+    )
+    return _rows(f"foreign{seed}", texts)
+
+
+def noise(documents):
+    letters = np.random.default_rng(0).choice(list(string.ascii_lowercase), (documents, 30, 7))
+    return _rows("noise", (map("".join, words) for words in letters))
+
+
+def shuffled(documents):
+    """Known words at their usual rates, but dealt to documents at random."""
+    words = " ".join(row["text"] for row in planted.records(documents, seed=99)).split()
+    return _rows("shuffled", np.random.default_rng(0).permutation(words).reshape(documents, -1))
+
+
+def copies(documents):
+    return _rows("copy", [planted.records(1, seed=98)[0]["text"].split()] * documents)
+
+
+def _rows(name, texts):
+    return [{"id": f"{name}-{k}", "text": " ".join(words)} for k, words in enumerate(texts)]
+
+
+def meanings(model):
+    """For each id, the planted topic that most of its words are of, or "foreign"."""
+    origins = (
+        ["foreign" if word in FOREIGN else planted.topic_of(word) for word in topic["words"]]
+        for topic in dharm.topics(model)
+    )
+    return [max(set(some), key=some.count) for some in origins]

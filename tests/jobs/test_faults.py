@@ -1,0 +1,138 @@
+"""Runs that are killed, and runs that meet, as real processes."""
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import shutil
+import signal
+
+import pytest
+
+import dharm
+from dharm.store.home import Home
+from tests import planted
+from tests.jobs.rounds import Job, foreign
+from tests.parallel.processes import Processes, bits, wait_for
+
+EXPORTS = {"codes": "codes.csv", "index": True}
+
+
+def run_until(file, writes):
+    """Be killed just before or just after some write that others can see."""
+    moments = itertools.count()
+
+    def watched(write):
+        def act(*arguments):
+            for result in (lambda: None, lambda: write(*arguments)):
+                value = result()
+                if next(moments) == writes:
+                    os.kill(os.getpid(), signal.SIGKILL)
+            return value
+
+        return act
+
+    from dharm.store import numbered, staging
+
+    numbered.create = watched(numbered.create)
+    staging._publish_local = watched(staging._publish_local)
+    dharm.run(file)
+
+
+def test_a_run_killed_at_any_write_is_finished_by_the_next(job, tmp_path):
+    job.configure(export=EXPORTS)
+    job.add("second", planted.records(300, seed=1) + planted.records(5)[:1])
+    before, start = bits(job.home), shutil.copytree(job.folder, tmp_path / "start")
+    job.run()
+    after, processes = bits(job.home), multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["dharm.jobs.round", "distributed"])
+    for writes in itertools.count():
+        again = Job(shutil.copytree(start, tmp_path / str(writes)))
+        again.configure(export=EXPORTS)
+        process = processes.Process(target=run_until, args=(again.file, writes))
+        process.start()
+        process.join(120)
+        if process.exitcode == 0:
+            break
+        assert process.exitcode == -signal.SIGKILL
+        assert bits(again.home) in (before, after)
+        again.run()
+        assert (bits(again.home), again.ids, again.live) == (after, job.ids, 2)
+        assert (again.folder / "codes.csv").read_bytes() == (job.folder / "codes.csv").read_bytes()
+        assert (again.home / "reports/000002.json").exists()
+    assert writes >= 10
+
+
+def test_a_run_killed_in_training_goes_on_from_its_checkpoint(job, tmp_path):
+    settings = {"epochs": 40, "log": "steps.jsonl"}
+    job.add("second", planted.records(300, seed=1))
+    twin = Job(shutil.copytree(job.folder, tmp_path / "twin"))
+    twin.configure(train=settings)
+    job.configure(train=settings | {"checkpoint_every": 0})
+    with contextlib.closing(Processes(tmp_path)) as processes:
+        processes.start("-m", "dharm", "run", job.file)
+        wait_for(lambda: list(job.home.glob("round.checkpoint/*[5-9]")), "a checkpoint")
+    job.configure(train=settings)
+    assert job.live == 1
+    assert (job.run()["live"], twin.run()["live"]) == (2, 2)
+    assert bits(job.home) == bits(twin.home)
+    assert (job.folder / "steps.jsonl").read_text().count('"step": 1,') == 1
+    assert not (job.home / "round.checkpoint").exists()
+
+
+def test_a_second_run_leaves_the_work_to_the_first(job, cli):
+    job.add("second", planted.records(300, seed=1))
+    with Home.open(job.home).turn():
+        status, _, error = cli("run", job.file)
+    assert (status, "another run is at work" in error, job.live) == (0, True, 1)
+    assert job.run()["live"] == 2
+
+
+@pytest.mark.parametrize("overtaken_at", ["write_waiting", "amend", "write_model"])
+def test_without_a_lock_the_slower_run_adds_nothing(job, monkeypatch, overtaken_at):
+    module = "candidates" if overtaken_at == "write_model" else "intake"
+    owner = getattr(__import__(f"dharm.jobs.{module}").jobs, module)
+    real = getattr(owner, overtaken_at)
+
+    def after_a_rival(*arguments):
+        monkeypatch.setattr(owner, overtaken_at, real)
+        assert job.run()["outcome"] == "promoted"
+        return real(*arguments)
+
+    monkeypatch.setattr("dharm.store.home._lock", lambda *_: True)
+    monkeypatch.setattr(owner, overtaken_at, after_a_rival)
+    job.add("second", planted.records(300, seed=1))
+    assert job.run()["outcome"] == "nothing new"
+    assert (len(job.ids), len(dharm.versions(job.home)), len(dharm.batches(job.home))) == (
+        1800,
+        2,
+        2,
+    )
+
+
+def test_a_rollback_during_training_is_respected(job, monkeypatch):
+    from dharm.jobs import candidates
+
+    job.take("second", planted.records(300, seed=1))
+    real = candidates.write_model
+    with monkeypatch.context() as patch:
+        patch.setattr(candidates, "write_model", lambda *a: (dharm.rollback(job.home), real(*a)))
+        assert job.take("third", planted.records(300, seed=2))["outcome"] == "held back"
+    assert (job.live, job.run()["version"]["parent"]) == (1, 1)
+
+
+def test_workers_give_the_same_version(job, tmp_path):
+    job.add("second", planted.records(900, seed=1) + foreign(50))
+    dharm.delete(job.home, ["d0-3", "d0-700"])
+    twin = Job(shutil.copytree(job.folder, tmp_path / "twin"))
+    assert job.run(workers=2)["changes"] == twin.run()["changes"]
+    assert bits(job.home) == bits(twin.home)
+
+
+def test_a_damaged_ledger_and_a_newer_home_are_refused(job, cli):
+    root = job.home / "zarr.json"
+    newest = max((job.home / "ledger").iterdir())
+    newest.write_text(newest.read_text().replace('"promoted": [1]', '"promoted": [2]'))
+    assert "is damaged" in cli("topics", job.home).err
+    root.write_text(root.read_text().replace('"format": 1', '"format": 99'))
+    assert all("upgrade dharm" in cli(*c).err for c in (("run", job.file), ("topics", job.home)))

@@ -1,0 +1,179 @@
+"""What a round does with each kind of file, and with ids that it has seen."""
+
+import json
+import os
+import shutil
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dharm
+from dharm.jobs.file import read_job
+from dharm.jobs.round import _take_in
+from dharm.parallel.placement import Placement
+from dharm.store.home import Home, Ledger
+from tests import planted
+from tests.jobs import rounds
+
+
+def test_with_nothing_new_nothing_changes(job, cli):
+    before, first = job.files(), job.folder / "incoming/first.jsonl"
+    assert cli("run", job.file).status == 0
+    os.utime(first)
+    shutil.copy(first, first.with_name("again.jsonl"))
+    first.with_name("blank.jsonl").touch()
+    assert job.run()["outcome"] == "nothing new"
+    assert job.files() == before
+
+
+def test_no_input_yet_is_no_error_but_a_missing_folder_is(empty, cli):
+    assert empty.run()["outcome"] == "nothing new"
+    assert "no promoted version" in cli("topics", empty.home).err
+    empty.configure(inputs="incomming/*.jsonl")
+    status, _, error = cli("run", empty.file)
+    assert (status, "no folder" in error) == (2, True)
+
+
+def test_a_dry_run_says_what_would_happen(job, cli, tmp_path):
+    job.add("second", planted.records(100, seed=1))
+    job.add("first", planted.records(1501))
+    before = job.files()
+    status, out, _ = cli("run", job.file, "--dry-run")
+    assert (status, job.files()) == (0, before)
+    assert "incoming/second.jsonl" in out
+    files = {one["file"]: one["changed"] for one in job.run(dry_run=True)["files"]}
+    assert files == {"incoming/first.jsonl": True, "incoming/second.jsonl": False}
+    new = rounds.Job(tmp_path)
+    new.add("first", planted.records(10))
+    assert new.run(dry_run=True)["trains"]
+    assert not new.home.exists()
+
+
+@pytest.mark.parametrize("keys", [("id", "text"), ("text",)])
+def test_a_file_that_grows_adds_only_its_new_documents(job, keys):
+    rows = [{key: row[key] for key in keys} for row in planted.records(300, seed=1)]
+    job.take("log", rows[::2])
+    result = job.take("log", rows[::2] + rows[1::2])
+    assert result["version"]["data"] == result["version"]["data"] | {"added": 150, "removed": 0}
+    assert len(set(job.ids)) == len(job.ids) == dharm.info(job.home / "corpus")["documents"] == 1800
+
+
+def test_a_later_document_replaces_one_with_its_id_and_no_shard_is_rewritten(job):
+    shards, rows = job.files("corpus/shards"), planted.records(100, seed=1)
+    rows[0]["id"] = rows[1]["id"] = "d0-7"
+    data = job.take("second", rows)["version"]["data"]
+    assert (data["added"], data["removed"], job.ids.count("d0-7")) == (99, 1, 1)
+    assert dharm.search(job.home, job.home, rows[1]["text"], top=1)[0]["id"] == "d0-7"
+    assert shards.items() <= job.files("corpus/shards").items()
+
+
+def test_repeats_can_be_kept(job):
+    job.configure(retrain={"repeats": "keep"})
+    job.take("second", [{**row, "id": "d0-7"} for row in planted.records(20, seed=1)])
+    assert job.ids.count("d0-7") == 21
+
+
+_DOCUMENTS = st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from(planted.WORDS[:3])))
+
+
+@settings(max_examples=12)
+@given(st.lists(st.lists(_DOCUMENTS, min_size=1, max_size=2), max_size=3))
+def test_the_corpus_holds_the_last_new_content_of_each_id(tmp_path_factory, rounds_of_files):
+    job, seen, expected = rounds.Job(tmp_path_factory.mktemp("repeats")), set(), {}
+    home = Home.create(job.home)
+    for number, files in enumerate(rounds_of_files):
+        for part, documents in enumerate(files):
+            job.add(f"{number}-{part}", [{"id": id, "text": text} for id, text in documents])
+            for id, text in documents:
+                if (id, text) not in seen:
+                    seen.add((id, text))
+                    expected.pop(id, None)
+                    expected[id] = text
+        corpus, _ = _take_in(read_job(job.file, Placement()), home, Ledger())
+        if expected:
+            assert job.ids == list(expected)
+            assert (corpus.tokens, corpus.words) == (len(expected), len(set(expected.values())))
+
+
+def test_a_file_that_is_being_written_waits(job):
+    rows = planted.records(100, seed=1)
+    planted.write(job.folder / "incoming/second.jsonl.part", rows)
+    with (job.folder / "incoming/third.jsonl").open("w") as file:
+        print(json.dumps(rows[0]), file=file, flush=True)
+        result = job.run()
+        assert (result["outcome"], result["unfinished"]) == (
+            "nothing new",
+            ["incoming/third.jsonl"],
+        )
+    job.configure(retrain={"settle": 60})
+    assert job.run()["unfinished"] == ["incoming/third.jsonl"]
+    os.utime(file.name, (time.time() - 61,) * 2)
+    assert job.run()["version"]["data"]["added"] == 1
+
+
+def test_an_unreadable_file_holds_no_other_up_and_is_read_once_mended(job, cli):
+    rows = planted.records(100, seed=2)
+    job.add("good", planted.records(100, seed=1))
+    broken = job.add("broken", rows)
+    broken.write_bytes(broken.read_bytes()[:-50])
+    (job.folder / "incoming/no-rows.csv").write_text("id,text\n")
+    status, _, error = cli("run", job.file)
+    assert (status, "broken.jsonl, line 100" in error, job.live) == (2, True, 2)
+    job.add("broken", rows)
+    assert cli("run", job.file).status == 0
+    assert len(job.ids) == 1700
+
+
+def test_text_files_are_documents_with_their_paths_as_ids(empty):
+    for k, row in enumerate(planted.records(60)):
+        path = empty.folder / f"incoming/{k % 2}/{k // 2}.txt"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(row["text"])
+    empty.configure(inputs="incoming")
+    empty.run()
+    (empty.folder / "incoming/1/5.txt").write_text("zzaa zzab")
+    assert empty.run()["version"]["data"]["removed"] == 1
+    assert (len(empty.ids), empty.ids[-1]) == (60, "1/5.txt")
+
+
+@pytest.mark.parametrize("garbage", [rounds.noise, rounds.shuffled, rounds.copies])
+def test_garbage_is_set_aside_and_the_next_round_is_unharmed(job, cli, garbage):
+    job.add("garbage", garbage(600))
+    status, out, _ = cli("run", job.file)
+    assert (status, job.live, "incoming/garbage.jsonl" in out) == (3, 1, True)
+    result = job.take("second", planted.records(300, seed=1))
+    assert (result["outcome"], len(job.ids)) == ("promoted", 1800)
+    assert [batch["batch"] for batch in result["aside"]] == [1]
+    assert cli("drop", job.home, 1).status == 0
+    assert job.run() == job.run() | {"outcome": "nothing new", "aside": []}
+
+
+def test_an_accepted_batch_comes_in_and_a_dropped_one_goes_out(job, cli):
+    assert job.take("foreign", rounds.foreign(300))["outcome"] == "set aside"
+    assert "aside" in cli("batches", job.home).out
+    assert cli("accept", job.home, 1).status == 0
+    assert job.run()["outcome"] == "promoted"
+    assert "foreign" in rounds.meanings(job.home)
+    dharm.drop(job.home, 1)
+    assert job.run()["version"]["data"]["removed"] == 300
+    assert not set(rounds.FOREIGN) & set(dharm.load(job.home).vocabulary_)
+    assert cli("accept", job.home, 9).status == 2
+
+
+def test_deleted_documents_are_gone_from_everything_and_stay_gone(job, cli, tmp_path):
+    job.configure(export={"codes": "codes.csv", "index": True})
+    job.run()
+    example = dharm.load(job.home)._model.examples[0][0]["id"]
+    (tmp_path / "ids.txt").write_text("d0-1\nd0-2\nnobody\n")
+    status, _, error = cli("delete", job.home, example, "--ids", tmp_path / "ids.txt")
+    assert (status, "'nobody'" in error) == (0, True)
+    gone = {example, "d0-1", "d0-2"}
+    assert not gone & {hit["id"] for hit in dharm.search(job.home, job.home, "zzaa", top=1500)}
+    result = job.take("first", planted.records(1500) + planted.records(1, seed=1))
+    assert (result["version"]["data"]["added"], result["version"]["data"]["removed"]) == (1, 3)
+    assert not gone & set(job.ids)
+    assert '"d0-1"' not in (job.folder / "codes.csv").read_text()
+    assert example not in [one["id"] for one in dharm.load(job.home)._model.examples[0]]
+    assert cli("delete", job.home, "d0-1").status == 2
