@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark scale papers clean
+.PHONY: demo test lint benchmark retraining scale papers clean
 
 demo: $(VENV)/.has-dharm
 	$(BIN)/dharm demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.has-lint
 
 benchmark: $(VENV)/.has-benchmark
 	$(BIN)/python -m tests.benchmarks.peers
+
+retraining: $(VENV)/.has-benchmark
+	$(BIN)/python -m tests.benchmarks.retraining
 
 scale: $(VENV)/.has-benchmark
 	$(BIN)/python -m tests.benchmarks.scale

@@ -1,6 +1,6 @@
 """Take a model on to changed data, at a cost that follows the change and not the history.
 
-The steps visit the added documents and half as many old ones, starting from the live weights. A state
+The steps visit the added documents and half as many old ones, from the live weights. A state
 moves less the more of its evidence lies in documents that the round does not visit.
 """
 

@@ -144,9 +144,15 @@ class _Job:
 
     def _write_shards(self, draft: Draft, cluster: Cluster) -> Iterator[_Summary]:
         base = draft.base
-        write = functools.partial(_write_bundle, draft.content, len(base.batches), self.snippets)
+        words = self.source.vocabulary  # It may be larger than a piece, so it travels only once.
+        write = functools.partial(
+            _write_bundle, draft.content, len(base.batches), self.snippets, words
+        )
         paths = map(draft.shard_path, itertools.count())
-        tasks = ([(next(paths), piece) for piece in some] for some in self.source.bundles(cluster))
+        tasks = (
+            [(next(paths), _with_words(piece, None)) for piece in some]
+            for some in self.source.bundles(cluster)
+        )
         yield from _with_progress(itertools.chain.from_iterable(cluster.map(write, tasks)))
 
     def _check_not_empty(self, documents: int, empty: int) -> None:
@@ -190,10 +196,17 @@ def _job_for(
     return _Job(source, output, base, overwrite, snippets)
 
 
-def _write_bundle(content: str, batch: int, snippets: bool, tasks: list[_Task]) -> list[_Summary]:
+def _with_words(piece: Any, words: pa.Array | None) -> Any:
+    return replace(piece, words=words) if isinstance(piece, MatrixPiece) else piece
+
+
+def _write_bundle(
+    content: str, batch: int, snippets: bool, words: pa.Array | None, tasks: list[_Task]
+) -> list[_Summary]:
     """Safe to run twice, even at once: each file is replaced whole, by the same bytes."""
     cursor = Cursor()
-    return [_write(content, batch, snippets, task, cursor) for task in tasks]
+    whole = ((path, _with_words(piece, words)) for path, piece in tasks)
+    return [_write(content, batch, snippets, task, cursor) for task in whole]
 
 
 def _write(content: str, batch: int, snippets: bool, task: _Task, cursor: Cursor) -> _Summary:
