@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dharm.errors import InputError
+from dharm.errors import InputError, NoSuchFile
 from dharm.formats.in_memory import LazyCounts, is_dask_array
 from dharm.model.rows import Floats
 from dharm.options import build
@@ -21,7 +22,14 @@ from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
 from dharm.store.model import save_model
 from dharm.trained import TopicModel
-from dharm.workflows.adapting import adapted, is_frame, is_stream, word_list, words_of_frame
+from dharm.workflows.adapting import (
+    adapted,
+    aligned,
+    is_frame,
+    is_stream,
+    word_list,
+    words_of_frame,
+)
 from dharm.workflows.describe import topics
 from dharm.workflows.evaluate import evaluate
 from dharm.workflows.matrix_codes import canonical, chunk_codes, matrix_codes
@@ -101,12 +109,15 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def partial_fit(self, X: Any, y: Any = None) -> "Harmonium":
         """Go on training with more rows of counts. The topics keep their ids."""
-        if not _is_in_memory(X):
+        if not (_is_in_memory(X) or is_stream(X)):
             raise InputError("partial_fit takes a matrix in memory; `dharm run` retrains on files")
         if not self.__sklearn_is_fitted__():
-            return self.fit(X)
-        matrix, earlier = self._counts(X, reset=False), self._sample
+            self._fit(X, in_memory=True)
+            return self
         words = self._columns or self._model.words.to_pylist()
+        if is_stream(X) or self._matches_by_word(X):
+            X = _loaded(adapted(X, {"vocab": words}, drop_beyond=True)[0])
+        matrix, earlier = self._counts(X, reset=False), self._sample
         if matrix.nnz:
             self._adopt(go_on(self._model, earlier, matrix, words))
             self._sample = remembered(earlier, matrix, documents_of(self._model))
@@ -114,19 +125,23 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 self._expect_columns(len(words), words)
         return self
 
-    def _fit(self, X: Any) -> Inputs:
+    def _fit(self, X: Any, in_memory: bool = False) -> Inputs:
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         named = {name: getattr(self, name) for name in _TRAINING}
         named |= {"topics": self.n_components, "seed": seed, "vocab": self.vocabulary}
         options = (self.options or {}) | {k: v for k, v in named.items() if v is not None}
-        with _parameter_names():
+        with _parameter_names(), _advice_on_texts(X, "count texts with CountVectorizer"):
             build({"kind": self.kind}, TransformSettings)
             self.__dict__.pop("feature_names_in_", None)
             if is_frame(X):
                 options = {"vocab": words_of_frame(X), **options}
+                words = word_list(options["vocab"]) if words_of_frame(X) else []
+                if aligned(X, words) is not X:  # Later frames are then matched by word.
+                    X = adapted(X, options)[0]
             inputs = self._counts(X, reset=True) if _is_in_memory(X) else X
             inputs, options = adapted(inputs, options)
+            inputs = _loaded(inputs) if in_memory else inputs
             self._adopt(train(inputs, **options))
         if scipy.sparse.issparse(inputs):
             self._sample = remembered(None, inputs, inputs.shape[0])
@@ -151,7 +166,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         inputs, options = self._reading(X)
         if scipy.sparse.issparse(inputs) and "vocab" not in options:
             return matrix_codes(model.coder(settings.kind), model.main, None, inputs)
-        return transform(model, inputs, None, kind=settings.kind, **options)
+        with _advice_on_texts(X, "code texts with transform_texts"):
+            return transform(model, inputs, None, kind=settings.kind, **options)
 
     def _lazy_codes(self, X: Any, kind: str) -> Any:
         from dharm.workflows.dask_arrays import map_rows
@@ -300,6 +316,21 @@ def _parameter_names() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = str(error).replace("--topics", "n_components").replace("--seed", "random_state")
-        error.args = (message,)
+        message = re.sub(r"--topics(?![\w-])", "n_components", str(error))
+        error.args = (re.sub(r"--seed(?![\w-])", "random_state", message),)
         raise
+
+
+@contextlib.contextmanager
+def _advice_on_texts(X: Any, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except NoSuchFile as error:
+        if isinstance(X, list | tuple) and isinstance(X[0], str):
+            raise NoSuchFile(f"{error}. A list of strings names files; {advice}") from None
+        raise
+
+
+def _loaded(inputs: Inputs) -> Any:
+    """A gensim corpus, once it is adapted, as a matrix in memory."""
+    return canonical(inputs.whole()) if isinstance(inputs, LazyCounts) else inputs

@@ -1,5 +1,6 @@
 import dask.array
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import sparse
@@ -124,3 +125,24 @@ def test_a_loaded_model_goes_on_from_enough_documents(model):
     origins = [[planted.topic_of(t["words"][0]) for t in topics] for topics in (before, after)]
     assert origins[0] == origins[1]
     assert loaded.transform_texts("zzaa zzab").argmax() == origins[0].index(0)
+
+
+def test_a_frames_columns_go_by_name_and_a_gensim_chunk_by_id():
+    matrix = MATRIX[:100]
+    frame = pd.DataFrame(matrix.toarray(), columns=planted.WORDS).iloc[:, ::-1]
+    bags = [
+        list(zip(row.indices, row.data, strict=True)) for row in scipy.sparse.csr_matrix(matrix)
+    ]
+    models = [dharm.Harmonium(2, epochs=1, vocabulary=planted.WORDS) for _ in range(3)]
+    for model, chunk in zip(models, (matrix, frame, bags), strict=True):
+        assert (model.partial_fit(chunk).partial_fit(chunk).weights_ == models[0].weights_).all()
+    for method in (models[0].partial_fit, models[0].fit):
+        with pytest.raises(dharm.InputError, match="not the vocabulary's words"):
+            method(frame.iloc[:, :-1])
+
+
+def test_errors_speak_of_texts_and_leave_longer_flags_alone():
+    with pytest.raises(dharm.InputError, match="CountVectorizer"):
+        dharm.Harmonium().fit(["some text", "more text"])
+    with pytest.raises(dharm.InputError, match="--seed-topic"):
+        dharm.Harmonium(2, options={"seed_topic": [""]}).fit(MATRIX)

@@ -1,10 +1,8 @@
 """Categories, tags and times: from a record's value to terms, and from terms to `Counts`."""
 
-import ast
 import contextlib
 import functools
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,9 +16,9 @@ from dharm.formats.jsonl import DECODER
 from dharm.formats.records import Bag, single
 from dharm.text.counting import count_entries
 from dharm.text.labels import label_key, tidy_label
+from dharm.text.listed import python_list
 
 _iso_date = functools.lru_cache(maxsize=4096)(iso_date)
-_LONGEST_LITERAL = 100_000  # characters; Python's parser needs much memory for each
 
 
 def attribute_terms(kind: FieldKind, value: Any, date_order: str | None) -> list[str]:
@@ -74,8 +72,5 @@ def _list_in(text: str) -> list[Any] | None:
     """A cell that holds a list in JSON, or in Python's notation as pandas writes it."""
     with contextlib.suppress(ValueError, RecursionError):
         return list(DECODER.decode(text))
-    faults = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-    if len(text) <= _LONGEST_LITERAL:
-        with contextlib.suppress(*faults), warnings.catch_warnings(action="ignore"):
-            return [str(tag) for tag in ast.literal_eval(text) if tag is not None]
-    return None
+    listed = python_list(text)
+    return None if listed is None else list(map(str, listed))

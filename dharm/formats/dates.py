@@ -13,6 +13,7 @@ _YEAR_FIRST = re.compile(rf"(\d{{4}})\s?[-/.年]\s?(\d\d?)(?:[-/.月]\s?(\d\d?)�
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{{4}}|\d\d){_TIME}")
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
+_LAST_SECOND = 7.3e9  # in 2201. A larger number has a finer unit.
 
 
 def iso_date(text: str, order: str | None = None) -> str:
@@ -74,7 +75,9 @@ def _from_number(number: float) -> str:
     if not math.isfinite(number):
         raise ValueError(number)
     if abs(number) >= 1e8:
-        while abs(number) >= 1e11:  # milliseconds, microseconds or nanoseconds
+        if abs(number) >= _LAST_SECOND:  # milliseconds
+            number /= 1000
+        while not -1e11 < number < _LAST_SECOND:  # microseconds or nanoseconds
             number /= 1000
         return (dt.datetime(1970, 1, 1) + dt.timedelta(seconds=number)).date().isoformat()
     if number >= 1e7:

@@ -20,6 +20,7 @@ from dharm.formats.settings import IngestSettings
 Listing = tuple[Path | None, dict[str, int]]
 
 _OFFICE_LOCK = "~$"  # begins the name of a file that Excel keeps beside an open workbook
+_ALWAYS_RECOGNISED = ("npz", "parquet", "xlsx", "json", "jsonl", "mtx", "uci")
 
 
 def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -> list[InputFile]:
@@ -35,10 +36,26 @@ def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -
         else:
             files += _kept(name, found, settings, schema)
     if settings.format is None and any(file.format == PLAIN for file in files):
+        if schema.format and schema.format not in _ALWAYS_RECOGNISED:
+            return [_as_stored(f, settings, schema) if f.format == PLAIN else f for f in files]
         if len(names) == 1 and named:
             return [replace(files[0], format="lines")]
         log.info("each text file is one document; --format lines makes each line one")
     return files
+
+
+def _as_stored(file: InputFile, settings: IngestSettings, schema: Schema) -> InputFile:
+    """A file that shows no format has the one that the corpus or the model was made with."""
+    if not schema.format or schema.format == PLAIN:
+        return file
+    if schema.format != "lines":
+        file.notes.warn(
+            "no format of their own",
+            f"reading {file} with --format {schema.format}, like the first input "
+            "(--format lines reads it as plain text)",
+        )
+    stored = replace(settings, format=schema.format)
+    return _settled(replace(file, format=schema.format), stored, schema)
 
 
 def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:

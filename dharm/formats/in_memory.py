@@ -30,6 +30,14 @@ class LazyCounts:
     dtype: np.dtype[Any]
     blocks: Callable[[Workers | None], Iterator[Block]]
 
+    def whole(self) -> Any:
+        """As SciPy CSR in memory."""
+        parts = [sp.csr_array((0, self.shape[1]), dtype=self.dtype)]
+        for indptr, entries in self.blocks(None):
+            indices, data = entries()
+            parts.append(sp.csr_array((data, indices, indptr), (len(indptr) - 1, self.shape[1])))
+        return sp.vstack(parts, format="csr")
+
 
 def open_array(array: Any, name: str = NAME) -> Matrix:
     array = array if hasattr(array, "dtype") else np.asarray(array)

@@ -52,16 +52,23 @@ def _shaped(file: InputFile, outline: Outline, schema: Schema) -> Iterator[str] 
     """None where the object is itself the one record."""
     wanted, kinds = set(text_columns(schema)), set(map(type, outline.values()))
 
-    def has_text(record: Iterable[str]) -> bool:
-        return not wanted.isdisjoint(map(name_key, record))
+    def texts_in(record: Iterable[str]) -> int:
+        return len(wanted.intersection(map(name_key, record)))
 
     is_split = all(isinstance(outline.get(key), list) for key in ("columns", "data"))
     if is_split and not any(isinstance(row, dict) for row in outline["data"]):
         return _split(file, outline)
     lists = [k for k, v in outline.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if has_text(outline.keys() - lists):
-        return _by_column(file, outline, schema) if kinds in ({dict}, {list}) else None
-    if lists := [key for key in lists if has_text(outline[key][0])] or lists:
+    if own := texts_in(outline.keys() - lists):
+        if kinds in ({dict}, {list}):
+            return _by_column(file, outline, schema)
+        lists = [key for key in lists if texts_in(outline[key][0]) >= own]
+        is_record = own == len(wanted) and name_key(schema.id or "id") in map(name_key, outline)
+        if is_record or not lists:
+            return None
+        message = f"{file}: reading the records in {lists[0]!r}, not the text beside them"
+        file.notes.warn("text beside their records", message)
+    if lists := [key for key in lists if texts_in(outline[key][0])] or lists:
         return _wrapped(file, lists, schema)
     if kinds == {dict} and (any(map(str.isdecimal, outline)) or _holds_text(file, wanted)):
         return _by_index(file)

@@ -42,7 +42,8 @@ def read(file: InputFile, schema: Schema, start: int = 0) -> Iterator[Record]:
                 continue
             for batch in _batches(file, stream, facts, group, chosen):
                 skipped = min(len(batch), max(0, start - row))
-                for record in _records(file, batch[skipped:].select(chosen), keys, row + skipped):
+                rest = batch[skipped:].select(chosen)
+                for record in _records(file, rest, keys, row + skipped, schema):
                     yield record._replace(payload=unread | record.payload) if unread else record
                     unread = {}
                 row += len(batch)
@@ -157,13 +158,15 @@ def _longest_value(stream: Any, facts: Any, group: int, name: str) -> int:
 
 
 def _records(
-    file: InputFile, batch: pa.RecordBatch, keys: list[str], before: int
+    file: InputFile, batch: pa.RecordBatch, keys: list[str], before: int, schema: Schema
 ) -> Iterator[Record]:
     sizes = sum(map(_sizes, batch.columns), np.zeros(len(batch), np.int64))
     if len(batch):
         check_size(int(sizes.max()), file, before + int(sizes.argmax()) + 1, "row")
+    readers = [_ids if key == name_key(schema.id or "id") else _values for key in keys]
     for start, stop in _cuts(sizes, _BATCH_BYTES):
-        rows = zip(*map(_values, batch[start:stop].columns), strict=True)
+        columns = zip(readers, batch[start:stop].columns, strict=True)
+        rows = zip(*(read(column) for read, column in columns), strict=True)
         for at, cells in enumerate(rows, start):
             yield Record(before + at + 1, int(sizes[at]), dict(zip(keys, cells, strict=True)))
 
@@ -193,6 +196,20 @@ def _sizes(column: pa.Array) -> NDArray[np.int64]:
     else:
         return np.full(len(column), 8, np.int64)
     return sizes.fill_null(0).to_numpy().astype(np.int64)
+
+
+def _ids(column: pa.Array) -> list[Any]:
+    """Bytes are written in hex, unless they are text that the writer did not mark as such."""
+    if pa.types.is_fixed_size_binary(column.type):
+        return [None if value is None else value.hex() for value in column.to_pylist()]
+    if column.type in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return [None if value is None else _text_or_hex(value) for value in column.to_pylist()]
+    return _values(column)
+
+
+def _text_or_hex(value: bytes) -> str:
+    text = value.decode(errors="surrogateescape")
+    return text if text.isprintable() else value.hex()
 
 
 def _values(column: pa.Array) -> list[Any]:

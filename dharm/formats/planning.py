@@ -25,6 +25,8 @@ def new_schema(settings: IngestSettings, fixed_vocabulary: bool) -> Schema:
         tokeniser=tokeniser_for(settings, fixed_vocabulary),
         id=settings.id and settings.id.strip(),
         fixed_vocabulary=fixed_vocabulary,
+        format=settings.format,
+        sheet=settings.sheet,
     )
 
 
@@ -57,6 +59,23 @@ def _by_option(schema: Schema) -> dict[str, object]:
         "language": ",".join(schema.tokeniser.languages or ["english"]),
         "phrases": bool(schema.tokeniser.phrases),
     }
+
+
+def word_differences(corpus: Schema, model: Schema) -> list[str]:
+    """Why the same text has other terms in the corpus than for the model."""
+    if not (corpus.word_fields and model.word_fields):
+        return []
+    one, other = corpus.tokeniser, model.tokeniser
+    is_fixed = corpus.fixed_vocabulary or model.fixed_vocabulary
+    found = []
+    for name in ("stem", "phrases", *(() if is_fixed else ("digits", "tokenised"))):
+        in_corpus, in_model = bool(getattr(one, name)), bool(getattr(other, name))
+        learnt = "forms" if name == "stem" else name
+        if in_corpus != in_model:
+            found.append(f"only the {'corpus' if in_corpus else 'model'} has {flag(name)}")
+        elif getattr(one, learnt) != getattr(other, learnt):
+            found.append(f"{flag(name)} has learnt from other text")
+    return found
 
 
 def with_columns(schema: Schema, settings: IngestSettings) -> Schema:

@@ -174,12 +174,18 @@ class RawInput:
     ) -> Source:
         """Numbers are places in the words `own`, or else in those `known`, or else the words."""
         assert self.contents is not None
+        first = self.files[0]
+        is_same_list = known is not None and (own is None or own.equals(known))
+        if first.ids_from is None and is_same_list and first.format == schema.ids_format:
+            first = replace(first, ids_from=schema.ids_from)
         if own is not None:
-            found = numbering.by_list(self.files[0], self.contents, own, warn=not for_model)
+            found = numbering.by_list(first, self.contents, own, warn=not for_model)
         elif known is not None:
-            found = numbering.like(self.files[0], self.contents, known, is_closed=not for_model)
+            found = numbering.like(first, self.contents, known, is_closed=not for_model)
         else:
-            found = numbering.as_written(self.files[0], self.contents)
+            found = numbering.as_written(first, self.contents)
+        if known is None:  # A new corpus.
+            schema = replace(schema, ids_from=found.ids_from, ids_format=first.format)
         files = [file.counting_from(found.ids_from) for file in self.files]
         return replace(self, files=files).texts(schema, found.words, [], first_row)
 

@@ -34,11 +34,26 @@ _UNREADABLE = {
     b"\xac\xed\x00\x05": "MALLET's binary form; give the text that MALLET imported",
     b"PK\x03\x04": "a zip archive that is no .xlsx or .npz; unpack it, or save it as .xlsx or CSV",
 }
-_JSON_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*(\{\s*"|\[?\s*"[^"\n]*"\s*,|\[\s*\d+\s*,))')
-_VOWPAL = re.compile(
-    r"[^|]*\s\|\|?[^\s|]|\|[^\s|]+ [^|]|[-+.,\d ]*(?:'\S+ ?\|\S* |\| [^|]*\S:[\d.])"
+_JSON_START = re.compile(
+    r"""\s*(
+        \{ \s* "[^"\n]*" \s* :                                       # {"key":
+      | \[ \s* \{ \s* "                                              # [{"
+      | \[ \s* \[? \s* "[^"\n]*" \s*,\s* (["\[{\d-]|true|false|null) # ["text", and a value
+      | \[ \s* \[ \s* \d+ \s* ,                                      # [[1,
+    )""",
+    re.VERBOSE,
 )
-_MALLET = re.compile(r"[^\t]+\t[^\t]{1,64}\t[^\t]*")
+_VOWPAL = re.compile(
+    r"""[^|]* \s \|\|? [^\s|]           # id |modality
+      | \| [^\s|]+ [ ] [^|]             # |modality word
+      | [-+.,\d ]* '\S+ [ ]? \|\S* [ ]  # label 'tag|modality word
+      | [-+.,\d ]* \|[ ] [^|]* \S:[\d.] # label | word:2
+    """,
+    re.VERBOSE,
+)
+_VOWPAL_ONLY = re.compile(r"[^\s\d]\d{0,9}:\.?\d|\s\|[|@]\w")  # word:2, |@modality or ||name
+_VOWPAL_START = re.compile(r"([-+.,\d ]*)[^\s|]* ?\|(\S*) ")  # labels, an id, the first modality
+_MALLET = re.compile(r"[^\t]+\t[^\t]{1,64}\t[^\t]*")  # id, label and text
 
 
 def by_name(file: InputFile) -> str | None:
@@ -79,19 +94,38 @@ def counts_format(file: InputFile) -> str | None:
         return "mtx"
     if [len(line.split()) for line in lines[:4] if _is_numbers(line)] == [1, 1, 1, 3]:
         return _announced(file, "uci")
+    may_be_prose = file.suffix in _PROSE_SUFFIXES
     if _most([_VOWPAL.match(line) is not None for line in lines]):
-        return _announced(file, "vw")
+        return None if may_be_prose and not _is_surely_vowpal(lines) else _announced(file, "vw")
     rows = [split_svmlight(line) for line in lines if not line.startswith("#")]
     bags = [(label, pairs.split()) for label, pairs, _ in rows if pairs.strip()]
     if not _most([all(map(_is_pair, pairs)) for _, pairs in bags]) or len(bags) < len(rows) / 4:
+        return None
+    if may_be_prose and not (_has_named_words(lines) or _most([_is_sure_bag(*b) for b in bags])):
         return None
     is_ldac = _most([label == str(len(pairs)) for label, pairs in bags])
     return _announced(file, "ldac" if is_ldac and not _has_named_words(lines) else "svmlight")
 
 
 def _announced(file: InputFile, chosen: str) -> str:
-    file.notes.tell("such a format", f"reading {file} as {_NAMES[chosen]} (--format overrides)")
+    message = f"reading {file} as {_NAMES[chosen]} (--format lines reads it as plain text)"
+    file.notes.warn("such a format", message)
     return chosen
+
+
+def _is_surely_vowpal(lines: list[str]) -> bool:
+    """Headlines have bars too, but no weights, and no modality that keeps following an id."""
+    if 3 * sum(_VOWPAL_ONLY.search(line) is not None for line in lines) >= len(lines):
+        return True
+    starts = [match for line in lines if (match := _VOWPAL_START.match(line[:200]))]
+    names = [start[2] for start in starts]
+    sure = [bool(start[1].strip()) or names.count(start[2]) > 1 for start in starts]
+    return 2 * sum(sure) > len(lines)
+
+
+def _is_sure_bag(label: str, pairs: list[str]) -> bool:
+    """Unlike `John 3:16`."""
+    return len(pairs) > 2 or (bool(label) and all(map(is_number, label.split(","))))
 
 
 def _is_unreadable_office(file: InputFile) -> bool:
@@ -116,6 +150,8 @@ def _binary_format(file: InputFile) -> str | None:
 
 
 def _text_format(file: InputFile, schema: Schema, text_named: bool) -> str:
+    if schema.format in ("lines", PLAIN) and file.suffix in _PROSE_SUFFIXES:
+        return PLAIN
     if _JSON_START.match(next(file.texts(), "")):
         return "json"
     if chosen := counts_format(file):
@@ -127,7 +163,7 @@ def _text_format(file: InputFile, schema: Schema, text_named: bool) -> str:
         return "tsv" if "\t" in "".join(lines[:5]) or file.suffix == ".txt" else "csv"
     if file.copy and not file.suffix:
         log.info(f"reading {file} as plain text (--format or --text overrides)")
-    elif file.suffix not in (*_PROSE_SUFFIXES, ""):
+    elif file.suffix not in (*_PROSE_SUFFIXES, "") and not schema.format:
         message = f"{file}: unknown suffix, so it is read as plain text (--format overrides)"
         file.notes.warn("an unknown suffix", message)
     return PLAIN

@@ -1,5 +1,7 @@
 """Runs of records for a piece: the records themselves, or the place where a worker finds them."""
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -24,6 +26,7 @@ from dharm.formats.schema import Schema
 # JSON records may leave keys out, so a column is missing only if this many records all lack it.
 RECORDS_SEARCHED = 10_000
 _RECORDS_SAMPLED = 50  # to suggest a column of text
+_LIKE_ID = re.compile(r"(.*[\W_]|doc|document|article|uu|gu)id")
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,9 @@ def _check_columns(
                 "if it is a table, set --format"
             )
         return
+    if not (schema.id or "id" in found) and (key := next(filter(_LIKE_ID.fullmatch, found), None)):
+        hint = f"--id {shlex.quote(key)} takes them from that column"
+        file.notes.tell("no ids", f"there is no column 'id', so the ids are row numbers ({hint})")
     absent = [key for key in named_columns(schema) if key not in found]
     no_text = not set(texts).intersection(found)
     for key in absent:

@@ -7,6 +7,8 @@ from typing import Any
 from dharm.documents import FieldKind
 from dharm.text.tokeniser import Tokeniser
 
+_STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format")
+
 
 def name_key(name: str) -> str:
     """Names of columns and fields are the same if they have the same key."""
@@ -32,6 +34,11 @@ class Schema:
     id: str | None = None  # None: a column named "id" if there is one, else the row number
     fixed_vocabulary: bool = False  # from --vocab or a count matrix: the model does not prune
     date_order: str | None = None  # "dmy" or "mdy", where the input had dates such as 7/2/2017
+    # How the first input was read. For later input they are only defaults.
+    format: str | None = None  # from --format
+    sheet: str | None = None  # from --sheet
+    ids_from: int | None = None  # the number of the first word, in files of `ids_format`
+    ids_format: str | None = None
 
     @property
     def word_fields(self) -> tuple[Field, ...]:
@@ -50,7 +57,8 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps` or for the attributes of a zarr group."""
         fields = [{**vars(field), "columns": list(field.columns)} for field in self.fields]
-        return {**vars(self), "fields": fields, "tokeniser": self.tokeniser.to_json()}
+        plain = {k: v for k, v in vars(self).items() if v is not None or k not in _STORED_IF_SET}
+        return {**plain, "fields": fields, "tokeniser": self.tokeniser.to_json()}
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> "Schema":

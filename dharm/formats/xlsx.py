@@ -11,7 +11,7 @@ from dharm.errors import DharmError, InputError
 from dharm.formats import tables
 from dharm.formats.compression import check_growth
 from dharm.formats.files import InputFile, check_size
-from dharm.formats.records import Record, as_read, single
+from dharm.formats.records import Record, as_read, single, text_columns
 from dharm.formats.schema import Schema, name_key
 from dharm.formats.tables import Row
 from dharm.options import suggest
@@ -21,6 +21,7 @@ MOST_ROWS, MOST_COLUMNS = 1 << 20, 1 << 14  # Excel's own limits
 LARGEST_WORKBOOK = 1 << 31  # bytes, unpacked
 _ROWS_AT_ONCE = 64
 _WAY_OUT = "save it as CSV"
+_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
@@ -29,7 +30,7 @@ def read(file: InputFile, schema: Schema) -> Iterator[Record]:
             return
         rows = _rows(file, sheet)
         head = list(islice(rows, tables.HEAD_ROWS))
-        layout = tables.find_layout(file, {"": _evened(head)}, schema)
+        layout = tables.find_layout(file, {"": _evened(head, schema)}, schema)
         width = len(layout.keys)
         fitted = ((number, _padded(cells, width)[:width]) for number, cells in chain(head, rows))
         body = (row for row in fitted if row[0] >= layout.line and row[1] != layout.header)
@@ -79,7 +80,7 @@ def _as_input_error(file: InputFile, place: str = "") -> Iterator[None]:
 
 
 def _chosen_sheet(file: InputFile, book: Any, schema: Schema) -> Any:
-    """The one named, or the first with a column of text, or else the first that has anything."""
+    """The one named now or before, or the first with a column of text, or with anything."""
     sheets = book.worksheets
     if file.sheet is not None:
         names = [sheet.title for sheet in sheets]
@@ -88,6 +89,8 @@ def _chosen_sheet(file: InputFile, book: Any, schema: Schema) -> Any:
             raise InputError(f"{file} has no sheet {file.sheet!r}; {suggest(file.sheet, names)}")
     else:
         sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        stored = [s for s in sheets if schema.sheet and name_key(s.title) == name_key(schema.sheet)]
+        sheets = stored or sheets
     filled = {}
     for sheet in sheets:
         if head := list(islice(_rows(file, sheet), tables.HEAD_ROWS)):
@@ -134,6 +137,8 @@ def _guarded(file: InputFile, rows: Iterator[Any]) -> Iterator[Any]:
 
 
 def _text(value: Any) -> str:
+    if value in _ERRORS:
+        return ""
     if isinstance(value, str) and "_x" in value:
         from openpyxl.utils.escape import unescape
 
@@ -141,10 +146,11 @@ def _text(value: Any) -> str:
     return single(as_read(value))
 
 
-def _evened(rows: list[Row]) -> list[Row]:
+def _evened(rows: list[Row], schema: Schema) -> list[Row]:
     """With a title above the table left short, so that it is not taken for the header."""
     width = max(len(cells) for _, cells in rows)
-    return [(n, cells if len(cells) == 1 else _padded(cells, width)) for n, cells in rows]
+    has_header = not all(map(str.isdecimal, text_columns(schema)))
+    return [(n, row if has_header and len(row) == 1 else _padded(row, width)) for n, row in rows]
 
 
 def _padded(cells: list[str], width: int) -> list[str]:

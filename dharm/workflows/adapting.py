@@ -30,6 +30,7 @@ def adapted(
 
         inputs = on_workers(inputs)
     elif is_frame(inputs):
+        inputs = inputs if vocab is None else aligned(inputs, word_list(vocab))
         vocab = words_of_frame(inputs) if vocab is None else vocab
         inputs = _counts_of_frame(inputs)
     elif is_stream(inputs):
@@ -64,6 +65,21 @@ def is_stream(inputs: Inputs) -> bool:
 def words_of_frame(frame: Any) -> list[str] | None:
     names = list(frame.columns)
     return names if all(isinstance(name, str) for name in names) else None
+
+
+def aligned(frame: Any, words: list[str]) -> Any:
+    """With its columns in the order of `words`. If none is named by one, they go by position."""
+    names = words_of_frame(frame) or []
+    wanted, known = words[: len(names)], set(words)
+    if names == wanted or known.isdisjoint(names):
+        return frame
+    if sorted(names) != sorted(wanted):
+        odd = min(set(names) - known or known - set(names) or names)
+        raise InputError(
+            f"the DataFrame's columns are not the vocabulary's words, as {odd!r} shows; match "
+            "them with reindex(columns=words, fill_value=0), or by position with to_numpy()"
+        )
+    return frame[wanted]
 
 
 def _counts_of_frame(frame: Any) -> Any:

@@ -260,6 +260,11 @@ class _ShardPiece:
 
 def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
     origins = _origins(corpus, schema)
+    if differences := planning.word_differences(corpus.schema, schema):
+        log.warning(
+            f"some words of {corpus.location} will not match the model's: "
+            f"{', and '.join(differences)}; give the raw files, which are read in the model's way"
+        )
     pieces = [_ShardPiece(corpus.location, info, origins) for info in corpus.shards]
     seconds = _SECONDS_PER_STORED_ENTRY * sum(info.entries for info in corpus.shards)
     return Source(lambda *_: iter(pieces), schema, seconds, documents=corpus.documents)

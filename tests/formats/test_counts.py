@@ -194,3 +194,21 @@ def test_a_model_codes_such_a_file_as_it_codes_the_corpus(write, tmp_path, name)
     codes = dharm.transform(model, write("new/" + name, "\n".join(lines[1::2])))
     assert np.abs(codes).sum(axis=1).all()
     np.testing.assert_allclose(codes, dharm.transform(model, corpus)[1::2], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Apple shares rise |Reuters\nPear harvest fails at 10:30 |Reuters\n",
+        "BBC News |World cup starts today\nCNN |Storm hits coast\n",
+        "John 3:16\nGenesis 1:1\n",
+        '["Hello", he said]\nand left\n',
+    ],
+)
+def test_a_text_file_needs_more_evidence_to_be_anything_else(write, text):
+    assert next(iter(opened(write("a.txt", text)))).runs[0].file.format == "lines"
+
+
+def test_a_guess_at_counts_is_a_warning(write, caplog):
+    assert terms(write("a.txt", "d1 |words Apple\nd2 |words pear\n"), "words")[0] == ["Apple"]
+    assert "as Vowpal Wabbit (--format lines" in caplog.text

@@ -209,3 +209,38 @@ def test_without_a_column_named_text_the_message_gives_the_option_to_paste(write
     flag, column = shlex.split(re.search("--text .*$", str(caught.value))[0])
     assert flag == "--text"
     assert terms(path, text=column) == [[], ["cracked", "kiln"], ["glaze", "ran"]]
+
+
+def test_a_list_that_pandas_wrote_is_tokenised_text(write):
+    path = write("a.csv", pd.DataFrame({"text": [["New York", "apple"]]}).to_csv())
+    assert terms(path, tokenised=True) == [["New York", "apple"]]
+
+
+def test_a_list_of_records_comes_before_the_text_beside_it(write):
+    items = [{"title": "apple", "text": "pear"}, {"title": "plum", "text": "fig"}]
+    path = write("a.json", json.dumps({"text": "query", "results": items}))
+    assert terms(path) == [["pear"], ["fig"]]
+    path = write("b.json", json.dumps({"title": "My export", "items": items}))
+    assert terms(path, text=("title", "text")) == [["apple", "pear"], ["fig", "plum"]]
+
+
+@pytest.mark.parametrize("day", ["1972-01-01", "1968-01-01", "1700-01-01", "2017-02-07"])
+def test_milliseconds_near_1970_are_not_seconds(write, day):
+    number = (dt.date.fromisoformat(day) - dt.date(1970, 1, 1)).days * 86_400_000
+    assert terms(write("a.csv", f"text,t\npear,{number}\n"), "t", time="t") == [[day]]
+
+
+def test_a_sheet_without_a_header_may_have_gaps_and_errors(write):
+    path = write("a.xlsx", workbook(A=[["a"], ["b", "pear"], ["c", "#VALUE!"], ["d"]]))
+    assert terms(path, text="2") == [[], ["pear"], [], []]
+
+
+def test_a_column_that_looks_like_ids_is_suggested(write, caplog):
+    caplog.set_level("INFO")
+    assert rows(write("a.csv", "paid,article_id,text\n1,a7,pear\n")) == [("0", ["pear"])]
+    assert "row numbers (--id article_id " in caplog.text
+
+
+def test_binary_ids_are_hex(write):
+    path = write("a.parquet", parquet({"id": [b"\xff\x01", b"a7"], "text": ["pear", "fig"]}))
+    assert [name for name, _ in rows(path)] == ["ff01", "a7"]
