@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import dharm
+from tests import planted
+from tests.jobs.rounds import Job
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "model-v1.json").read_text(encoding="utf-8"))
@@ -51,3 +53,18 @@ def test_a_damaged_model_is_refused(cli, tmp_path):
     status, _, errors = cli("topics", model)
     assert status == 2
     assert "damaged (array encoder" in errors
+
+
+def test_a_home_of_format_1_opens_whole_and_goes_on(tmp_path):
+    job = Job(tmp_path)
+    shutil.copytree(FIXTURES / "home-v1", job.home)
+    job.configure(train={"topics": 3})
+    assert [(one["status"], one["live"]) for one in dharm.versions(job.home)] == [
+        ("promoted", True),
+        ("failed", False),
+    ]
+    assert [batch["state"] for batch in dharm.batches(job.home)] == ["in", "aside"]
+    assert (len(job.ids), "d0-3" in job.ids) == (199, False)
+    result = job.take("later", planted.records(100, seed=1))
+    assert (result["live"], result["version"]["afresh"]) == (3, False)
+    assert dharm.topics(job.home)[1]["name"] == "Second"

@@ -109,7 +109,9 @@ def build_parser() -> argparse.ArgumentParser:
     export.parser.add_argument("--field", metavar="F", help="the field (default: the words)")
 
     name = Command(commands, "name", "give a topic a name", model=True)
-    name.argument("topic", "TOPIC", type=int).argument("name", "NAME", help='"" takes it away')
+    name.argument("topic", "TOPIC", type=int, help="its id").argument(
+        "name", "NAME", help='"" takes it away'
+    )
 
     _job_commands(commands)
 

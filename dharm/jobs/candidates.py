@@ -44,6 +44,7 @@ STRUCTURAL = (
 )  # fmt: skip
 OUTGROWN = 5  # With this many times as many new documents as old, a fresh fit is better.
 RECENT_DOCUMENTS = 20_000
+_TAKEN = "another run has made this version"
 
 
 def in_window(corpus: Corpus, job: Job) -> Corpus:
@@ -65,11 +66,14 @@ def data_of(home: Home, entry: Entry) -> Corpus:
 def is_due(ledger: Ledger, data: Corpus, job: Job) -> bool:
     """Not if the last version or the live one was made from just this data and these settings."""
     known = ledger.versions[-1:] + ([ledger.versions[ledger.live - 1]] if ledger.live else [])
-    return bool(data.shards) and _attempt(data, job) not in [entry["attempt"] for entry in known]
+    tolerance = job.retrain.tolerance
+    settled = [e for e in known if not e["reasons"] or e["tolerance"] >= tolerance]
+    settled += known[1:]
+    return bool(data.shards) and _attempt(data, job) not in [e["attempt"] for e in settled]
 
 
 def _attempt(data: Corpus, job: Job) -> str:
-    return checksum_of(identity(data, job.train))
+    return checksum_of([identity(data, job.train), job.retrain.max_topics])
 
 
 def catch_up(home: Home) -> Ledger:
@@ -139,6 +143,7 @@ class Candidate:
             "attempt": _attempt(self.data, self.job),
             "data": {"corpus": self.data.version, "documents": self.data.documents, **counts},
             "afresh": afresh,
+            "tolerance": self.job.retrain.tolerance,
         }
 
     def _changed_options(self, live: TopicModel) -> list[str]:
@@ -187,7 +192,7 @@ class Candidate:
         if live is None:
             record["born"] = [self.version] * model.layout.topics
         else:
-            model = lineage.as_successor(model, live, self.version)
+            model = lineage.as_successor(model, live, self.version, self.ledger.named_for)
             scores = gate.judge(live, model, change, self.job.retrain.tolerance, cluster)
             parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
             with single_threaded():
@@ -197,6 +202,14 @@ class Candidate:
             if not scores:
                 log.warning("too few documents are held out for the candidate to be judged")
         reasons = gate.reasons(scores)
+        if (
+            live
+            and not scores
+            and live.record["asked"]["options"] != model.record["asked"]["options"]
+        ):
+            reasons.append(
+                "its settings have changed, and too few documents are held out to judge it"
+            )
         record["round"] = entry | {
             "status": "held back" if reasons else "promoted",
             "reasons": reasons,
@@ -213,19 +226,19 @@ class Candidate:
         place = self.home.place("versions", self.version)
         try:
             if len(self.home.ledger().versions) >= self.version:
-                raise Overtaken("another run has made this version")
+                raise Overtaken(_TAKEN)
             with staged(place, "model") as content:
                 write_model(model, content)
                 write_census(census, content)
         except DharmError:
             if kind_of(place):
-                raise Overtaken("another run has made this version") from None
+                raise Overtaken(_TAKEN) from None
             raise
 
     def _fail(self, entry: Entry, reason: str) -> Ledger:
         def enter(ledger: Ledger) -> None:
             if len(ledger.versions) >= self.version:
-                raise Overtaken("another run has made this version")
+                raise Overtaken(_TAKEN)
             verdict = {"status": "failed", "reasons": [reason], "scores": [], "stored": False}
             _enter(ledger, entry | verdict)
 

@@ -2,23 +2,21 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 from dharm.errors import InputError, Overtaken
 from dharm.jobs.intake import batch_facts, with_state
-from dharm.jobs.repeats import hiding, rows_with
+from dharm.jobs.repeats import Repeats, recounted, without_ids
 from dharm.options import build
-from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.store.corpus import Corpus, amend, open_corpus
 from dharm.store.home import Home
 from dharm.store.locations import Location
-from dharm.workflows.ingest import count_words
 
 log = logging.getLogger("dharm")
 
-SECONDS_PER_DOCUMENT = 1e-6
+SECONDS_PER_ID = 1e-6
 
 
 def batches(home: Location) -> list[dict[str, Any]]:
@@ -42,9 +40,12 @@ def drop(home: Location, batch: int) -> None:
     """Leave a batch out of the corpus and of later versions. Its files are not read again."""
 
     def edit(corpus: Corpus) -> Corpus:
-        was_in = _state(corpus, batch) == "in"
-        corpus = with_state(corpus, batch, "dropped")
-        return replace(corpus, words=count_words(corpus, Cluster(None, 0))) if was_in else corpus
+        _state(corpus, batch)
+        replacing = any(one.note.get("replacing") for one in corpus.batches)
+        with connect(Placement(), SECONDS_PER_ID * corpus.documents) as cluster:
+            repeats = Repeats(corpus, [batch], replacing, cluster)
+            corpus = with_state(corpus, batch, "dropped")
+            return recounted(corpus, repeats.applied(corpus), cluster)
 
     _change(Home.open(home).corpus, edit)
     log.info(f"batch {batch} is dropped")
@@ -66,12 +67,13 @@ def delete(corpus: Location, ids: str | Iterable[str], **options: Any) -> int:
 
     def edit(stored: Corpus) -> Corpus:
         nonlocal deleted, found
-        with connect(placement, SECONDS_PER_DOCUMENT * stored.documents) as cluster:
-            rows, found = rows_with(stored, wanted, cluster)
-            if not rows:
+        with connect(placement, SECONDS_PER_ID * stored.documents) as cluster:
+            changed, found = without_ids(stored, wanted, cluster)
+            if not found:
                 raise InputError(f"{stored.location} has no document with the id {wanted[0]!r}")
-            deleted, stored = sum(map(len, rows.values())), hiding(stored, rows, cluster)
-            return replace(stored, words=count_words(stored, cluster))
+            left = recounted(stored, changed, cluster)
+        deleted = stored.documents - left.documents
+        return left
 
     _change(corpus, edit)
     if missing := [id for id in wanted if id not in found]:

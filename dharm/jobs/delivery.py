@@ -16,9 +16,9 @@ from dharm.store.corpus import Corpus
 from dharm.store.home import Home, Ledger
 from dharm.store.model import load_version, read_record
 from dharm.trained import TopicModel
+from dharm.workflows.indexing import write_index
 from dharm.workflows.models import SECONDS_PER_DOCUMENT
 from dharm.workflows.report import report
-from dharm.workflows.search import write_index
 from dharm.workflows.transform import transform
 
 
@@ -44,7 +44,9 @@ def owed(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
     codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
     export = dataclasses.asdict(job.export) | {"codes": codes}
     mark = checksum_of([ledger.live, ledger.names, corpus.identity, export])
-    return mark if ledger.live and mark != ledger.delivered else None
+    path = (job.export.codes or "").replace("{version}", str(ledger.live))
+    is_lost = path and not locations.names_in(path)
+    return mark if ledger.live and (is_lost or mark != ledger.delivered) else None
 
 
 def deliver(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import itertools
+import logging
 import os
 import re
 import signal
@@ -24,6 +25,8 @@ from dharm.jobs.file import Job
 from dharm.store.corpus import Corpus
 from dharm.store.locations import locate
 
+log = logging.getLogger("dharm")
+
 UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", "~")
 LONGEST_WAIT = 5.0  # Seconds. A file that needs longer to settle is left to a later round.
 
@@ -41,6 +44,7 @@ class Arrival(NamedTuple):
 class Inbox:
     arrivals: list[Arrival] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
+    unreadable: list[dict[str, str]] = field(default_factory=list)
     # Files whose content has been read already, under another name or at another time.
     copies: dict[str, str] = field(default_factory=dict)
 
@@ -48,7 +52,13 @@ class Inbox:
 def note_for(arrivals: list[Arrival], copies: dict[str, str]) -> dict[str, Any]:
     """What a batch records, so that later rounds know its files."""
     files = {one.key: [one.stamp, one.digest] for one in arrivals}
-    return {"files": files, "copies": copies, "time": round(time.time())}
+    texts = arrivals[0].file.format == "files"
+    return {"files": files, "copies": copies, "texts": texts, "time": round(time.time())}
+
+
+def unreadable(key: str, error: InputError) -> dict[str, str]:
+    log.warning(f"not read: {error}")
+    return {"file": key, "error": str(error)}
 
 
 def look(job: Job, corpus: Corpus | None) -> Inbox:
@@ -59,18 +69,23 @@ def look(job: Job, corpus: Corpus | None) -> Inbox:
     stamps |= {pair for note in notes for pair in note.get("copies", {}).items()}
     keys, digests, inbox = {one[0] for one in read}, {one[2] for one in read}, Inbox()
     for key, (file, pattern) in dict(_listed(job)).items():
-        with reading(key):
-            stamp, modified = _stamp(file)
-            if not file.size or (key, stamp) in stamps:
-                continue
-            digest = _digest(file) if _settles(file, modified, job.retrain.settle) else None
-            if digest is None or _stamp(file)[0] != stamp:
-                inbox.unfinished.append(key)
-            elif digest in digests:
-                inbox.copies[key] = stamp
-            else:
-                inbox.arrivals.append(Arrival(file, pattern, key, stamp, digest, key in keys))
-                digests.add(digest)
+        try:
+            with reading(key):
+                stamp, modified = _stamp(file)
+                if not file.size or (key, stamp) in stamps:
+                    continue
+                digest = _digest(file) if _settles(file, modified, job.retrain.settle) else None
+                is_whole = _stamp(file)[0] == stamp
+        except InputError as error:
+            inbox.unreadable.append(unreadable(key, error))
+            continue
+        if digest is None or not is_whole:
+            inbox.unfinished.append(key)
+        elif digest in digests:
+            inbox.copies[key] = stamp
+        else:
+            inbox.arrivals.append(Arrival(file, pattern, key, stamp, digest, key in keys))
+            digests.add(digest)
     return inbox
 
 
@@ -87,15 +102,14 @@ def _listed(job: Job) -> Iterator[tuple[str, tuple[InputFile, str]]]:
             passing = last.startswith((".", "~$")) or last.lower().endswith(UNFINISHED)
             if not (passing or place in left_out or place.startswith(home)):
                 key = file.path if is_url(name) else os.path.relpath(file.path, job.folder)
-                yield key, (_named(file, name), name)
+                yield key, (_named(file, job.inputs), name)
 
 
-def _named(file: InputFile, pattern: str) -> InputFile:
-    """A text file's id is its path below the pattern's fixed part, whatever else has come."""
-    if not glob.has_magic(pattern):
-        return file
-    fixed = sum(1 for _ in itertools.takewhile(_is_literal, Path(pattern).parts))
-    return replace(file, name="/".join(Path(file.path).parts[fixed:]) or file.name)
+def _named(file: InputFile, patterns: tuple[str, ...]) -> InputFile:
+    """A text file's id is its path below what all patterns fix, whatever else has come."""
+    levels = zip(*(Path(pattern).parts for pattern in patterns), strict=False)
+    fixed = itertools.takewhile(lambda same: len(set(same)) == 1 and _is_literal(same[0]), levels)
+    return replace(file, name="/".join(Path(file.path).parts[len(list(fixed)) :]) or file.name)
 
 
 def _is_literal(part: str) -> bool:

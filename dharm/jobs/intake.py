@@ -14,21 +14,22 @@ from dharm.formats.discovery import find_files
 from dharm.formats.files import InputFile
 from dharm.formats.planning import new_schema
 from dharm.jobs.file import Job
-from dharm.jobs.inbox import Arrival, Inbox, note_for
-from dharm.jobs.repeats import Repeats, hiding
+from dharm.jobs.inbox import Arrival, Inbox, note_for, unreadable
+from dharm.jobs.repeats import Repeats, recounted, with_shards
 from dharm.parallel.cluster import Cluster
 from dharm.retraining.data import view
 from dharm.store.corpus import Batch, BatchState, Corpus, amend
-from dharm.workflows.ingest import count_words, write_waiting
+from dharm.workflows.ingest import write_waiting
 
 log = logging.getLogger("dharm")
 
+LEAST_DOCUMENTS = 10  # Fewer say too little, and do little harm.
 MOST_BATCHES = 32  # A round. More files than this share batches.
 
 Objection = Callable[[Corpus, int], str | None]
 
 
-def readable(job: Job, inbox: Inbox) -> list[Arrival]:
+def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
     """The arrivals with their formats, less what `ingest` would pass over, such as a README."""
     schema = new_schema(job.ingest, job.ingest.vocab is not None)
     formats: dict[str, InputFile] = {}
@@ -38,6 +39,8 @@ def readable(job: Job, inbox: Inbox) -> list[Arrival]:
             formats |= {file.path: file for file in find_files([pattern], job.ingest, schema)}
         except InputError:  # Reading the files one by one will say which is at fault.
             unsure.add(pattern)
+    if corpus and not any(batch.note.get("texts") for batch in corpus.batches):
+        formats = {path: file for path, file in formats.items() if file.format != "files"}
     return [
         one._replace(file=replace(formats.get(one.file.path, one.file), name=one.file.name))
         for one in inbox.arrivals
@@ -72,8 +75,7 @@ class Intake:
             if len(group) > 1:
                 half = len(group) // 2
                 return self._store(group[:half], copies) | self._store(group[half:], {})
-            log.warning(f"not read: {error}")
-            self.unreadable.append({"file": group[0].key, "error": str(error)})
+            self.unreadable.append(unreadable(group[0].key, error))
         else:
             return True
         return False
@@ -86,22 +88,39 @@ def admit(
     waiting = [batch.number for batch in corpus.batches if batch.state == "waiting"]
     if not waiting:
         return corpus, []
-    repeats = Repeats(corpus, waiting, cluster)
-    corpus = hiding(corpus, repeats.known(), cluster)
-    parts = {b: view(corpus, [s for s in corpus.stored if s.batch == b]) for b in waiting}
-    arrived = sum(part.documents for part in parts.values())
-    for b, part in parts.items():
-        trusted = objection is None or corpus.batches[b].note.get("accepted")
-        reason = None if trusted or objection is None else objection(part, arrived)
-        state: BatchState = "aside" if reason else "in"
-        corpus = with_state(corpus, b, state, reason=reason, new=part.documents)
-    if job.retrain.repeats == "replace":
-        before = corpus.documents
-        corpus = hiding(corpus, repeats.replaced(corpus), cluster)
-        if replaced := before - corpus.documents:
-            log.warning(f"documents replaced by later ones with their ids: {replaced:,}")
-    corpus = amend(replace(corpus, words=count_words(corpus, cluster)))
-    return corpus, [corpus.batches[b] for b in waiting]
+    replacing = job.retrain.repeats == "replace"
+    repeats, before = Repeats(corpus, waiting, replacing, cluster), corpus.documents
+    reasons = _screened(corpus, waiting, repeats, objection) if objection else {}
+    for b in waiting:
+        state: BatchState = "aside" if reasons.get(b) else "in"
+        corpus = with_state(corpus, b, state, reason=reasons.get(b), replacing=replacing)
+    corpus = recounted(corpus, repeats.applied(corpus), cluster)
+    new = {b: sum(s.documents for s in corpus.stored if s.batch == b) for b in waiting}
+    for b in waiting:
+        corpus = with_state(corpus, b, corpus.batches[b].state, new=new[b])
+    added = sum(new[b] for b in waiting if not reasons.get(b))
+    if (replaced := before + added - corpus.documents) > 0:
+        log.warning(f"documents replaced by later ones with their ids: {replaced:,}")
+    return amend(corpus), [corpus.batches[b] for b in waiting]
+
+
+def _screened(
+    corpus: Corpus, waiting: list[int], repeats: Repeats, objection: Objection
+) -> dict[int, str | None]:
+    """Each batch is judged by what it alone would add. Those too small to judge go together."""
+    parts = {}
+    for b in waiting:
+        trial = with_state(corpus, b, "in")
+        parts[b] = [s for s in with_shards(trial, repeats.applied(trial)).shards if s.batch == b]
+    sizes = {b: sum(shard.documents for shard in shards) for b, shards in parts.items()}
+    doubtful = [b for b in waiting if not corpus.batches[b].note.get("accepted")]
+    small = [b for b in doubtful if sizes[b] < LEAST_DOCUMENTS]
+    reasons: dict[int, str | None] = {}
+    for group in (small, *([b] for b in doubtful if b not in small)):
+        together = view(corpus, [shard for b in group for shard in parts[b]])
+        if together.documents >= LEAST_DOCUMENTS:
+            reasons |= dict.fromkeys(group, objection(together, sum(sizes.values())))
+    return reasons
 
 
 def with_state(corpus: Corpus, number: int, state: BatchState, **note: Any) -> Corpus:

@@ -19,8 +19,10 @@ from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.store.shards import content_size
 from dharm.text.counting import content_hash, hash_strings
+from dharm.workflows.ingest import count_words
 
 Hashes = NDArray[np.uint64]
+Flags = NDArray[np.bool_]
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # Keeps an id's hash and a content's from trading places.
 
 
@@ -31,7 +33,9 @@ class _Marks(NamedTuple):
     row: NDArray[np.int64]
     id: Hashes
     content: Hashes  # of all fields
-    numbered: NDArray[np.bool_]  # whether its id is just its row number
+    numbered: Flags  # whether its shard's ids are just row numbers
+    deleted: Flags
+    hidden: Flags
 
     def take(self, chosen: NDArray[Any]) -> "_Marks":
         columns: list[Any] = [column[chosen] for column in self]
@@ -39,107 +43,131 @@ class _Marks(NamedTuple):
 
 
 class Repeats:
-    """How the documents of the `waiting` batches relate to all others, and to each other."""
+    """Which rows to show of some batches that come or go, and of all that share ids with them.
 
-    def __init__(self, corpus: Corpus, waiting: Collection[int], cluster: Cluster) -> None:
-        self._corpus, stored = corpus, corpus.stored
-        firsts = accumulate((shard.rows for shard in stored), initial=0)
-        tasks = [
-            (shard, first, any(_share_a_file(corpus, shard.batch, b) for b in waiting))
-            for shard, first in zip(stored, firsts, strict=False)
-            if shard.batch in waiting or corpus.batches[shard.batch].state == "in"
-        ]
+    That follows from the stored rows alone, so dropping a batch undoes what it did to others.
+    """
+
+    def __init__(
+        self, corpus: Corpus, changing: Collection[int], replacing: bool, cluster: Cluster
+    ) -> None:
+        self._replacing, self._kin = replacing, _sharing_files(corpus, changing)
+        stored = corpus.stored
+        tasks = list(zip(stored, accumulate((s.rows for s in stored), initial=0), strict=False))
+        own, others = ([t for t in tasks if (t[0].batch in self._kin) == is_] for is_ in (1, 0))
         mark = partial(_mark, corpus.location)
-        new = _joined(cluster.map(partial(mark, None), [t for t in tasks if t[0].batch in waiting]))
-        old = [task for task in tasks if task[0].batch not in waiting]
-        marks = _joined([new, *(cluster.map(partial(mark, np.sort(new.id)), old) if old else ())])
+        marks = _joined(cluster.map(partial(mark, None), own))
+        marks = _joined([marks, *cluster.map(partial(mark, np.sort(marks.id)), others)])
         self._marks = marks.take(np.lexsort((marks.row, marks.shard)))
         self._batch = np.array([shard.batch for shard in stored])[self._marks.shard]
-        self._is_new = np.isin(self._batch, list(waiting))
 
-    def known(self) -> dict[int, NDArray[np.int64]]:
-        """By shard, the waiting rows that the corpus has had before, with the same id and content.
+    def applied(self, corpus: Corpus) -> list[ShardInfo]:
+        """The shards whose hidden rows must change, given which batches `corpus` has in."""
+        marks, stored = self._marks, corpus.stored
+        shown = self._shown(np.array([b.state == "in" for b in corpus.batches])[self._batch])
+        changed = []
+        for number in np.unique(marks.shard[shown == marks.hidden]).tolist():
+            own = slice(*np.searchsorted(marks.shard, [number, number + 1]))
+            rows = np.zeros(stored[number].rows, np.bool_)
+            rows[stored[number].shown()] = True
+            rows[marks.row[own]] = shown[own]
+            changed.append(stored[number].whole().keeping(np.flatnonzero(rows)))
+        return changed
 
-        A row without an id of its own is known if an earlier reading of its file had its content.
-        """
-        marks, order = self._marks, np.argsort(self._is_new, kind="stable")
-        known = np.ones(len(order), np.bool_)
-        known[order[np.unique((marks.id * _ODD + marks.content)[order], return_index=True)[1]]] = 0
-        for batch in np.unique(self._batch[self._is_new & marks.numbered]).tolist():
-            earlier = [b for b in range(batch) if _share_a_file(self._corpus, b, batch)]
-            own = np.flatnonzero((self._batch == batch) & marks.numbered)
-            known[own] |= np.isin(marks.content[own], marks.content[np.isin(self._batch, earlier)])
-        return _by_shard(marks.take(known & self._is_new))
-
-    def replaced(self, corpus: Corpus) -> dict[int, NDArray[np.int64]]:
-        """By shard, the rows that `corpus` shows although it shows a later one with their id."""
-        shown, marks = np.zeros(len(self._batch), np.bool_), self._marks
-        for shard in corpus.shards:
-            own = slice(*np.searchsorted(marks.shard, [int(shard.name), int(shard.name) + 1]))
-            shown[own] = np.searchsorted(shard.hidden, marks.row[own], side="right") % 2 == 0
-        # A row number is no claim to replace a document that has that number as its id.
-        marks = marks.take(shown & ~(marks.numbered & self._is_new))
-        older = np.ones(len(marks.id), np.bool_)
-        older[len(older) - 1 - np.unique(marks.id[::-1], return_index=True)[1]] = False
-        return _by_shard(marks.take(older))
+    def _shown(self, active: Flags) -> Flags:
+        marks = self._marks
+        keys = marks.id * _ODD + marks.content
+        allowed = ~np.isin(keys, keys[marks.deleted])
+        shown = _firsts(keys, active & allowed)
+        # A row without an id of its own is a repeat if an earlier reading of its file had it.
+        for batch in np.unique(self._batch[marks.numbered]).tolist():
+            own = marks.numbered & (self._batch == batch)
+            if batch not in self._kin:
+                shown &= ~(own & marks.hidden)
+                continue
+            earlier = marks.deleted | (active & (self._batch < batch))
+            earlier &= np.isin(self._batch, list(self._kin[batch]))
+            shown[own] &= ~np.isin(marks.content[own], marks.content[earlier])
+        if self._replacing:  # A row number is no claim to replace a document with that id.
+            last = _firsts(marks.id[::-1], (shown & ~marks.numbered)[::-1])[::-1]
+            shown &= last | ~np.isin(marks.id, marks.id[last])
+        return np.where(active, shown, allowed)
 
 
-def _share_a_file(corpus: Corpus, first: int, second: int) -> bool:
-    files = (corpus.batches[b].note.get("files", {}).keys() for b in (first, second))
-    return not next(files).isdisjoint(next(files))
+def _firsts(keys: Hashes, among: Flags) -> Flags:
+    places, first = np.flatnonzero(among), np.zeros(len(keys), np.bool_)
+    first[places[np.unique(keys[places], return_index=True)[1]]] = True
+    return first
 
 
-def _mark(location: str, wanted: Hashes | None, task: tuple[ShardInfo, int, bool]) -> _Marks:
-    """Of the rows with one of the sorted ids `wanted`, or of all if the task says so."""
-    shard, first, everything = task
-    whole = replace(shard, documents=shard.rows, hidden=())
-    ids = read_shard(location, whole, fields=()).ids
+def _sharing_files(corpus: Corpus, batches: Collection[int]) -> dict[int, set[int]]:
+    """For these batches and all that files link them to: the others that read one of its files."""
+    readers: dict[str, set[int]] = {}
+    for batch in corpus.batches:
+        for name in batch.note.get("files", ()):
+            readers.setdefault(name, set()).add(batch.number)
+    kin, left = dict[int, set[int]](), set(batches)
+    while left:
+        number = left.pop()
+        files = corpus.batches[number].note.get("files", ())
+        kin[number] = {other for name in files for other in readers[name]} - {number}
+        left |= kin[number] - kin.keys()
+    return kin
+
+
+def _mark(location: str, wanted: Hashes | None, task: tuple[ShardInfo, int]) -> _Marks:
+    """Of the rows with one of the sorted ids `wanted`, or of all."""
+    shard, first = task
+    ids = read_shard(location, shard.whole(), fields=()).ids
     hashes, rows = hash_strings(ids), np.arange(len(ids))
-    if wanted is not None and not everything:
+    numbered = ids.equals(pa.array(first + rows).cast(ids.type))
+    if wanted is not None:
         rows = rows[wanted[np.searchsorted(wanted, hashes) % len(wanted)] == hashes]
     content = np.zeros(0, np.uint64)
     if len(rows):
-        content = content_hash(read_shard(location, whole, ids=False).fields.values())[rows]
-    numbered = pc.equal(ids.take(rows), pa.array(first + rows).cast(pa.string()))
-    number = np.full(len(rows), int(shard.name))
-    return _Marks(number, rows, hashes[rows], content, numbered.to_numpy(zero_copy_only=False))
+        content = content_hash(read_shard(location, shard.whole(), ids=False).fields.values())[rows]
+    flags = (
+        np.full(len(rows), numbered),
+        np.isin(rows, shard.deleted),
+        ~np.isin(rows, shard.shown()),
+    )
+    return _Marks(np.full(len(rows), int(shard.name)), rows, hashes[rows], content, *flags)
 
 
 def _joined(parts: Iterable[_Marks]) -> _Marks:
     return _Marks(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _by_shard(marks: _Marks) -> dict[int, NDArray[np.int64]]:
-    shards, starts = np.unique(marks.shard, return_index=True)
-    return dict(zip(shards.tolist(), np.split(marks.row, starts)[1:], strict=True))
-
-
-def rows_with(
+def without_ids(
     corpus: Corpus, ids: list[str], cluster: Cluster
-) -> tuple[dict[int, NDArray[np.int64]], set[str]]:
-    """By shard, the rows that have these ids, in any batch; and the ids that were found."""
+) -> tuple[list[ShardInfo], set[str]]:
+    """The shards that change if these ids are deleted from every batch; and the ids found."""
+    delete = partial(_delete, corpus.location, pa.array(ids, pa.string()))
     stored = corpus.stored
-    found = list(cluster.map(partial(_find, corpus.location, pa.array(ids, pa.string())), stored))
-    rows = {int(s.name): rows for s, (rows, _) in zip(stored, found, strict=True) if len(rows)}
-    return rows, {id for _, some in found for id in some}
+    shards, found = zip(*cluster.map(delete, stored), strict=True)
+    changed = [new for new, old in zip(shards, stored, strict=True) if new.deleted != old.deleted]
+    return changed, {id for some in found for id in some}
 
 
-def _find(location: str, ids: pa.Array, shard: ShardInfo) -> tuple[NDArray[np.int64], list[str]]:
-    own = read_shard(location, shard, fields=()).ids
-    found = np.flatnonzero(pc.is_in(own, ids).to_numpy(zero_copy_only=False))
-    return shard.shown()[found], own.take(found).to_pylist()
+def _delete(location: str, ids: pa.Array, shard: ShardInfo) -> tuple[ShardInfo, list[str]]:
+    own = read_shard(location, shard.whole(), fields=()).ids
+    rows = np.flatnonzero(pc.is_in(own, ids).to_numpy(zero_copy_only=False))
+    rows = rows[~np.isin(rows, shard.deleted)].tolist()
+    left = shard.keeping(np.flatnonzero(~np.isin(shard.shown(), rows)))
+    found = [own[row].as_py() for row in np.intersect1d(rows, shard.shown()).astype(int)]
+    return replace(left, deleted=tuple(sorted((*shard.deleted, *rows)))), found
 
 
-def hiding(corpus: Corpus, rows: dict[int, NDArray[np.int64]], cluster: Cluster) -> Corpus:
-    """With these stored rows hidden too. It is not stored yet."""
-    shards = corpus.stored
-    changed = [
-        shards[number].keeping(np.flatnonzero(~np.isin(shards[number].shown(), hidden)))
-        for number, hidden in rows.items()
-    ]
-    for shard in cluster.map(partial(_resized, corpus.location, corpus.schema), changed):
-        shards[int(shard.name)] = shard
-    return corpus.with_stored(shards, corpus.batches)
+def with_shards(corpus: Corpus, changed: Iterable[ShardInfo]) -> Corpus:
+    shards = {shard.name: shard for shard in (*corpus.stored, *changed)}
+    return corpus.with_stored(shards.values(), corpus.batches)
+
+
+def recounted(corpus: Corpus, changed: list[ShardInfo], cluster: Cluster) -> Corpus:
+    """With these shards in place and every count exact. It is not stored yet."""
+    resize = partial(_resized, corpus.location, corpus.schema)
+    corpus = with_shards(corpus, cluster.map(resize, changed))
+    return replace(corpus, words=count_words(corpus, cluster))
 
 
 def _resized(location: str, schema: Schema, shard: ShardInfo) -> ShardInfo:

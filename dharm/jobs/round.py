@@ -75,6 +75,7 @@ def _round(job: Job, home: Home, refit: bool) -> Facts:
     data = in_window(corpus, job)
     if is_due(ledger, data, job) or (refit and data.shards):
         ledger = Candidate(job, home, ledger, data, refit).make()
+        log.info(f"version {len(ledger.versions)}: {ledger.versions[-1]['status']}")
     delivery.write_summaries(home, ledger)
     delivery.deliver(job, home, ledger, corpus)
     facts["aside"] = _aside(corpus)
@@ -92,7 +93,7 @@ def _round(job: Job, home: Home, refit: bool) -> Facts:
 def _take_in(job: Job, home: Home, ledger: Ledger) -> tuple[Corpus | None, Facts]:
     corpus = _stored_corpus(job, home)
     inbox = look(job, corpus)
-    arrivals = readable(job, inbox)
+    arrivals = readable(job, inbox, corpus)
     for name in inbox.unfinished:
         log.info(f"{name} is still being written, and is left to a later round")
     seconds = estimate_seconds([one.file.path for one in arrivals]) if arrivals else 0
@@ -102,7 +103,7 @@ def _take_in(job: Job, home: Home, ledger: Ledger) -> tuple[Corpus | None, Facts
         corpus, batches = intake.corpus, list[Batch]()
         if corpus is not None:
             corpus, batches = admit(corpus, job, _objection(job, home, ledger, cluster), cluster)
-    facts = {"unfinished": inbox.unfinished, "unreadable": intake.unreadable}
+    facts = {"unfinished": inbox.unfinished, "unreadable": inbox.unreadable + intake.unreadable}
     return corpus, facts | {"batches": [batch_facts(batch) for batch in batches]}
 
 
@@ -126,7 +127,7 @@ def _preview(job: Job, refit: bool) -> Facts:
     ledger = home.ledger() if home else Ledger()
     corpus = _stored_corpus(job, home) if home else None
     inbox = look(job, corpus)
-    arrivals = readable(job, inbox)
+    arrivals = readable(job, inbox, corpus)
     waiting = [batch_facts(b) for b in (corpus.batches if corpus else ()) if b.state == "waiting"]
     due = corpus is not None and (refit or is_due(ledger, in_window(corpus, job), job))
     trains = bool(arrivals or waiting or due)
@@ -137,6 +138,7 @@ def _preview(job: Job, refit: bool) -> Facts:
         batches=waiting,
         aside=_aside(corpus) if corpus else [],
         unfinished=inbox.unfinished,
+        unreadable=inbox.unreadable,
         trains=trains,
         exports=trains or bool(corpus and delivery.owed(job, ledger, corpus)),
     )

@@ -20,6 +20,7 @@ import dask
 from distributed import Client, LocalCluster, Worker
 
 from dharm.errors import DharmError
+from dharm.parallel.cluster import silenced
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120.0
@@ -102,7 +103,7 @@ def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
         )
-        stack.enter_context(_silenced("distributed"))
+        stack.enter_context(silenced("distributed"))
         stack.enter_context(dask.config.set({**QUIET, "temporary-directory": scratch}))
         cluster = stack.enter_context(
             LocalCluster(
@@ -123,18 +124,6 @@ def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
         client = stack.enter_context(Client(cluster, set_as_default=False, direct_to_workers=True))
         workers.await_start(client)
         yield client, workers
-
-
-@contextlib.contextmanager
-def _silenced(name: str) -> Iterator[None]:
-    """A private cluster's comings and goings are of no use in a program's log."""
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _exit_with_parent() -> None:

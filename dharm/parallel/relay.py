@@ -49,7 +49,9 @@ def _take(reader: Sealed, number: int) -> Sealed | DharmError:
         return error
 
 
-def _item(taken: Sealed) -> Sealed:
+def _item(taken: Sealed | DharmError) -> Sealed:
+    if isinstance(taken, DharmError):  # A second reading, after a loss, failed.
+        raise taken
     return Sealed(taken.content[0][0])
 
 

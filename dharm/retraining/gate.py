@@ -25,22 +25,27 @@ Score = dict[str, Any]
 
 DOCUMENTS = 1000  # At most about so many old ones, and as many recent ones.
 LEAST_GROUPS = 5
+TURNOVER_TOLERANCE = 0.75
 LEAST_SCALE = 0.1  # A loss is measured against the live score, or against this if that is lower.
 
 
 def judge(
     live: TopicModel, candidate: TopicModel, change: Change, tolerance: float, cluster: Cluster
 ) -> list[Score]:
-    """Each score has `documents` (old or recent), `measure`, `live`, `candidate` and `passed`."""
+    """Each score has `documents` (which ones), `measure`, `live`, `candidate` and `passed`."""
     holdout = min(live.settings["holdout"], candidate.settings["holdout"])
     common, scores = _Common(live, candidate), []
-    for name, corpus in (("old", change.kept), ("recent", change.added)):
+    groups = [("old", change.kept, tolerance), ("recent", change.added, tolerance)]
+    if min(change.added.documents, change.removed.documents) > change.kept.documents:
+        # Most of the data has been replaced. Subjects may move on, but not wholly.
+        groups.append(("departed", change.removed, max(tolerance, TURNOVER_TOLERANCE)))
+    for name, corpus, allowed in groups:
         parts = read_sample(corpus, DOCUMENTS, cluster, holdout)
         with single_threaded():
             measures = [*common.gains(parts), _matching(live, candidate, parts)] if parts else []
         scores += [
             {"documents": name, "count": sum(map(len, parts)), "measure": measure}
-            | _verdict(pairs, tolerance)
+            | _verdict(pairs, allowed)
             for measure, pairs in measures
             if len(pairs) >= LEAST_GROUPS
         ]
@@ -66,7 +71,7 @@ def _verdict(pairs: NDArray[np.float64], tolerance: float) -> Score:
     chance = margin(pairs[:, 1] - pairs[:, 0])
     allowed = tolerance * max(live, LEAST_SCALE)
     # However wild a candidate's scores are, their spread must not excuse it.
-    passed = candidate >= live - allowed - min(chance, max(live, LEAST_SCALE))
+    passed = candidate >= live - allowed - min(chance, (max(live, LEAST_SCALE) - allowed) / 2)
     values = {"live": live, "candidate": candidate, "margin": chance}
     return {k: v if np.isfinite(v) else None for k, v in values.items()} | {"passed": bool(passed)}
 

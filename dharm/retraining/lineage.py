@@ -69,18 +69,25 @@ def _in_order(model: TopicModel, order: NDArray[np.intp]) -> TopicModel:
     )
 
 
-def as_successor(model: TopicModel, live: TopicModel, version: int) -> TopicModel:
-    """Numbered, with the age and the name of each topic that still means what it did."""
-    fresh = set(model.record.get("fresh_topics", ()))
-    same = {
-        k
-        for k, pair in enumerate(zip(best_words(live), best_words(model), strict=False))
-        if k not in fresh and _kept(*pair) >= SAME_MEANING
+def as_successor(
+    model: TopicModel, live: TopicModel, version: int, named_for: dict[str, list[str]] | None = None
+) -> TopicModel:
+    """Numbered, with the age and the name of each topic that still means what it did.
+
+    A topic means the words that it had when it was named, or else when it was born. Comparing with
+    its parent alone would let it become anything by small steps.
+    """
+    fresh, now, born = set(model.record.get("fresh_topics", ())), best_words(model), live.born
+    first = live.record.get("meanings") or best_words(live)
+    meant = [(named_for or {}).get(live.topic_key(k), words) for k, words in enumerate(first)]
+    pairs = enumerate(zip(meant, now, strict=False))
+    same = {k for k, pair in pairs if k not in fresh and _kept(*pair) >= SAME_MEANING}
+    lineage = {
+        "born": [born[k] if k in same else version for k in range(len(now))],
+        "meanings": [meant[k] if k in same else words for k, words in enumerate(now)],
     }
-    ages = live.born
-    born = [ages[k] if k in same else version for k in range(model.layout.topics)]
     names = model.names | {k: name for k, name in live.names.items() if k in same}
-    return replace(model, version=version, names=names, record={**model.record, "born": born})
+    return replace(model, version=version, names=names, record=model.record | lineage)
 
 
 def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> Facts:
@@ -94,11 +101,12 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
         shares = recent.mean(axis=0, dtype=np.float64)
         noise = STANDARD_ERRORS * np.sqrt(np.maximum(shares, new.shares) / len(recent))
     found: Facts = {key: [] for key in ("rose", "fell", "appeared", "drifted")}
+    meant = old.record.get("meanings") or before
     earlier, old_born, new_born = old.shares, old.born, new.born
     for k, words in enumerate(now):
         topic, share = _topic(new, k, words), float(shares[k])
         if k >= len(before) or old_born[k] != new_born[k]:
-            replaces = before[k][:SHOWN_WORDS] if k < len(before) else None
+            replaces = meant[k][:SHOWN_WORDS] if k < len(before) else None
             found["appeared"].append({**topic, "now": share, "replaces": replaces})
             continue
         low, high = sorted([float(earlier[k]), share])

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.documents import Documents
@@ -18,8 +19,7 @@ from dharm.trained import TopicModel
 from dharm.training.census import take_census
 
 DOCUMENTS = 1000
-LEAST_DOCUMENTS = 10  # Fewer say too little, and do little harm.
-LEAST_DISTINCT = 0.2
+LEAST_HELD_OUT = 5  # With fewer, nobody knows what is usual.
 STRANGE = 0.5  # A document is strange if its known share is below this share of the usual one.
 MOST_STRANGE = 0.5
 LEAST_GAIN = 0.25  # Of the usual gain.
@@ -30,6 +30,7 @@ THEME_ROOM = 0.25  # The share of a round's documents that a batch on a foreign 
 class _Look(NamedTuple):
     known: NDArray[np.float64]  # (documents,) the share of each one's words that the model has
     gains: NDArray[np.float64]  # (groups,)
+    overlap: float  # the chance that a document's word is in another document
 
 
 class Screen:
@@ -40,13 +41,10 @@ class Screen:
 
     def objection(self, batch: Corpus, arrived: int) -> str | None:
         """Why a batch should be set aside. `arrived` counts all new documents of the round."""
-        if batch.documents < LEAST_DOCUMENTS:
-            return None
-        parts = read_sample(batch, DOCUMENTS, self._cluster)
-        hashes = np.concatenate([part.content_hash for part in parts])
-        if (distinct := len(np.unique(hashes)) / len(hashes)) < LEAST_DISTINCT:
-            return f"{1 - distinct:.0%} of its documents are copies of one another"
-        unlike = self._unlikeness(self._look(parts))
+        look = self._look(read_sample(batch, DOCUMENTS, self._cluster))
+        if look.overlap > (1 + (self._usual.overlap if self._usual else 0)) / 2:
+            return f"its documents are near copies: any two share {look.overlap:.0%} of their words"
+        unlike = self._unlikeness(look)
         if unlike and batch.documents <= THEME_ROOM * arrived and self._has_theme(batch):
             return None
         return unlike
@@ -70,8 +68,7 @@ class Screen:
     @cached_property
     def _usual(self) -> _Look | None:
         parts = read_sample(self._own, DOCUMENTS, self._cluster, self._live.settings["holdout"])
-        parts = parts or read_sample(self._own, DOCUMENTS, self._cluster)
-        return self._look(parts) if parts else None
+        return self._look(parts) if sum(map(len, parts)) >= LEAST_HELD_OUT else None
 
     def _look(self, parts: list[Documents]) -> _Look:
         layout, batch = self._live.layout, batch_of(self._live.features, parts)
@@ -80,10 +77,22 @@ class Screen:
         whole = [np.sum([np.diff(p.fields[name].indptr) for name in names], axis=0) for p in parts]
         with single_threaded():
             scores = gains(layout, batch, layout.content, [self._live.table])[:, 0]
-        return _Look(known / np.maximum(np.concatenate(whole), 1), scores)
+        return _Look(known / np.maximum(np.concatenate(whole), 1), scores, _overlap(parts, names))
 
     def _has_theme(self, batch: Corpus) -> bool:
         live = self._live
         census = take_census(batch, 0, live.features.weighting, self._cluster)
         field = live.features.lexicons[live.main]
         return bool(find_themes(batch, field, census_of(live), census, self._cluster))
+
+
+def _overlap(parts: list[Documents], names: list[str]) -> float:
+    pairs = entries = 0.0
+    for name in names:
+        fields = [part.fields[name] for part in parts]
+        terms = pa.concat_arrays([field.terms for field in fields]).dictionary_encode()
+        found = [np.bincount(field.indices, minlength=len(field.terms)) for field in fields]
+        documents = np.bincount(terms.indices.to_numpy(), np.concatenate(found))
+        pairs += float(documents @ (documents - 1))
+        entries += float(documents.sum())
+    return float(pairs / max(entries * (sum(map(len, parts)) - 1), 1))

@@ -31,7 +31,6 @@ TRIES = 10
 class Theme(NamedTuple):
     words: list[str]  # the most telling first
     share: float  # of a member's weight, on average
-    name: str | None = None
 
     def weight(self, overall: float) -> float:
         """A start for its words' weight w on a hidden unit, if they are this share of all words.

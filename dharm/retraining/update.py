@@ -4,7 +4,6 @@ The steps visit the added documents and half as many old ones, from the live wei
 moves less the more of its evidence lies in documents that the round does not visit.
 """
 
-import logging
 from dataclasses import replace
 from functools import partial
 
@@ -22,6 +21,7 @@ from dharm.parallel.worker import single_threaded
 from dharm.retraining import memory
 from dharm.retraining.carrying import Carrier
 from dharm.retraining.data import Change, sample, view
+from dharm.retraining.newcomers import welcome
 from dharm.retraining.readout import Heritage
 from dharm.retraining.themes import Theme, find_themes
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
@@ -29,17 +29,10 @@ from dharm.trained import Coder, TopicModel
 from dharm.training.census import Census, add_censuses, is_held_out
 from dharm.training.fit import Run, follow
 from dharm.training.recipe import Recipe, Stream, count_corpus, make_recipe
-from dharm.training.seeds import find_seeds
 from dharm.training.settings import TrainSettings
-
-log = logging.getLogger("dharm")
 
 LEAST_REPLAYED = 3000
 PACE = 2.0  # Times the share of a state's evidence that the round visits, up to 1.
-FADED = 0.1  # Of an even share.
-SEED_SHARE = 0.1  # Taken for the share that a seed's words have in its documents.
-COVERED = 0.3  # A topic with this share of its best words in a theme is that theme.
-TOP_WORDS = 20
 
 
 def update(
@@ -63,8 +56,10 @@ def update(
     )
     now, visited = memory.advanced(known, new, gone), add_censuses([new, old])
     occurrence, sizes = _without(live, change.removed, run.cluster)
-    themes = _new_themes(live, change.added, known, new, asked, run.cluster)
-    places = _places(live, themes, sizes / max(sizes.sum() + sum(new.training), 1), most_topics)
+    field = live.features.lexicons[live.main]
+    found = find_themes(change.added, field, known, new, run.cluster) if live.axes else []
+    shares = sizes / max(sizes.sum() + sum(new.training), 1)
+    places, names, seeds = welcome(live, found, asked.seed_topic, now, shares, most_topics)
     settings = replace(settings, topics=max([live.layout.topics - 1, *places]) + 1)
 
     documents = view(change.added, [*change.added.shards, *replayed.shards])
@@ -83,56 +78,8 @@ def update(
         "visited": recipe.documents,
         "fresh_topics": sorted(places),
     }
-    names = {k: theme.name for k, theme in places.items() if theme.name}
-    used = {**model.settings, "seed_topic": list(asked.seed_topic)}
+    used = {**model.settings, "seed_topic": seeds}
     return replace(model, record=record, names=names, settings=used), now, meter
-
-
-def _new_themes(
-    live: TopicModel,
-    added: Corpus,
-    known: Census,
-    new: Census,
-    settings: TrainSettings,
-    cluster: Cluster,
-) -> list[Theme]:
-    if live.axes is None:
-        return []
-    written = [
-        text for text in settings.seed_topic if text not in live.settings.get("seed_topic", ())
-    ]
-    start = live.layout.blocks[live.main].start
-    themes = []
-    for seed in find_seeds(written, live.schema, live.features, live.layout):
-        states = seed.rows - start
-        states = states[(states >= 0) & (states < len(live.words))]
-        themes.append(Theme(live.words.take(states).to_pylist(), SEED_SHARE, seed.name))
-    lexicon = live.features.lexicons[live.main]
-    found = find_themes(added, lexicon, known, new, cluster)
-    for theme in found:
-        states = lexicon.states(pa.array(theme.words))
-        if (
-            np.isin(live.best_rows(TOP_WORDS), start + states[states >= 0]).mean(axis=1).max()
-            < COVERED
-        ):
-            themes.append(theme)
-    return themes
-
-
-def _places(
-    live: TopicModel, themes: list[Theme], shares: NDArray[np.float64], most: int
-) -> dict[int, Theme]:
-    """A theme takes the id of a faded topic that has no name, or else a new one."""
-    topics = live.layout.topics
-    faded = [k for k in np.argsort(shares).tolist() if shares[k] < FADED / topics]
-    young = live.record.get("fresh_topics", ())
-    free = [*(k for k in faded if k not in live.names and k not in young), *range(topics, most)]
-    for theme in themes[len(free) :]:
-        log.warning(
-            f"a new theme ({' '.join(theme.words[:5])}) gets no topic of its own, "
-            f"as there are {topics} already; raise max_topics"
-        )
-    return dict(zip(free, themes, strict=False))
 
 
 def _without(

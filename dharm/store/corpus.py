@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from dharm.errors import Overtaken
+from dharm.errors import InputError, Overtaken
 from dharm.formats.schema import Schema
 from dharm.store import locations, numbered
 from dharm.store.arrays import checksum_of, read_known, write_arrays
@@ -100,7 +100,7 @@ def open_corpus(location: Location, version: int | None = None) -> Corpus:
     prefix = content.removeprefix(location).lstrip("/")
 
     def shard(entry: dict[str, Any]) -> ShardInfo:
-        lists = {name: tuple(entry.get(name, ())) for name in ("fields", "hidden")}
+        lists = {name: tuple(entry.get(name, ())) for name in ("fields", "hidden", "deleted")}
         return ShardInfo(**{**entry, **lists, "path": join(prefix, entry["path"])})
 
     batches = [
@@ -149,6 +149,8 @@ class Draft:
 
     def commit(self, shards: Sequence[ShardInfo], batch: Batch, words: int) -> None:
         base = self.base
+        if batch.state == "in" and any(earlier.note for earlier in base.batches):
+            raise InputError(f"{base.location} belongs to a job; put the file among its `inputs`")
         if base.version:  # a new corpus is synced as a whole when it is published
             locations.sync_tree(join(self.content, self.folder))
         grown = dataclasses.replace(base, batches=(*base.batches, batch), words=words)

@@ -21,6 +21,7 @@ class Ledger:
     promoted: list[int] = field(default_factory=list)  # The last is live. A rollback removes it.
     # Keyed "ID@VERSION", by the version in which the id got its meaning. "" takes a name away.
     names: dict[str, str] = field(default_factory=dict)
+    named_for: dict[str, list[str]] = field(default_factory=dict)  # its best words at that time
     delivered: str | None = None  # identifies what the exports and the index were last made from
 
     @property

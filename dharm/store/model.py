@@ -86,10 +86,14 @@ def load_version(home: Home, ledger: Ledger, version: int | None = None) -> Topi
     return load_model(home.model_of(ledger, version)).renamed(ledger.names)
 
 
-def store_name(location: Location, key: str, name: str) -> None:
+def store_name(location: Location, key: str, name: str, words: list[str]) -> None:
     """Beside the model's parameters, or in a home's ledger. `key` is a `TopicModel.topic_key`."""
     if kind_of(location) == "home":
-        Home.open(location).change(lambda ledger: ledger.names.update({key: name}))
+
+        def edit(ledger: Ledger) -> None:
+            ledger.names[key], ledger.named_for[key] = name, words
+
+        Home.open(location).change(edit)
         return
     if kind_of(locate(location).rsplit("/", 2)[0] or "/") == "home":
         raise InputError(

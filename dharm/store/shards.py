@@ -33,7 +33,8 @@ class ShardInfo:
     batch: int  # 0 for the first ingest, then one more for each append
     fields: tuple[str, ...]
     snippets: bool
-    hidden: tuple[int, ...] = ()  # where each run of deleted rows starts and stops
+    hidden: tuple[int, ...] = ()  # where each run of rows that are left out starts and stops
+    deleted: tuple[int, ...] = ()  # those of them that a user took out, and that never come back
 
     @property
     def rows(self) -> int:
@@ -44,6 +45,12 @@ class ShardInfo:
     def identity(self) -> str:
         """The same for two shards if they give the same documents."""
         return checksum_of([self.checksum, self.hidden]) if self.hidden else self.checksum
+
+    def whole(self) -> "ShardInfo":
+        """With no row hidden. Its entries and tokens are estimates."""
+        share = self.rows / max(self.documents, 1)
+        entries, tokens = round(self.entries * share), round(self.tokens * share)
+        return replace(self, documents=self.rows, entries=entries, tokens=tokens, hidden=())
 
     def shown(self) -> NDArray[np.intp]:
         """(documents,) the stored row of each document."""

@@ -23,6 +23,7 @@ from dharm.training.passes import Readout, read_out
 from dharm.training.progress import Progress
 from dharm.training.recipe import Recipe, count_corpus, make_recipe
 from dharm.training.recovery import Recovery
+from dharm.training.seeds import warn_of_strays
 from dharm.training.settings import TrainSettings
 from dharm.version import __version__
 
@@ -87,7 +88,9 @@ def follow(
     }
     names = {k: seed.name for k, seed in enumerate(recipe.seeds) if seed.name}
     parts = (recipe.corpus.schema, recipe.features, recipe.layout, table, *readout)
-    return TopicModel(*parts, asdict(recipe.settings), record, names=names), crew.meter
+    model = TopicModel(*parts, asdict(recipe.settings), record, names=names)
+    warn_of_strays(model, recipe.seeds)
+    return model, crew.meter
 
 
 def _train(

@@ -21,7 +21,7 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.features import Features
 from dharm.training.census import is_held_out
 
-POOL_ENTRIES = 4_000_000  # 32 MB
+POOL_ENTRIES = 2_000_000  # 16 MB
 OPEN_POOLS = 4
 CACHED_POOLS = 2 * OPEN_POOLS  # Those in use, and those read ahead to follow them.
 

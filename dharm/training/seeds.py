@@ -12,6 +12,7 @@ from dharm.formats.schema import Schema
 from dharm.model.blocks import Layout
 from dharm.model.rows import Indices
 from dharm.text.features import Features
+from dharm.trained import TopicModel
 
 log = logging.getLogger("dharm")
 
@@ -25,11 +26,30 @@ def find_seeds(
     written: Sequence[str], schema: Schema, features: Features, layout: Layout
 ) -> tuple[Seed, ...]:
     """Each is written as "NAME: word word" or as "word word"."""
+    names = [name.casefold() for name, _ in map(parse_seed, written) if name]
+    if twice := [name for name in names if names.count(name) > 1 or name.isdigit()]:
+        raise InputError(f"--seed-topic: the name {twice[0]!r} is a number, or is used twice")
     return tuple(_seed(text, schema, features, layout) for text in written)
 
 
-def _seed(text: str, schema: Schema, features: Features, layout: Layout) -> Seed:
+def parse_seed(text: str) -> tuple[str | None, list[str]]:
     name, _, words = text.partition(":") if ":" in text else ("", "", text)
+    return name.strip() or None, words.replace(",", " ").split()
+
+
+def warn_of_strays(model: TopicModel, seeds: Sequence[Seed]) -> None:
+    for k, (seed, best) in enumerate(
+        zip(seeds, model.best_rows(10) if seeds else (), strict=False)
+    ):
+        if not np.isin(seed.rows, best).any():
+            log.warning(
+                f"none of the seed words of topic {k} is among its ten best, so the corpus has "
+                "little on that subject; try more --topics or other words"
+            )
+
+
+def _seed(text: str, schema: Schema, features: Features, layout: Layout) -> Seed:
+    name, words = parse_seed(text)
     frequency = layout.frequency()
 
     def rows_of(terms: list[str]) -> list[int]:
@@ -41,10 +61,7 @@ def _seed(text: str, schema: Schema, features: Features, layout: Layout) -> Seed
         )
         return [row for row in found if frequency[row]]
 
-    rows = {
-        word: rows_of([word]) or rows_of(schema.tokeniser.split(word))
-        for word in words.replace(",", " ").split()
-    }
+    rows = {word: rows_of([word]) or rows_of(schema.tokeniser.split(word)) for word in words}
     if not any(rows.values()):
         raise InputError(
             f"--seed-topic {text!r}: the model has none of these words; "
@@ -53,4 +70,4 @@ def _seed(text: str, schema: Schema, features: Features, layout: Layout) -> Seed
     if unknown := [word for word, found in rows.items() if not found]:
         log.warning(f"--seed-topic: left out, as the model lacks them: {', '.join(unknown)}")
     known = [row for found in rows.values() for row in found]
-    return Seed(name.strip() or None, np.unique(np.array(known, np.int32)))
+    return Seed(name, np.unique(np.array(known, np.int32)))

@@ -61,7 +61,7 @@ def train(
                 work = estimate_work(corpus.documents, entries, settings)
                 with connect(placement, *work) as cluster:
                     model, _, meter = fit(corpus, settings, Run(cluster, recovery, journal, last))
-                    examples = find_examples(model, corpus, cluster)
+                    examples = find_examples(model, corpus, cluster) if reading.snippets else []
             model = dataclasses.replace(model, examples=examples)
             # From here a signal waits for the model, which is as quick to save as a checkpoint.
             finishing.enter_context(uninterrupted())
@@ -125,6 +125,7 @@ def _refuse_reading_options(
     corpus: Corpus, reading: IngestSettings, vocab: Sequence[str] | None
 ) -> None:
     given = [f.name for f in dataclasses.fields(reading) if getattr(reading, f.name) != f.default]
+    given = [name for name in given if name != "snippets"]  # The model has its own.
     if given or vocab is not None:
         raise InputError(
             f"{flag((given or ['vocab'])[0])} says how to read raw files, and {corpus.location} is "

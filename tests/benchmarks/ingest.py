@@ -55,7 +55,7 @@ def compare(paths, output):
     print(f"{count_by_peer(texts).sum():,} for CountVectorizer\n")
     from_files = least_seconds(lambda: count_by_peer(read(paths)))
     yield "From the files; dharm also writes the corpus", ingest(), from_files
-    yield "The same with `--no-snippets`, as in `train`", ingest(snippets=False), from_files
+    yield "The same with `--no-snippets`", ingest(snippets=False), from_files
     yield "dharm with `--stem --phrases`", ingest(stem=True, phrases=True), from_files
     yield (
         "Counting alone, from strings in memory",

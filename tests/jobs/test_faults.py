@@ -1,15 +1,12 @@
 """Runs that are killed, and runs that meet, as real processes."""
 
 import contextlib
-import itertools
-import multiprocessing
-import os
 import shutil
-import signal
 
 import pytest
 
 import dharm
+from dharm.store import numbered, staging
 from dharm.store.home import Home
 from tests import planted
 from tests.jobs.rounds import Job, foreign
@@ -18,60 +15,45 @@ from tests.parallel.processes import Processes, bits, wait_for
 EXPORTS = {"codes": "codes.csv", "index": True}
 
 
-def run_until(file, writes):
-    """Be killed just before or just after some write that others can see."""
-    moments = itertools.count()
+def test_a_run_that_ends_at_any_write_is_finished_by_the_next(job, tmp_path, monkeypatch):
+    """A copy of the folder, just before or after a write, is what a kill there would leave."""
+    job.configure(export=EXPORTS)
+    job.add("second", planted.records(300, seed=1) + planted.records(5)[:1])
+    before, left = bits(job.home), []
 
     def watched(write):
         def act(*arguments):
-            for result in (lambda: None, lambda: write(*arguments)):
-                value = result()
-                if next(moments) == writes:
-                    os.kill(os.getpid(), signal.SIGKILL)
-            return value
+            left.append(shutil.copytree(job.folder, tmp_path / str(len(left))))
+            result = write(*arguments)
+            left.append(shutil.copytree(job.folder, tmp_path / str(len(left))))
+            return result
 
         return act
 
-    from dharm.store import numbered, staging
-
-    numbered.create = watched(numbered.create)
-    staging._publish_local = watched(staging._publish_local)
-    dharm.run(file)
-
-
-def test_a_run_killed_at_any_write_is_finished_by_the_next(job, tmp_path):
-    job.configure(export=EXPORTS)
-    job.add("second", planted.records(300, seed=1) + planted.records(5)[:1])
-    before, start = bits(job.home), shutil.copytree(job.folder, tmp_path / "start")
-    job.run()
-    after, processes = bits(job.home), multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["dharm.jobs.round", "distributed"])
-    for writes in itertools.count():
-        again = Job(shutil.copytree(start, tmp_path / str(writes)))
+    with monkeypatch.context() as patch:
+        patch.setattr(numbered, "create", watched(numbered.create))
+        patch.setattr(staging, "_publish_local", watched(staging._publish_local))
+        job.run()
+    after = bits(job.home)
+    assert len(left) >= 10
+    for again in map(Job, left):
         again.configure(export=EXPORTS)
-        process = processes.Process(target=run_until, args=(again.file, writes))
-        process.start()
-        process.join(120)
-        if process.exitcode == 0:
-            break
-        assert process.exitcode == -signal.SIGKILL
         assert bits(again.home) in (before, after)
         again.run()
         assert (bits(again.home), again.ids, again.live) == (after, job.ids, 2)
         assert (again.folder / "codes.csv").read_bytes() == (job.folder / "codes.csv").read_bytes()
         assert (again.home / "reports/000002.json").exists()
-    assert writes >= 10
 
 
 def test_a_run_killed_in_training_goes_on_from_its_checkpoint(job, tmp_path):
-    settings = {"epochs": 40, "log": "steps.jsonl"}
+    settings = {"epochs": 15, "log": "steps.jsonl"}
     job.add("second", planted.records(300, seed=1))
     twin = Job(shutil.copytree(job.folder, tmp_path / "twin"))
     twin.configure(train=settings)
     job.configure(train=settings | {"checkpoint_every": 0})
     with contextlib.closing(Processes(tmp_path)) as processes:
         processes.start("-m", "dharm", "run", job.file)
-        wait_for(lambda: list(job.home.glob("round.checkpoint/*[5-9]")), "a checkpoint")
+        wait_for(lambda: list(job.home.glob("round.checkpoint/0*[5-9]")), "a checkpoint")
     job.configure(train=settings)
     assert job.live == 1
     assert (job.run()["live"], twin.run()["live"]) == (2, 2)

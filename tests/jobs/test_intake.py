@@ -131,7 +131,7 @@ def test_text_files_are_documents_with_their_paths_as_ids(empty):
         path = empty.folder / f"incoming/{k % 2}/{k // 2}.txt"
         path.parent.mkdir(exist_ok=True)
         path.write_text(row["text"])
-    empty.configure(inputs="incoming")
+    empty.configure(inputs=["incoming/0/*.txt", "incoming/1/*.txt"])
     empty.run()
     (empty.folder / "incoming/1/5.txt").write_text("zzaa zzab")
     assert empty.run()["version"]["data"]["removed"] == 1
@@ -177,3 +177,37 @@ def test_deleted_documents_are_gone_from_everything_and_stay_gone(job, cli, tmp_
     assert '"d0-1"' not in (job.folder / "codes.csv").read_text()
     assert example not in [one["id"] for one in dharm.load(job.home)._model.examples[0]]
     assert cli("delete", job.home, "d0-1").status == 2
+
+
+def test_dropping_a_batch_undoes_what_it_did_to_others_but_not_a_deletion(job):
+    good, original = planted.records(100, seed=1), job.ids
+    job.take("mixed", [*good, {"id": "d0-5", "text": "zzaa"}, *rounds.noise(20)])
+    dharm.delete(job.home, "d1-0")
+    job.take("mixed", good)
+    dharm.drop(job.home, 1)
+    assert job.ids == original + [row["id"] for row in good[1:]]
+
+
+def test_a_file_loses_nothing_to_one_that_is_set_aside(job):
+    good = planted.records(100, seed=1)
+    job.add("bad", good[:50] + rounds.noise(200))
+    assert [batch["state"] for batch in job.take("good", good)["batches"]] == ["aside", "in"]
+    assert len(job.ids) == 1600
+
+
+def test_small_files_of_garbage_are_judged_together(job):
+    for k in range(5):
+        job.add(str(k), rounds.noise(45)[k::5])
+    assert job.run()["outcome"] == "set aside"
+
+
+def test_a_tiny_first_round_bars_nothing(empty):
+    empty.take("trial", planted.records(3))
+    assert empty.take("real", planted.records(500, seed=1))["outcome"] == "promoted"
+
+
+def test_a_readme_stays_out_when_the_tables_have_gone_and_so_does_an_append(job, cli, new_texts):
+    (job.folder / "incoming/README.txt").write_text("Put the exports here.")
+    (job.folder / "incoming/first.jsonl").unlink()
+    assert job.run()["outcome"] == "nothing new"
+    assert "belongs to a job" in cli("ingest", new_texts, "-o", job.home, "--append").err

@@ -1,6 +1,7 @@
 """What carries over from version to version, and what the gate lets through."""
 
 import json
+import time
 
 import numpy as np
 import pyarrow.parquet
@@ -8,6 +9,7 @@ import pytest
 
 import dharm
 from dharm.model.readout import unit
+from dharm.store.home import Home
 from tests import planted
 from tests.jobs import rounds
 
@@ -68,8 +70,6 @@ def test_in_a_window_a_theme_takes_a_faded_id_and_says_so(job):
 
 
 def test_words_age_out_of_a_window_of_days(job, monkeypatch):
-    import time
-
     job.configure(retrain={"window": "30d"})
     start, rare = time.time(), planted.records(1500, seed=1)
     for day, rows in (
@@ -197,7 +197,35 @@ def test_other_kinds_of_model_are_retrained_too(empty, train):
         assert old.get("name") == new.get("name")
 
 
-def test_a_seed_that_is_added_later_gets_a_new_id(job):
-    job.configure(train={"seed_topic": ["Mine: " + " ".join(planted.WORDS[180:183])]})
-    (appeared,) = job.run()["changes"]["appeared"]
-    assert (appeared["id"], appeared["name"], rounds.meanings(job.home)[6]) == (6, "Mine", 3)
+def test_seeds_that_are_added_later_name_a_topic_or_wait_for_their_documents(job):
+    seeds = [
+        "Mine: " + " ".join(planted.WORDS[180:183]),
+        "Foreign: " + " ".join(rounds.FOREIGN[:3]),
+    ]
+    job.configure(train={"seed_topic": seeds})
+    assert job.run()["changes"]["appeared"] == []
+    assert dharm.topics(job.home)[rounds.meanings(job.home).index(3)]["name"] == "Mine"
+    changes = job.take("second", planted.records(300, seed=1) + rounds.foreign(60))["changes"]
+    assert [(topic["id"], topic["name"]) for topic in changes["appeared"]] == [(6, "Foreign")]
+    assert rounds.meanings(job.home)[6:] == ["foreign"]
+
+
+def test_a_topic_that_has_changed_by_small_steps_loses_its_name(job):
+    dharm.name(job.home, 0, "Old")
+    dharm.name(job.home, 1, "Steady")
+    # As if many rounds had led here from other words.
+    Home.open(job.home).change(lambda ledger: ledger.named_for.update({"0@1": rounds.FOREIGN[:20]}))
+    changes = job.take("second", planted.records(100, seed=1))["changes"]
+    assert [topic["id"] for topic in changes["appeared"]] == [0]
+    assert [topic.get("name") for topic in dharm.topics(job.home)[:2]] == [None, "Steady"]
+
+
+def test_a_flood_that_fills_the_window_is_held_back(job):
+    job.configure(retrain={"window": 1500, "screen": False})
+    result = job.take("flood", rounds.foreign(1600))
+    assert (result["outcome"], "departed" in result["version"]["reasons"][0]) == ("held back", True)
+
+
+def test_other_settings_that_cannot_be_judged_are_held_back(job):
+    job.configure(train={"holdout": 0.001, "max_words": 30})
+    assert job.run()["outcome"] == "held back"

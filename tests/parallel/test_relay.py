@@ -29,7 +29,11 @@ def test_compressed_input_never_reaches_the_client(processes, pair, model, monke
     (folder / "bad.jsonl.gz").write_bytes(gzip.compress((lines + "{oops\n").encode()))
     scipy.sparse.save_npz(folder / "m.npz", planted.counts(40_000, length=5)[0])
     names = ("t.jsonl.gz", "m.npz")
-    expected = [checksums(dharm.ingest(folder / name, folder / f"{name}.here")) for name in names]
+    english = {"language": "english"}  # Otherwise the client glances at the first piece.
+    options = dict(zip(names, (english, {}), strict=True))
+    expected = [
+        checksums(dharm.ingest(folder / n, folder / f"{n}.here", **options[n])) for n in names
+    ]
     codes = dharm.transform(model, folder / names[0])
     caplog.clear()
 
@@ -39,13 +43,16 @@ def test_compressed_input_never_reaches_the_client(processes, pair, model, monke
     monkeypatch.setattr(survey, "SMALL_BYTES", 0)
     monkeypatch.setattr(survey, "checked_records", refuse)
     monkeypatch.setattr("dharm.formats.npz.cut_window", refuse)
-    found = [checksums(dharm.ingest(folder / n, folder / f"{n}.there", **place)) for n in names]
+    found = [
+        checksums(dharm.ingest(folder / n, folder / f"{n}.there", **options[n], **place))
+        for n in names
+    ]
     assert found == expected
     assert min(map(len, found)) > 2
     assert "1252" in caplog.text
     assert (dharm.transform(model, folder / names[0], **place) == codes).all()
     with pytest.raises(dharm.InputError, match=r"line 40,?001"):
-        dharm.ingest(folder / "bad.jsonl.gz", folder / "bad", **place)
+        dharm.ingest(folder / "bad.jsonl.gz", folder / "bad", **english, **place)
 
 
 def test_a_lost_reader_is_replaced(processes, pair):

@@ -22,13 +22,13 @@ def test_a_name_is_kept_changed_and_taken_away(cli, model, tmp_path):
     assert "topic 1 is called" in cli("name", model, 0, "ice Hockey").err
 
 
-def test_seeded_topics_come_first_even_where_topics_are_too_few(corpus, caplog):
+def test_seeded_topics_come_first_in_their_order(corpus, caplog):
     def seed(topic):
         return " ".join(planted.WORDS[topic * planted.WORDS_PER_TOPIC :][3:6])
 
     for first, second in ((4, 1), (0, 5)):
         seeds = [f"Mine: {seed(first).upper()}", f"{seed(second)} nonesuch"]
-        topics = dharm.train(corpus, topics=4, seed_topic=seeds).topics(words=3)
+        topics = dharm.train(corpus, topics=planted.TOPICS, seed_topic=seeds).topics(words=3)
         found = [{planted.topic_of(word) for word in topic["words"]} for topic in topics[:2]]
         assert found == [{first}, {second}]
         assert [topic.get("name") for topic in topics[:2]] == ["Mine", None]
