@@ -13,7 +13,7 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.features import Features
 from dharm.training.census import is_held_out
 
-REPLAYED_SHARDS = 6  # Old documents come from this many shards, or from more if they must.
+REPLAYED_SHARDS = 4  # Old documents come from this many shards, or from more if they must.
 
 
 class Change(NamedTuple):

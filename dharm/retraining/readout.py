@@ -21,6 +21,7 @@ from dharm.training.recipe import Recipe
 
 PULL = 0.07  # Divided by the share of the documents that came or went, it holds a topic back.
 GATHERING_ROUNDS = 3
+SAMPLE_SHARE = 0.6  # Following topics takes fewer documents than finding them.
 RIDGE = 1e-4
 DESERTED = 0.3  # Of an even share.
 HELD = 100.0
@@ -45,7 +46,8 @@ class Heritage:
         if self.live.encoder is not None:
             old = self.carrier.mean(self.live.encoder)
             encoder = self._encoder(recipe, table, old, crew)
-            sample = passes.encoded_sample(recipe, widen(np.hstack([encoder, old])), crew)
+            both = widen(np.hstack([encoder, old]))
+            sample = passes.encoded_sample(recipe, both, crew, SAMPLE_SHARE)
             space = passes.space_of(recipe, table, sample)
             axes = self._axes(space, sample[:, encoder.shape[1] :], encoder)
             passes.settle(recipe.layout, table, encoder, space, axes)

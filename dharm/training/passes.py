@@ -79,9 +79,9 @@ def finish_encoder(recipe: Recipe, table: Floats, sums: Floats) -> Floats:
     return encoder
 
 
-def encoded_sample(recipe: Recipe, encoder: Floats, crew: Crew) -> Floats:
+def encoded_sample(recipe: Recipe, encoder: Floats, crew: Crew, share: float = 1.0) -> Floats:
     """(documents, the encoder's width) of documents that have a known word, if any has."""
-    size = max(SAMPLE_DOCUMENTS, SAMPLE_PER_TOPIC * recipe.layout.topics)
+    size = round(share * max(SAMPLE_DOCUMENTS, SAMPLE_PER_TOPIC * recipe.layout.topics))
     rounds = sample_rounds(recipe, Stream.READOUT, size)
     _, encoded = sum_over(crew, readout.Encoding(recipe.layout.content), rounds, encoder, 0)
     sample = np.concatenate(encoded, dtype=np.float32)

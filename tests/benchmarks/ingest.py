@@ -17,7 +17,7 @@ import dharm
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import cpu_seconds, one_core
 
-REPEATS = 3
+REPEATS = 2
 PEER_OPTIONS = {"stop_words": "english", "token_pattern": "[a-z]{3,}"}
 PEER_SCRIPT = f"""
 import gzip, json, sys
