@@ -9,7 +9,7 @@ demo: $(VENV)/.has-dharm
 	$(BIN)/dharm demo
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -128,6 +129,7 @@ def test_runs_meet_in_a_home_on_s3_while_readers_see_whole_models(s3, machine, t
     runs, seen = [machine.start("dharm", "run", job.file) for _ in range(2)], []
     while any(run.popen.poll() is None for run in runs):
         seen.append(job.live)
+        time.sleep(0.5)
     assert [run.wait() for run in runs] == [0, 0], [run.output for run in runs]
     assert seen == sorted(seen) and set(seen) <= {1, 2}
     assert (job.live, len(dharm.versions(job.home)), len(job.ids)) == (2, 2, 1200)
