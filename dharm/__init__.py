@@ -11,7 +11,7 @@ from dharm.errors import DharmError, DivergenceError, InputError
 from dharm.version import __version__
 
 if TYPE_CHECKING:
-    from dharm.api import demo, evaluate, ingest, load, predict, train
+    from dharm.api import demo, evaluate, load, train
     from dharm.estimator import Harmonium
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from dharm.workflows.as_array import as_array
     from dharm.workflows.describe import info, profile, topics
     from dharm.workflows.export import export
+    from dharm.workflows.ingest import ingest
     from dharm.workflows.naming import name
+    from dharm.workflows.predict import predict
     from dharm.workflows.report import report
     from dharm.workflows.search import Searcher, search
     from dharm.workflows.transform import transform
@@ -37,10 +39,10 @@ _HOMES = {
     "evaluate": "api",
     "export": "workflows.export",
     "info": "workflows.describe",
-    "ingest": "api",
+    "ingest": "workflows.ingest",
     "load": "api",
     "name": "workflows.naming",
-    "predict": "api",
+    "predict": "workflows.predict",
     "profile": "workflows.describe",
     "promote": "jobs.versions",
     "prune": "jobs.versions",

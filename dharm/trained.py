@@ -96,7 +96,7 @@ class TopicModel:
 
     def renamed(self, names: dict[str, str]) -> "TopicModel":
         """`names` go by `topic_key`. An empty one takes a name away."""
-        keys = (f"{k}@{version}" for k, version in enumerate(self.born))
+        keys = map(self.topic_key, range(self.layout.topics))
         given = {k: names.get(key, self.names.get(k)) for k, key in enumerate(keys)}
         return replace(self, names={k: name for k, name in given.items() if name})
 

@@ -15,7 +15,7 @@ from dharm.jobs.file import Job
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.worker import single_threaded
 from dharm.retraining import gate, lineage
-from dharm.retraining.data import Change, batch_of, change_between, newest, read_sample, view
+from dharm.retraining.data import Change, change_between, newest, read_sample, view
 from dharm.retraining.memory import read_census, write_census
 from dharm.retraining.update import update
 from dharm.store.arrays import checksum_of
@@ -196,7 +196,9 @@ class Candidate:
             scores = gate.judge(live, model, change, self.job.retrain.tolerance, cluster)
             parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
             with single_threaded():
-                recent = model.coder("shares")(batch_of(model.features, parts)) if parts else None
+                recent = (
+                    model.coder("shares")(model.features.joined_batch(parts)) if parts else None
+                )
             counts = {key: entry["data"][key] for key in ("added", "removed")}
             record["changes"] = {"documents": counts, **lineage.changes(live, model, recent)}
             if not scores:

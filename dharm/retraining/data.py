@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dharm.documents import Documents
-from dharm.model.rows import Batch, stack
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
-from dharm.text.features import Features
 from dharm.training.census import is_held_out
 
 REPLAYED_SHARDS = 4  # Old documents come from this many shards, or from more if they must.
@@ -68,10 +66,6 @@ def read_sample(
 def _read(location: str, holdout: float | None, shard: ShardInfo) -> Documents:
     documents = read_shard(location, shard, ids=False)
     return documents.take(np.flatnonzero(is_held_out(documents, holdout))) if holdout else documents
-
-
-def batch_of(features: Features, parts: list[Documents]) -> Batch:
-    return tuple(stack(rows) for rows in zip(*map(features.batch, parts), strict=True))
 
 
 def sample(corpus: Corpus, documents: int, rng: np.random.Generator) -> Corpus:

@@ -16,7 +16,7 @@ from dharm.model.rows import Floats, SparseRows, widen
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.worker import single_threaded
 from dharm.retraining.carrying import Carrier
-from dharm.retraining.data import Change, batch_of, read_sample
+from dharm.retraining.data import Change, read_sample
 from dharm.text.features import Features
 from dharm.trained import TopicModel
 from dharm.training.objective import named_fields
@@ -102,7 +102,7 @@ class _Common:
         return table
 
     def gains(self, parts: list[Documents]) -> Iterator[tuple[str, NDArray[np.float64]]]:
-        batch = batch_of(self._features, parts)
+        batch = self._features.joined_batch(parts)
         for measure, targets in self._targets.items():
             yield measure, gains(self._layout, batch, targets, self._tables)
 
@@ -140,7 +140,7 @@ def _matching(
     halved = [_halves(part, rng) for part in parts]
     ranks = []
     for model in (live, candidate):
-        codes = unit(model.coder()(batch_of(model.features, halved)))
+        codes = unit(model.coder()(model.features.joined_batch(halved)))
         cosines = np.nan_to_num(codes[0::2] @ codes[1::2].T)
         ranks.append((cosines >= np.diag(cosines)[:, None]).sum(axis=1))
     scores = 1 / np.stack(ranks, axis=1)

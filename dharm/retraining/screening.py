@@ -11,7 +11,7 @@ from dharm.documents import Documents
 from dharm.metrics.groups import gains, margin
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.worker import single_threaded
-from dharm.retraining.data import batch_of, read_sample
+from dharm.retraining.data import read_sample
 from dharm.retraining.memory import census_of
 from dharm.retraining.themes import find_themes
 from dharm.store.corpus import Corpus
@@ -71,7 +71,7 @@ class Screen:
         return self._look(parts) if sum(map(len, parts)) >= LEAST_HELD_OUT else None
 
     def _look(self, parts: list[Documents]) -> _Look:
-        layout, batch = self._live.layout, batch_of(self._live.features, parts)
+        layout, batch = self._live.layout, self._live.features.joined_batch(parts)
         names = [layout.blocks[b].name for b in layout.content]
         known = np.sum([batch[b].lengths() for b in layout.content], axis=0)
         whole = [np.sum([np.diff(p.fields[name].indptr) for name in names], axis=0) for p in parts]

@@ -1,5 +1,6 @@
 """Match documents to a model's states by their terms, and weight their counts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dharm.documents import Counts, Documents, FieldKind
-from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows
+from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows, stack
 from dharm.model.simd import kernel
 from dharm.text.labels import label_key
 from dharm.text.lookup import TermIndex
@@ -88,6 +89,9 @@ class Features:
             blocks.append(self._rows(counts, lexicon, start) if counts else no_rows(len(documents)))
             start += len(lexicon.terms)
         return tuple(blocks)
+
+    def joined_batch(self, parts: Iterable[Documents]) -> Batch:
+        return tuple(stack(rows) for rows in zip(*map(self.batch, parts), strict=True))
 
     def batch_of_matrix(self, matrix: Any, block: int) -> Batch:
         """From a canonical SciPy CSR matrix whose columns are the terms of one block."""

@@ -10,7 +10,7 @@ from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.model.blocks import Layout
 from dharm.model.optimiser import Rule, annealed_rates
-from dharm.model.rows import Batch, Floats, stack
+from dharm.model.rows import Batch, Floats
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
@@ -154,7 +154,7 @@ def _watched(
 ) -> tuple[Batch | None, Batch | None]:
     if not parts:
         return None, None
-    blocks = [stack(rows) for rows in zip(*map(features.batch, parts), strict=True)]
+    blocks = features.joined_batch(parts)
     held = np.concatenate([is_held_out(documents, holdout) for documents in parts])
     first, second = (
         tuple(rows.take(np.flatnonzero(mask)) for rows in blocks) if mask.any() else None

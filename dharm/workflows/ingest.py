@@ -29,6 +29,7 @@ from dharm.store.staging import check_output, kind_of
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
 from dharm.text.labels import label_key
+from dharm.workflows.adapting import adapted
 from dharm.workflows.sampling import with_fitted_tokeniser
 from dharm.workflows.sources import Inputs, Source, listed_words, open_for_ingest
 
@@ -47,10 +48,12 @@ def ingest(
     overwrite: bool = False,
     **options: Any,
 ) -> Corpus:
-    """Store files, or a count matrix in memory, as a corpus at a path or URL.
+    """Store files, a count matrix or a gensim corpus as a corpus at a path or URL.
 
-    The options are those of `dharm ingest`. `vocab` may be a list of words as well as a file.
+    The options are those of `dharm ingest`. `vocab` may be a list of words, or a mapping between
+    ids and words, as well as a file.
     """
+    inputs, options = adapted(inputs, options)
     vocab = listed_words(options)
     settings, placement = build(options, IngestSettings, Placement)
     job = _prepare(inputs, output, settings, append, overwrite, vocab)

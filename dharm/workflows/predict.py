@@ -14,6 +14,7 @@ from dharm.parallel.cluster import connect
 from dharm.parallel.worker import single_threaded
 from dharm.store.locations import Location
 from dharm.trained import Coder
+from dharm.workflows.adapting import adapted
 from dharm.workflows.models import Model, as_model, input_for, seconds_for
 from dharm.workflows.settings import PredictSettings
 from dharm.workflows.sources import Inputs, Piece
@@ -36,6 +37,7 @@ def predict(
     if output is not None:
         check_file_output(output, TABLE_SUFFIXES, overwrite)
     trained = as_model(model)
+    inputs, options = adapted(inputs, options, len(trained.words))
     if options.get("field") is None:
         raise InputError("name the field to predict with --field")
     target = trained.attribute_named(str(options["field"]), "--field")

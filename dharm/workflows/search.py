@@ -21,16 +21,15 @@ from dharm.options import build, suggest
 from dharm.parallel.placement import Placement
 from dharm.searching.documents import CodedDocuments, Hit
 from dharm.searching.words import CodedWords
-from dharm.store.locations import join, locate
+from dharm.store.home import Home
+from dharm.store.locations import locate
 from dharm.store.staging import kind_of
 from dharm.trained import TopicModel
 from dharm.workflows.adapting import adapted
-from dharm.workflows.indexing import coded_in_memory, kept_index, read_index, write_index
+from dharm.workflows.indexing import coded_in_memory, kept_index, read_index
 from dharm.workflows.models import Model, as_model, input_for
 from dharm.workflows.settings import IndexSettings, QuerySettings
 from dharm.workflows.sources import Inputs, as_corpus, documents_from_texts
-
-__all__ = ["Searcher", "search", "write_index"]
 
 log = logging.getLogger("dharm")
 
@@ -147,7 +146,7 @@ def _documents(
         return kept_index(model, corpus, settings.index, source, placement)
     stored = None
     if home and corpus:
-        stored = read_index(model, corpus, join(home, f"indexes/{model.version:06d}"))
+        stored = read_index(model, corpus, Home(home).place("indexes", model.version))
     return stored or coded_in_memory(model, corpus, source, placement)
 
 

@@ -13,7 +13,7 @@ from dharm.store.corpus import amend, open_corpus
 from dharm.store.home import Home
 from dharm.store.model import load_model, save_model
 from dharm.workflows import indexing
-from dharm.workflows.search import write_index
+from dharm.workflows.indexing import write_index
 from tests import planted
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
