@@ -4,7 +4,9 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
+import dharm
 from dharm.cli.parser import build_parser
 from dharm.errors import DharmError, InputError
 from dharm.interrupts import termination_as_interrupt
@@ -25,10 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.WARNING if arguments.pop("quiet", False) else logging.INFO)
     status = 0
     try:
-        from dharm.cli import commands, jobs
-
         with termination_as_interrupt():
-            status = getattr(jobs if hasattr(jobs, command) else commands, command)(**arguments)
+            status = _run(command, arguments)
         sys.stdout.flush()
     except DharmError as error:
         print(f"dharm: error: {error}", file=sys.stderr)
@@ -43,4 +43,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
         log.removeHandler(handler)
-    return status or 0
+    return status
+
+
+def _run(command: str, arguments: dict[str, Any]) -> int:
+    """A command with no function in `commands` or `jobs` is just the public one of its name."""
+    from dharm.cli import commands, jobs
+
+    if own := getattr(commands, command, None) or getattr(jobs, command, None):
+        return own(**arguments) or 0
+    getattr(dharm, command)(**arguments)
+    return 0

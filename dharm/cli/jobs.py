@@ -1,21 +1,19 @@
-"""The commands of a scheduled job. Each imports only what it needs."""
+"""The commands of a scheduled job that print a result, or read a list first."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import dharm
 from dharm.cli import printing
+from dharm.cli.printing import Facts
 from dharm.jobs.summary import change_lines, version_lines
-
-Facts = dict[str, Any]
 
 HELD_BACK = 3
 LISTED_FILES = 3
 
 
 def run(as_json: bool = False, **options: Any) -> int:
-    from dharm.jobs.round import run
-
-    result = run(**options)
+    result = dharm.run(**options)
     printing.as_json(result) if as_json else printing.lines(_round_lines(result))
     if result["outcome"] in ("held back", "set aside"):
         return HELD_BACK
@@ -58,9 +56,7 @@ def _batch_lines(batches: list[Facts]) -> Iterator[str]:
 
 
 def versions(home: str, as_json: bool = False) -> None:
-    from dharm.jobs.versions import versions
-
-    found = versions(home)
+    found = dharm.versions(home)
     printing.as_json(found) if as_json else printing.lines(_version_lines(found))
 
 
@@ -76,53 +72,18 @@ def _version_lines(entries: list[Facts]) -> Iterator[str]:
 
 
 def compare(as_json: bool = False, **options: Any) -> None:
-    from dharm.jobs.versions import compare
-
-    changes = compare(**options)
+    changes = dharm.compare(**options)
     title = f"from version {changes['previous']} to version {changes['version']}"
     printing.as_json(changes) if as_json else printing.lines([title, *change_lines(changes)])
 
 
-def promote(home: str, version: int) -> None:
-    from dharm.jobs.versions import promote
-
-    promote(home, version)
-
-
-def rollback(home: str) -> None:
-    from dharm.jobs.versions import rollback
-
-    rollback(home)
-
-
-def prune(**options: Any) -> None:
-    from dharm.jobs.versions import prune
-
-    prune(**options)
-
-
 def batches(home: str, as_json: bool = False) -> None:
-    from dharm.jobs.curation import batches
-
-    found = batches(home)
+    found = dharm.batches(home)
     printing.as_json(found) if as_json else printing.lines(_batch_lines(found))
-
-
-def accept(home: str, batch: int) -> None:
-    from dharm.jobs.curation import accept
-
-    accept(home, batch)
-
-
-def drop(home: str, batch: int) -> None:
-    from dharm.jobs.curation import drop
-
-    drop(home, batch)
 
 
 def delete(corpus: str, ids: list[str], listed: str | None = None, **options: Any) -> None:
     from dharm.formats.files import InputFile
-    from dharm.jobs.curation import delete
 
     lines = InputFile(listed).lines() if listed else ()
-    delete(corpus, [*ids, *filter(None, (line.strip() for line in lines))], **options)
+    dharm.delete(corpus, [*ids, *filter(None, (line.strip() for line in lines))], **options)

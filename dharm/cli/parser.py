@@ -51,10 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.inputs(INPUTS)
     train.output("MODEL", "a path or URL")
     train.options(TrainSettings, "the model")
-    train.options(
-        IngestSettings,
-        "reading raw files",
-    )
+    train.options(IngestSettings, "reading raw files")
     train.options(RunSettings, "long runs")
     train.options(Placement, "where to run")
 
@@ -65,10 +62,8 @@ def build_parser() -> argparse.ArgumentParser:
     profile = Command(
         commands, "profile", "print the words and topics of an author, label or period", model=True
     )
-    profile.parser.add_argument("field", metavar="F", help="a category, tags or time field")
-    profile.parser.add_argument(
-        "value", metavar="VALUE", nargs="?", help="one of its values (default: each in turn)"
-    )
+    profile.argument("field", "F", help="a category, tags or time field")
+    profile.argument("value", "VALUE", nargs="?", help="one of its values (default: each in turn)")
     profile.options(TopicsSettings)
     profile.json()
 
@@ -83,13 +78,8 @@ def build_parser() -> argparse.ArgumentParser:
     search = Command(commands, "search", "find similar documents or words", model=True)
     search.parser.intermixed = True
     search.parser.usage = _SEARCH_USAGE
-    search.parser.add_argument(
-        "inputs",
-        metavar="CORPUS TEXT",
-        nargs="*",
-        default=[],
-        help=f"{INPUTS}, and then the text in quotes; a job's home needs no CORPUS",
-    )
+    text_help = f"{INPUTS}, and then the text in quotes; a job's home needs no CORPUS"
+    search.argument("inputs", "CORPUS TEXT", nargs="*", default=[], help=text_help)
     search.json()
     search.options(QuerySettings)
     search.reads_as_model(IndexSettings)
@@ -101,22 +91,21 @@ def build_parser() -> argparse.ArgumentParser:
 
     report = Command(commands, "report", "write one HTML page about a model", model=True)
     report.output("OUT", "an .html file")
-    report.parser.add_argument("--title", metavar="T", help="the page's heading")
+    report.argument("--title", "T", help="the page's heading")
 
     export = Command(commands, "export", "write a corpus's counts as a matrix")
-    export.parser.add_argument("corpus", metavar="CORPUS")
+    export.argument("corpus", "CORPUS")
     export.output("OUT", "an .mtx or .npz")
-    export.parser.add_argument("--field", metavar="F", help="the field (default: the words)")
+    export.argument("--field", "F", help="the field (default: the words)")
 
     name = Command(commands, "name", "give a topic a name", model=True)
-    name.argument("topic", "TOPIC", type=int, help="its id").argument(
-        "name", "NAME", help='"" takes it away'
-    )
+    name.argument("topic", "TOPIC", type=int, help="its id")
+    name.argument("name", "NAME", help='"" takes it away')
 
     _job_commands(commands)
 
     info = Command(commands, "info", "print facts about a corpus or a model")
-    info.parser.add_argument("store", metavar="CORPUS|MODEL")
+    info.argument("store", "CORPUS|MODEL")
     info.json()
 
     completion = Command(commands, "completion", "print a script that completes these commands")
