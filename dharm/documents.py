@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 FieldKind = Literal["words", "tags", "category", "time"]
 
 
+def encodable(text: str) -> str:
+    """With `?` for half a surrogate pair, which JSON and a command line can hold but UTF-8 not."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Counts:
     """One field of some documents, as a CSR matrix over its own list of terms.

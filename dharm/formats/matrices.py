@@ -19,6 +19,7 @@ from dharm.formats.files import InputFile
 from dharm.formats.schema import Schema
 from dharm.formats.sections import Workers
 from dharm.text.counting import content_hash, count_entries
+from dharm.text.vocabulary import numerals
 
 MOST_DOCUMENTS = 1 << 14  # in a piece, and so in a shard
 PIECE_ENTRIES = 1 << 19
@@ -141,8 +142,7 @@ class MatrixPiece:
         counts = count_entries(documents, rows, columns, self.words, values)
         fields = {field.name: unobserved(documents) for field in self.schema.fields}
         fields[self.schema.fields[0].name] = counts
-        ids = pa.array(np.arange(self.first_row, self.first_row + documents)).cast(pa.string())
-        ids = ids if self.ids is None else pa.array(self.ids, pa.string())
+        ids = pa.array(self.ids, pa.string()) if self.ids else numerals(self.first_row, documents)
         return Documents(ids, fields, content_hash([counts]))
 
     def read(self, snippets: bool, cursor: object = None) -> tuple[Documents, None]:

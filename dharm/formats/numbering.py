@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from dharm.errors import InputError
 from dharm.formats.contents import Contents
 from dharm.formats.files import InputFile, log
+from dharm.text.vocabulary import numerals
 
 
 class Numbering(NamedTuple):
@@ -38,7 +39,7 @@ def as_written(file: InputFile, contents: Contents) -> Numbering:
     """Without a list, a word is called by its number, which means the same in any other file."""
     first = min(contents.lowest, 1) if file.ids_from is None else file.ids_from
     _check_start(contents, first)
-    return Numbering(_numerals(first, max(first, contents.highest)), first)
+    return Numbering(numerals(first, max(0, contents.highest - first) + 1), first)
 
 
 def like(file: InputFile, contents: Contents, known: pa.Array, is_closed: bool) -> Numbering:
@@ -54,7 +55,7 @@ def like(file: InputFile, contents: Contents, known: pa.Array, is_closed: bool) 
         first = start
     if is_closed:
         return by_list(file.counting_from(first), contents, known, warn=False)
-    return Numbering(_numerals(start - first, start - first + max(0, contents.highest)), 0)
+    return Numbering(numerals(start - first, max(0, contents.highest) + 1), 0)
 
 
 def _evident_start(contents: Contents, words: int) -> int | None:
@@ -67,10 +68,6 @@ def _check_start(contents: Contents, first: int) -> None:
             f"{contents.name} has a word numbered 0, but the words are numbered from 1; "
             "check --ids-from, or name the list of its words with --vocab"
         )
-
-
-def _numerals(first: int, last: int) -> pa.Array:
-    return pa.array(np.arange(first, last + 1)).cast(pa.string())
 
 
 def _are_numerals(words: pa.Array) -> bool:

@@ -1,13 +1,10 @@
-"""From options to a schema and word lists: for a new corpus, an append, or a model's input."""
+"""From options to a schema: for a new corpus, an append, or a model's input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-
 from dharm.errors import InputError
-from dharm.formats.access import is_url
 from dharm.formats.files import InputFile
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.formats.settings import IngestSettings
@@ -140,29 +137,3 @@ def _own_stop_words(choice: str | None) -> list[str]:
             f"{choice}. As for languages, {suggest(choice.lower(), LANGUAGES)}"
         )
     return [line.partition("#")[0] for line in InputFile(str(path)).lines()]
-
-
-def read_vocabulary(path: str) -> pa.Array:
-    """One word a line. A line's number gives its column, so none may be blank or repeated."""
-    file = InputFile(path if is_url(path) else str(Path(path).expanduser()))
-    if file.is_binary():
-        raise InputError(f"--vocab {path} is a binary file; write it as text, one word a line")
-    words = [line.strip() for line in file.lines()]
-    while words and not words[-1]:
-        words.pop()
-    return checked_words(words, f"--vocab {path}", "line", 1)
-
-
-def checked_words(words: Iterable[str], name: str, unit: str, first: int) -> pa.Array:
-    places: dict[str, int] = {}
-    for place, word in enumerate(map(str, words), first):
-        if not word:
-            raise InputError(f"{name}, {unit} {place}: it is blank; each column needs a word")
-        if places.setdefault(word, place) != place:
-            raise InputError(
-                f"{name}, {unit} {place}: {word!r} is at {unit} {places[word]} already; "
-                "each word may come once"
-            )
-    if not places:
-        raise InputError(f"{name} holds no words; it needs one for each column")
-    return pa.array(list(places), pa.string())

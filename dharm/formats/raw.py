@@ -13,21 +13,20 @@ import pyarrow as pa
 from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.formats import numbering
-from dharm.formats.companions import ids_beside, vocabulary_beside
+from dharm.formats.companions import ids_beside, read_vocabulary, vocabulary_beside
 from dharm.formats.compression import COMPRESSED_SUFFIXES
 from dharm.formats.contents import Contents, contents_of
 from dharm.formats.copies import announced_size, is_web_address
 from dharm.formats.discovery import files_in, find_files
 from dharm.formats.files import InputFile, Notes
 from dharm.formats.matrices import Matrix, matrix_pieces
-from dharm.formats.planning import read_vocabulary
 from dharm.formats.registry import MATRIX_FORMATS, holds
 from dharm.formats.schema import Schema
 from dharm.formats.sections import Workers
 from dharm.formats.settings import IngestSettings
 from dharm.formats.survey import Survey, are_enough_to_share, streams_among
 from dharm.formats.texts import date_order_of, text_pieces
-from dharm.text.vocabulary import Vocabulary, column_numbers
+from dharm.text.vocabulary import Vocabulary, numerals
 
 log = logging.getLogger("dharm")
 
@@ -44,6 +43,9 @@ class Piece(Protocol):
     """A run of documents that is cheap to make and can be sent to a worker."""
 
     def load(self) -> Documents: ...
+
+    def read(self, snippets: bool) -> tuple[Documents, pa.Array | None]:
+        """The documents, and their snippets if asked for and there are any."""
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,7 @@ class RawInput:
     ) -> Source:
         """The columns are the words `own`, or else exactly those `known`, or else numbers."""
         words = own if own is not None else known
-        words = column_numbers(self.matrices[0].columns) if words is None else words
+        words = numerals(0, self.matrices[0].columns) if words is None else words
         for matrix in self.matrices:
             _check_width(matrix, len(words), listed=own is not None)
 
@@ -279,14 +281,8 @@ def input_names(inputs: Inputs) -> list[str]:
         raise InputError("the input must be a path, a list of paths, a corpus or a count matrix")
     paths = [os.fspath(name) for name in names]
     for path in paths:
-        if (
-            "\n" in path
-            or "\0" in path
-            or (
-                max(map(len, path.encode(errors="replace").split(b"/"))) > 255
-                and not is_web_address(path)
-            )
-        ):
+        is_long = max(map(len, path.encode(errors="replace").split(b"/"))) > 255
+        if "\n" in path or "\0" in path or (is_long and not is_web_address(path)):
             raise InputError(
                 f"{path[:40]!r}… is text where a path belongs; write the texts to a file, "
                 "or count them with CountVectorizer"

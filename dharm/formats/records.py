@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.documents import encodable
 from dharm.errors import InputError
 from dharm.formats.schema import Schema, name_key
 
@@ -84,8 +85,7 @@ def as_read(value: Any) -> Any:
 def single(value: Any) -> str:
     """One value as text, empty if it is missing."""
     if isinstance(value, str):
-        # JSON can hold half a surrogate pair, which UTF-8 cannot.
-        return value if value.isascii() else value.encode("utf-8", "replace").decode()
+        return encodable(value)
     if value is None or isinstance(value, bool):
         return "" if value is None else str(value).lower()
     if isinstance(value, Bag):

@@ -56,7 +56,6 @@ class TextPiece:
     def read(
         self, snippets: bool, cursor: Cursor | None = None
     ) -> tuple[Documents, pa.Array | None]:
-        """The documents, and their snippets if asked for."""
         ids, titles, *columns = self.columns(cursor or Cursor())
         cells = dict(zip(self.schema.fields, columns, strict=True))
         fields = {

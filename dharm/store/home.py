@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 from dharm.errors import InputError
 from dharm.store import numbered
-from dharm.store.locations import Location, is_local, join, locate
+from dharm.store.locations import Location, is_local, join, locate, lock
 from dharm.store.staging import create_in_place, open_store
 
 
@@ -51,18 +50,14 @@ class Home:
         return join(self.location, folder, f"{version:06d}")
 
     def ledger(self) -> Ledger:
-        return self._newest()[1]
-
-    def _newest(self) -> tuple[int, Ledger]:
-        folder = join(self.location, "ledger")
-        number = numbered.newest(folder)
-        return number, Ledger(**numbered.read(folder, number)) if number else Ledger()
+        return Ledger(**numbered.read_newest(join(self.location, "ledger"))[1])
 
     def change(self, edit: Callable[[Ledger], None]) -> Ledger:
         """Apply `edit` to the newest ledger, and again if another writer was quicker."""
         folder = join(self.location, "ledger")
         while True:
-            number, ledger = self._newest()
+            number, state = numbered.read_newest(folder)
+            ledger = Ledger(**state)
             before = dataclasses.asdict(ledger)
             edit(ledger)
             after = dataclasses.asdict(ledger)
@@ -90,16 +85,8 @@ class Home:
         This only saves work: runs stay correct without it. The lock ends with its process.
         """
         with contextlib.ExitStack() as stack:
-            yield not is_local(self.location) or _lock(Path(self.location, "zarr.json"), stack)
+            yield _lock(self.location, stack)
 
 
-def _lock(path: Path, stack: contextlib.ExitStack) -> bool:
-    if sys.platform == "win32":
-        return True
-    import fcntl
-
-    try:
-        fcntl.flock(stack.enter_context(path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:  # Any other error means that there are no locks here.
-        return not isinstance(error, BlockingIOError)
-    return True
+def _lock(location: str, stack: contextlib.ExitStack) -> bool:
+    return not is_local(location) or lock(Path(location, "zarr.json"), stack) is not False

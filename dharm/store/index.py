@@ -12,11 +12,10 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from dharm.errors import InputError
 from dharm.model.rows import Floats
 from dharm.store.arrays import checksum_of, read_arrays, read_known, write_arrays
-from dharm.store.locations import Location, join, read_file
-from dharm.store.staging import create_group, open_store, staged
+from dharm.store.locations import Location, join
+from dharm.store.staging import check_in_sight, create_group, open_store, staged
 from dharm.trained import TopicModel
 
 _REMEDY = "an index can be made again from its model and corpus"
@@ -76,11 +75,7 @@ def new_index(location: Location) -> Iterator[str]:
 
 
 def write_part(content: str, number: int, part: Part) -> PartInfo:
-    if read_file(join(content, "parts/zarr.json")) is None:
-        raise InputError(
-            f"a worker does not see {content}, where the index is being written; "
-            "choose a place that all workers share, such as a network folder or an s3:// URL"
-        )
+    check_in_sight(content, "parts", "index")
     return PartInfo(len(part.ids), write_arrays(_part_path(content, number), part._asdict()))
 
 

@@ -7,7 +7,6 @@ Some network file systems keep locks to one machine, so another host's folder mu
 import contextlib
 import re
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +27,7 @@ def new_stage(target: Path) -> str:
 def claimed(stage: str) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if locations.is_local(stage):
-            _lock(Path(stage), stack)
+            locations.lock(Path(stage, "zarr.json"), stack)
         yield
 
 
@@ -45,22 +44,9 @@ def _is_stale(stage: Path, host: str) -> bool:
     patience = _SECONDS_TO_LOCK if host == _host() else _SECONDS_FOR_OTHER_HOSTS
     if time.time() - stage.stat().st_mtime < patience:
         return False
-    with contextlib.ExitStack() as stack:
-        return not (stage / "zarr.json").exists() or _lock(stage, stack)
-
-
-def _lock(stage: Path, stack: contextlib.ExitStack) -> bool:
-    """Whether the lock was free. Where there are no locks, nothing is ever found stale."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
-    try:
-        root = stack.enter_context((stage / "zarr.json").open("r+b"))
-        fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        return False
-    return True
+    root = stage / "zarr.json"
+    with contextlib.ExitStack() as stack:  # Where there are no locks, nothing is found stale.
+        return not root.exists() or locations.lock(root, stack) is True
 
 
 def _host() -> str:

@@ -6,6 +6,7 @@ import itertools
 import logging
 import os
 import secrets
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -194,6 +195,19 @@ def _link(draft: Path, path: Path) -> None:
         # Some file systems have no hard links. Claim the name, then fill it in one step.
         path.touch(exist_ok=False)
         draft.replace(path)
+
+
+def lock(path: Path, stack: contextlib.ExitStack) -> bool | None:
+    """Lock a local file until `stack` closes. False if another holds it, None without locks."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    try:
+        fcntl.flock(stack.enter_context(path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return False if isinstance(error, BlockingIOError) else None
+    return True
 
 
 def sync(path: Path) -> None:

@@ -77,9 +77,8 @@ def load_model(location: Location) -> TopicModel:
         home = Home.open(location)
         return load_version(home, home.ledger())
     content = open_store(location, "model")
-    model, folder = _read_model(content), join(content, "names")
-    number = numbered.newest(folder)
-    return model.renamed(numbered.read(folder, number)["names"]) if number else model
+    model, (_, state) = _read_model(content), numbered.read_newest(join(content, "names"))
+    return model.renamed(state["names"]) if state else model
 
 
 def load_version(home: Home, ledger: Ledger, version: int | None = None) -> TopicModel:
@@ -101,9 +100,8 @@ def store_name(location: Location, key: str, name: str, words: list[str]) -> Non
         )
     folder = join(open_store(location, "model"), "names")
     while True:
-        number = numbered.newest(folder)
-        names = numbered.read(folder, number)["names"] if number else {}
-        if numbered.create(folder, number + 1, {"names": {**names, key: name}}):
+        number, state = numbered.read_newest(folder)
+        if numbered.create(folder, number + 1, {"names": {**state.get("names", {}), key: name}}):
             return
 
 

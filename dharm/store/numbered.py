@@ -42,6 +42,12 @@ def read(folder: str, number: int, remedy: str = "restore it from a copy") -> di
     raise InputError(f"{path} is {'missing' if content is None else 'damaged'}; {remedy}")
 
 
+def read_newest(folder: str) -> tuple[int, dict[str, Any]]:
+    """0 and an empty state if there is none."""
+    number = newest(folder)
+    return number, read(folder, number) if number else {}
+
+
 def create(folder: str, number: int, state: dict[str, Any]) -> bool:
     """False if another writer has taken the number."""
     plain = json.loads(json.dumps(state))

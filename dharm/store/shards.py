@@ -14,7 +14,8 @@ from dharm.formats.schema import Schema
 from dharm.options import suggest
 from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.chunks import Array
-from dharm.store.locations import Location, join, locate, read_file
+from dharm.store.locations import Location, join, locate
+from dharm.store.staging import check_in_sight
 
 REMEDY = "restore it from a copy, or ingest the input again"
 _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
@@ -34,7 +35,7 @@ class ShardInfo:
     fields: tuple[str, ...]
     snippets: bool
     hidden: tuple[int, ...] = ()  # where each run of rows that are left out starts and stops
-    deleted: tuple[int, ...] = ()  # those of them that a user took out, and that never come back
+    deleted: tuple[int, ...] = ()  # each hidden row that a user took out, and that never comes back
 
     @property
     def rows(self) -> int:
@@ -80,11 +81,7 @@ def write_shard(
     snippets: pa.Array | None = None,
 ) -> ShardInfo:
     """Write `documents` at `path` within the store at `location`."""
-    if read_file(join(location, path.rpartition("/")[0], "zarr.json")) is None:
-        raise InputError(
-            f"a worker does not see {location}, where the corpus is being written; "
-            "choose an output that all workers share, such as a network folder or an s3:// URL"
-        )
+    check_in_sight(location, path.rpartition("/")[0], "corpus")
     arrays: dict[str, Array] = {_IDS: documents.ids, _HASHES: documents.content_hash}
     if snippets is not None:
         arrays[_SNIPPETS] = snippets

@@ -96,6 +96,15 @@ def create_group(location: str) -> None:
     _write_new(location, {})
 
 
+def check_in_sight(content: str, group: str, kind: str) -> None:
+    """On a worker, before it writes into a group that the client has made."""
+    if locations.read_file(join(content, group, "zarr.json")) is None:
+        raise InputError(
+            f"a worker does not see {content}, where the {kind} is being written; "
+            "choose a place that all workers share, such as a network folder or an s3:// URL"
+        )
+
+
 def _write_new(location: str, attributes: dict[str, Any]) -> bool:
     return locations.create_file(join(location, "zarr.json"), _group_metadata(attributes))
 

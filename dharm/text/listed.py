@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from dharm.documents import encodable
+
 _LONGEST_LITERAL = 100_000  # characters; Python's parser needs much memory for each
 
 
@@ -50,4 +52,4 @@ def _items_of(text: str) -> list[str] | None:
         items = python_list(text)
     if items is None or not all(isinstance(item, str) for item in items):
         return None
-    return [item.encode("utf-8", "replace").decode() for item in items]
+    return list(map(encodable, items))

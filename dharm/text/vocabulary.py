@@ -30,6 +30,6 @@ class Vocabulary:
         return [key for key in odd if not is_unspaced(key) and split_words(key, 1, digits) != [key]]
 
 
-def column_numbers(columns: int) -> pa.Array:
-    """The words of a count matrix that comes with no list: "0", "1" and so on."""
-    return pa.array(np.arange(columns)).cast(pa.string())
+def numerals(first: int, count: int) -> pa.Array:
+    """Numbers as text: the words of counts that have no list, and the ids of rows without any."""
+    return pa.array(np.arange(first, first + count)).cast(pa.string())

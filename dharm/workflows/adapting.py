@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dharm.errors import InputError
+from dharm.formats.companions import read_vocabulary
 from dharm.formats.gensim_corpora import holds_bags, read_bags, words_by_id
 from dharm.formats.in_memory import is_dask_array
-from dharm.formats.planning import read_vocabulary
 from dharm.store.corpus import Corpus
 from dharm.workflows.sources import Inputs
 

@@ -1,11 +1,13 @@
 """Say what a store holds: topics, what goes with an author, label or period, and facts."""
 
+import os
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm.documents import encodable
 from dharm.errors import InputError
 from dharm.model.readout import largest, relevance
 from dharm.options import build, suggest
@@ -46,11 +48,9 @@ def profile(model: Model, field: str, value: str | None = None, **options: Any) 
     (settings,) = build(options, TopicsSettings)
     trained = as_model(model)
     b = trained.attribute_named(field, "the field")
-    lexicon, counts = (
-        trained.features.lexicons[b],
-        trained.occurrence[trained.layout.blocks[b].span],
-    )
-    states = range(len(counts)) if value is None else [_state_of(trained, b, str(value))]
+    lexicon, block = trained.features.lexicons[b], trained.layout.blocks[b]
+    counts = trained.occurrence[block.span]
+    states = range(len(counts)) if value is None else [_state_of(trained, b, encodable(str(value)))]
     rates, overall = (
         np.concatenate(parts)
         for parts in zip(*map(trained.word_rates, trained.layout.content), strict=True)
@@ -61,7 +61,7 @@ def profile(model: Model, field: str, value: str | None = None, **options: Any) 
         profiles.append(
             {
                 "value": lexicon.terms[state].as_py(),
-                "documents": round(float(trained.layout.blocks[b].frequency[state])),
+                "documents": round(float(block.frequency[state])),
                 **_signed_words(relevance(rates @ shares, overall), names, settings),
                 "topics": shares.tolist(),
             }
@@ -91,16 +91,11 @@ def _signed_words(scores: NDArray[np.float32], names: pa.Array, settings: Topics
 
 def info(store: Any) -> Facts:
     """Facts about a corpus, a model, or a job's live model."""
-    if isinstance(store, Corpus):
-        return _corpus_facts(store)
-    if not (isinstance(store, str) or hasattr(store, "__fspath__")):
-        return _model_facts(as_model(store))
-    kind = kind_of(store)
-    if kind not in ("corpus", "model", "home"):
-        raise InputError(f"{store} is neither a corpus nor a model: check the path")
-    if kind == "corpus":
-        return _corpus_facts(open_corpus(store))
-    return _model_facts(as_model(store))
+    if isinstance(store, str | os.PathLike):
+        if (kind := kind_of(store)) not in ("corpus", "model", "home"):
+            raise InputError(f"{store} is neither a corpus nor a model: check the path")
+        store = open_corpus(store) if kind == "corpus" else store
+    return _corpus_facts(store) if isinstance(store, Corpus) else _model_facts(as_model(store))
 
 
 def _corpus_facts(corpus: Corpus) -> Facts:

@@ -1,13 +1,10 @@
 """Code documents for search: in memory, or by way of a stored index that is never stale."""
 
 import logging
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
-from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.model.readout import unit
 from dharm.parallel.cluster import Cluster, connect
@@ -15,7 +12,7 @@ from dharm.parallel.placement import Placement
 from dharm.parallel.worker import single_threaded
 from dharm.searching.documents import CodedDocuments
 from dharm.store import index
-from dharm.store.corpus import Corpus, ShardInfo, read_snippets
+from dharm.store.corpus import Corpus
 from dharm.store.index import Part, PartInfo, Stamp
 from dharm.store.staging import check_output, kind_of, open_store
 from dharm.trained import Coder, TopicModel
@@ -30,7 +27,7 @@ def write_index(model: TopicModel, corpus: Corpus, location: str, cluster: Clust
 
     Each worker holds one shard at a time, and no codes pass through this process.
     """
-    pieces = _shards_of(corpus, open_source(corpus, model.reading(()), words=model.words))
+    pieces = open_source(corpus, model.reading(()))
     with index.new_index(location) as content:
         listed = list(cluster.map(partial(_write, model.coder(), content), enumerate(pieces)))
         index.write_manifest(content, _stamp(model, corpus), listed)
@@ -65,16 +62,13 @@ def kept_index(
         write_index(model, corpus, location, cluster)
     log.info(f"indexed {corpus.documents:,} documents at {location}")
     documents = read_index(model, corpus, location)
-    return documents or coded_in_memory(model, corpus, source, placement)  # Another run took it.
+    return documents or coded_in_memory(model, source, placement)  # Another run took it.
 
 
-def coded_in_memory(
-    model: TopicModel, corpus: Corpus | None, source: Source, placement: Placement
-) -> CodedDocuments:
+def coded_in_memory(model: TopicModel, source: Source, placement: Placement) -> CodedDocuments:
     with connect(placement, seconds_for(source)) as cluster:
-        pieces: Any = _shards_of(corpus, source) if corpus else source.on(cluster)
-        parts = cluster.map(partial(_code, model.coder()), pieces)
-        return CodedDocuments(parts, model.layout.topics, corpus.documents if corpus else None)
+        parts = cluster.map(partial(_code, model.coder()), source.on(cluster))
+        return CodedDocuments(parts, model.layout.topics, source.documents)
 
 
 def _check_free(location: str) -> None:
@@ -90,30 +84,13 @@ def _stamp(model: TopicModel, corpus: Corpus) -> Stamp:
     return Stamp(index.model_identity(model), corpus.identity)
 
 
-@dataclass(frozen=True)
-class _Shard:
-    """Gives its snippets as a piece of raw input does."""
-
-    piece: Piece
-    location: str
-    info: ShardInfo
-
-    def read(self, snippets: bool) -> tuple[Documents, pa.Array | None]:
-        return self.piece.load(), read_snippets(self.location, self.info) if snippets else None
-
-
-def _shards_of(corpus: Corpus, source: Source) -> list[_Shard]:
-    pairs = zip(source, corpus.shards, strict=True)
-    return [_Shard(piece, corpus.location, info) for piece, info in pairs]
-
-
-def _code(coder: Coder, piece: Any) -> Part:
+def _code(coder: Coder, piece: Piece) -> Part:
     documents, snippets = piece.read(snippets=True)
     with single_threaded():
         codes = unit(coder(coder.features.batch(documents)))
     return Part(codes, documents.ids, pa.repeat("", len(codes)) if snippets is None else snippets)
 
 
-def _write(coder: Coder, content: str, task: tuple[int, _Shard]) -> PartInfo:
-    number, shard = task
-    return index.write_part(content, number, _code(coder, shard))
+def _write(coder: Coder, content: str, task: tuple[int, Piece]) -> PartInfo:
+    number, piece = task
+    return index.write_part(content, number, _code(coder, piece))

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm.documents import encodable
 from dharm.errors import InputError
 from dharm.formats.settings import IngestSettings
 from dharm.model.readout import unit
@@ -55,12 +56,10 @@ def search(
     trained = as_model(model)
     if settings.word is not None:
         build(options, IndexSettings, IngestSettings, Placement)  # Unused, but may be misspelt.
-        return Searcher(trained).search(**asked)
+        return CodedWords(trained).near(_word_states(trained, settings.word), settings.top)
     if settings.topic is not None:
         _topic_id(trained, settings.topic)  # Before the documents are read.
-    searcher = Searcher(trained)
-    searcher._documents = _documents(trained, home, inputs, options)
-    return searcher.search(query, **asked)
+    return _nearest(trained, _documents(trained, home, inputs, options), query, settings)
 
 
 class Searcher:
@@ -86,26 +85,31 @@ class Searcher:
         """As `dharm.search`."""
         settings = _query_settings({"like": like, "topic": topic, "word": word, "top": top})
         _check_one(query, settings)
-        model = self._model
         if settings.word is not None:
-            return self._words.near(_word_states(model, settings.word), settings.top)
+            return self._words.near(_word_states(self._model, settings.word), settings.top)
         if self._documents is None:
             raise InputError(_NO_DOCUMENTS)
-        if settings.like is not None:
-            return self._documents.like(settings.like, settings.top)
-        if settings.topic is not None:
-            code = np.zeros(model.layout.topics, np.float32)
-            code[_topic_id(model, settings.topic)] = 1
-        else:
-            code = unit(model.coder()(_batch_of(model, str(query))))[0]
-        if not code.any():
-            log.warning("the model knows no word of the query, so nothing is near it")
-            return []
-        return self._documents.near(code, settings.top)
+        return _nearest(self._model, self._documents, query, settings)
 
     @functools.cached_property
     def _words(self) -> CodedWords:
         return CodedWords(self._model)
+
+
+def _nearest(
+    model: TopicModel, documents: CodedDocuments, query: str | None, settings: QuerySettings
+) -> list[Hit]:
+    if settings.like is not None:
+        return documents.like(settings.like, settings.top)
+    if settings.topic is not None:
+        code = np.zeros(model.layout.topics, np.float32)
+        code[_topic_id(model, settings.topic)] = 1
+    else:
+        code = unit(model.coder()(_batch_of(model, str(query))))[0]
+    if not code.any():
+        log.warning("the model knows no word of the query, so nothing is near it")
+        return []
+    return documents.near(code, settings.top)
 
 
 def _query_settings(asked: dict[str, Any]) -> QuerySettings:
@@ -147,7 +151,7 @@ def _documents(
     stored = None
     if home and corpus:
         stored = read_index(model, corpus, Home(home).place("indexes", model.version))
-    return stored or coded_in_memory(model, corpus, source, placement)
+    return stored or coded_in_memory(model, source, placement)
 
 
 def _batch_of(model: TopicModel, text: str) -> Batch:
@@ -168,7 +172,7 @@ def _topic_id(model: TopicModel, topic: str) -> int:
 
 def _word_states(model: TopicModel, word: str) -> NDArray[np.integer]:
     """The word as it is spelt, or else as the model's tokeniser reads it."""
-    word = word.encode(errors="replace").decode()  # A command line may hold any bytes.
+    word = encodable(word)
     states = model.features.lexicons[model.main].states(pa.array([word]))
     if states[0] < 0:
         states = _batch_of(model, word)[model.main].indices - model.layout.blocks[model.main].start

@@ -14,8 +14,9 @@ from dharm.documents import Documents
 from dharm.errors import DharmError, InputError
 from dharm.formats import planning
 from dharm.formats.attributes import unobserved
+from dharm.formats.companions import checked_words, read_vocabulary
 from dharm.formats.contents import check_fit, with_contents
-from dharm.formats.copies import copy_of, is_web_address, needs_copy
+from dharm.formats.copies import is_web_address, needs_copy
 from dharm.formats.files import InputFile
 from dharm.formats.matrices import Matrix
 from dharm.formats.raw import (
@@ -33,7 +34,7 @@ from dharm.formats.schema import Schema, name_key
 from dharm.formats.settings import IngestSettings
 from dharm.formats.texts import TextPiece, lacks_text
 from dharm.options import suggest
-from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
+from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard, read_snippets
 from dharm.store.staging import kind_of
 from dharm.text.counting import pool_counts
 from dharm.text.vocabulary import Vocabulary
@@ -68,9 +69,9 @@ def open_source(
 ) -> Source:
     """Input for a model that has this schema and these `words`.
 
-    Columns other than the text may be absent. Of `settings`, only those that say how a file
-    is read apply. `vocab` lists the words of a matrix, in place of a file; a
-    matrix with no list of its own must have a column for each of `words`.
+    Columns other than the text may be absent. Of `settings`, only those that say how a file is
+    read apply. `vocab` lists the words of a matrix, in place of a file; a matrix with no list of
+    its own must have a column for each of `words`.
     """
     settings = settings or IngestSettings()
     if corpus := as_corpus(inputs):
@@ -201,11 +202,8 @@ def _as_words(words: Words | None) -> pa.Array | None:
 def _given_words(settings: IngestSettings, vocab: Sequence[str] | None) -> pa.Array | None:
     if vocab is not None:
         listed = vocab.to_pylist() if isinstance(vocab, pa.Array) else vocab
-        return planning.checked_words(listed, "the vocabulary", "position", 0)
-    if settings.vocab and needs_copy(settings.vocab):
-        copy = copy_of(settings.vocab)
-        return planning.read_vocabulary(copy.path)
-    return None if settings.vocab is None else planning.read_vocabulary(settings.vocab)
+        return checked_words(listed, "the vocabulary", "position", 0)
+    return None if settings.vocab is None else read_vocabulary(settings.vocab)
 
 
 def _check_append(
@@ -256,6 +254,9 @@ class _ShardPiece:
             for name, origin in self.origins.items()
         }
         return replace(stored, fields=fields)
+
+    def read(self, snippets: bool) -> tuple[Documents, pa.Array | None]:
+        return self.load(), read_snippets(self.location, self.info) if snippets else None
 
 
 def _corpus_source(corpus: Corpus, schema: Schema) -> Source:

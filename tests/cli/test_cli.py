@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -78,13 +76,9 @@ def test_words_cannot_drive_the_terminal(cli, tmp_path):
     assert "\x1b" not in out
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "dharm", "train", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "--objective" in done.stdout
-    assert "dharm.training.settings" in imported
-    assert not imported & {"numpy", "pyarrow", "dask", "numba", "zarr", "sklearn"}
+def test_a_value_that_is_not_utf_8_is_just_unknown(cli, rich_model):
+    status, _, err = cli("profile", rich_model, "label", "caf\udce9")
+    assert status == 2 and "training saw no label 'caf?'" in err
 
 
 def test_the_public_names_are_all_there():

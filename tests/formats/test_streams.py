@@ -119,6 +119,12 @@ def test_a_redirect_a_vocabulary_and_a_page_that_changes(serve):
     assert terms(moved) == [["plum"]]
 
 
+def test_a_fault_in_a_downloaded_vocabulary_names_its_address(serve):
+    url = serve("/words.txt", b"pear\npear\n")
+    with pytest.raises(InputError, match=f"--vocab {url}, line 2"):
+        rows(serve("/a.csv", CSV), vocab=url + "?key=sesame")
+
+
 def test_a_download_is_removed_after_use(serve, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     source = opened(serve("/a.csv", CSV))
