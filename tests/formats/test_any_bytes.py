@@ -22,6 +22,7 @@ fuzz = settings(
 FRAME = pd.DataFrame({"id": ["a", "b"], "text": ["apple é", "pear"], "x": ["2017-02-07", None]})
 SOUND = {
     "a.csv": FRAME.to_csv(index=False),
+    "a.tsv": FRAME.to_csv(index=False, sep="\t"),
     "a.jsonl": FRAME.to_json(orient="records", lines=True),
     **{
         f"{o}.json": FRAME.to_json(orient=o)
@@ -88,6 +89,9 @@ def test_any_byte_of_a_parquet_footer(write):
 
 @fuzz
 @given(st.lists(st.sampled_from(SCRAPS), max_size=20).map(b"".join) | st.binary(max_size=40))
-@pytest.mark.parametrize("suffix", ["", ".json", ".uci", ".ldac", ".svm", ".vw", ".mallet", ".low"])
+@pytest.mark.parametrize(
+    "suffix",
+    ["", ".txt", ".csv", ".jsonl", ".json", ".uci", ".ldac", ".svm", ".vw", ".mallet", ".low"],
+)
 def test_any_bytes(write, suffix, content):
     assert_read_or_refused(write("a" + suffix, content))

@@ -18,7 +18,7 @@ import pytest
 
 import dharm
 from dharm.errors import InputError
-from dharm.formats import compression, files
+from dharm.formats import compression, files, xlsx
 from dharm.store.corpus import open_corpus
 from dharm.workflows.models import as_model
 from tests.formats.reading import bags, compressed, opened, parquet, rows, terms, workbook
@@ -98,7 +98,7 @@ def test_no_header(write):
 def test_quoted_line_breaks_stray_quotes_and_long_cells(write):
     assert rows(write("a.csv", CSV.replace(", ", "\n\n"))) == CLEAN
     assert rows(write("a.tsv", 'id\ttext\n1\t"Café crème\n2\tpear"\n')) == CLEAN
-    long = write("a.csv", f'text\n"{"apple " * 30_000}zebra"\n')
+    long = write("a.csv", f'id,text\n1,"{"apple " * 30_000}\nzebra"\n')
     assert bags(long) == [{"apple": 30_000, "zebra": 1}]
 
 
@@ -257,11 +257,12 @@ def test_large_counts_do_not_wrap_around(write, tmp_path, name):
 
 
 def test_a_folder_with_stray_files_in_any_order(write, tmp_path, caplog, monkeypatch):
-    for name in ("b.txt", "a.txt", "sub/c.txt", ".DS_Store"):
-        write(name, "apple")
+    for name in ("b.txt", "a.txt", "sub/17", ".DS_Store"):
+        write(name, "apple\npear")
     write("photo.png", b"\x89PNG\0\0\0\1")
     found = rows(tmp_path)
-    assert [name for name, _ in found] == ["a.txt", "b.txt", "sub/c.txt"]
+    assert [name for name, _ in found] == ["a.txt", "b.txt", "sub/17"]
+    assert rows(tmp_path / "*.txt") == found[:2]
     assert "skipped as hidden, binary or unlike the rest: .DS_Store, photo.png" in caplog.text
     backwards = [(top, folders, names[::-1]) for top, folders, names in os.walk(tmp_path)][::-1]
     monkeypatch.setattr(os, "walk", lambda *_, **__: backwards)
@@ -301,7 +302,7 @@ PAST_A_LIMIT = {
         lambda: _with_part(
             BOOK, "sheet1.xml", lambda text: text.replace(b'r="2"', b'r="999999999"')
         ),
-        "limits are 1,048,576 rows",
+        "limits are 4,096 rows",
     ),
     "bomb.parquet": (
         lambda: parquet({"text": ["a" * MUCH]}, compression="zstd"),
@@ -323,6 +324,7 @@ def test_what_is_past_a_limit_is_refused_in_bounded_memory(write, monkeypatch, n
         monkeypatch.setattr(f"dharm.formats.{module}.LONGEST_RECORD", 1 << 18)
     monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 16)
     monkeypatch.setattr(compression, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr(xlsx, "MOST_ROWS", 1 << 12)
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=message):

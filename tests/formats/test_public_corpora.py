@@ -22,7 +22,6 @@ TOTALS = {
     },
     "mallet/web/en": (12,),
     "mallet/web/de": (12,),
-    "uci_kos/docword.kos.txt": (3430, 6906, 467714),
     "vw_bigartm/vw_data.txt": (2, 2, 8),
     "vw_lenta/vw.txt": (1100,),
 }
@@ -33,18 +32,21 @@ def formats(data):
     return data / "formats"
 
 
+def totals(found):
+    return len(found), len(set().union(*found)), sum(sum(bag.values()) for bag in found)
+
+
 @pytest.mark.parametrize("name", TOTALS)
 def test_totals(formats, name):
-    found = bags(formats / name)
-    totals = len(found), len(set().union(*found)), sum(sum(bag.values()) for bag in found)
-    assert totals[: len(TOTALS[name])] == TOTALS[name]
+    assert totals(bags(formats / name))[: len(TOTALS[name])] == TOTALS[name]
 
 
 def test_kos_has_a_stray_line_in_its_vocabulary(formats, caplog):
     source = opened(formats / "uci_kos")
     assert "6,906 columns, but the vocabulary has 6,907 words" in caplog.text
     assert len(source.vocabulary) == 6906
-    assert sum(len(bag) for _, bag in counted(source)) == 353160
+    found = [bag for _, bag in counted(source)]
+    assert (*totals(found), sum(map(len, found))) == (3430, 6906, 467714, 353160)
 
 
 def test_ag_news_has_no_header(formats):

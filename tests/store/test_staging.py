@@ -123,7 +123,7 @@ def test_of_two_appends_one_is_refused_and_cleared_away(folder):
     assert not [name for name in files(folder) if late.folder in name]
 
 
-def test_workers_read_raw_input_from_a_url(folder, monkeypatch):
+def test_workers_read_raw_input_from_a_url(folder, tmp_path, monkeypatch):
     class Workers:
         in_process, remote, map = False, False, staticmethod(map)
 
@@ -133,7 +133,7 @@ def test_workers_read_raw_input_from_a_url(folder, monkeypatch):
     locations.create_file(f"{folder}/in/b/b.jsonl.gz", gzip.compress(b'{"text": "kiln"}'))
     locations.create_file(f"{folder}/in/.cache/c.csv", b"text\nhidden")
     for name, tokens in [("in", 41), ("in/*.csv", 40), ("in/b/b.jsonl.gz", 1)]:
-        corpus = write_corpus(f"{folder}/{name}", f"{folder}/{tokens}", IngestSettings(), Workers)
+        corpus = write_corpus(f"{folder}/{name}", tmp_path / str(tokens), IngestSettings(), Workers)
         assert corpus.tokens == tokens
     with pytest.raises(InputError, match="no such file"):
         write_corpus(f"{folder}/in/no.csv", f"{folder}/none", IngestSettings(), Workers)

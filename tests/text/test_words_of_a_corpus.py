@@ -11,6 +11,7 @@ import dharm
 from dharm.errors import InputError
 from dharm.formats import texts as pieces
 from dharm.formats.schema import Schema
+from dharm.formats.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model
 from dharm.text import libraries, segmenters
@@ -22,6 +23,7 @@ from dharm.text.stop_words import stop_words_of
 from dharm.text.tokeniser import Tokeniser
 from dharm.workflows import sampling
 from dharm.workflows.sources import documents_from_texts
+from tests.formats.reading import opened
 
 # A sentence, and the terms that it gives with no option.
 SENTENCES = {
@@ -239,6 +241,6 @@ def test_a_schema_from_before_the_options_reads_as_it_did():
         ("thucnews_zh/test.jsonl", ("chinese",)),
     ],
 )
-def test_the_languages_of_real_corpora(data, tmp_path, name, languages):
-    corpus = dharm.ingest(data / name, tmp_path / "corpus")
-    assert sorted(corpus.schema.tokeniser.languages) == list(languages)
+def test_the_languages_of_real_corpora(data, name, languages):
+    source = sampling.with_fitted_tokeniser(opened(data / name), IngestSettings())
+    assert sorted(source.schema.tokeniser.languages) == list(languages)
