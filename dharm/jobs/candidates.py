@@ -8,6 +8,7 @@ import datetime as dt
 import logging
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from dharm.errors import DharmError, DivergenceError, Overtaken
@@ -58,17 +59,29 @@ def in_window(corpus: Corpus, job: Job) -> Corpus:
     return view(corpus, list(corpus.shards[first:]))
 
 
-def data_of(home: Home, entry: Entry) -> Corpus:
-    """The documents that a version was made from."""
-    return newest(open_corpus(home.corpus, entry["data"]["corpus"]), entry["data"]["documents"])
+@dataclass(frozen=True)
+class Live:
+    """The live version, read only if a round needs it, and then once."""
+
+    home: Home
+    ledger: Ledger
+
+    @cached_property
+    def model(self) -> TopicModel:
+        return load_version(self.home, self.ledger)
+
+    @cached_property
+    def data(self) -> Corpus:
+        """The documents that it was made from."""
+        data = self.ledger.versions[self.model.version - 1]["data"]
+        return newest(open_corpus(self.home.corpus, data["corpus"]), data["documents"])
 
 
 def is_due(ledger: Ledger, data: Corpus, job: Job) -> bool:
     """Not if the last version or the live one was made from just this data and these settings."""
-    known = ledger.versions[-1:] + ([ledger.versions[ledger.live - 1]] if ledger.live else [])
-    tolerance = job.retrain.tolerance
-    settled = [e for e in known if not e["reasons"] or e["tolerance"] >= tolerance]
-    settled += known[1:]
+    tolerance = job.retrain.tolerance  # If it has been raised, what was held back may now pass.
+    settled = [e for e in ledger.versions[-1:] if not e["reasons"] or e["tolerance"] >= tolerance]
+    settled += [ledger.versions[ledger.live - 1]] if ledger.live else []
     return bool(data.shards) and _attempt(data, job) not in [e["attempt"] for e in settled]
 
 
@@ -96,6 +109,10 @@ def _enter(ledger: Ledger, entry: Entry) -> None:
         ledger.promoted.append(entry["version"])
 
 
+def _counts(change: Change) -> dict[str, int]:
+    return {"added": change.added.documents, "removed": change.removed.documents}
+
+
 @dataclass(frozen=True)
 class Candidate:
     job: Job
@@ -108,40 +125,41 @@ class Candidate:
     def version(self) -> int:
         return len(self.ledger.versions) + 1
 
-    def make(self) -> Ledger:
+    def make(self, parent: Live | None) -> Ledger:
         """Returns the ledger with this version in it."""
-        live = load_version(self.home, self.ledger) if self.ledger.live else None
-        before = data_of(self.home, self.ledger.versions[live.version - 1]) if live else None
-        change = change_between(before or view(self.data, []), self.data)
+        live = parent.model if parent else None
+        change = change_between(parent.data if parent else view(self.data, []), self.data)
         afresh = live is None or self._needs_fresh_fit(live, change)
         entry = self._entry(change, afresh)
-        read = (
-            self.data.documents
-            if afresh
-            else 2 * (change.added.documents + change.removed.documents)
-        )
-        entries = read * sum(shard.entries for shard in self.data.shards) / self.data.documents
-        work = estimate_work(max(read, 1), entries, self.job.train)
         try:
-            with connect(self.job.placement, *work) as cluster:
+            with connect(self.job.placement, *self._work(change, afresh)) as cluster:
                 started = time.monotonic()
                 model, census = self._train(live, change, afresh, cluster)
                 entry["seconds"] = round(time.monotonic() - started, 3)
-                model = self._judged(model, live, change, entry, cluster)
+                model = self._with_lineage(model, live, change, cluster)
+                entry |= self._verdict(model, live, change, cluster)
+                examples = find_examples(model, self.data, cluster)
         except DivergenceError as error:
             return self._fail(entry, str(error))
-        self._store(model, census)
+        record = model.record | {"round": entry}
+        self._store(replace(model, record=record, examples=examples), census)
         self._checkpoints().clear()
         return catch_up(self.home)
 
+    def _work(self, change: Change, afresh: bool) -> tuple[float, int]:
+        changed = change.added.documents + change.removed.documents
+        read = self.data.documents if afresh else 2 * changed
+        entries = read * sum(shard.entries for shard in self.data.shards) / self.data.documents
+        return estimate_work(max(read, 1), entries, self.job.train)
+
     def _entry(self, change: Change, afresh: bool) -> Entry:
-        counts = {"added": change.added.documents, "removed": change.removed.documents}
+        data = {"corpus": self.data.version, "documents": self.data.documents}
         return {
             "version": self.version,
             "parent": self.ledger.live,
             "time": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
             "attempt": _attempt(self.data, self.job),
-            "data": {"corpus": self.data.version, "documents": self.data.documents, **counts},
+            "data": data | _counts(change),
             "afresh": afresh,
             "tolerance": self.job.retrain.tolerance,
         }
@@ -179,40 +197,33 @@ class Candidate:
             journal.close_account(meter, recovery.seconds)
         return model, census
 
-    def _judged(
-        self,
-        model: TopicModel,
-        live: TopicModel | None,
-        change: Change,
-        entry: Entry,
-        cluster: Cluster,
+    def _with_lineage(
+        self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
     ) -> TopicModel:
-        scores: list[gate.Score] = []
-        record: dict[str, Any] = {}
+        """Numbered, with its topics' ages and names, and with what has changed."""
         if live is None:
-            record["born"] = [self.version] * model.layout.topics
-        else:
-            model = lineage.as_successor(model, live, self.version, self.ledger.named_for)
-            scores = gate.judge(live, model, change, self.job.retrain.tolerance, cluster)
-            parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
-            with single_threaded():
-                recent = (
-                    model.coder("shares")(model.features.joined_batch(parts)) if parts else None
-                )
-            counts = {key: entry["data"][key] for key in ("added", "removed")}
-            record["changes"] = {"documents": counts, **lineage.changes(live, model, recent)}
-            if not scores:
-                log.warning("too few documents are held out for the candidate to be judged")
+            born = [self.version] * model.layout.topics
+            return replace(model, version=self.version, record=model.record | {"born": born})
+        model = lineage.as_successor(model, live, self.version, self.ledger.named_for)
+        parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
+        with single_threaded():
+            recent = model.coder("shares")(model.features.joined_batch(parts)) if parts else None
+        changes = {"documents": _counts(change), **lineage.changes(live, model, recent)}
+        return replace(model, record=model.record | {"changes": changes})
+
+    def _verdict(
+        self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
+    ) -> Entry:
+        tolerance = self.job.retrain.tolerance
+        scores = gate.judge(live, model, change, tolerance, cluster) if live else []
         reasons = gate.reasons(scores)
-        if (
-            live
-            and not scores
-            and live.record["asked"]["options"] != model.record["asked"]["options"]
-        ):
-            reasons.append(
-                "its settings have changed, and too few documents are held out to judge it"
-            )
-        record["round"] = entry | {
+        if live and not scores:
+            log.warning("too few documents are held out for the candidate to be judged")
+            if live.record["asked"]["options"] != model.record["asked"]["options"]:
+                reasons.append(
+                    "its settings have changed, and too few documents are held out to judge it"
+                )
+        return {
             "status": "held back" if reasons else "promoted",
             "reasons": reasons,
             "scores": scores,
@@ -221,8 +232,6 @@ class Candidate:
             "gain": model.record["gain"],
             "stored": True,
         }
-        examples = find_examples(model, self.data, cluster)
-        return replace(model, version=self.version, record=model.record | record, examples=examples)
 
     def _store(self, model: TopicModel, census: Census) -> None:
         place = self.home.place("versions", self.version)

@@ -27,16 +27,17 @@ def changes_of(home: Home, entry: dict[str, Any]) -> dict[str, Any] | None:
     return read_record(place).get("changes") if entry["stored"] else None
 
 
-def write_summaries(home: Home, ledger: Ledger) -> None:
+def write_summaries(home: Home, ledger: Ledger) -> list[int]:
+    """Returns the versions that had none."""
     present = set(locations.names_in(locations.join(home.location, "reports")))
-    for entry in ledger.versions:
-        place = home.place("reports", entry["version"])
-        if f"{place.rsplit('/', 1)[1]}.json" not in present:
-            changes = changes_of(home, entry)
-            text = "".join(f"{line}\n" for line in version_lines(entry, changes))
-            locations.replace_file(f"{place}.txt", text.encode())
-            facts = json.dumps({**entry, "changes": changes}, indent=2)
-            locations.replace_file(f"{place}.json", facts.encode())
+    missing = [entry for entry in ledger.versions if f"{entry['version']:06d}.json" not in present]
+    for entry in missing:
+        place, changes = home.place("reports", entry["version"]), changes_of(home, entry)
+        text = "".join(f"{line}\n" for line in version_lines(entry, changes))
+        locations.replace_file(f"{place}.txt", text.encode())
+        facts = json.dumps({**entry, "changes": changes}, indent=2)
+        locations.replace_file(f"{place}.json", facts.encode())
+    return [entry["version"] for entry in missing]
 
 
 def owed(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:

@@ -1,10 +1,12 @@
 """Read and check a job file. Its paths are relative to the file."""
 
+import contextlib
 import dataclasses
 import glob
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from dharm.errors import InputError
 from dharm.formats.access import is_url, reading
 from dharm.formats.settings import IngestSettings
 from dharm.jobs.settings import ExportSettings, RetrainSettings
-from dharm.options import Settings, build, suggest, value_type
+from dharm.options import Settings, build, flag, suggest, value_type
 from dharm.parallel.placement import Placement
 from dharm.store.locations import Location
 from dharm.training.settings import TrainSettings
@@ -116,11 +118,19 @@ def _table(keys: dict[str, Any], table: str, folder: Path) -> tuple[Any, ...]:
             key in _ALWAYS_PATHS or (key in _MAYBE_PATHS and (folder / value).is_file())
         )
         options[key] = _path(value, folder) if is_path else value
-    try:
+    with flags_as_keys(table):
         return build(options, *_TABLES[table])
+
+
+@contextlib.contextmanager
+def flags_as_keys(table: str) -> Iterator[None]:
+    """Errors name flags, where the user of a job has written the keys of this table."""
+    try:
+        yield
     except InputError as error:
-        keyed = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), str(error))
-        raise InputError(f"[{table}] {keyed}") from None
+        keys = {flag(key): f"[{table}] {key}" for key in _fields(table)}
+        error.args = (re.sub(r"(?<![\w/])--[a-z-]+", lambda m: keys.get(m[0], m[0]), str(error)),)
+        raise
 
 
 def _as_text(value: Any) -> Any:

@@ -10,10 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from dharm.errors import InputError, NoDocuments
+from dharm.formats.companions import read_vocabulary
+from dharm.formats.copies import needs_copy
 from dharm.formats.discovery import find_files
 from dharm.formats.files import InputFile
 from dharm.formats.planning import new_schema
-from dharm.jobs.file import Job
+from dharm.jobs.file import Job, flags_as_keys
 from dharm.jobs.inbox import Arrival, Inbox, note_for, unreadable
 from dharm.jobs.repeats import Repeats, recounted, with_shards
 from dharm.parallel.cluster import Cluster
@@ -48,6 +50,20 @@ def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
     ]
 
 
+def check_vocab(job: Job, arrivals: list[Arrival], corpus: Corpus | None) -> None:
+    """A word list that is missing or has changed is no fault of the files that have come."""
+    if not arrivals or (path := job.ingest.vocab) is None or needs_copy(path):
+        return
+    words = read_vocabulary(path)
+    if corpus is None or any(one.file.format == "uci" for one in arrivals):
+        return  # A UCI file says itself how much of the list counts.
+    if (known := corpus.vocabulary()) is None or not words.equals(known):
+        raise InputError(
+            f"--vocab {path} is not the list that {corpus.location} was made with; "
+            "leave the key out to go on as before, or choose a new home"
+        )
+
+
 class Intake:
     def __init__(self, job: Job, location: str, corpus: Corpus | None, cluster: Cluster) -> None:
         self.corpus = corpus
@@ -55,6 +71,8 @@ class Intake:
         self._job, self._location, self._cluster = job, location, cluster
 
     def store(self, arrivals: list[Arrival], copies: dict[str, str]) -> None:
+        if arrivals and self._cluster.remote:
+            self._cluster.workers()  # A wrong address is no file's fault.
         texts = [one for one in arrivals if one.file.format == "files"]
         tables = [one for one in arrivals if one.file.format != "files"]
         size = -(-len(tables) // MOST_BATCHES) or 1
@@ -65,10 +83,10 @@ class Intake:
     def _store(self, group: list[Arrival], copies: dict[str, str]) -> bool:
         """A file that cannot be read holds no other up. It is tried again in each round."""
         files = [one.file if one.file.format else one.file.path for one in group]
-        base = self.corpus or self._location
+        base, note = self.corpus or self._location, note_for(group, copies)
         try:
-            note = note_for(group, copies)
-            self.corpus = write_waiting(files, base, self._job.ingest, self._cluster, note)
+            with flags_as_keys("ingest"):
+                self.corpus = write_waiting(files, base, self._job.ingest, self._cluster, note)
         except NoDocuments as error:
             log.info(str(error))
         except InputError as error:
@@ -94,14 +112,20 @@ def admit(
     for b in waiting:
         state: BatchState = "aside" if reasons.get(b) else "in"
         corpus = with_state(corpus, b, state, reason=reasons.get(b), replacing=replacing)
-    corpus = recounted(corpus, repeats.applied(corpus), cluster)
-    new = {b: sum(s.documents for s in corpus.stored if s.batch == b) for b in waiting}
-    for b in waiting:
-        corpus = with_state(corpus, b, corpus.batches[b].state, new=new[b])
-    added = sum(new[b] for b in waiting if not reasons.get(b))
+    corpus = _with_new_counts(recounted(corpus, repeats.applied(corpus), cluster), waiting)
+    added = sum(corpus.batches[b].note["new"] for b in waiting if not reasons.get(b))
     if (replaced := before + added - corpus.documents) > 0:
         log.warning(f"documents replaced by later ones with their ids: {replaced:,}")
     return amend(corpus), [corpus.batches[b] for b in waiting]
+
+
+def _with_new_counts(corpus: Corpus, numbers: list[int]) -> Corpus:
+    """Note how many documents of these batches are no repeats. That depends on which are in."""
+    batches = list(corpus.batches)
+    for b in numbers:
+        new = sum(shard.documents for shard in corpus.stored if shard.batch == b)
+        batches[b] = replace(batches[b], note=batches[b].note | {"new": new})
+    return replace(corpus, batches=tuple(batches))
 
 
 def _screened(

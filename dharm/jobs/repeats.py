@@ -54,7 +54,8 @@ class Repeats:
         self._replacing, self._kin = replacing, _sharing_files(corpus, changing)
         stored = corpus.stored
         tasks = list(zip(stored, accumulate((s.rows for s in stored), initial=0), strict=False))
-        own, others = ([t for t in tasks if (t[0].batch in self._kin) == is_] for is_ in (1, 0))
+        own = [task for task in tasks if task[0].batch in self._kin]
+        others = [task for task in tasks if task[0].batch not in self._kin]
         mark = partial(_mark, corpus.location)
         marks = _joined(cluster.map(partial(mark, None), own))
         marks = _joined([marks, *cluster.map(partial(mark, np.sort(marks.id)), others)])

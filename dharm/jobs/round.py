@@ -9,10 +9,10 @@ from dharm.formats.planning import check_same_schema, new_schema
 from dharm.formats.raw import estimate_seconds
 from dharm.interrupts import termination_as_interrupt
 from dharm.jobs import delivery
-from dharm.jobs.candidates import Candidate, catch_up, data_of, in_window, is_due
-from dharm.jobs.file import Job, read_job
-from dharm.jobs.inbox import look
-from dharm.jobs.intake import Intake, Objection, admit, batch_facts, readable
+from dharm.jobs.candidates import Candidate, Live, catch_up, in_window, is_due
+from dharm.jobs.file import Job, flags_as_keys, read_job
+from dharm.jobs.inbox import Inbox, look
+from dharm.jobs.intake import Intake, Objection, admit, batch_facts, check_vocab, readable
 from dharm.jobs.versions import prune
 from dharm.options import build
 from dharm.parallel.cluster import Cluster, connect
@@ -21,7 +21,6 @@ from dharm.retraining.screening import Screen
 from dharm.store.corpus import Batch, Corpus, open_corpus
 from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location
-from dharm.store.model import load_version
 from dharm.store.staging import kind_of
 
 log = logging.getLogger("dharm")
@@ -40,7 +39,8 @@ def run(job: Location, *, dry_run: bool = False, refit: bool = False, **options:
     asked = read_job(job, placement)
     if dry_run:
         return _preview(asked, refit)
-    new_schema(asked.ingest, asked.ingest.vocab is not None)  # A mistake here is no file's fault.
+    with flags_as_keys("ingest"):  # A mistake there is no file's fault, and makes no home.
+        new_schema(asked.ingest, asked.ingest.vocab is not None)
     home = Home.create(asked.home)
     with termination_as_interrupt(), home.turn() as alone:
         for _ in range(ATTEMPTS if alone else 0):
@@ -58,28 +58,36 @@ def _result(outcome: str, ledger: Ledger, **facts: Any) -> Facts:
     return {"outcome": outcome, "live": ledger.live, **empty, **facts}
 
 
-def _stored_corpus(job: Job, home: Home) -> Corpus | None:
-    if not kind_of(home.corpus):
-        return None
-    corpus = open_corpus(home.corpus)
-    check_same_schema(corpus.schema, job.ingest, corpus.location)
-    return corpus
+def _survey(job: Job, home: Home | None) -> tuple[Corpus | None, Inbox]:
+    """What is stored, and what has come. Raises if [ingest] does not fit the corpus."""
+    corpus = open_corpus(home.corpus) if home and kind_of(home.corpus) else None
+    with flags_as_keys("ingest"):
+        if corpus:
+            check_same_schema(corpus.schema, job.ingest, corpus.location)
+        inbox = look(job, corpus)
+        inbox.arrivals = readable(job, inbox, corpus)
+        check_vocab(job, inbox.arrivals, corpus)
+    return corpus, inbox
 
 
 def _round(job: Job, home: Home, refit: bool) -> Facts:
     listed = len(home.ledger().versions)
     ledger = catch_up(home)
-    corpus, facts = _take_in(job, home, ledger)
+    live = Live(home, ledger) if ledger.live else None
+    corpus, facts = _take_in(job, home, live)
     if corpus is None:
         return _result("nothing new", ledger, **facts)
     data = in_window(corpus, job)
     if is_due(ledger, data, job) or (refit and data.shards):
-        ledger = Candidate(job, home, ledger, data, refit).make()
+        ledger = Candidate(job, home, ledger, data, refit).make(live)
         log.info(f"version {len(ledger.versions)}: {ledger.versions[-1]['status']}")
-    delivery.write_summaries(home, ledger)
+    del live  # It may be large, and delivery loads the model that is live now.
     delivery.deliver(job, home, ledger, corpus)
+    # Summaries come last, so a missing one shows that its run died before it could say "held back".
+    last, untold = len(ledger.versions), delivery.write_summaries(home, ledger)
+    is_owed = last in untold and last != ledger.live and ledger.versions[-1]["reasons"]
     facts["aside"] = _aside(corpus)
-    if len(ledger.versions) == listed:
+    if last == listed and not is_owed:
         log.info("there is nothing new to train on")
         aside = any(batch["state"] == "aside" for batch in facts["batches"])
         return _result("set aside" if aside else "nothing new", ledger, **facts)
@@ -90,10 +98,9 @@ def _round(job: Job, home: Home, refit: bool) -> Facts:
     return _result("promoted" if entry["status"] == "promoted" else "held back", ledger, **facts)
 
 
-def _take_in(job: Job, home: Home, ledger: Ledger) -> tuple[Corpus | None, Facts]:
-    corpus = _stored_corpus(job, home)
-    inbox = look(job, corpus)
-    arrivals = readable(job, inbox, corpus)
+def _take_in(job: Job, home: Home, live: Live | None) -> tuple[Corpus | None, Facts]:
+    corpus, inbox = _survey(job, home)
+    arrivals = inbox.arrivals
     for name in inbox.unfinished:
         log.info(f"{name} is still being written, and is left to a later round")
     seconds = estimate_seconds([one.file.path for one in arrivals]) if arrivals else 0
@@ -102,18 +109,14 @@ def _take_in(job: Job, home: Home, ledger: Ledger) -> tuple[Corpus | None, Facts
         intake.store(arrivals, inbox.copies)
         corpus, batches = intake.corpus, list[Batch]()
         if corpus is not None:
-            corpus, batches = admit(corpus, job, _objection(job, home, ledger, cluster), cluster)
+            objection = _objection(live, cluster) if live and job.retrain.screen else None
+            corpus, batches = admit(corpus, job, objection, cluster)
     facts = {"unfinished": inbox.unfinished, "unreadable": inbox.unreadable + intake.unreadable}
     return corpus, facts | {"batches": [batch_facts(batch) for batch in batches]}
 
 
-def _objection(job: Job, home: Home, ledger: Ledger, cluster: Cluster) -> Objection | None:
-    if ledger.live is None or not job.retrain.screen:
-        return None
-    entry = ledger.versions[ledger.live - 1]
-    screen = functools.cache(
-        lambda: Screen(load_version(home, ledger), data_of(home, entry), cluster)
-    )
+def _objection(live: Live, cluster: Cluster) -> Objection:
+    screen = functools.cache(lambda: Screen(live.model, live.data, cluster))
     return lambda batch, arrived: screen().objection(batch, arrived)
 
 
@@ -125,16 +128,14 @@ def _preview(job: Job, refit: bool) -> Facts:
     """Changes nothing, and makes no home."""
     home = Home.open(job.home) if kind_of(job.home) else None
     ledger = home.ledger() if home else Ledger()
-    corpus = _stored_corpus(job, home) if home else None
-    inbox = look(job, corpus)
-    arrivals = readable(job, inbox, corpus)
+    corpus, inbox = _survey(job, home)
     waiting = [batch_facts(b) for b in (corpus.batches if corpus else ()) if b.state == "waiting"]
     due = corpus is not None and (refit or is_due(ledger, in_window(corpus, job), job))
-    trains = bool(arrivals or waiting or due)
+    trains = bool(inbox.arrivals or waiting or due)
     return _result(
         "dry run",
         ledger,
-        files=[{"file": one.key, "changed": one.changed} for one in arrivals],
+        files=[{"file": one.key, "changed": one.changed} for one in inbox.arrivals],
         batches=waiting,
         aside=_aside(corpus) if corpus else [],
         unfinished=inbox.unfinished,

@@ -47,10 +47,9 @@ def change_lines(changes: Facts) -> Iterator[str]:
     for key in ("new", "retired"):
         if count := changes[f"{key}_words"]["count"]:
             words = changes[f"{key}_words"]["words"]
+            more = " …" if count > len(words) else ""
             yield ""
-            yield f"{key.capitalize()} words ({count:,}): {' '.join(words)}" + " …" * (
-                count > len(words)
-            )
+            yield f"{key.capitalize()} words ({count:,}): {' '.join(words)}{more}"
 
 
 def _amount(topic: Facts) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.retraining.lineage import TOP_WORDS
-from dharm.retraining.themes import Theme
+from dharm.retraining.themes import Theme, word_rows
 from dharm.text.features import Lexicon
 from dharm.trained import TopicModel
 from dharm.training.census import Census
@@ -59,12 +59,10 @@ def welcome(
         else:
             overlap = _overlap(live, words)
             is_there = 2 * overlap.max() > len(words)
-            if (
-                k := int(overlap.argmax()) if is_there else place(Theme(words, SEED_SHARE))
-            ) is None:
-                continue
-            result.seeds.append(seed)
-            result.names.update({k: name} if name else {})
+            k = int(overlap.argmax()) if is_there else place(Theme(words, SEED_SHARE))
+            if k is not None:
+                result.seeds.append(seed)
+                result.names.update({k: name} if name else {})
     for theme in found:
         own = set(theme.words)
         seeded = [k for k, one in result.places.items() if _mostly_in(one.words, own)]
@@ -81,8 +79,7 @@ def _mostly_in(words: list[str], others: set[str]) -> bool:
 
 def _overlap(live: TopicModel, words: list[str]) -> NDArray[np.int64]:
     """(topics,) how many of the words are among each one's best."""
-    states = live.features.lexicons[live.main].states(pa.array(words, pa.string()))
-    rows = live.layout.blocks[live.main].start + states[states >= 0]
+    rows = word_rows(words, live.features.lexicons[live.main], live.layout.blocks[live.main])
     return np.isin(live.best_rows(TOP_WORDS), rows).sum(axis=1)
 
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dharm.model.blocks import Block
+from dharm.model.rows import Indices
 from dharm.parallel.cluster import Cluster
 from dharm.retraining.data import sample
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
@@ -40,6 +42,12 @@ class Theme(NamedTuple):
         within, overall = np.clip([self.share, overall], 1e-9, 0.9)
         rise = np.log(within / (1 - within)) - np.log(overall / (1 - overall))
         return float(np.sqrt(max(rise, 0.1) / self.share))
+
+
+def word_rows(words: list[str], field: Lexicon, block: Block) -> Indices:
+    """The rows of a model's table for those of the words that this field of it has."""
+    states = field.states(pa.array(words, pa.string()))
+    return block.start + states[states >= 0]
 
 
 def find_themes(

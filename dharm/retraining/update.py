@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.model.optimiser import Optimiser
@@ -23,7 +22,7 @@ from dharm.retraining.carrying import Carrier
 from dharm.retraining.data import Change, sample, view
 from dharm.retraining.newcomers import welcome
 from dharm.retraining.readout import Heritage
-from dharm.retraining.themes import Theme, find_themes
+from dharm.retraining.themes import Theme, find_themes, word_rows
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.trained import Coder, TopicModel
 from dharm.training.census import Census, add_censuses, is_held_out
@@ -130,10 +129,8 @@ def _heritage(
     for b in layout.attributes:  # Their frequency is an exact count of documents.
         span = layout.blocks[b].span
         unvisited[span] = np.maximum(layout.blocks[b].frequency - frequency[span], 0)
-    themes = {}
-    for k, theme in places.items():
-        states = features.lexicons[live.main].states(pa.array(theme.words, pa.string()))
-        themes[k] = layout.blocks[live.main].start + states[states >= 0]
+    field, block = features.lexicons[live.main], layout.blocks[live.main]
+    themes = {k: word_rows(theme.words, field, block) for k, theme in places.items()}
     others = (now.documents - visited.documents) * trained
     return Heritage(
         live,

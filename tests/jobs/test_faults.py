@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import dharm
+from dharm.jobs import candidates, intake
 from dharm.store import numbered, staging
 from dharm.store.home import Home
 from tests import planted
@@ -62,6 +63,19 @@ def test_a_run_killed_in_training_goes_on_from_its_checkpoint(job, tmp_path):
     assert not (job.home / "round.checkpoint").exists()
 
 
+def test_a_hold_back_that_a_dying_run_could_not_report_is_reported_once(job, cli, monkeypatch):
+    def die(*arguments):
+        raise KeyboardInterrupt
+
+    job.configure(train={"rate": 1e4})
+    job.add("second", planted.records(500, seed=1))
+    with monkeypatch.context() as patch:
+        patch.setattr("dharm.jobs.delivery.deliver", die)
+        assert cli("run", job.file).status == 1
+    assert [cli("run", job.file).status for _ in range(2)] == [3, 0]
+    assert len(dharm.versions(job.home)) == 2
+
+
 def test_a_second_run_leaves_the_work_to_the_first(job, cli):
     job.add("second", planted.records(300, seed=1))
     with Home.open(job.home).turn():
@@ -72,8 +86,7 @@ def test_a_second_run_leaves_the_work_to_the_first(job, cli):
 
 @pytest.mark.parametrize("overtaken_at", ["write_waiting", "amend", "write_model"])
 def test_without_a_lock_the_slower_run_adds_nothing(job, monkeypatch, overtaken_at):
-    module = "candidates" if overtaken_at == "write_model" else "intake"
-    owner = getattr(__import__(f"dharm.jobs.{module}").jobs, module)
+    owner = candidates if overtaken_at == "write_model" else intake
     real = getattr(owner, overtaken_at)
 
     def after_a_rival(*arguments):
@@ -85,16 +98,11 @@ def test_without_a_lock_the_slower_run_adds_nothing(job, monkeypatch, overtaken_
     monkeypatch.setattr(owner, overtaken_at, after_a_rival)
     job.add("second", planted.records(300, seed=1))
     assert job.run()["outcome"] == "nothing new"
-    assert (len(job.ids), len(dharm.versions(job.home)), len(dharm.batches(job.home))) == (
-        1800,
-        2,
-        2,
-    )
+    assert len(job.ids) == 1800
+    assert len(dharm.versions(job.home)) == len(dharm.batches(job.home)) == 2
 
 
 def test_a_rollback_during_training_is_respected(job, monkeypatch):
-    from dharm.jobs import candidates
-
     job.take("second", planted.records(300, seed=1))
     real = candidates.write_model
     with monkeypatch.context() as patch:

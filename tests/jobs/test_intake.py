@@ -13,7 +13,7 @@ import dharm
 from dharm.jobs.file import read_job
 from dharm.jobs.round import _take_in
 from dharm.parallel.placement import Placement
-from dharm.store.home import Home, Ledger
+from dharm.store.home import Home
 from tests import planted
 from tests.jobs import rounds
 
@@ -91,7 +91,7 @@ def test_the_corpus_holds_the_last_new_content_of_each_id(tmp_path_factory, roun
                     seen.add((id, text))
                     expected.pop(id, None)
                     expected[id] = text
-        corpus, _ = _take_in(read_job(job.file, Placement()), home, Ledger())
+        corpus, _ = _take_in(read_job(job.file, Placement()), home, None)
         if expected:
             assert job.ids == list(expected)
             assert (corpus.tokens, corpus.words) == (len(expected), len(set(expected.values())))
@@ -124,6 +124,26 @@ def test_an_unreadable_file_holds_no_other_up_and_is_read_once_mended(job, cli):
     job.add("broken", rows)
     assert cli("run", job.file).status == 0
     assert len(job.ids) == 1700
+
+
+def test_a_mistake_in_the_job_is_not_blamed_on_a_file(empty):
+    empty.configure(ingest={"vocab": "words.txt"})
+    (empty.folder / "words.txt").write_text("\n".join(planted.WORDS))
+    empty.take("first", planted.records(50))
+    empty.add("second", planted.records(50, seed=1))
+    with pytest.raises(dharm.InputError, match="no scheduler file"):
+        empty.run(scheduler=str(empty.folder / "missing.json"))
+    (empty.folder / "words.txt").write_text("\n".join([*planted.WORDS, "another"]))
+    with pytest.raises(dharm.InputError, match=r"^\[ingest\] vocab .* is not the list"):
+        empty.run()
+    empty.configure()
+    assert empty.run()["version"]["data"]["added"] == 50
+
+
+def test_messages_about_input_name_keys_and_not_flags(empty):
+    (unread,) = empty.take("only--digits", [{"text": "123"}])["unreadable"]
+    assert "only--digits.jsonl" in unread["error"]
+    assert "[ingest] stop_words" in unread["error"]
 
 
 def test_text_files_are_documents_with_their_paths_as_ids(empty):
