@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,9 +6,10 @@ import pytest
 
 import dharm
 from tests import planted
+from tests.parallel.processes import logged_steps
 
-# Four chunks a step, so that several workers share it, and enough steps to interrupt.
-SETTINGS = {"topics": planted.TOPICS, "batch": 2048, "epochs": 75}
+# Four chunks a step, so that several workers share it.
+SETTINGS = {"topics": planted.TOPICS, "batch": 2048}
 
 
 class Reference(NamedTuple):
@@ -18,7 +18,11 @@ class Reference(NamedTuple):
     texts: Path
     corpus: str
     model: Path
-    options: list[str]
+    settings: dict[str, int]
+
+    @property
+    def options(self):
+        return [f"--{name}={value}" for name, value in self.settings.items()]
 
     def assert_same_bits(self, model):
         expected, found = dharm.load(self.model).weights_, dharm.load(model).weights_
@@ -26,21 +30,25 @@ class Reference(NamedTuple):
         np.testing.assert_array_equal(found.view(np.uint32), expected.view(np.uint32))
 
 
+def trained(texts, corpus, epochs):
+    model, settings = texts.with_name(f"model-{epochs}"), SETTINGS | {"epochs": epochs}
+    dharm.train(corpus, model, **settings)
+    return Reference(texts, corpus, model, settings)
+
+
 @pytest.fixture(scope="session")
 def reference(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reference")
     texts = planted.write(folder / "texts.jsonl", planted.records(4000))
-    corpus = dharm.ingest(texts, folder / "corpus").location
-    dharm.train(corpus, folder / "model", **SETTINGS)
-    options = [f"--{name}={value}" for name, value in SETTINGS.items()]
-    return Reference(texts, corpus, folder / "model", options)
+    return trained(texts, dharm.ingest(texts, folder / "corpus").location, epochs=15)
+
+
+@pytest.fixture(scope="session")
+def lengthy(reference):
+    """With enough steps to interrupt."""
+    return trained(reference.texts, reference.corpus, epochs=75)
 
 
 @pytest.fixture
 def steps_in():
-    def read(log):
-        """The steps in a `--log` file, which may still be being written."""
-        lines = log.read_text().split("\n")[:-1] if log.exists() else []
-        return [record["step"] for record in map(json.loads, lines) if record["event"] == "step"]
-
-    return read
+    return lambda log: [event["step"] for event in logged_steps(log)]

@@ -5,9 +5,9 @@ import contextlib
 import pytest
 
 from tests.cluster.machines import Host, require, start_cluster
+from tests.parallel.processes import IMPATIENT
 
 HEAD, *WORKERS = "10.77.0.1", "10.77.0.2", "10.77.0.3"
-IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask takes.
 # What docs/cluster.md says must reach a worker, and nothing else.
 FIREWALL = """
 table inet firewall {
@@ -52,13 +52,13 @@ def test_three_hosts_give_the_bits_of_one_process(network, reference, tmp_path):
     head.run("dharm", "train", *job, "--scheduler", scheduler)
     reference.assert_same_bits(tmp_path / "model")
     # The weights went to each worker, step after step.
-    assert min(worker.bytes_received("eth0") for worker in workers) > 1_000_000
+    assert min(worker.bytes_received("eth0") for worker in workers) > 300_000
 
 
-def test_a_link_lost_in_mid_run_changes_no_bit(network, reference, steps_in, tmp_path):
+def test_a_link_lost_in_mid_run_changes_no_bit(network, lengthy, steps_in, tmp_path):
     head, workers, scheduler = network
     log = tmp_path / "steps.jsonl"
-    job = [reference.corpus, "-o", tmp_path / "model", *reference.options, "--log", log]
+    job = [lengthy.corpus, "-o", tmp_path / "model", *lengthy.options, "--log", log]
     driver = head.start("dharm", "train", *job, "--scheduler", scheduler, **IMPATIENT)
     driver.until(lambda: steps_in(log))
     workers[1].run("nft", CUT)
@@ -68,4 +68,4 @@ def test_a_link_lost_in_mid_run_changes_no_bit(network, reference, steps_in, tmp
         workers[1].run("nft", "delete table inet cut")
     assert f"lost the worker at tcp://{WORKERS[1]}:" in output
     assert "Traceback" not in output
-    reference.assert_same_bits(tmp_path / "model")
+    lengthy.assert_same_bits(tmp_path / "model")

@@ -61,19 +61,18 @@ def machine(settings, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def there(machine):
-    return ["--scheduler", start_on_loopback(machine, 2)]
+    return start_on_loopback(machine, 2)
 
 
 @pytest.fixture(scope="module")
-def corpus_url(s3, machine, there, reference):
+def corpus_url(s3, there, reference):
     s3.put_file(str(reference.texts), "jobs/texts.jsonl")
-    machine.run("dharm", "ingest", "s3://jobs/*.jsonl", "-o", "s3://jobs/corpus", *there)
-    return "s3://jobs/corpus"
+    return dharm.ingest("s3://jobs/*.jsonl", "s3://jobs/corpus", scheduler=there).location
 
 
 @pytest.fixture(scope="module")
-def model_url(machine, there, corpus_url, reference):
-    machine.run("dharm", "train", corpus_url, "-o", "s3://jobs/model", *reference.options, *there)
+def model_url(there, corpus_url, reference):
+    dharm.train(corpus_url, "s3://jobs/model", scheduler=there, **reference.settings)
     return "s3://jobs/model"
 
 
@@ -86,9 +85,9 @@ def test_training_gives_the_bits_of_a_local_run(s3, model_url, reference, tmp_pa
     reference.assert_same_bits(downloaded(s3, model_url, tmp_path))
 
 
-def test_info_and_topics(machine, corpus_url, model_url):
+def test_info_and_topics(cli, corpus_url, model_url):
     corpus, model, topics = (
-        json.loads(machine.run("dharm", *command, "--json"))
+        json.loads(cli(*command, "--json").out)
         for command in [("info", corpus_url), ("info", model_url), ("topics", model_url)]
     )
     assert (corpus["documents"], corpus["words"]) == (4000, len(planted.WORDS))
@@ -96,27 +95,27 @@ def test_info_and_topics(machine, corpus_url, model_url):
     assert len(planted.recovered(topics)) == planted.TOPICS
 
 
-def test_transform(s3, machine, there, corpus_url, model_url, reference):
-    machine.run("dharm", "transform", model_url, corpus_url, "-o", "s3://jobs/codes.npy", *there)
+def test_transform(s3, there, corpus_url, model_url, reference):
+    dharm.transform(model_url, corpus_url, "s3://jobs/codes.npy", scheduler=there)
     codes = np.load(io.BytesIO(s3.cat_file("jobs/codes.npy")))
     np.testing.assert_array_equal(codes, dharm.transform(reference.model, reference.corpus))
 
 
 def test_another_machine_resumes_from_the_checkpoint(
-    s3, settings, machine, there, corpus_url, reference, steps_in, tmp_path
+    s3, settings, machine, there, corpus_url, lengthy, steps_in, tmp_path
 ):
-    job = ["dharm", "train", corpus_url, "-o", "s3://jobs/resumed", *reference.options, "--resume"]
+    job = ["dharm", "train", corpus_url, "-o", "s3://jobs/resumed", *lengthy.options, "--resume"]
     first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
-    driver = machine.start(*job, *there, "--log", first)
+    driver = machine.start(*job, "--scheduler", there, "--log", first)
     driver.until(lambda: steps_in(first))
     driver.popen.send_signal(signal.SIGTERM)
     assert driver.wait() == 1
     assert s3.find("jobs/resumed.checkpoint")
 
     with contextlib.closing(Machine(tmp_path / "other", **settings)) as other:
-        other.run(*job, *there, "--log", second)
+        other.run(*job, "--log", second)
     assert steps_in(second)[0] > steps_in(first)[-1]
-    reference.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))
+    lengthy.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))
 
 
 def test_runs_meet_in_a_home_on_s3_while_readers_see_whole_models(s3, machine, tmp_path):
@@ -129,7 +128,7 @@ def test_runs_meet_in_a_home_on_s3_while_readers_see_whole_models(s3, machine, t
     runs, seen = [machine.start("dharm", "run", job.file) for _ in range(2)], []
     while any(run.popen.poll() is None for run in runs):
         seen.append(job.live)
-        time.sleep(0.5)
+        time.sleep(1.5)  # The server shares this process, so each reading holds the runs up.
     assert [run.wait() for run in runs] == [0, 0], [run.output for run in runs]
     assert seen == sorted(seen) and set(seen) <= {1, 2}
     assert (job.live, len(dharm.versions(job.home)), len(job.ids)) == (2, 2, 1200)

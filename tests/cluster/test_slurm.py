@@ -12,7 +12,7 @@ from tests import planted
 from tests.cluster.machines import CLUSTER, PATIENCE, Host, require
 from tests.jobs.rounds import Job
 
-# The node claims more than the machine may have, so that the driver and its workers all fit.
+# Whatever the machine has, the node fits the driver and one worker job. A second stays queued.
 CONFIGURATION = """
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -31,7 +31,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=65536
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=3 RealMemory=65536
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -87,11 +87,11 @@ def slurm(tmp_path_factory):
 
 
 def test_a_job_out_of_time_requeues_itself_and_ends_in_the_same_bits(
-    slurm, reference, steps_in, tmp_path
+    slurm, lengthy, steps_in, tmp_path
 ):
     log = tmp_path / "steps.jsonl"
-    options = [*reference.options, "--log", log]
-    job = slurm.submit(2, reference.corpus, "-o", tmp_path / "model", *options)
+    options = [*lengthy.options, "--log", log]
+    job = slurm.submit(2, lengthy.corpus, "-o", tmp_path / "model", *options)
     slurm.until(lambda: steps_in(log), pause=0.02)
     assert len(slurm.queue()) == 3
 
@@ -105,7 +105,7 @@ def test_a_job_out_of_time_requeues_itself_and_ends_in_the_same_bits(
     slurm.until(lambda: job not in slurm.queue())
     ended = slurm.job(job)
     assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1"), slurm.logs()
-    reference.assert_same_bits(tmp_path / "model")
+    lengthy.assert_same_bits(tmp_path / "model")
     steps = steps_in(log)
     assert steps == sorted(set(steps))  # None was done twice.
 

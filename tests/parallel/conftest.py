@@ -4,7 +4,7 @@ import pytest
 
 import dharm
 from tests import planted
-from tests.parallel.processes import OPTIONS, Processes, bits
+from tests.parallel.processes import OPTIONS, Processes, bits, wait_for
 
 
 @pytest.fixture
@@ -24,10 +24,24 @@ def undisturbed(counts):
     return bits(dharm.train(counts, **OPTIONS))
 
 
+@pytest.fixture(scope="module")
+def _scheduler_file(tmp_path_factory):
+    with contextlib.closing(Processes(tmp_path_factory.mktemp("scheduler"))) as started:
+        started.scheduler()
+        yield started.scheduler_file
+
+
 @pytest.fixture
-def pair(processes):
-    processes.scheduler()
-    workers = [processes.worker("--name", name) for name in ("first", "second")]
+def client(processes, _scheduler_file):
+    """Of a scheduler without workers, which a module's tests share and `processes` will use."""
+    processes.scheduler_file = _scheduler_file
     with processes.client() as client:
-        client.wait_for_workers(2, timeout=120)
+        wait_for(lambda: not client.nthreads(), "the last test's workers to go")
+        yield client
+
+
+@pytest.fixture
+def pair(processes, client):
+    workers = [processes.worker("--name", name) for name in ("first", "second")]
+    client.wait_for_workers(2, timeout=120)
     return workers

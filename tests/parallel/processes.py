@@ -15,6 +15,7 @@ import dharm
 # Three chunks a step, and enough steps for a fault to arrive in their midst.
 OPTIONS = {"topics": 6, "batch": 1500, "epochs": 120}
 PATIENCE = 120
+IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask allows.
 
 
 def wait_for(condition, what):
@@ -23,6 +24,12 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def logged_steps(log):
+    """The steps in a `--log` file, which may still be being written."""
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    return [event for event in map(json.loads, lines) if event["event"] == "step"]
 
 
 def bits(model):
@@ -95,8 +102,7 @@ class Run:
         self.process = processes.start("-m", "dharm", *command, env=env)
 
     def steps(self):
-        lines = self._log.read_text().split("\n")[:-1] if self._log.exists() else []
-        return [event for event in map(json.loads, lines) if event["event"] == "step"]
+        return logged_steps(self._log)
 
     def reach(self, condition):
         def reached():

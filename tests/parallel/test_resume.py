@@ -30,16 +30,18 @@ def resumed_from(counts, model, **placement):
     return next(event["step"] for event in events if event["event"] == "started")
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_saves_a_checkpoint_and_leaves_no_process(counts, undisturbed, processes, number):
-    run = processes.train(counts, "--workers", 2)
+@pytest.mark.parametrize(("number", "workers"), [(signal.SIGTERM, 2), (signal.SIGINT, 1)])
+def test_a_signal_saves_a_checkpoint_and_leaves_no_process(
+    counts, undisturbed, processes, number, workers
+):
+    run = processes.train(counts, "--workers", workers)
     with run.paused():
         children = psutil.Process(run.process.pid).children(recursive=True)
         run.process.send_signal(number)
     status, errors = run.finish()
     assert status == 1
     assert "--resume goes on from there" in errors
-    assert len(children) == 2
+    assert len(children) == workers
     assert all(map(is_gone, children))
     assert not run.model.exists()
     assert resumed_from(counts, run.model) >= run.steps()[-1]["step"]

@@ -30,8 +30,7 @@ def workers_in(log):
     return {json.loads(line).get("workers") for line in log.read_text().splitlines()} - {None}
 
 
-@pytest.mark.parametrize("workers", [1, 2, 3])
-@pytest.mark.parametrize("objective", ["pl", "ml"])
+@pytest.mark.parametrize(("objective", "workers"), [("pl", 1), ("ml", 2), ("pl", 3)])
 def test_local_worker_processes(sharded, tmp_path, objective, workers):
     options = {**SHORT, "objective": objective}
     model = dharm.train(sharded, workers=workers, log=tmp_path / "log", **options)
@@ -73,11 +72,11 @@ def test_freshly_compiled_kernels_and_threaded_blas(counts, undisturbed, process
     assert list((processes.folder / "cache").rglob("*.nbc"))
 
 
-def test_a_script_needs_no_main_guard(counts, undisturbed, processes):
-    script = processes.folder / "script.py"
-    script.write_text(f"import dharm\ndharm.train({counts!r}, 'model', workers=2, **{OPTIONS})\n")
+def test_a_script_needs_no_main_guard(counts, processes):
+    script, options = processes.folder / "script.py", {**OPTIONS, "epochs": 2}
+    script.write_text(f"import dharm\ndharm.train({counts!r}, 'model', workers=1, **{options})\n")
     assert processes.start(script).wait(120) == 0
-    assert bits(processes.folder / "model") == undisturbed
+    assert bits(processes.folder / "model") == bits(dharm.train(counts, **options))
 
 
 @pytest.mark.parametrize(

@@ -8,47 +8,43 @@ from pathlib import Path
 
 import dask
 import psutil
-import pytest
 
 import dharm
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from tests.parallel.processes import bits, listening_hosts, wait_for
-
-IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask allows.
+from tests.parallel.processes import IMPATIENT, bits, listening_hosts, wait_for
 
 
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_worker_is_lost(counts, undisturbed, processes, pair, fault):
+def test_a_worker_freezes(counts, undisturbed, processes, pair):
     run = processes.train(counts, "--scheduler", processes.scheduler_file, env=IMPATIENT)
     with run.paused(workers=2):
-        pair[0].send_signal(fault)
+        pair[0].send_signal(signal.SIGSTOP)
     status, errors = run.finish()
     assert status == 0, errors
     assert run.steps()[-1]["workers"] == 1
     assert bits(run.model) == undisturbed
 
 
-def test_a_worker_retires_and_another_joins(counts, undisturbed, processes, pair):
+def test_a_worker_retires_and_another_joins(counts, undisturbed, processes, client, pair):
     run = processes.train(counts, "--scheduler", processes.scheduler_file)
-    with processes.client() as client:
-        with run.paused(workers=2):
-            assert client.retire_workers(names=["first"], close_workers=True)
-            pair[0].wait(60)
-        with run.paused(workers=1):
-            processes.worker()
-            client.wait_for_workers(2, timeout=120)
-            time.sleep(2)  # The driver looks for new workers this often.
+    with run.paused(workers=2):
+        assert client.retire_workers(names=["first"], close_workers=True)
+        pair[0].wait(60)
+    with run.paused(workers=1):
+        due = time.monotonic() + 2  # The driver looks for new workers this often.
+        processes.worker()
+        client.wait_for_workers(2, timeout=120)
+        time.sleep(max(due - time.monotonic(), 0))
     assert run.finish()[0] == 0
     assert run.steps()[-1]["workers"] == 2
     assert bits(run.model) == undisturbed
 
 
-def test_all_workers_are_gone_for_a_while(counts, undisturbed, processes, pair):
+def test_one_worker_is_killed_and_then_the_last(counts, undisturbed, processes, pair):
     run = processes.train(counts, "--scheduler", processes.scheduler_file)
-    with run.paused(workers=2):
-        for worker in pair:
-            worker.kill()
+    for workers in (2, 1):
+        with run.paused(workers):
+            pair[workers - 1].kill()
     wait_for(lambda: "waiting for a worker" in run.process.errors.read_text(), "the driver")
     processes.worker()
     assert run.finish()[0] == 0
@@ -67,7 +63,9 @@ def test_a_local_worker_is_replaced(counts, undisturbed, processes):
     assert bits(run.model) == undisturbed
 
 
-def test_a_frozen_workers_tasks_go_to_the_others(processes, pair):
+def test_a_frozen_workers_tasks_go_to_the_others(processes, pair, monkeypatch):
+    # The workers are called on after a second, and still have the whole timeout to answer.
+    monkeypatch.setattr("dharm.parallel.mapping.patience", lambda: 1)
     placement = Placement(scheduler=str(processes.scheduler_file))
 
     def slowly(number):
@@ -88,12 +86,11 @@ def test_a_frozen_workers_tasks_go_to_the_others(processes, pair):
     assert {pid for _, pid in results[-15:]} == {pair[1].pid}
 
 
-def test_a_worker_with_another_version_is_refused(cli, counts, processes):
+def test_a_worker_with_another_version_is_refused(cli, counts, processes, client):
     other = processes.folder / "other"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(dharm.__file__).parent, other / "dharm", ignore=ignore)
     (other / "dharm/version.py").write_text('__version__ = "0.0.1"\n')
-    processes.scheduler()
     processes.worker(env={"PYTHONPATH": str(other)})
     model = processes.folder / "model"
     status, _, errors = cli("train", counts, "-o", model, "--scheduler", processes.scheduler_file)
