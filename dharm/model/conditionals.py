@@ -11,10 +11,12 @@ go most of training without being a candidate, and so would only ever be pushed 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import matmul
 
 from dharm.model.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
 from dharm.model.sampling import Candidates
-from dharm.model.simd import add_crosswise, aligned_zeros, dot, exp, inlined, kernel, prefetch
+from dharm.model.simd import add_crosswise, aligned_zeros, dot, exp, inlined, kernel
+from dharm.model.tiles import add_dots, gather, scatter
 
 GROUP_ROWS = 64
 
@@ -44,22 +46,23 @@ def log_likelihood(
     residuals = _bernoulli_residuals if target.bernoulli else _softmax_residuals
     pull = aligned_zeros(*hidden.shape)
     slots = np.full(len(table), -1, np.int32)
-    own_gradient = aligned_zeros(*table.shape) if gradient is None else gradient
+    own_gradient = table[:0] if gradient is None else gradient
     total = 0.0
     for group, first in enumerate(range(0, len(hidden), GROUP_ROWS)):
         rows, offsets = target.candidates.set(group)
         if group < len(target.candidates.rows):
             vectors = take_rows(table, rows)
         span = slice(first, first + GROUP_ROWS)
-        logits = hidden[span] @ vectors.T
-        # This turns the candidates' logits into the derivatives with respect to them.
+        logits = matmul(hidden[span], vectors.T)
+        # This turns the candidates' logits into the derivatives with respect to them. The total's
+        # logarithms are slow and a gradient needs none, so it is taken only if the weight is 0.
         total += residuals(
             *target.observed, target.halved, first, hidden, table, logits, rows, offsets, slots,
             np.float32(0 if gradient is None else weight), own_gradient, pull,
         )  # fmt: skip
         if gradient is not None:
-            pull[span] += logits @ vectors
-            add_rows(gradient, rows, logits.T @ hidden[span])
+            pull[span] += matmul(logits, vectors)
+            add_rows(gradient, rows, matmul(logits.T, hidden[span]))
     return total, pull
 
 
@@ -91,48 +94,51 @@ def _softmax_residuals(
     """For each row, Σ x·logit − (Σ x) log Z, whose derivative for a logit is x − (Σ x) p."""
     for k in range(len(candidates)):
         slots[candidates[k]] = k
-    scratch = np.empty(indptr[first + len(logits)] - indptr[first], np.float32)
+    base, end = indptr[first], indptr[first + len(logits)]
+    states, counts, own = indices[base:end], data[base:end], np.empty(end - base, np.float32)
     total = 0.0
     for r in range(first, first + len(logits)):
-        row, counts = logits[r - first], data[indptr[r] : indptr[r + 1]]
-        if not len(counts):
+        row = logits[r - first]
+        if indptr[r] == indptr[r + 1]:
             row[:] = 0
             continue
+        # Unsigned positions spare the check for negative ones, so the loops vectorise.
         start, stop = _own_entries(indptr, r, halved)
-        states, own = indices[start:stop], scratch[: stop - start]
-        predicted = own[indptr[r] - start :]
+        start, stop = np.uint64(start - base), np.uint64(stop - base)
+        low, high = np.uint64(indptr[r] - base), np.uint64(indptr[r + 1] - base)
+        for e in range(start, stop):
+            own[e] = 0
+        add_dots(table, states, own, start, stop, hidden, r)
+        count = score = normaliser = np.float32(0)
+        for e in range(low, high):
+            count += counts[e]
+            score += counts[e] * own[e]
         # The largest own logit is near enough to the largest of all to keep exp in range.
         peak = np.float32(-np.inf)
-        for k in range(len(states)):
-            own[k] = dot(table, states[k], hidden, r)
-            peak = max(peak, own[k])
-        count = score = normaliser = np.float32(0)
-        for k in range(len(counts)):
-            count += counts[k]
-            score += counts[k] * (predicted[k] - peak)
+        for e in range(start, stop):
+            peak = max(peak, own[e])
+            slot = slots[np.uint32(states[e])]
+            if slot >= 0:
+                row[slot] = -np.inf
         for k in range(len(row)):
             row[k] = exp(row[k] + offsets[k] - peak)
-        for k in range(len(states)):
-            prefetch(gradient, states[k])
-            slot = slots[np.uint32(states[k])]
-            if slot >= 0:
-                row[slot] = 0
-        for k in range(len(row)):
             normaliser += row[k]
-        for k in range(len(own)):
-            own[k] = exp(own[k] - peak)
-            normaliser += own[k]
-        total += score - count * np.log(normaliser)
+        for e in range(start, stop):
+            own[e] = exp(own[e] - peak)
+            normaliser += own[e]
+        if not weight:
+            total += score - count * (np.float64(peak) + np.log(normaliser))
+            continue
 
         factor = -weight * count / normaliser
         for k in range(len(row)):
             row[k] *= factor
-        for k in range(len(own)):
-            own[k] *= factor
-        for k in range(len(counts)):
-            predicted[k] += weight * counts[k]
-        for k in range(len(states)):
-            add_crosswise(own[k], table, states[k], gradient, hidden, r, pull)
+        for e in range(start, stop):
+            own[e] *= factor
+        for e in range(low, high):
+            own[e] += weight * counts[e]
+        gather(table, states, own, start, stop, pull, r)
+        scatter(gradient, states, own, start, stop, hidden, r)
     for k in range(len(candidates)):
         slots[candidates[k]] = -1
     return total
@@ -162,8 +168,7 @@ def _bernoulli_residuals(
 ) -> float:
     """For each row, Σ x·logit − log(1 + e^logit), whose derivative for a logit is x − σ(logit).
 
-    A half's states are those not known from the other half, and their odds are halved. The
-    logarithms are slow and a gradient needs none, so the total is right only if `weight` is 0.
+    A half's states are those not known from the other half, and their odds are halved.
     """
     for k in range(len(candidates)):
         slots[candidates[k]] = k
@@ -186,9 +191,11 @@ def _bernoulli_residuals(
             row[k] = -weight * counted[k] / (one + exp(-row[k] - shift))
         for e in range(indptr[r], indptr[r + 1]):
             logit = dot(table, indices[e], hidden, r) + shift
-            total -= _softplus(-logit)
-            residual = weight / (one + exp(logit))
-            add_crosswise(residual, table, indices[e], gradient, hidden, r, pull)
+            if weight:
+                residual = weight / (one + exp(logit))
+                add_crosswise(residual, table, indices[e], gradient, hidden, r, pull)
+            else:
+                total -= _softplus(-logit)
     for k in range(len(candidates)):
         slots[candidates[k]] = -1
     return total

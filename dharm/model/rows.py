@@ -15,6 +15,7 @@ from dharm.model.simd import (
     kernel,
     prefetch,
 )
+from dharm.model.tiles import gather, scatter
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -220,20 +221,14 @@ def _halve(
 
 @kernel
 def _gather(indptr: Offsets, indices: Indices, data: Floats, table: Floats, out: Floats) -> None:
-    last = len(indices) - 1
     for r in range(len(indptr) - 1):
-        for e in range(indptr[r], indptr[r + 1]):
-            prefetch(table, indices[min(e + AHEAD, last)])
-            add_scaled(out, r, data[e], table, indices[e])
+        gather(table, indices, data, indptr[r], indptr[r + 1], out, r)
 
 
 @kernel
 def _scatter(indptr: Offsets, indices: Indices, data: Floats, dense: Floats, table: Floats) -> None:
-    last = len(indices) - 1
     for r in range(len(indptr) - 1):
-        for e in range(indptr[r], indptr[r + 1]):
-            prefetch(table, indices[min(e + AHEAD, last)])
-            add_scaled(table, indices[e], data[e], dense, r)
+        scatter(table, indices, data, indptr[r], indptr[r + 1], dense, r)
 
 
 @kernel

@@ -6,7 +6,7 @@ whole vector at a time. They take C-ordered matrices of one width, and check no 
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numba
@@ -55,39 +55,47 @@ def _aligned(allocate: Callable[..., Any], rows: int, width: int, dtype: type) -
     return raw[start : start + size].view(dtype).reshape(rows, width)
 
 
+@contextlib.contextmanager
+def short_loop(builder: Any, start: Any, stop: Any, stride: int = 1) -> Iterator[Any]:
+    """The body of a loop that runs at least once, in the code being generated.
+
+    It is too short to gain from unrolling, whose extra branches would cost more than its work.
+    """
+    before, body = builder.block, builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    position = builder.phi(stop.type)
+    position.add_incoming(start, before)
+    yield position
+    following = builder.add(position, stop.type(stride))
+    position.add_incoming(following, builder.block)
+    after = builder.append_basic_block()
+    again = builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
+    again.set_metadata("llvm.loop", _no_unrolling(builder.module))
+    builder.position_at_end(after)
+
+
+def row_start(context: Any, builder: Any, kind: Any, matrix: Any, index: Any) -> tuple[Any, Any]:
+    """The address of matrix[index], and the matrix's width."""
+    if (kind.ndim, kind.layout) != (2, "C"):
+        raise TypeError(f"a C-ordered matrix is needed, not {kind}")
+    array = context.make_array(kind)(context, builder, matrix)
+    width = builder.extract_value(array.shape, 1)
+    return builder.gep(array.data, [builder.mul(index, width)]), width
+
+
 class _Row:
     """One row of a matrix, as vectors, in the code being generated."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, matrix: Any, index: Any) -> None:
-        if (kind.ndim, kind.layout) != (2, "C"):
-            raise TypeError(f"a C-ordered matrix is needed, not {kind}")
-        array = context.make_array(kind)(context, builder, matrix)
-        width = builder.extract_value(array.shape, 1)
-        start = builder.gep(array.data, [builder.mul(index, width)])
+        start, width = row_start(context, builder, kind, matrix, index)
         vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
         self._builder = builder
         self._vectors = builder.bitcast(start, vector.as_pointer())
         self.count = builder.udiv(width, width.type(LANES))
 
-    @contextlib.contextmanager
-    def positions(self, stride: int = 1) -> Iterator[Any]:
-        """The body of a loop over the row's vectors, of which there is at least one.
-
-        It is too short to gain from unrolling, whose extra branches would cost more than its work.
-        """
-        builder, number = self._builder, self.count.type
-        before, body = builder.block, builder.append_basic_block()
-        builder.branch(body)
-        builder.position_at_end(body)
-        position = builder.phi(number)
-        position.add_incoming(number(0), before)
-        yield position
-        following = builder.add(position, number(stride))
-        position.add_incoming(following, builder.block)
-        after = builder.append_basic_block()
-        again = builder.cbranch(builder.icmp_signed("<", following, self.count), body, after)
-        again.set_metadata("llvm.loop", _no_unrolling(builder.module))
-        builder.position_at_end(after)
+    def positions(self, stride: int = 1) -> contextlib.AbstractContextManager[Any]:
+        return short_loop(self._builder, self.count.type(0), self.count, stride)
 
     def address(self, position: Any) -> Any:
         return self._builder.gep(self._vectors, [position])
@@ -116,16 +124,29 @@ def _rows(context: Any, builder: Any, signature: Any, arguments: Any) -> list[_R
     ]
 
 
-def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, LANES)(order))
+def shuffle(builder: Any, vector: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(list(order)))
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    return _shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT32(0)), [0] * LANES)
+def spread(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    return shuffle(builder, builder.insert_element(_VECTOR(None), value, _INT32(0)), [0] * lanes)
+
+
+def halved(builder: Any, vector: Any) -> Any:
+    """The sum of a vector's two halves."""
+    lanes = range(vector.type.count)
+    halves = lanes[: len(lanes) // 2], lanes[len(lanes) // 2 :]
+    return builder.fadd(*(shuffle(builder, vector, half) for half in halves))
+
+
+def sum_of_lanes(builder: Any, vector: Any) -> Any:
+    while vector.type.count > 1:
+        vector = halved(builder, vector)
+    return builder.extract_element(vector, _INT32(0))
 
 
 @intrinsic
@@ -146,9 +167,9 @@ def add_scaled(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         into, other = _rows(context, builder, signature, arguments)
-        factor = _spread(builder, arguments[2])
+        factor = spread(builder, arguments[2])
         with into.positions() as k:
-            into[k] = _multiply_add(builder, factor, other[k], into[k])
+            into[k] = multiply_add(builder, factor, other[k], into[k])
 
     return types.void(target, types.intp, types.float32, source, types.intp), emit
 
@@ -164,11 +185,11 @@ def add_crosswise(
             _Row(context, builder, signature.args[matrix], arguments[matrix], arguments[index])
             for matrix, index in ((1, 2), (3, 2), (4, 5), (6, 5))
         )
-        factor = _spread(builder, arguments[0])
+        factor = spread(builder, arguments[0])
         with x.positions() as k:
             left, right = x[k], y[k]
-            dx[k] = _multiply_add(builder, factor, right, dx[k])
-            dy[k] = _multiply_add(builder, factor, left, dy[k])
+            dx[k] = multiply_add(builder, factor, right, dx[k])
+            dy[k] = multiply_add(builder, factor, left, dy[k])
 
     return types.void(types.float32, a, types.intp, into_a, b, types.intp, into_b), emit
 
@@ -181,9 +202,9 @@ def blend(
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         into, x, y = _rows(context, builder, signature, arguments)
-        first, second = _spread(builder, arguments[2]), _spread(builder, arguments[5])
+        first, second = spread(builder, arguments[2]), spread(builder, arguments[5])
         with into.positions() as v:
-            into[v] = _multiply_add(builder, first, x[v], builder.fmul(second, y[v]))
+            into[v] = multiply_add(builder, first, x[v], builder.fmul(second, y[v]))
 
     index, real = types.intp, types.float32
     return types.void(target, index, real, left, index, real, right, index), emit
@@ -198,12 +219,8 @@ def dot(typing: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
         sums = cgutils.alloca_once(builder, _VECTOR)
         builder.store(_VECTOR(None), sums)
         with a.positions() as k:
-            builder.store(_multiply_add(builder, a[k], b[k], builder.load(sums)), sums)
-        total = builder.load(sums)
-        for stride in (4, 2, 1):
-            partners = _shuffle(builder, total, [lane ^ stride for lane in range(LANES)])
-            total = builder.fadd(total, partners)
-        return builder.extract_element(total, _INT32(0))
+            builder.store(multiply_add(builder, a[k], b[k], builder.load(sums)), sums)
+        return sum_of_lanes(builder, builder.load(sums))
 
     return types.float32(left, types.intp, right, types.intp), emit
 
@@ -214,7 +231,7 @@ def add_rounded(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: An
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         into, other = _rows(context, builder, signature, arguments)
-        factor, shape = _spread(builder, arguments[2]), ir.FunctionType(_VECTOR, [_VECTOR])
+        factor, shape = spread(builder, arguments[2]), ir.FunctionType(_VECTOR, [_VECTOR])
         rint = cgutils.get_or_insert_function(builder.module, shape, f"llvm.rint.v{LANES}f32")
         with into.positions() as k:
             whole = builder.call(rint, [builder.fmul(factor, other[k])])
