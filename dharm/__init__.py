@@ -11,13 +11,14 @@ from dharm.errors import DharmError, DivergenceError, InputError
 from dharm.version import __version__
 
 if TYPE_CHECKING:
-    from dharm.api import demo, evaluate, load, train
+    from dharm.api import demo, load, train
     from dharm.estimator import Harmonium
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
     from dharm.jobs.versions import compare, promote, prune, rollback, versions
     from dharm.workflows.as_array import as_array
     from dharm.workflows.describe import info, profile, topics
+    from dharm.workflows.evaluate import evaluate
     from dharm.workflows.export import export
     from dharm.workflows.ingest import ingest
     from dharm.workflows.naming import name
@@ -36,7 +37,7 @@ _HOMES = {
     "delete": "jobs.curation",
     "demo": "api",
     "drop": "jobs.curation",
-    "evaluate": "api",
+    "evaluate": "workflows.evaluate",
     "export": "workflows.export",
     "info": "workflows.describe",
     "ingest": "workflows.ingest",

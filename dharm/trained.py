@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dharm.errors import InputError
 from dharm.formats.schema import Schema, name_key
 from dharm.model.blocks import Layout, summed
-from dharm.model.readout import Axes, largest, relevance, softmax
+from dharm.model.readout import Axes, exclusive, largest, relevance, softmax
 from dharm.model.rows import Batch, Floats
 from dharm.options import suggest
 from dharm.text.features import Features
@@ -57,6 +57,7 @@ class TopicModel:
     axes: Axes | None
     occurrence: Floats  # (states, topics) the summed shares of the documents that have a state
     sizes: NDArray[np.float64]  # (topics,) the summed shares of all documents
+    boilerplate: Floats  # (states,) about how many other words always come with each
     settings: dict[str, Any]  # The options of training, with every default filled in.
     record: dict[str, Any]  # What was trained on, and how it went.
     version: int = 1
@@ -130,7 +131,9 @@ class TopicModel:
             return self.table[span, : self.layout.topics]
         rates, overall = self.word_rates(b)
         # A lone topic has every document, so no word marks it out.
-        return rates if self.layout.topics == 1 else relevance(rates, overall[:, None])
+        scores = rates if self.layout.topics == 1 else exclusive(relevance(rates, overall[:, None]))
+        scores /= 1 + self.boilerplate[span, None]
+        return scores
 
     def content_scores(self) -> Floats:
         """The word scores of all content blocks, one block after another."""
@@ -138,8 +141,7 @@ class TopicModel:
 
     def best_rows(self, count: int) -> NDArray[np.intp]:
         """(topics, count) the rows of the table that hold each topic's best words, best first."""
-        rows = np.concatenate([np.r_[self.layout.blocks[b].span] for b in self.layout.content])
-        scores = self.content_scores()
+        rows, scores = self.layout.content_rows(), self.content_scores()
         return np.stack([rows[largest(column.copy(), count)] for column in scores.T])
 
     def content_terms(self) -> pa.Array:

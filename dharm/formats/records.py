@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.documents import encodable
-from dharm.errors import InputError
 from dharm.formats.schema import Schema, name_key
 
 # A record's values by the `name_key` of their columns: text, a list, mapping, bool, Bag or None.
@@ -55,13 +54,6 @@ def columns_to_read(names: list[str], schema: Schema) -> list[str]:
     if set(text_columns(schema)).isdisjoint(map(name_key, names)):
         return names[:_MOST_COLUMNS_TRIED]
     return [name for name in names if name_key(name) in keys]
-
-
-def as_values(record: Mapping[Any, Any]) -> Values:
-    """A mapping of Python objects, as if it had been read from JSON."""
-    if not hasattr(record, "items"):
-        raise InputError(f"a record must be a mapping such as {{'text': ...}}, not {record!r:.60}")
-    return {name_key(str(name)): as_read(value) for name, value in record.items()}
 
 
 def as_read(value: Any) -> Any:

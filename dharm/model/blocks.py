@@ -92,6 +92,9 @@ class Layout:
         """(states,) over all blocks, and zero outside the content."""
         return np.concatenate([block.frequency * block.content for block in self.blocks])
 
+    def content_rows(self) -> NDArray[np.intp]:
+        return np.concatenate([np.r_[self.blocks[b].span] for b in self.content])
+
     def counts_in_scale(self, b: int) -> bool:
         return self.scaled and self.blocks[b].kind == "multinomial"
 

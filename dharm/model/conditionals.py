@@ -15,10 +15,18 @@ from numpy import matmul
 
 from dharm.model.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
 from dharm.model.sampling import Candidates
-from dharm.model.simd import add_crosswise, aligned_zeros, dot, exp, inlined, kernel
+from dharm.model.simd import (
+    add_crosswise,
+    aligned_zeros,
+    dot,
+    exp,
+    inlined,
+    kernel,
+    prefer_wide_vectors,
+)
 from dharm.model.tiles import add_dots, gather, scatter
 
-GROUP_ROWS = 64
+GROUP_ROWS = 128
 
 
 def group_count(rows: int) -> int:
@@ -92,10 +100,12 @@ def _softmax_residuals(
     pull: Floats,
 ) -> float:
     """For each row, Σ x·logit − (Σ x) log Z, whose derivative for a logit is x − (Σ x) p."""
+    prefer_wide_vectors()
     for k in range(len(candidates)):
         slots[candidates[k]] = k
     base, end = indptr[first], indptr[first + len(logits)]
     states, counts, own = indices[base:end], data[base:end], np.empty(end - base, np.float32)
+    doubled = np.empty(end - base, np.int32)  # The candidates that are among a row's own states.
     total = 0.0
     for r in range(first, first + len(logits)):
         row = logits[r - first]
@@ -114,12 +124,13 @@ def _softmax_residuals(
             count += counts[e]
             score += counts[e] * own[e]
         # The largest own logit is near enough to the largest of all to keep exp in range.
-        peak = np.float32(-np.inf)
+        peak, found = np.float32(-np.inf), np.uint64(0)
         for e in range(start, stop):
             peak = max(peak, own[e])
-            slot = slots[np.uint32(states[e])]
-            if slot >= 0:
-                row[slot] = -np.inf
+            doubled[found] = slot = slots[np.uint32(states[e])]
+            found += np.uint64(slot >= 0)
+        for k in range(found):
+            row[np.uint32(doubled[k])] = -np.inf
         for k in range(len(row)):
             row[k] = exp(row[k] + offsets[k] - peak)
             normaliser += row[k]

@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout, summed
-from dharm.model.rows import Batch, Floats, RowIndex, padded_width, widen
+from dharm.model.boilerplate import weight_of
+from dharm.model.rows import Batch, Floats, RowIndex, widen
 from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
@@ -31,7 +32,8 @@ SHARE_SHARPNESS = 12.0
 ROTATION_ROUNDS = 8
 GATHERING_ROUNDS = 10
 SEED_PULL = 1.0
-RATE_POWER = 0.75  # Below 1, words that are common everywhere yield to a topic's own.
+RATE_POWER = 1.25  # Above 1, a word in many of a topic's documents beats a rare one of its own.
+EXCLUSIVITY = 1.5
 
 
 def unit(rows: Floats) -> Floats:
@@ -108,8 +110,10 @@ class Encoding:
 class Occurrence:
     """A task: for each state, the summed shares of the documents that have it.
 
-    Its note is the summed shares of all documents. Without `axes` the table is the model's, and
-    shares are the log-normal strengths scaled to sum to 1.
+    Column T of the sum counts those documents, and the note is the summed shares of all. Without
+    `axes` the table is the model's, and shares are the log-normal strengths scaled to sum to 1.
+    With them it is the encoder, whose column T may hold the words' boilerplate: a document with
+    much of that counts less towards its words' shares.
     """
 
     layout: Layout
@@ -120,14 +124,17 @@ class Occurrence:
 
     def _compute(self, batch: Batch, table: Floats) -> Part:
         layout, content = self.layout, self.layout.content
+        weights = np.ones((batch[0].size, 1), np.float32)
         if self.axes is None:
             shares = softmax(layout.hidden_mean(batch, table, content)[:, : layout.topics])
         else:
-            shares = self.axes.shares(summed(batch, table, content))
+            encoded = summed(batch, table, content)
+            shares, weights = self.axes.shares(encoded), weight_of(encoded[:, [layout.topics]])
         shares[np.sum([batch[b].lengths() for b in content], axis=0) == 0] = 0
-        padded = widen(shares)
-        total = aligned_zeros(len(table), padded_width(layout.topics))
-        for rows in batch:
+        total = aligned_zeros(len(table), layout.width)
+        for b, rows in enumerate(batch):
+            padded = widen(shares * weights if b in content else shares, layout.width)
+            padded[:, layout.topics] = shares.any(axis=1)
             rows._replace(data=np.ones_like(rows.data)).add_transposed(padded, total)
         return Part(total, shares.sum(axis=0, dtype=np.float64))
 
@@ -251,12 +258,18 @@ def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
 def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Floats:
     """How much a word's rate q in some documents says of them, given its overall rate q₀.
 
-    q^0.75 log(q/q₀) for a word that is more common there, and q₀^0.75 log(q/q₀) for one less so.
+    q^1.25 log(q/q₀) for a word that is more common there, and q₀^1.25 log(q/q₀) for one less so.
     The ratio is damped, so a word that never occurs does not get an infinite score.
     """
     damping = 0.01 * overall + 1e-12
     ratio = np.log((rates + damping) / (overall + damping))
     return (np.maximum(rates, overall) ** RATE_POWER * ratio).astype(np.float32)
+
+
+def exclusive(scores: Floats) -> Floats:
+    """(words, topics), in place: a word counts less for a topic if it says more of another."""
+    ratios = np.maximum(scores, 0) / np.maximum(scores.max(axis=1, keepdims=True), 1e-30)
+    return np.multiply(scores, ratios**EXCLUSIVITY, out=scores, where=scores > 0)
 
 
 def largest(scores: Floats, count: int) -> NDArray[np.intp]:

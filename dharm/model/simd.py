@@ -269,6 +269,17 @@ def prefetch(typing: Any, matrix: Any, i: Any) -> Any:
 
 
 @intrinsic
+def prefer_wide_vectors(typing: Any) -> Any:
+    """Let LLVM use AVX-512 for the calling kernel's own loops, which it otherwise avoids."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        # llvmlite's own `add` takes only the attributes that it knows.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), emit
+
+
+@intrinsic
 def _power_of_two(typing: Any, exponent: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         biased = builder.add(builder.fptosi(arguments[0], _INT32), _INT32(127))

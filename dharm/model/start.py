@@ -21,7 +21,10 @@ SPARE_DIRECTIONS = 8
 # Added to each word's frequency, as a multiple of the mean. Without it, the leading directions go
 # to a few documents that share many rare words: encoded binaries, signatures.
 SMOOTHING = 2.0
-SPECTRAL_SIZE = 1.8  # Smoothing and stopping early both shrink the singular values.
+# Smoothing and stopping early shrink the singular values, and in a short text each word's product
+# with itself swells them. So the weights are scaled by the documents' length over this one,
+NEUTRAL_LENGTH = 36
+SIZES = (0.7, 2.4)  # within these limits.
 LONGEST_ROW = 2.0  # As a multiple of the median.
 
 
@@ -59,9 +62,13 @@ class Covariance:
 def spectral_weights(
     layout: Layout,
     covariance: Callable[[Floats], tuple[Floats, float]],
+    length: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """(states, topics). `covariance` sums `Covariance` over documents: its product and total."""
+    """(states, topics). `covariance` sums `Covariance` over documents: its product and total.
+
+    `length` is the mean number of entries in a document.
+    """
     frequency = layout.content_frequency()
     share = (frequency / frequency.sum()).astype(np.float32)
     used = share > 0
@@ -80,7 +87,8 @@ def spectral_weights(
     weights = (image @ leading.astype(np.float32)) * scaling
     norms = np.linalg.norm(weights, axis=1)
     limit = LONGEST_ROW * np.median(norms[used])
-    weights *= (SPECTRAL_SIZE * np.minimum(1, limit / np.maximum(norms, 1e-20)))[:, None]
+    size = float(np.clip(length / NEUTRAL_LENGTH, *SIZES))
+    weights *= (size * np.minimum(1, limit / np.maximum(norms, 1e-20)))[:, None]
     return weights
 
 

@@ -13,6 +13,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
+from dharm.documents import encodable
 from dharm.reporting.contents import contents
 from dharm.trained import TopicModel
 
@@ -44,7 +45,7 @@ def page(model: TopicModel, title: str | None = None) -> str:
         contents=_inert_json(facts),
         script=script,
     )
-    return text.encode(errors="replace").decode()  # UTF-8 cannot hold half a surrogate pair.
+    return encodable(text)
 
 
 def _assets(*names: str) -> str:

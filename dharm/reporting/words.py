@@ -25,7 +25,7 @@ LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be list
 
 
 def commonest_rows(model: TopicModel) -> Rows:
-    rows = _content_rows(model)
+    rows = model.layout.content_rows()
     return rows[most(model.layout.frequency()[rows], SEARCHED_WORDS)]
 
 
@@ -52,12 +52,8 @@ def _scored(words: list[str], scores: Floats) -> list[tuple[str, float]]:
     return [(word, float(f"{score:.4g}")) for word, score in zip(words, scores, strict=True)]
 
 
-def _content_rows(model: TopicModel) -> Rows:
-    return np.concatenate([np.r_[model.layout.blocks[b].span] for b in model.layout.content])
-
-
 def _speller(model: TopicModel) -> Callable[[Rows], list[str]]:
-    terms, content = model.content_terms(), _content_rows(model)
+    terms, content = model.content_terms(), model.layout.content_rows()
     return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dharm.model.optimiser import Optimiser
 from dharm.model.readout import Occurrence
-from dharm.model.rows import Floats, Indices, RowIndex, take_rows
+from dharm.model.rows import Floats, Indices, RowIndex, take_rows, widen
 from dharm.model.start import random_table
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.crew import Crew, Meter
@@ -67,7 +67,8 @@ def update(
     heritage = _heritage(live, recipe, now, visited, occurrence, sizes, places, changed)
     share = (heritage.visited + 1e-9) / (recipe.layout.frequency() + 1e-9)
     pace = np.where(heritage.carrier.known, np.minimum(PACE * share, 1), 1)
-    recipe = replace(recipe, pace=pace.astype(np.float32))
+    boilerplate = heritage.carrier.mean(widen(live.boilerplate[:, None]))[:, 0].copy()
+    recipe = replace(recipe, pace=pace.astype(np.float32), boilerplate=boilerplate)
     model, meter = follow(recipe, run, partial(_start, heritage, places), heritage.read_out)
     trained = round(recipe.documents + heritage.others)
     record = {

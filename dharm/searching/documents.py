@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dharm.documents import encodable
 from dharm.errors import InputError
 from dharm.model.rows import Floats
 from dharm.searching.ranking import nearest, zero_rows
@@ -57,7 +58,7 @@ class CodedDocuments:
     def _rows_of(self, id: str) -> np.ndarray:
         if not len(self._ids):
             raise InputError(f"--like: no document has the id {id!r}; there are no documents")
-        wanted = id.encode(errors="replace").decode()  # A command line may hold any bytes.
+        wanted = encodable(id)  # A command line may hold any bytes.
         rows = pc.indices_nonzero(pc.equal(self._ids, wanted)).to_numpy().astype(np.intp)
         if not len(rows):
             first = ", ".join(map(repr, self._ids[:3].to_pylist()))

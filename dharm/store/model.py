@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from dharm.errors import InputError
 from dharm.formats.schema import Schema
 from dharm.model.blocks import Block, Layout
@@ -35,6 +37,7 @@ def write_model(model: TopicModel, content: str) -> None:
         "frequency": model.layout.frequency(),
         "occurrence": model.occurrence,
         "sizes": model.sizes,
+        "boilerplate": model.boilerplate,
     }
     if model.encoder is not None:
         arrays["encoder"] = model.encoder[:, :topics]
@@ -131,6 +134,7 @@ def _read_model(content: str) -> TopicModel:
         axes=Axes(*(arrays[name] for name in _AXES)) if fitted else None,
         occurrence=arrays["occurrence"],
         sizes=arrays["sizes"],
+        boilerplate=arrays.get("boilerplate", np.zeros(layout.states, np.float32)),
         settings=facts["settings"],
         record=facts["record"],
         version=facts["version"],

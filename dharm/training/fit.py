@@ -19,7 +19,7 @@ from dharm.trained import TopicModel
 from dharm.training.census import Census
 from dharm.training.journal import Journal
 from dharm.training.loop import begin, take_steps
-from dharm.training.passes import Readout, read_out
+from dharm.training.passes import Readout, read_out, with_boilerplate
 from dharm.training.progress import Progress
 from dharm.training.recipe import Recipe, count_corpus, make_recipe
 from dharm.training.recovery import Recovery
@@ -64,6 +64,7 @@ def follow(
     _announce(recipe)
     journal.write("counted", documents=recipe.documents, states=recipe.layout.states)
     with single_threaded(), contextlib.closing(Crew(run.cluster, recipe.pools)) as crew:
+        recipe = with_boilerplate(recipe, crew)
         if checkpoint:
             optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
             checkpoint.arrays.clear()
@@ -88,7 +89,7 @@ def follow(
     }
     names = {k: seed.name for k, seed in enumerate(recipe.seeds) if seed.name}
     parts = (recipe.corpus.schema, recipe.features, recipe.layout, table, *readout)
-    model = TopicModel(*parts, asdict(recipe.settings), record, names=names)
+    model = TopicModel(*parts, recipe.boilerplate, asdict(recipe.settings), record, names=names)
     warn_of_strays(model, recipe.seeds)
     return model, crew.meter
 

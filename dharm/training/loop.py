@@ -35,6 +35,7 @@ def begin(recipe: Recipe, crew: Crew) -> Optimiser:
     table = random_table(layout, deviation, fitted, recipe.rng(Stream.WEIGHTS))
     if spectral:
         table[:, : layout.topics] += np.float32(size**2) * _spectral(recipe, crew)
+    table[:, : layout.topics] *= recipe.restraint[:, None]
     table[list(rule.pinned), : layout.topics] = 0
     return Optimiser(table, rule)
 
@@ -47,7 +48,7 @@ def _spectral(recipe: Recipe, crew: Crew) -> Floats:
         product, notes = sum_over(crew, task, rounds, probe, probe.shape[1])
         return product, float(np.sum(notes, dtype=np.float64))
 
-    return spectral_weights(recipe.layout, covariance, recipe.rng(Stream.SPECTRAL))
+    return spectral_weights(recipe.layout, covariance, recipe.length, recipe.rng(Stream.SPECTRAL))
 
 
 def take_steps(recipe: Recipe, optimiser: Optimiser, crew: Crew) -> Iterator[Step]:

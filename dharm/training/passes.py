@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model import readout
+from dharm.model import boilerplate, readout
 from dharm.model.blocks import Layout
-from dharm.model.rows import Floats, add_rows, padded_width, take_rows
-from dharm.model.simd import aligned_zeros
+from dharm.model.rows import Floats, add_rows, take_rows
+from dharm.model.simd import LANES, aligned_zeros
 from dharm.model.sums import Task
 from dharm.parallel.crew import Crew
 from dharm.parallel.worker import Chunk
@@ -18,6 +19,8 @@ from dharm.training.recipe import Recipe, Stream
 
 SAMPLE_DOCUMENTS = 6000
 SAMPLE_PER_TOPIC = 100
+SKETCHED_DOCUMENTS = 12_000
+SHORT_TEXT = 30  # Entries a document. With fewer, the words are smoothed twice.
 
 
 def sum_over(
@@ -39,6 +42,19 @@ def sample_rounds(recipe: Recipe, stream: Stream, documents: int) -> list[list[C
     return list(itertools.islice(plan.epoch(0), max(round(documents / plan.batch), 1)))
 
 
+def with_boilerplate(recipe: Recipe, crew: Crew) -> Recipe:
+    """A later round moves what the live model knew of a word as far as it may move its weights."""
+    layout, rows = recipe.layout, boilerplate.examined_rows(recipe.layout)
+    if recipe.settings.readout != "topics" or not len(rows):
+        return recipe
+    rounds = sample_rounds(recipe, Stream.SKETCHES, SKETCHED_DOCUMENTS)
+    task, unread = boilerplate.Sketching(rows, layout.states), aligned_zeros(layout.states, LANES)
+    sketches = sum_over(crew, task, rounds, unread, boilerplate.SKETCH)[0][rows]
+    change = boilerplate.from_sketches(layout, rows, sketches) - recipe.boilerplate
+    pace = np.float32(1) if recipe.pace is None else recipe.pace
+    return replace(recipe, boilerplate=recipe.boilerplate + pace * change)
+
+
 class Readout(NamedTuple):
     encoder: Floats | None
     axes: readout.Axes | None
@@ -52,6 +68,8 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     encoder = axes = None
     if recipe.settings.readout == "topics":
         encoder = finish_encoder(recipe, table, smoothed(recipe, table, crew))
+        if recipe.length < SHORT_TEXT:
+            encoder = finish_encoder(recipe, table, smoothed(recipe, encoder, crew))
         space = space_of(recipe, table, encoded_sample(recipe, encoder, crew))
         seeds = [space.toward(encoder[seed.rows, : layout.topics]) for seed in recipe.seeds]
         axes = readout.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
@@ -105,13 +123,19 @@ def settle(
 def count_occurrence(
     recipe: Recipe, table: Floats, encoder: Floats | None, axes: readout.Axes | None, crew: Crew
 ) -> Readout:
-    topics = recipe.layout.topics
-    occurrence, notes = sum_over(
+    layout, topics = recipe.layout, recipe.layout.topics
+    if encoder is not None:
+        encoder[:, topics] = recipe.boilerplate
+    sums, notes = sum_over(
         crew,
-        readout.Occurrence(recipe.layout, axes),
+        readout.Occurrence(layout, axes),
         recipe.pass_plan(Stream.READOUT).epoch(0),
         table if encoder is None else encoder,
-        padded_width(topics),
+        layout.width,
     )
+    if encoder is not None:
+        encoder[:, topics] = 0
+    # Each state's shares add up to its number of documents again.
+    restored = sums[:, topics] / np.maximum(sums[:, :topics].sum(axis=1), np.float32(1e-20))
     sizes = np.array(notes, np.float64).sum(axis=0)
-    return Readout(encoder, axes, np.ascontiguousarray(occurrence[:, :topics]), sizes)
+    return Readout(encoder, axes, sums[:, :topics] * restored[:, None], sizes)

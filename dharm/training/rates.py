@@ -18,7 +18,9 @@ def default_steps(settings: TrainSettings, layout: Layout) -> dict[str, float]:
         if settings.step_size == "adaptive"
         else _plain_rate(settings, layout)
     )
-    return {"rate": float(f"{rate:.3g}"), "momentum": 0.5, "prior_variance": 1.0}
+    # A predicted field counts many times over, so it takes a stronger prior to hold it.
+    variance = 0.25 if settings.favours_prediction else 1.0
+    return {"rate": float(f"{rate:.3g}"), "momentum": 0.5, "prior_variance": variance}
 
 
 def _adaptive_rate(settings: TrainSettings, layout: Layout) -> float:

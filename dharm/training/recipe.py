@@ -1,4 +1,4 @@
-"""Everything that is decided before the first step, from the settings and the census alone."""
+"""Everything that is decided before the first step."""
 
 import enum
 import math
@@ -9,6 +9,7 @@ import numpy as np
 from dharm.documents import Documents
 from dharm.errors import InputError
 from dharm.model.blocks import Layout
+from dharm.model.boilerplate import pace_of
 from dharm.model.optimiser import Rule, annealed_rates
 from dharm.model.rows import Batch, Floats
 from dharm.model.sums import Task
@@ -37,7 +38,7 @@ SECONDS_PER_ENTRY = 1.2e-7  # Of one epoch at 50 topics, roughly.
 class Stream(enum.IntEnum):
     """Each use of random numbers has a stream of its own."""
 
-    WEIGHTS, SPECTRAL, STEPS, WATCH, READOUT = range(5)
+    WEIGHTS, SPECTRAL, STEPS, WATCH, READOUT, SKETCHES = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ class Recipe:
     guarded: Batch | None  # some training documents
     seeds: tuple[Seed, ...]
     visited: float  # the share of the model's documents that an epoch visits
-    pace: Floats | None = None  # as in `Rule`
+    boilerplate: Floats  # (states,) zeros until it is measured
+    pace: Floats | None = None  # (states,) in a later round, how freely each may move
 
     @property
     def documents(self) -> int:
@@ -78,6 +80,11 @@ class Recipe:
         # Words that CD redraws given only their attributes are not asked to predict one another.
         related = set(layout.content) <= modelled and (whole or self.settings.gradient == "direct")
         return [layout.content] if related else [(b,) for b in layout.attributes if b in modelled]
+
+    @property
+    def restraint(self) -> Floats:
+        """(states,) holds boilerplate back, unless it may help to predict a field."""
+        return pace_of(self.boilerplate * np.float32(not self.predicted))
 
     def rng(self, stream: Stream) -> np.random.Generator:
         return np.random.default_rng((self.settings.seed, stream))
@@ -109,7 +116,7 @@ class Recipe:
             topics=settings.topics,
             potential_rate=1.0 if settings.potentials == "learned" else 0.0,
             pinned=tuple(pinned) if settings.pin_last else (),
-            pace=self.pace,
+            pace=self.restraint if self.pace is None else self.restraint * self.pace,
         )
 
 
@@ -146,6 +153,7 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, census: Census) -> Reci
         *_watched(census.watched, features, holdout),
         find_seeds(settings.seed_topic, corpus.schema, features, layout),
         corpus.documents / census.documents,
+        np.zeros(layout.states, np.float32),
     )
 
 

@@ -72,7 +72,7 @@ class TrainSettings(Settings):
     sweeps: int = option(1, "Gibbs sweeps of contrastive divergence", metavar="K", least=1)
     samples: int = option(1, "chains of contrastive divergence a document", metavar="N", least=1)
     candidates: int = option(
-        256, "states sampled to stand in for a large field", metavar="K", least=2
+        1024, "states sampled to stand in for a large field", metavar="K", least=2
     )
     counts: str | None = option(
         None, "the weight of a word's count (default: 1 + log)", choices=("log", "raw", "binary")
@@ -135,6 +135,10 @@ class TrainSettings(Settings):
                 "--period must be day, week, month, quarter, year or a positive number, "
                 f"not {self.period!r}"
             )
+
+    @property
+    def favours_prediction(self) -> bool:
+        return bool(self.predict) and self.preset == "default" and self.objective != "cl"
 
     def with_defaults(self, defaults: dict[str, Any]) -> "TrainSettings":
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -82,7 +82,8 @@ def _words(tally: Tally, fixed: pa.Array | None, documents: int, settings: Train
         tally = add_tallies([Tally(fixed, unseen, unseen, 0), tally])
         least, share, most = 0, 1.0, len(fixed)
     else:
-        least = default_min_df(documents)
+        # A rare word says little of topics, but may give a label away.
+        least = min(default_min_df(documents), 2 if settings.favours_prediction else documents)
         share, most = (0.5 if documents >= 50 else 1.0), MOST_WORDS
     least, share = settings.min_df or least, settings.max_df or share
     allowed = (tally.documents >= least) & (tally.documents <= share * documents)

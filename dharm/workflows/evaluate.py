@@ -24,6 +24,7 @@ from dharm.options import suggest
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.worker import single_threaded
 from dharm.trained import Coder, TopicModel
+from dharm.workflows.adapting import adapted
 from dharm.workflows.models import Model, as_model, blocks_named, input_for, seconds_for
 from dharm.workflows.settings import ATTRIBUTE_OPTIONS, EvaluateSettings
 from dharm.workflows.sources import Inputs, Piece, Source, as_corpus
@@ -36,6 +37,7 @@ COST_OVER_CODING = 30
 def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
     """Likelihood, coherence, accuracy and retrieval. The options are those of `dharm evaluate`."""
     trained = as_model(model)
+    inputs, options = adapted(inputs, options, len(trained.words))
     index_inputs = options.pop("index", None)
     schema = _with_attributes(trained, inputs, options)
     source, settings, placement = input_for(trained, inputs, options, EvaluateSettings, schema)

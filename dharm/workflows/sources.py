@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -28,12 +28,11 @@ from dharm.formats.raw import (
     input_names,
     is_array,
 )
-from dharm.formats.records import WHOLE_TEXT, Record, Values, as_values, named_columns, text_columns
+from dharm.formats.records import WHOLE_TEXT, Record, named_columns
 from dharm.formats.runs import Run
 from dharm.formats.schema import Schema, name_key
 from dharm.formats.settings import IngestSettings
 from dharm.formats.texts import TextPiece, lacks_text
-from dharm.options import suggest
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard, read_snippets
 from dharm.store.staging import kind_of
 from dharm.text.counting import pool_counts
@@ -44,7 +43,6 @@ __all__ = [
     "Piece",
     "Source",
     "as_corpus",
-    "documents_from_records",
     "documents_from_texts",
     "estimate_seconds",
     "listed_words",
@@ -134,24 +132,8 @@ def documents_from_texts(
     texts: Iterable[str], schema: Schema, words: Words | None = None
 ) -> Documents:
     """Each text as a document, in the main words field. `words` are the model's."""
-    return _documents("the texts", [{WHOLE_TEXT: text} for text in texts], schema, words)
-
-
-def documents_from_records(
-    records: Iterable[Mapping[str, Any]], schema: Schema, words: Words | None = None
-) -> Documents:
-    """Each mapping as a document, read like a line of JSON. Any column may be absent from some."""
-    payloads = [as_values(record) for record in records]
-    wanted = text_columns(schema)
-    if payloads and not any(key in values for values in payloads for key in wanted):
-        found = list(payloads[0])
-        raise InputError(f"no record has the key {wanted[0]!r}; {suggest(wanted[0], found)}")
-    return _documents("the records", payloads, schema, words)
-
-
-def _documents(name: str, payloads: list[Values], schema: Schema, words: Words | None) -> Documents:
-    records = [Record(line, 0, payload) for line, payload in enumerate(payloads, 1)]
-    run = Run(InputFile(name, "lines"), 0, len(records), records)
+    records = [Record(line, 0, {WHOLE_TEXT: text}) for line, text in enumerate(texts, 1)]
+    run = Run(InputFile("the texts", "lines"), 0, len(records), records)
     known = _as_words(words) if schema.fixed_vocabulary else None
     return TextPiece([run], 0, schema, None if known is None else Vocabulary.of(known)).load()
 

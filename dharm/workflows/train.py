@@ -27,6 +27,7 @@ from dharm.training.journal import open_journal
 from dharm.training.recipe import estimate_work
 from dharm.training.recovery import Recovery, difference, identity
 from dharm.training.settings import TrainSettings
+from dharm.workflows.adapting import adapted
 from dharm.workflows.ingest import write_corpus
 from dharm.workflows.settings import RunSettings
 from dharm.workflows.sources import Inputs, as_corpus, estimate_seconds, listed_words
@@ -38,6 +39,7 @@ def train(
     inputs: Inputs, output: Location | None = None, *, overwrite: bool = False, **options: Any
 ) -> TopicModel:
     """The options are those of `dharm train`. Without `output` nothing is saved."""
+    inputs, options = adapted(inputs, options)
     vocab = listed_words(options)
     settings, reading, placement, run = build(
         options, TrainSettings, IngestSettings, Placement, RunSettings

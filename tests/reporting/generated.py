@@ -74,6 +74,7 @@ def model(topics, words, authors=50, days=30, seed=0):
         axes=Axes(eye, eye[0], eye, eye),
         occurrence=occurrence,
         sizes=DOCUMENTS * shares,
+        boilerplate=unused[:, 0],
         settings={},
         record=record,
         examples=[examples[k::topics] for k in range(topics)],

@@ -13,7 +13,6 @@ from dharm.formats.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard, read_snippets
 from dharm.workflows.ingest import ingest, write_corpus
 from dharm.workflows.sources import (
-    documents_from_records,
     documents_from_texts,
     estimate_seconds,
     listed_words,
@@ -211,16 +210,6 @@ def test_tags_do_not_replace_a_text_that_exists_or_was_named(news, out, tmp_path
     path = jsonl(tmp_path / "a.jsonl", [{"words": ["god"]}])
     with pytest.raises(InputError, match="no column 'text'"):
         store(path, tmp_path / "other", tags="words", text="text")
-
-
-def test_records_in_memory_are_read_like_json(news, out):
-    schema = store(news, out, category="label").schema
-    records = [{"id": np.int64(7), "Text": ("Otter", "kiln"), "label": 3}, {"label": np.nan}]
-    documents = documents_from_records(records, schema)
-    assert documents.ids.to_pylist() == ["7", "1"]
-    assert (terms(documents), terms(documents, "label")) == (["kiln", "otter"], ["3"])
-    with pytest.raises(InputError, match="did you mean 'txet'"):
-        documents_from_records([{"txet": "otter"}], schema)
 
 
 def test_only_a_list_of_words_is_taken_from_the_options():

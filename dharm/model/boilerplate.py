@@ -1,0 +1,97 @@
+"""Find blocks of text that recur: signatures, footers, templates and markup.
+
+Their words occur in nearly the same documents. That makes them the easiest of all to predict and
+the most exclusive to any topic that has them, so unchecked they win hidden units and head word
+lists. A word's *boilerplate* is Σ r⁶ over the words whose presence has a correlation r > 0.6 with
+its own: about the number of words that always come with it. A name's other half gives at most 1, a
+signature 3 or more, and most words have none.
+
+Correlations are cosines of sketches: each document adds one random vector to all of its words.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.model.blocks import Layout
+from dharm.model.rows import Batch, Floats, Indices, RowIndex, SparseRows, coins
+from dharm.model.simd import aligned_zeros
+from dharm.model.sums import Compute, Part
+
+SKETCH = 96  # Unrelated words get cosines of about ±0.1.
+MOST_WORDS = 6000  # The commonest. Others are in too few documents to make a topic.
+LEAST_DOCUMENTS = 12
+LEAST_CORRELATION = 0.6
+USUAL = 0.9  # What words of this share of the corpus's weight stay within is not boilerplate.
+SLAB = 512
+
+SLOWING, SLOWEST = 15.0, 0.05
+REPEATED = 4.0  # A document with this much boilerplate counts half.
+
+
+def examined_rows(layout: Layout) -> Indices:
+    frequency = layout.content_frequency()
+    rows = np.argsort(-frequency, kind="stable")[:MOST_WORDS]
+    return rows[frequency[rows] >= LEAST_DOCUMENTS].astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Sketching:
+    """A task: for each of `rows`, the sum of the random vectors of its documents."""
+
+    rows: Indices
+    states: int
+
+    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        wanted = np.zeros(self.states, np.bool_)
+        wanted[self.rows] = True
+        parts = []
+        for rows in batch:
+            kept = np.flatnonzero(wanted[rows.indices])
+            ones = np.ones(len(kept), np.float32)
+            present = SparseRows(np.searchsorted(kept, rows.indptr), rows.indices[kept], ones)
+            parts.append(index.localise(present))
+        return partial(self._compute, parts, rng)
+
+    def _compute(self, parts: list[SparseRows], rng: np.random.Generator, table: Floats) -> Part:
+        signs = 2 * coins(rng, parts[0].size * SKETCH).reshape(-1, SKETCH).astype(np.float32)
+        signs -= signs.mean(axis=0)  # Two common words are then not alike by chance.
+        sketches = aligned_zeros(len(table), SKETCH)
+        for rows in parts:
+            rows.add_transposed(signs, sketches)
+        return Part(sketches, np.zeros(0))
+
+
+def from_sketches(layout: Layout, rows: Indices, sketches: Floats) -> Floats:
+    """(states,) from the (rows, SKETCH) sums of `Sketching`."""
+    squares = np.einsum("ij,ij->i", sketches, sketches)
+    enough = squares >= LEAST_DOCUMENTS * SKETCH
+    found = np.zeros(layout.states)
+    found[rows[enough]] = _companions(sketches[enough] / np.sqrt(squares[enough, None]))
+    # In long documents over a small vocabulary, all the words of a topic come together.
+    weights = layout.content_frequency()[rows]
+    usual = np.quantile(found[rows], USUAL, weights=weights, method="inverted_cdf")
+    return (np.maximum(found - usual, 0) / (1 + usual)).astype(np.float32)
+
+
+def _companions(directions: Floats) -> NDArray[np.float64]:
+    total = np.zeros(len(directions))
+    for first in range(0, len(directions), SLAB):
+        cosines = directions[first : first + SLAB] @ directions[first:].T
+        one, other = np.divmod(np.flatnonzero(cosines > LEAST_CORRELATION), cosines.shape[1])
+        powers = cosines[one, other] ** 6 * (one < other)
+        for word in (one, other):
+            total += np.bincount(first + word, powers, len(total))
+    return total
+
+
+def pace_of(boilerplate: Floats) -> Floats:
+    """(states,) scales each word's first weights and its steps."""
+    return np.maximum(1 / (1 + SLOWING * boilerplate), SLOWEST).astype(np.float32)
+
+
+def weight_of(amounts: Floats) -> Floats:
+    """(documents,) how much each counts towards a topic's words, from its summed boilerplate."""
+    return (1 / (1 + amounts / REPEATED)).astype(np.float32)
