@@ -14,7 +14,7 @@ from typing import Any
 from dharm.errors import DharmError, DivergenceError, Overtaken
 from dharm.jobs.file import Job
 from dharm.parallel.cluster import Cluster, connect
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.retraining import gate, lineage
 from dharm.retraining.data import Change, change_between, newest, read_sample, view
 from dharm.retraining.memory import read_census, write_census

@@ -47,6 +47,10 @@ class Link:
         self._address = address
         self._writing = asyncio.Lock()
 
+    @property
+    def in_process(self) -> bool:
+        return self._address.startswith("inproc://")
+
     @classmethod
     async def open(cls, address: str, security: dict[str, Any]) -> "Link":
         try:

@@ -21,6 +21,7 @@ import numpy as np
 from dharm.model.rows import Floats, Indices, RowIndex, take_rows
 from dharm.model.sums import Task
 from dharm.parallel.links import Link, WorkerLost
+from dharm.parallel.threads import spare_threads
 from dharm.parallel.worker import Chunk, ChunkSource, ShardWorker, merge
 
 FAN_OUT = 4
@@ -63,7 +64,7 @@ class _Node:
     def __init__(self, parent: Link, source: ChunkSource, below: Branches) -> None:
         self._parent = parent
         self._below = below
-        self._worker = ShardWorker(source)
+        self._worker = ShardWorker(source, spare_threads() if parent.in_process else 1)
         self._index = RowIndex(source.states if below.sizes else 0)
         self._positions: list[Indices] = []  # Of its own rows and each branch's, in their union.
         self._thread = ThreadPoolExecutor(1, "dharm")

@@ -1,18 +1,17 @@
 """What one worker does in a round: sum a task over its chunks. It runs with or without Dask."""
 
-import functools
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from dharm.model.fixed import Accumulator, FixedSum
 from dharm.model.rows import Batch, Floats, Indices, RowIndex, take_rows
-from dharm.model.sums import Compute, Task, add_up
+from dharm.model.sums import Compute, Part, Task, add_up
+from dharm.parallel.threads import single_threaded
 
 
 class Chunk(NamedTuple):
@@ -44,21 +43,12 @@ class Share(NamedTuple):
     loading: float
 
 
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def single_threaded() -> AbstractContextManager[Any]:
-    """BLAS rounds differently on several threads, and workers already fill the cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
 class ShardWorker:
     """Holds only what can be rebuilt from the store: no weights and no optimiser state."""
 
-    def __init__(self, source: ChunkSource) -> None:
+    def __init__(self, source: ChunkSource, threads: int = 1) -> None:
         self._source = source
+        self._threads = ThreadPoolExecutor(threads, "dharm") if threads > 1 else None
         self._index = RowIndex(source.states)
         self.task: Task
         self._prepared: list[tuple[Compute, Indices]] = []
@@ -82,10 +72,16 @@ class ShardWorker:
         """Sum the prepared chunks, given the rows that were asked for."""
         started, prepared, self._prepared = time.perf_counter(), self._prepared, []
         table = np.require(table, requirements=("C", "W", "A"))
+
+        def work(chunk: tuple[Compute, Indices]) -> Part:
+            compute, positions = chunk
+            with np.errstate(all="ignore"):  # The sum reports what overflows.
+                return compute(table if len(prepared) == 1 else take_rows(table, positions))
+
         total, notes = None, []
-        with single_threaded(), np.errstate(all="ignore"):  # The sum reports what overflows.
-            for compute, positions in prepared:
-                part = compute(table if len(prepared) == 1 else take_rows(table, positions))
+        with single_threaded():
+            parts = self._threads.map if self._threads and len(prepared) > 1 else map
+            for part, (_, positions) in zip(parts(work, prepared), prepared, strict=True):
                 notes.append(part.note)
                 if part.values is not None:
                     total = total or Accumulator(len(table), part.values.shape[1])

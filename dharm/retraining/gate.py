@@ -14,7 +14,7 @@ from dharm.model.blocks import Layout
 from dharm.model.readout import unit
 from dharm.model.rows import Floats, SparseRows, widen
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.retraining.carrying import Carrier
 from dharm.retraining.data import Change, read_sample
 from dharm.text.features import Features

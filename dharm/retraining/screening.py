@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dharm.documents import Documents
 from dharm.metrics.groups import gains, margin
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.retraining.data import read_sample
 from dharm.retraining.memory import census_of
 from dharm.retraining.themes import find_themes

@@ -16,7 +16,7 @@ from dharm.model.rows import Floats, Indices, RowIndex, take_rows, widen
 from dharm.model.start import random_table
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.crew import Crew, Meter
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.retraining import memory
 from dharm.retraining.carrying import Carrier
 from dharm.retraining.data import Change, sample, view

@@ -8,7 +8,7 @@ import numpy as np
 
 from dharm.model.readout import largest
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.store.corpus import Corpus, ShardInfo, read_shard, read_snippets
 from dharm.trained import Coder, TopicModel
 

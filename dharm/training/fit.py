@@ -12,7 +12,7 @@ from dharm.model.optimiser import Optimiser
 from dharm.model.rows import Floats
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.crew import Crew, Meter
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.store.checkpoint import Checkpoint
 from dharm.store.corpus import Corpus
 from dharm.trained import TopicModel

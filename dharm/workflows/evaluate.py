@@ -22,7 +22,7 @@ from dharm.model.prediction import likeliest
 from dharm.model.rows import Batch, Floats
 from dharm.options import suggest
 from dharm.parallel.cluster import Cluster, connect
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.trained import Coder, TopicModel
 from dharm.workflows.adapting import adapted
 from dharm.workflows.models import Model, as_model, blocks_named, input_for, seconds_for

@@ -9,7 +9,7 @@ from dharm.errors import InputError
 from dharm.model.readout import unit
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.placement import Placement
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.searching.documents import CodedDocuments
 from dharm.store import index
 from dharm.store.corpus import Corpus

@@ -11,7 +11,7 @@ from dharm.errors import InputError
 from dharm.formats.writers import TABLE_SUFFIXES, check_file_output, write_table
 from dharm.model.prediction import likeliest
 from dharm.parallel.cluster import connect
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.store.locations import Location
 from dharm.trained import Coder
 from dharm.workflows.adapting import adapted

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dharm.formats.writers import TABLE_SUFFIXES, check_file_output, write_npy, write_table
 from dharm.model.rows import Floats
 from dharm.parallel.cluster import connect
-from dharm.parallel.worker import single_threaded
+from dharm.parallel.threads import single_threaded
 from dharm.store.codes import write_codes
 from dharm.store.locations import Location
 from dharm.trained import Coder
