@@ -130,10 +130,12 @@ class TopicModel:
         if self.axes is None:
             return self.table[span, : self.layout.topics]
         rates, overall = self.word_rates(b)
+        together = 1 + self.boilerplate[span]  # Words that come together share one rate.
+        rates /= together[:, None]
         # A lone topic has every document, so no word marks it out.
-        scores = rates if self.layout.topics == 1 else exclusive(relevance(rates, overall[:, None]))
-        scores /= 1 + self.boilerplate[span, None]
-        return scores
+        if self.layout.topics == 1:
+            return rates
+        return exclusive(relevance(rates, (overall / together)[:, None]))
 
     def content_scores(self) -> Floats:
         """The word scores of all content blocks, one block after another."""

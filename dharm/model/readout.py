@@ -4,14 +4,12 @@ The likelihood does not change when y is rotated, so the hidden axes mean nothin
 and a word's raw weights are noisiest where it is rarest. The readout therefore has three stages:
 
 1. `Smoothing` gives each word the mean direction of its documents' hidden means: the encoder.
-2. `fit_axes` finds T directions around which the encoded documents gather: the topics.
+2. `gathering.fit_axes` finds T directions around which the encoded documents gather: the topics.
 3. `Occurrence` counts how often each word occurs in each topic's documents, which ranks the words.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,18 +20,8 @@ from dharm.model.rows import Batch, Floats, RowIndex, widen
 from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
-# Whitening wholly gives small topics their due; whitening about half way retrieves best.
-SEARCH_WHITENING = 0.55
-VARIANCE_FLOOR = 0.02  # As a share of the mean variance, so that whitening does not lift noise.
-EMPHASIS_FLOOR = 0.1  # Leaves codes able to tell apart documents of one label.
-CODE_SHARPNESS = 2.0
-EMPHASIS_SHARPNESS = 3.0
-SHARE_SHARPNESS = 12.0
-ROTATION_ROUNDS = 8
-GATHERING_ROUNDS = 10
-SEED_PULL = 1.0
-RATE_POWER = 1.25  # Above 1, a word in many of a topic's documents beats a rare one of its own.
-EXCLUSIVITY = 1.5
+RATE_POWER = 1.4  # Above 1, a word in many of a topic's documents beats a rare one of its own.
+EXCLUSIVITY = 3.0
 
 
 def unit(rows: Floats) -> Floats:
@@ -139,103 +127,9 @@ class Occurrence:
         return Part(total, shares.sum(axis=0, dtype=np.float64))
 
 
-class Space(NamedTuple):
-    """A sample of encoded documents, seen in the two ways that shares and codes need."""
-
-    whitening: Floats  # (T, T)
-    metric: Floats  # (T, T) to be applied to the encoder
-    white: Floats  # (documents, T) of length 1, for shares
-    search: Floats  # (documents, T) likewise, for codes
-    sharpness: float
-
-    @classmethod
-    def of(cls, sample: Floats, emphasis: Floats | None = None) -> "Space":
-        """`emphasis`, (T, T), says which directions matter for search. Without it, all do."""
-        sample = unit(sample)
-        covariance = sample.T @ sample / len(sample)
-        whitening = _power(covariance, -1 / 2, VARIANCE_FLOOR)
-        if emphasis is None:
-            metric = _power(covariance, -SEARCH_WHITENING / 2, VARIANCE_FLOOR)
-        else:
-            metric = _power(emphasis, 1 / 2, EMPHASIS_FLOOR)
-        sharpness = CODE_SHARPNESS if emphasis is None else EMPHASIS_SHARPNESS
-        return cls(whitening, metric, unit(sample @ whitening), unit(sample @ metric), sharpness)
-
-    def shares(self, directions: Floats) -> Floats:
-        return softmax(self.white @ (SHARE_SHARPNESS * directions))
-
-    def toward(self, vectors: Floats) -> Floats:
-        """(T,) the direction that some rows of the encoder have in common."""
-        return unit(unit(vectors @ self.whitening).sum(axis=0, keepdims=True))[0]
-
-    def centres(self, directions: Floats) -> Floats:
-        """(T, T) the columns are the directions of the topics' documents, for codes."""
-        return unit(self.shares(directions).T @ self.search).T
-
-    def axes(self, directions: Floats, centres: Floats) -> Axes:
-        code_directions = np.ascontiguousarray(centres * self.sharpness)
-        return Axes(
-            code_directions,
-            code_offset=np.exp(self.search @ code_directions).mean(axis=0),
-            share_whitening=np.linalg.solve(self.metric, self.whitening),
-            share_directions=np.ascontiguousarray(directions * SHARE_SHARPNESS),
-        )
-
-
-def fit_axes(space: Space, rng: np.random.Generator, seeds: Sequence[Floats] = ()) -> Axes:
-    """`seeds` are directions that get the first topics. The others come in order of their share."""
-    directions = sparse_rotation(space.white, rng)
-    anchors = np.zeros_like(directions)
-    for k, seed in enumerate(seeds):
-        nearest = k + np.argmax(seed @ directions[:, k:])
-        directions[:, nearest] = directions[:, k]
-        directions[:, k], anchors[:, k] = seed, SEED_PULL * seed
-    directions = gather(space, directions, anchors, GATHERING_ROUNDS)
-    sizes = space.shares(directions).sum(axis=0)
-    sizes[: len(seeds)] = np.inf
-    directions = directions[:, np.argsort(-sizes, kind="stable")]
-    return space.axes(directions, space.centres(directions))
-
-
-def _power(matrix: Floats, power: float, floor: float) -> Floats:
-    """Of a covariance, scaled to a mean variance of 1, with `floor` added to each variance."""
-    variances, principal = np.linalg.eigh(matrix.astype(np.float64))
-    variances = np.maximum(variances, 0) / max(variances.mean(), 1e-30) + floor
-    return ((principal * variances**power) @ principal.T).astype(np.float32)
-
-
-def emphasis_of(layout: Layout, table: Floats, predicted: Sequence[int]) -> Floats:
-    """(T, T) the covariance of the predicted states' weights: the directions that part them."""
-    total = np.zeros((layout.topics,) * 2)
-    for block in (layout.blocks[b] for b in predicted):
-        weights = table[block.span, : layout.topics]
-        spread = weights - block.probability @ weights
-        total += (spread.T * block.probability) @ spread
-    return total.astype(np.float32)
-
-
 def nearest_rotation(matrix: Floats) -> Floats:
     left, _, right = np.linalg.svd(matrix)
     return left @ right
-
-
-def sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
-    """The rotation that raises Σ max(z, 0)³: each axis gets a heavy positive tail."""
-    rotation = nearest_rotation(rng.standard_normal((points.shape[1],) * 2, np.float32))
-    for _ in range(ROTATION_ROUNDS):
-        rotation = nearest_rotation(points.T @ np.maximum(points @ rotation, 0) ** 2)
-    return rotation
-
-
-def gather(space: Space, directions: Floats, anchors: Floats, rounds: int) -> Floats:
-    """Soft spherical k-means, which frees the axes from being at right angles.
-
-    A column of `anchors` holds its topic back: one of length 1 pulls as hard as the documents do.
-    """
-    for _ in range(rounds):
-        pulls = space.shares(directions).T @ space.white + np.float32(1e-3) * directions.T
-        directions = unit(unit(pulls) + anchors.T).T
-    return directions
 
 
 def align_hidden(layout: Layout, table: Floats, encoder: Floats, axes: Axes) -> None:
@@ -258,7 +152,7 @@ def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
 def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Floats:
     """How much a word's rate q in some documents says of them, given its overall rate q₀.
 
-    q^1.25 log(q/q₀) for a word that is more common there, and q₀^1.25 log(q/q₀) for one less so.
+    q^1.4 log(q/q₀) for a word that is more common there, and q₀^1.4 log(q/q₀) for one less so.
     The ratio is damped, so a word that never occurs does not get an infinite score.
     """
     damping = 0.01 * overall + 1e-12

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model import readout
-from dharm.model.readout import Axes, Space, unit
+from dharm.model.gathering import SEED_PULL, Space, gather
+from dharm.model.readout import Axes, unit
 from dharm.model.rows import Floats, Indices, widen
 from dharm.parallel.crew import Crew
 from dharm.retraining.carrying import Carrier
@@ -21,7 +21,7 @@ from dharm.training.recipe import Recipe
 
 PULL = 0.07  # Divided by the share of the documents that came or went, it holds a topic back.
 GATHERING_ROUNDS = 3
-SAMPLE_SHARE = 0.6  # Following topics takes fewer documents than finding them.
+SAMPLE_SHARE = 0.3  # Following topics takes fewer documents than finding them.
 RIDGE = 1e-4
 DESERTED = 0.3  # Of an even share.
 HELD = 100.0
@@ -86,8 +86,8 @@ class Heritage:
         pull[space.shares(anchors).mean(axis=0) < DESERTED / topics] = HELD
         for k, rows in self.themes.items():
             anchors[:, k], centres[:, k] = space.toward(encoder[rows, :topics]), 0
-            pull[k] = readout.SEED_PULL
-        directions = readout.gather(space, anchors, anchors * pull, GATHERING_ROUNDS)
+            pull[k] = SEED_PULL
+        directions = gather(space, anchors, anchors * pull, GATHERING_ROUNDS)
         return space.axes(directions, unit((space.centres(directions) + pull * centres).T).T)
 
     def _with_history(self, found: Readout) -> Readout:

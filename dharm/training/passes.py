@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model import boilerplate, readout
+from dharm.model import boilerplate, gathering, readout
 from dharm.model.blocks import Layout
 from dharm.model.rows import Floats, add_rows, take_rows
 from dharm.model.simd import LANES, aligned_zeros
@@ -17,7 +17,7 @@ from dharm.parallel.crew import Crew
 from dharm.parallel.worker import Chunk
 from dharm.training.recipe import Recipe, Stream
 
-SAMPLE_DOCUMENTS = 6000
+SAMPLE_DOCUMENTS = 12_000
 SAMPLE_PER_TOPIC = 100
 SKETCHED_DOCUMENTS = 12_000
 SHORT_TEXT = 30  # Entries a document. With fewer, the words are smoothed twice.
@@ -72,7 +72,7 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
             encoder = finish_encoder(recipe, table, smoothed(recipe, encoder, crew))
         space = space_of(recipe, table, encoded_sample(recipe, encoder, crew))
         seeds = [space.toward(encoder[seed.rows, : layout.topics]) for seed in recipe.seeds]
-        axes = readout.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
+        axes = gathering.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
         settle(layout, table, encoder, space, axes)
     elif recipe.settings.readout == "principal":
         readout.turn_to_principal_axes(layout, table)
@@ -94,6 +94,7 @@ def finish_encoder(recipe: Recipe, table: Floats, sums: Floats) -> Floats:
             sums[layout.blocks[b].span] = table[layout.blocks[b].span]
     encoder = readout.centred(layout, sums)
     encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
+    encoder[:, layout.topics] = recipe.boilerplate  # Until `count_occurrence` has used it.
     return encoder
 
 
@@ -106,14 +107,14 @@ def encoded_sample(recipe: Recipe, encoder: Floats, crew: Crew, share: float = 1
     return sample[sample.any(axis=1)] if sample.any() else sample
 
 
-def space_of(recipe: Recipe, table: Floats, sample: Floats) -> readout.Space:
+def space_of(recipe: Recipe, table: Floats, sample: Floats) -> gathering.Space:
     layout, predicted = recipe.layout, recipe.predicted
-    emphasis = readout.emphasis_of(layout, table, predicted) if predicted else None
-    return readout.Space.of(sample[:, : layout.topics], emphasis)
+    emphasis = gathering.emphasis_of(layout, table, predicted) if predicted else None
+    return gathering.Space.of(sample[:, : layout.topics], sample[:, layout.topics], emphasis)
 
 
 def settle(
-    layout: Layout, table: Floats, encoder: Floats, space: readout.Space, axes: readout.Axes
+    layout: Layout, table: Floats, encoder: Floats, space: gathering.Space, axes: readout.Axes
 ) -> None:
     """Bring the encoder and the weights, in place, into the form that the axes expect."""
     encoder[:, : layout.topics] = encoder[:, : layout.topics] @ space.metric
@@ -124,8 +125,6 @@ def count_occurrence(
     recipe: Recipe, table: Floats, encoder: Floats | None, axes: readout.Axes | None, crew: Crew
 ) -> Readout:
     layout, topics = recipe.layout, recipe.layout.topics
-    if encoder is not None:
-        encoder[:, topics] = recipe.boilerplate
     sums, notes = sum_over(
         crew,
         readout.Occurrence(layout, axes),

@@ -32,7 +32,8 @@ from dharm.training.vocabulary import choose_states
 
 MOST_CHUNKS = 2048  # In one round: more could overflow the fixed-point sum.
 PASS_CHUNK_ENTRIES = 500_000
-SECONDS_PER_ENTRY = 1.2e-7  # Of one epoch at 50 topics, roughly.
+SECONDS_PER_ENTRY = 2e-7  # Of one epoch at 50 topics, roughly.
+RAREST_PACE = 1.3
 
 
 class Stream(enum.IntEnum):
@@ -83,8 +84,16 @@ class Recipe:
 
     @property
     def restraint(self) -> Floats:
-        """(states,) holds boilerplate back, unless it may help to predict a field."""
-        return pace_of(self.boilerplate * np.float32(not self.predicted))
+        """(states,) scales each one's first weights and its steps.
+
+        Boilerplate is held back. Where a field is to be predicted, common words are instead.
+        """
+        if not self.settings.favours_prediction:
+            return pace_of(self.boilerplate)
+        frequency = self.layout.content_frequency()
+        rarity = np.log1p(self.documents / self.visited / (frequency + 1))
+        paces = RAREST_PACE * (rarity / np.log1p(self.documents / self.visited / 2)) ** 2
+        return np.where(frequency > 0, paces, 1).astype(np.float32)
 
     def rng(self, stream: Stream) -> np.random.Generator:
         return np.random.default_rng((self.settings.seed, stream))

@@ -13,7 +13,7 @@ def random_counts(rng, rows, columns):
     return rng.integers(1, 5, (rows, columns)) * (rng.random((rows, columns)) < 0.3)
 
 
-@given(seeds, st.integers(1, 20), st.integers(1, 30), st.integers(1, 70))
+@given(seeds, st.integers(1, 20), st.integers(1, 30), st.integers(1, 140))
 def test_products_agree_with_dense_ones(seed, documents, words, topics):
     rng = np.random.default_rng(seed)
     counts = random_counts(rng, documents, words)
