@@ -4,18 +4,15 @@ Every tenth row is a test document. With `validation`, those are set aside unrea
 of the others takes their place: settings are chosen there.
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 import dharm
-from dharm.store.model import load_model
 from tests.benchmarks import protocol
+from tests.benchmarks.peers.tools import fit_lsa
 
 TOPICS = 50
 SEEDS = (0, 1, 2)
@@ -26,26 +23,9 @@ VARIANTS = {
 }
 
 
-def split(rows):
-    return [row for number, row in enumerate(rows) if number % 10], rows[::10]
-
-
-def counted_like(model, train, test):
-    """By a stored model's own tokeniser, over the words that it kept."""
-    words = model.words.to_pylist()
-    counter = CountVectorizer(analyzer=model.schema.tokeniser.split, vocabulary=words)
-    matrices = (counter.transform(row["text"] for row in part) for part in (train, test))
-    labels = (np.array([row["label"] for row in part]) for part in (train, test))
-    return protocol.Counted(*matrices, np.array(words), *labels)
-
-
 def run_lsa(counted, seed):
-    """TF-IDF with logarithmic counts, and centred codes."""
-    weighting = TfidfTransformer(sublinear_tf=True).fit(counted.train)
-    lsa = TruncatedSVD(TOPICS, random_state=seed)
-    codes = lsa.fit_transform(weighting.transform(counted.train))
-    queries = lsa.transform(weighting.transform(counted.test[counted.queries]))
-    return counted.search(codes - codes.mean(axis=0), queries - codes.mean(axis=0))
+    fit = fit_lsa(counted, TOPICS, seed)
+    return counted.search(fit.codes, fit.coder(counted.test[counted.queries])())
 
 
 def scores(runs):
@@ -55,13 +35,9 @@ def scores(runs):
 
 def compare(train, test, options, folder):
     """A row of the table, and the topics of the first seed."""
-    path = folder / "train.jsonl"
-    path.write_text("".join(json.dumps({"text": row["text"]}) + "\n" for row in train))
-    models = [
-        dharm.train(path, folder / "model", topics=TOPICS, seed=seed, overwrite=True, **options)
-        for seed in SEEDS
-    ]
-    counted = counted_like(load_model(folder / "model"), train, test)
+    path = protocol.write_texts(train, folder / "train.jsonl")
+    models = [dharm.train(path, topics=TOPICS, seed=seed, **options) for seed in SEEDS]
+    counted = protocol.Counted.by_dharm(train, test, **options)
     texts = [row["text"] for row in train], [test[k]["text"] for k in counted.queries]
     ours = [counted.search(*map(model.transform_texts, texts)) for model in models]
     theirs = [run_lsa(counted, seed) for seed in SEEDS]
@@ -69,10 +45,9 @@ def compare(train, test, options, folder):
 
 
 def main(validation):
-    with (protocol.data_folder() / "thucnews_zh/test.jsonl").open(encoding="utf-8") as lines:
-        train, test = split(list(map(json.loads, lines)))
+    train, test = protocol.thucnews(protocol.data_folder())
     if validation:
-        train, test = split(train)
+        train, test = protocol.split(train)
     print(f"{len(train):,} + {len(test):,} headlines, {TOPICS} topics\n")
     with tempfile.TemporaryDirectory() as scratch:
         results = {n: compare(train, test, o, Path(scratch)) for n, o in VARIANTS.items()}

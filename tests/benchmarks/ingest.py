@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import dharm
 from tests.benchmarks import protocol
-from tests.benchmarks.peers import cpu_seconds, one_core
+from tests.benchmarks.protocol import cpu_seconds, one_core
 
 REPEATS = 2
 PEER_OPTIONS = {"stop_words": "english", "token_pattern": "[a-z]{3,}"}

@@ -1,17 +1,23 @@
 """One way to count and score, for dharm and its peers alike."""
 
+import contextlib
+import csv
 import gzip
 import json
 import os
 import sys
+import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
+import dharm
 from dharm.metrics import coherence, retrieval
 from dharm.model.rows import SparseRows
+from dharm.store.model import load_model
 
 QUERIES = 1000
 
@@ -25,8 +31,18 @@ def data_folder():
 
 
 def records(path):
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
         return list(map(json.loads, lines))
+
+
+def write_texts(rows, path):
+    path.write_text("".join(json.dumps({"text": row["text"]}) + "\n" for row in rows))
+    return path
+
+
+def split(rows):
+    """Every tenth row is a test document."""
+    return [row for number, row in enumerate(rows) if number % 10], rows[::10]
 
 
 def newsgroups(folder):
@@ -34,8 +50,19 @@ def newsgroups(folder):
 
 
 def arxiv(folder):
-    rows = [row for path in sorted(folder.glob("arxiv/*.jsonl.gz")) for row in records(path)]
-    return [row for number, row in enumerate(rows) if number % 10], rows[::10]
+    return split([row for path in sorted(folder.glob("arxiv/*.jsonl.gz")) for row in records(path)])
+
+
+def ag_news(folder):
+    with (folder / "formats/ag_news_csv/test.csv").open(encoding="utf-8", newline="") as file:
+        return split([{"label": row[0], "text": " ".join(row[1:])} for row in csv.reader(file)])
+
+
+def thucnews(folder):
+    return split(records(folder / "thucnews_zh/test.jsonl"))
+
+
+CORPORA = {"20news": newsgroups, "arxiv": arxiv, "agnews": ag_news, "thucnews": thucnews}
 
 
 @dataclass
@@ -59,6 +86,28 @@ class Counted:
         matrices = counter.fit_transform(texts[0]), counter.transform(texts[1])
         return cls(*matrices, counter.get_feature_names_out(), *map(np.array, labels))
 
+    @classmethod
+    def by_dharm(cls, train, test, **options):
+        """By dharm's own tokeniser, over the words that it keeps."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            texts = write_texts(train, folder / "train.jsonl")
+            dharm.train(texts, folder / "model", epochs=0, **options)
+            model = load_model(folder / "model")
+        words = model.words.to_pylist()
+        counter = CountVectorizer(analyzer=model.schema.tokeniser.split, vocabulary=words)
+        matrices = (counter.transform(row["text"] for row in part) for part in (train, test))
+        labels = (np.array([row["label"] for row in part]) for part in (train, test))
+        return cls(*matrices, np.array(words, object), *labels)
+
+    @classmethod
+    def named(cls, name, validation=False):
+        """With `validation`, a tenth of the training documents replaces the test documents."""
+        train, test = CORPORA[name](data_folder())
+        return (cls.by_dharm if name == "thucnews" else cls.of)(
+            *(split(train) if validation else (train, test))
+        )
+
     @property
     def queries(self):
         return np.random.default_rng(0).permutation(len(self.test_labels))[:QUERIES]
@@ -75,6 +124,29 @@ class Counted:
         rows = SparseRows(self.test.indptr, self.test.indices, self.test.data)
         together = coherence.cooccurrence([rows], best, len(self.words))
         return {"npmi": coherence.npmi(together, rows.size), "diversity": coherence.diversity(best)}
+
+
+@contextlib.contextmanager
+def one_core():
+    """dharm then runs its scheduler and worker in this process, so one clock covers them all."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def cpu_seconds(work):
+    """The result, and the CPU time of this process and of the children that it waited for."""
+
+    def clock():
+        children = os.times()
+        return time.process_time() + children.children_user + children.children_system
+
+    started = clock()
+    result = work()
+    return result, clock() - started
 
 
 def print_table(header, rows):

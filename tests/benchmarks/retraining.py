@@ -17,7 +17,7 @@ from dharm.jobs import candidates
 from dharm.model.readout import unit
 from tests import planted
 from tests.benchmarks import protocol
-from tests.benchmarks.peers import cpu_seconds, one_core
+from tests.benchmarks.protocol import cpu_seconds, one_core
 from tests.jobs.rounds import Job
 
 TOPICS = 50

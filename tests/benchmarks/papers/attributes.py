@@ -12,8 +12,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 import dharm
+from tests.benchmarks.figures import figure, save
 from tests.benchmarks.papers import corpora
-from tests.benchmarks.papers.results import Curves, Results, figure, save, search
+from tests.benchmarks.papers.results import Curves, Results, search
 
 SIZES = (10, 20)
 WINDOW = 3  # years

@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.patches import Ellipse
 from scipy.optimize import minimize
 
-from tests.benchmarks.papers.results import Results, figure, save, spread
+from tests.benchmarks.figures import figure, save
+from tests.benchmarks.papers.results import Results, spread
 
 CENTRES = np.array(
     [[[0, 0], [6, 0], [3, 3], [9, 3]], [[3, 0], [9, 0], [0, 3], [6, 3]]], float

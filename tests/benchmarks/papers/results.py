@@ -1,6 +1,5 @@
 """What the experiments share: their set-up, scoring, tables over seeds, and plots."""
 
-import io
 import math
 import time
 from collections import defaultdict
@@ -8,13 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
-from PIL import Image
 
 import dharm
 from dharm.metrics import retrieval
-
-PALETTE = 64  # Colours in a saved figure, which keeps it small.
 
 
 class Setup(NamedTuple):
@@ -95,14 +90,3 @@ class Curves:
         ax.axhline(np.mean([s["chance"] for s in summaries]), color="grey", linestyle=":")
         ax.set(title=title, xlabel="recall", ylabel="precision", xscale="log")
         ax.legend(fontsize=7, ncols=2, loc="lower left", framealpha=1)
-
-
-def figure(rows, columns, inches, **shared):
-    canvas = Figure(figsize=inches, dpi=90, layout="constrained")
-    return canvas, canvas.subplots(rows, columns, squeeze=False, **shared).ravel()
-
-
-def save(canvas, path):
-    drawn = io.BytesIO()
-    canvas.savefig(drawn, format="png")
-    Image.open(drawn).convert("RGB").quantize(PALETTE, Image.Quantize.FASTOCTREE).save(path)

@@ -3,9 +3,10 @@
 import numpy as np
 
 import dharm
+from tests.benchmarks.figures import figure, save
 from tests.benchmarks.papers import corpora
 from tests.benchmarks.papers.poisson import train_poisson
-from tests.benchmarks.papers.results import Curves, figure, save, search
+from tests.benchmarks.papers.results import Curves, search
 
 TOPICS = 20
 POISSON_UPDATES = 30_000

@@ -5,8 +5,9 @@ import numpy as np
 import dharm
 from dharm.metrics.coherence import mean_cosine
 from dharm.trained import TRIVIAL
+from tests.benchmarks.figures import figure, save
 from tests.benchmarks.papers import corpora
-from tests.benchmarks.papers.results import Results, figure, save, timed_training
+from tests.benchmarks.papers.results import Results, timed_training
 
 # The first positive words of the paper's tables 2 to 4. They choose which topics are shown.
 NIPS_THEMES = {

@@ -1,0 +1,1 @@
+"""dharm beside other tools: `python -m tests.benchmarks.peers --help`."""

@@ -1,0 +1,150 @@
+"""Speed on arXiv at 50 topics, with nothing else running."""
+
+import contextlib
+import dataclasses
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import dharm
+from dharm.model import conditionals
+from dharm.model.optimiser import Optimiser
+from dharm.model.predictive import PredictiveGradient
+from dharm.training.settings import TrainSettings
+from tests.benchmarks import protocol
+from tests.benchmarks.peers import tools
+from tests.benchmarks.peers.quality import USUAL, counted_corpus
+
+REPEATS = 5
+
+
+def median_seconds(work, repeats=REPEATS):
+    return np.median([protocol.cpu_seconds(work)[1] for _ in range(repeats)])
+
+
+def training(folder):
+    """Training, and then coding the test documents."""
+    counted = counted_corpus("arxiv")
+    tenth = dataclasses.replace(counted, train=counted.train[::10])
+    test, few = counted.test.astype(np.float32), counted.test[counted.queries]
+    with protocol.one_core(), threadpool_limits(1):
+        ours = [tools.fit_dharm(counted, USUAL, seed) for seed in range(3)]
+        theirs = tools.fit_tomotopy(counted, USUAL, 0)
+        estimator = median_seconds(lambda: dharm.Harmonium(USUAL).fit(counted.train), 3)
+        weights = np.random.default_rng(0).random((test.shape[1], USUAL), np.float32)
+        rates = {
+            "dharm": test.shape[0] / median_seconds(ours[0].coder(test), 21),
+            "SciPy's product alone": test.shape[0] / median_seconds(lambda: test @ weights, 21),
+            "gensim": few.shape[0] / median_seconds(tools.fit_gensim(tenth, USUAL, 0).coder(few)),
+            "tomotopy": few.shape[0] / median_seconds(theirs.coder(few), 1),
+        }
+    times = {
+        "tomotopy, 200 iterations": theirs.seconds,
+        "`dharm.train` on a stored corpus": np.median([fit.seconds for fit in ours]),
+        "`Harmonium.fit`, which first stores the matrix": estimator,
+    }
+    print_times("Training on one core", "CPU s", times)
+    rows = [
+        [name, f"{rate:,.0f}", f"{rates['dharm'] / rate:,.1f}×"] for name, rate in rates.items()
+    ]
+    protocol.print_table(["Coding", "Documents a CPU second", "dharm's lead"], rows)
+
+
+def print_times(title, unit, times):
+    peer = next(iter(times.values()))
+    rows = [[name, f"{own:.1f}", f"1/{peer / own:.1f}"] for name, own in times.items()]
+    protocol.print_table([title, unit, "Share"], rows)
+
+
+def commands(folder):
+    """From the raw files to a saved model. dharm's first run has no compiled kernels."""
+
+    def wall_seconds(*arguments):
+        started = time.perf_counter()
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "kernels")}
+        subprocess.run([sys.executable, *map(str, arguments)], env=environment, check=True)
+        return time.perf_counter() - started
+
+    files, cores = sorted(protocol.data_folder().glob("arxiv/*.gz")), len(os.sched_getaffinity(0))
+    line = ["-m", "dharm", "train", *files, "-o", folder / "model", "-q", "--overwrite"]
+    first, *later = (wall_seconds(*line) for _ in range(4))
+    script = Path(__file__).with_name("tomotopy_raw.py")
+    times = {
+        "tomotopy, with its own tokeniser": wall_seconds(script, folder / "lda", cores, *files),
+        "`dharm train`": np.median(later),
+        "… its first run after installing, which compiles kernels": first,
+    }
+    print_times(f"Raw files to a saved model, {cores} cores", "Wall s", times)
+
+
+@contextlib.contextmanager
+def timing(owner, name):
+    """A list that gets the start, end and arguments' shapes of each call of a function."""
+    function, calls = getattr(owner, name), []
+
+    def timed(*arguments):
+        started = time.perf_counter()
+        result = function(*arguments)
+        calls.append((started, time.perf_counter(), [getattr(a, "shape", ()) for a in arguments]))
+        return result
+
+    with mock.patch.object(owner, name, timed):
+        yield calls
+
+
+def step_profile(corpus, **options):
+    """Of a whole run's steps: their seconds, and the seconds and operations of their parts."""
+    with (
+        timing(Optimiser, "apply") as steps,
+        timing(PredictiveGradient, "_compute") as gradients,
+        timing(conditionals, "matmul") as products,
+    ):
+        model = dharm.train(corpus, holdout=0, **options)
+    start, end = steps[0][1], steps[-1][1]
+    gradients, products = (
+        [c for c in calls if start < c[0] < end] for calls in (gradients, products)
+    )
+    seconds = [sum(stop - begin for begin, stop, _ in calls) for calls in (gradients, products)]
+    operations = sum(2 * np.prod(left) * right[1] for *_, (left, right) in products)
+    return (
+        model,
+        (end - start) / (len(steps) - 1),
+        *(s / (end - start) for s in seconds),
+        operations / seconds[1],
+    )
+
+
+def kernels(folder):
+    """The share of a PL step that its dense products take, and their rate; then CD's cost."""
+    counted = counted_corpus("arxiv")
+    corpus = dharm.ingest(counted.train, folder / "corpus", vocab=counted.words)
+    square = np.ones((1024, 1024), np.float32)
+    rows = []
+    with protocol.one_core(), threadpool_limits(1):
+        peak = 2 * 1024**3 / median_seconds(lambda: square @ square, 21)
+        for options in ({}, {"objective": "ml"}):
+            dharm.train(counted.train[:600], **options)
+        for candidates in (TrainSettings().candidates, 1024, 4096):
+            model, step, gradient, dense, rate = step_profile(corpus, candidates=candidates)
+            shares = (f"{share:.0%}" for share in (dense / gradient, dense, rate / peak))
+            gain = dharm.evaluate(model, counted.test)["gain"]
+            rows.append([f"{candidates:,}", f"{1000 * step:.1f}", *shares, f"{gain:.3f}"])
+        epochs = {name: epoch_seconds(corpus, name) for name in ("pl", "ml")}
+    header = ["Candidates", "ms a step", "Dense products: of the gradient's time", "of the step's"]
+    protocol.print_table([*header, f"Their rate, of {peak / 1e9:.0f} GFLOP/s", "Gain"], rows)
+    print(f"An epoch of CD costs {epochs['ml'] / epochs['pl']:.2f} epochs of PL\n")
+
+
+def epoch_seconds(corpus, objective):
+    with timing(Optimiser, "apply") as steps:
+        dharm.train(corpus, objective=objective, epochs=1)
+    return steps[-1][1] - steps[0][1]
+
+
+PARTS = {"training": training, "commands": commands, "kernels": kernels}
