@@ -84,6 +84,12 @@ class Layout:
     def attributes(self) -> tuple[int, ...]:
         return tuple(b for b, block in enumerate(self.blocks) if not block.content)
 
+    @property
+    def length(self) -> float:
+        """The mean weight of a training document's content."""
+        content = [self.blocks[b] for b in self.content]
+        return float(sum(block.frequency.sum() / block.observed for block in content))
+
     def frequency(self) -> NDArray[np.float64]:
         """(states,) over all blocks."""
         return np.concatenate([block.frequency for block in self.blocks])

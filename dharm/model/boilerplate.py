@@ -4,7 +4,8 @@ Their words occur in nearly the same documents. That makes them the easiest of a
 the most exclusive to any topic that has them, so unchecked they win hidden units and head word
 lists. A word's *boilerplate* is Σ r⁶ over the words whose presence has a correlation r > 0.6 with
 its own: about the number of words that always come with it. A name's other half gives at most 1, a
-signature 3 or more, and most words have none.
+signature 3 or more, and most words have none. The words of a narrow subject come together too, but
+a document repeats those, so a word counts less the more it is repeated.
 
 Correlations are cosines of sketches: each document adds one random vector to all of its words.
 """
@@ -16,15 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout
-from dharm.model.rows import Batch, Floats, Indices, RowIndex, SparseRows, coins
+from dharm.model.rows import Batch, Floats, Indices, RowIndex, SparseRows
 from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
-SKETCH = 96  # Unrelated words get cosines of about ±0.1.
+SKETCH = 96  # Columns. Unrelated words get cosines of about ±0.1.
 MOST_WORDS = 6000  # The commonest. Others are in too few documents to make a topic.
 LEAST_DOCUMENTS = 12
 LEAST_CORRELATION = 0.6
 USUAL = 0.9  # What words of this share of the corpus's weight stay within is not boilerplate.
+# Between these mean weights in its documents, a word goes from counting in full to not at all.
+SAID_ONCE, DWELT_ON = 1.3, 1.9
 SLAB = 512
 
 SLOWING, SLOWEST = 15.0, 0.05
@@ -39,7 +42,7 @@ def examined_rows(layout: Layout) -> Indices:
 
 @dataclass(frozen=True, eq=False)
 class Sketching:
-    """A task: for each of `rows`, the sum of the random vectors of its documents."""
+    """A task: for each of `rows`, its documents, its weight, and their summed random vectors."""
 
     rows: Indices
     states: int
@@ -50,40 +53,43 @@ class Sketching:
         parts = []
         for rows in batch:
             kept = np.flatnonzero(wanted[rows.indices])
-            ones = np.ones(len(kept), np.float32)
-            present = SparseRows(np.searchsorted(kept, rows.indptr), rows.indices[kept], ones)
-            parts.append(index.localise(present))
+            indptr = np.searchsorted(kept, rows.indptr)
+            parts.append(index.localise(SparseRows(indptr, rows.indices[kept], rows.data[kept])))
         return partial(self._compute, parts, rng)
 
     def _compute(self, parts: list[SparseRows], rng: np.random.Generator, table: Floats) -> Part:
-        signs = 2 * coins(rng, parts[0].size * SKETCH).reshape(-1, SKETCH).astype(np.float32)
+        signs = 2 * rng.integers(0, 2, (parts[0].size, SKETCH), np.bool_).astype(np.float32)
         signs -= signs.mean(axis=0)  # Two common words are then not alike by chance.
+        signs[:, :2] = 1, 0
         sketches = aligned_zeros(len(table), SKETCH)
         for rows in parts:
-            rows.add_transposed(signs, sketches)
+            rows._replace(data=np.ones_like(rows.data)).add_transposed(signs, sketches)
+            sketches[:, 1] += np.bincount(rows.indices, rows.data, len(table))
         return Part(sketches, np.zeros(0))
 
 
-def from_sketches(layout: Layout, rows: Indices, sketches: Floats) -> Floats:
-    """(states,) from the (rows, SKETCH) sums of `Sketching`."""
-    squares = np.einsum("ij,ij->i", sketches, sketches)
-    enough = squares >= LEAST_DOCUMENTS * SKETCH
-    found = np.zeros(layout.states)
-    found[rows[enough]] = _companions(sketches[enough] / np.sqrt(squares[enough, None]))
+def from_sketches(layout: Layout, rows: Indices, sketches: Floats) -> tuple[Indices, Floats]:
+    """The rows seen often enough, and their boilerplate, from the sums of `Sketching`."""
+    enough = sketches[:, 0] >= LEAST_DOCUMENTS
+    seen = sketches[enough]
+    passing = np.interp(seen[:, 1] / seen[:, 0], (SAID_ONCE, DWELT_ON), (1, 0))
+    vectors = seen[:, 2:] / np.maximum(np.linalg.norm(seen[:, 2:], axis=1, keepdims=True), 1)
+    found = np.zeros(len(rows))
+    found[enough] = passing * _companions(vectors, passing)
     # In long documents over a small vocabulary, all the words of a topic come together.
     weights = layout.content_frequency()[rows]
-    usual = np.quantile(found[rows], USUAL, weights=weights, method="inverted_cdf")
-    return (np.maximum(found - usual, 0) / (1 + usual)).astype(np.float32)
+    usual = np.quantile(found, USUAL, weights=weights, method="inverted_cdf")
+    return rows[enough], (np.maximum(found[enough] - usual, 0) / (1 + usual)).astype(np.float32)
 
 
-def _companions(directions: Floats) -> NDArray[np.float64]:
+def _companions(directions: Floats, weights: NDArray[np.float64]) -> NDArray[np.float64]:
     total = np.zeros(len(directions))
     for first in range(0, len(directions), SLAB):
         cosines = directions[first : first + SLAB] @ directions[first:].T
         one, other = np.divmod(np.flatnonzero(cosines > LEAST_CORRELATION), cosines.shape[1])
         powers = cosines[one, other] ** 6 * (one < other)
-        for word in (one, other):
-            total += np.bincount(first + word, powers, len(total))
+        for word, companion in ((one, other), (other, one)):
+            total += np.bincount(first + word, powers * weights[first + companion], len(total))
     return total
 
 

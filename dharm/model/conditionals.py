@@ -139,6 +139,7 @@ def _softmax_residuals(
             normaliser += own[e]
         if not weight:
             total += score - count * (np.float64(peak) + np.log(normaliser))
+            row[:] = 0
             continue
 
         factor = -weight * count / normaliser

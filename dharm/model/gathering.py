@@ -40,7 +40,7 @@ class Space(NamedTuple):
     def of(cls, sample: Floats, boilerplate: Floats, emphasis: Floats | None) -> "Space":
         """`emphasis`, (T, T), says which directions matter for search. Without it, all do."""
         # In full, the weights would lose a subject on which one writer has written the most.
-        weights = np.sqrt(weight_of(boilerplate))[:, None]
+        weights = weight_of(boilerplate)[:, None] ** 0.75
         sample = unit(sample)
         covariance = sample.T @ sample / len(sample)
         whitening = _power(covariance, -1 / 2, VARIANCE_FLOOR)

@@ -127,6 +127,12 @@ class Occurrence:
         return Part(total, shares.sum(axis=0, dtype=np.float64))
 
 
+def occurrence_of(sums: Floats, topics: int) -> Floats:
+    """(states, topics) from the sums of `Occurrence`: a row adds up to its number of documents."""
+    shares, documents = sums[:, :topics], sums[:, topics]
+    return shares * (documents / np.maximum(shares.sum(axis=1), np.float32(1e-20)))[:, None]
+
+
 def nearest_rotation(matrix: Floats) -> Floats:
     left, _, right = np.linalg.svd(matrix)
     return left @ right

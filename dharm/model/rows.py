@@ -54,7 +54,7 @@ class SparseRows(NamedTuple):
         """Row d becomes rows 2d and 2d + 1; a coin decides where each entry goes."""
         indptr = np.zeros(2 * self.size + 1, np.int64)
         split = SparseRows(indptr, np.empty_like(self.indices), np.empty_like(self.data))
-        _halve(*self, coins(rng, len(self.data)), *split)
+        _halve(*self, rng.integers(0, 2, len(self.data), dtype=np.bool_), *split)
         return split
 
     def times(self, table: Floats) -> Floats:
@@ -74,10 +74,6 @@ Batch = tuple[SparseRows, ...]  # Some documents: one SparseRows for each block 
 def no_rows(size: int) -> SparseRows:
     """A block that is unobserved in `size` documents."""
     return SparseRows(np.zeros(size + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
-
-
-def coins(rng: np.random.Generator, count: int) -> NDArray[np.bool_]:
-    return np.unpackbits(np.frombuffer(rng.bytes(count // 8 + 1), np.uint8))[:count].view(np.bool_)
 
 
 def offsets(lengths: NDArray[np.integer]) -> Offsets:
@@ -207,7 +203,7 @@ def _halve(
     indptr: Offsets,
     indices: Indices,
     data: Floats,
-    heads: NDArray[np.bool_],
+    coins: NDArray[np.bool_],
     new_indptr: Offsets,
     new_indices: Indices,
     new_data: Floats,
@@ -215,7 +211,7 @@ def _halve(
     for r in range(len(indptr) - 1):
         front, back = indptr[r], indptr[r + 1] - 1
         for e in range(indptr[r], indptr[r + 1]):
-            first = np.int64(heads[e])
+            first = np.int64(coins[e])
             place = back + first * (front - back)
             new_indices[place], new_data[place] = indices[e], data[e]
             front += first

@@ -23,7 +23,7 @@ SPARE_DIRECTIONS = 8
 SMOOTHING = 2.0
 # Smoothing and stopping early shrink the singular values, and in a short text each word's product
 # with itself swells them. So the weights are scaled by the documents' length over this one,
-NEUTRAL_LENGTH = 36
+NEUTRAL_LENGTH = 40
 SIZES = (0.7, 2.4)  # within these limits.
 LONGEST_ROW = 2.0  # As a multiple of the median.
 
@@ -62,13 +62,9 @@ class Covariance:
 def spectral_weights(
     layout: Layout,
     covariance: Callable[[Floats], tuple[Floats, float]],
-    length: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """(states, topics). `covariance` sums `Covariance` over documents: its product and total.
-
-    `length` is the mean number of entries in a document.
-    """
+    """(states, topics). `covariance` sums `Covariance` over documents: its product and total."""
     frequency = layout.content_frequency()
     share = (frequency / frequency.sum()).astype(np.float32)
     used = share > 0
@@ -87,7 +83,7 @@ def spectral_weights(
     weights = (image @ leading.astype(np.float32)) * scaling
     norms = np.linalg.norm(weights, axis=1)
     limit = LONGEST_ROW * np.median(norms[used])
-    size = float(np.clip(length / NEUTRAL_LENGTH, *SIZES))
+    size = float(np.clip(layout.length / NEUTRAL_LENGTH, *SIZES))
     weights *= (size * np.minimum(1, limit / np.maximum(norms, 1e-20)))[:, None]
     return weights
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-import threading
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -15,32 +15,11 @@ def spare_threads() -> int:
     return min(usable_cores(), MOST_THREADS)
 
 
-class _BlasLimit:
-    """The limit is the whole process's, so the last thread to leave lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders, self._limit = threading.Lock(), 0, contextlib.ExitStack()
-
-    @functools.cached_property
-    def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._limit.enter_context(self._libraries.limit(limits=1, user_api="blas"))
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.close()
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
-_BLAS_LIMIT = _BlasLimit()
-
-
-def single_threaded() -> contextlib.AbstractContextManager[None]:
+def single_threaded() -> contextlib.AbstractContextManager[Any]:
     """BLAS rounds differently on several threads, and workers already fill the cores."""
-    return _BLAS_LIMIT
+    return _thread_pools().limit(limits=1, user_api="blas")

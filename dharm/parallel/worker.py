@@ -75,7 +75,8 @@ class ShardWorker:
 
         def work(chunk: tuple[Compute, Indices]) -> Part:
             compute, positions = chunk
-            with np.errstate(all="ignore"):  # The sum reports what overflows.
+            # An OpenMP build of BLAS has a limit for each thread. The sum reports what overflows.
+            with single_threaded(), np.errstate(all="ignore"):
                 return compute(table if len(prepared) == 1 else take_rows(table, positions))
 
         total, notes = None, []

@@ -45,7 +45,9 @@ class Heritage:
         encoder = axes = None
         if self.live.encoder is not None:
             old = self.carrier.mean(self.live.encoder)
-            encoder = self._encoder(recipe, table, old, crew)
+            encoder = table
+            for _ in range(passes.smoothings(recipe)):
+                encoder = self._encoder(recipe, table, old, passes.smoothed(recipe, encoder, crew))
             both = widen(np.hstack([encoder, old]))
             sample = passes.encoded_sample(recipe, both, crew, SAMPLE_SHARE)
             space = passes.space_of(recipe, table, sample)
@@ -53,10 +55,9 @@ class Heritage:
             passes.settle(recipe.layout, table, encoder, space, axes)
         return self._with_history(passes.count_occurrence(recipe, table, encoder, axes, crew))
 
-    def _encoder(self, recipe: Recipe, table: Floats, old: Floats, crew: Crew) -> Floats:
+    def _encoder(self, recipe: Recipe, table: Floats, old: Floats, sums: Floats) -> Floats:
         """The old encoder has other axes, so it is first mapped onto the round's by regression."""
         layout = recipe.layout
-        sums = passes.smoothed(recipe, table, crew)
         frequency = layout.frequency().astype(np.float32)
         visited = self.visited.astype(np.float32)
         old = old[:, : self.live.layout.topics + 1].copy()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model.optimiser import Optimiser
-from dharm.model.readout import Occurrence
+from dharm.model.readout import Occurrence, occurrence_of
 from dharm.model.rows import Floats, Indices, RowIndex, take_rows, widen
 from dharm.model.start import random_table
 from dharm.parallel.cluster import Cluster
@@ -86,10 +86,15 @@ def _without(
     live: TopicModel, removed: Corpus, cluster: Cluster
 ) -> tuple[Floats, NDArray[np.float64]]:
     """The live model's occurrence and sizes, less the part of these documents."""
-    occurrence, sizes, topics = live.occurrence.copy(), live.sizes.copy(), live.layout.topics
-    count = partial(_occurrence, live.coder("shares"), live.settings["holdout"], removed.location)
-    for rows, values, shares in cluster.map(count, removed.shards) if removed.shards else ():
-        occurrence[rows] -= values[:, :topics]
+    occurrence, sizes, coder = live.occurrence.copy(), live.sizes.copy(), live.coder("shares")
+    if not removed.shards:
+        return occurrence, sizes
+    if coder.axes is not None:  # They then weigh as they did when they were counted.
+        coder = replace(coder, table=coder.table.copy())
+        coder.table[:, live.layout.topics] = live.boilerplate
+    count = partial(_occurrence, coder, live.settings["holdout"], removed.location)
+    for rows, values, shares in cluster.map(count, removed.shards):
+        occurrence[rows] -= occurrence_of(values, live.layout.topics)
         sizes -= shares
     return np.maximum(occurrence, 0), np.maximum(sizes, 0)
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from dharm.errors import DharmError, DivergenceError
+from dharm.errors import DharmError, DivergenceError, InputError
 from dharm.model.optimiser import Optimiser
 from dharm.model.rows import Floats
 from dharm.parallel.cluster import Cluster
@@ -66,6 +66,11 @@ def follow(
     with single_threaded(), contextlib.closing(Crew(run.cluster, recipe.pools)) as crew:
         recipe = with_boilerplate(recipe, crew)
         if checkpoint:
+            if len(checkpoint.arrays["table"]) != recipe.layout.states:
+                raise InputError(
+                    "cannot resume: this version of dharm keeps other words than the checkpoint "
+                    "has; start afresh with --overwrite in place of --resume"
+                )
             optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
             checkpoint.arrays.clear()
         else:

@@ -48,7 +48,7 @@ def _spectral(recipe: Recipe, crew: Crew) -> Floats:
         product, notes = sum_over(crew, task, rounds, probe, probe.shape[1])
         return product, float(np.sum(notes, dtype=np.float64))
 
-    return spectral_weights(recipe.layout, covariance, recipe.length, recipe.rng(Stream.SPECTRAL))
+    return spectral_weights(recipe.layout, covariance, recipe.rng(Stream.SPECTRAL))
 
 
 def take_steps(recipe: Recipe, optimiser: Optimiser, crew: Crew) -> Iterator[Step]:

@@ -64,11 +64,10 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
         return (Conditional(layout.content), *(Conditional((b,)) for b in layout.attributes))
     if settings.preset != "default":  # The paper's: each side given the other, weighted alike.
         return (Conditional(targets), Conditional(rest))
-    content = [layout.blocks[b] for b in layout.content]
-    length = sum(block.frequency.sum() / block.observed for block in content)
     nats = sum(_surprise(layout.blocks[b]) for b in targets)
+    weight = layout.length / CONTENT_WORTH * min(LABEL_NATS / nats, 1) ** 2
     return (
-        Conditional(targets, max(length / CONTENT_WORTH * min(LABEL_NATS / nats, 1) ** 2, 1.0)),
+        Conditional(targets, max(weight, 1.0)),
         Conditional(layout.content),
         *(Conditional((b,)) for b in rest if b not in layout.content),
     )
@@ -81,6 +80,7 @@ def _surprise(block: Block) -> float:
 
 def gradient_for(settings: TrainSettings, layout: Layout) -> Task:
     conditionals = conditionals_for(settings, layout)
+    assert settings.candidates is not None
     if settings.gradient == "direct":
         return PredictiveGradient(layout, conditionals, settings.candidates)
     return ContrastiveGradient(

@@ -20,7 +20,7 @@ from dharm.training.recipe import Recipe, Stream
 SAMPLE_DOCUMENTS = 12_000
 SAMPLE_PER_TOPIC = 100
 SKETCHED_DOCUMENTS = 12_000
-SHORT_TEXT = 30  # Entries a document. With fewer, the words are smoothed twice.
+SHORT_TEXT = 30  # A document's word weight. With less, the words are smoothed twice.
 
 
 def sum_over(
@@ -50,9 +50,10 @@ def with_boilerplate(recipe: Recipe, crew: Crew) -> Recipe:
     rounds = sample_rounds(recipe, Stream.SKETCHES, SKETCHED_DOCUMENTS)
     task, unread = boilerplate.Sketching(rows, layout.states), aligned_zeros(layout.states, LANES)
     sketches = sum_over(crew, task, rounds, unread, boilerplate.SKETCH)[0][rows]
-    change = boilerplate.from_sketches(layout, rows, sketches) - recipe.boilerplate
-    pace = np.float32(1) if recipe.pace is None else recipe.pace
-    return replace(recipe, boilerplate=recipe.boilerplate + pace * change)
+    rows, found = boilerplate.from_sketches(layout, rows, sketches)
+    known = recipe.boilerplate.copy()
+    known[rows] += (found - known[rows]) * (1 if recipe.pace is None else recipe.pace[rows])
+    return replace(recipe, boilerplate=known)
 
 
 class Readout(NamedTuple):
@@ -67,8 +68,8 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     layout = recipe.layout
     encoder = axes = None
     if recipe.settings.readout == "topics":
-        encoder = finish_encoder(recipe, table, smoothed(recipe, table, crew))
-        if recipe.length < SHORT_TEXT:
+        encoder = table
+        for _ in range(smoothings(recipe)):
             encoder = finish_encoder(recipe, table, smoothed(recipe, encoder, crew))
         space = space_of(recipe, table, encoded_sample(recipe, encoder, crew))
         seeds = [space.toward(encoder[seed.rows, : layout.topics]) for seed in recipe.seeds]
@@ -77,6 +78,10 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     elif recipe.settings.readout == "principal":
         readout.turn_to_principal_axes(layout, table)
     return count_occurrence(recipe, table, encoder, axes, crew)
+
+
+def smoothings(recipe: Recipe) -> int:
+    return 2 if recipe.layout.length < SHORT_TEXT else 1
 
 
 def smoothed(recipe: Recipe, table: Floats, crew: Crew) -> Floats:
@@ -134,7 +139,5 @@ def count_occurrence(
     )
     if encoder is not None:
         encoder[:, topics] = 0
-    # Each state's shares add up to its number of documents again.
-    restored = sums[:, topics] / np.maximum(sums[:, :topics].sum(axis=1), np.float32(1e-20))
     sizes = np.array(notes, np.float64).sum(axis=0)
-    return Readout(encoder, axes, sums[:, :topics] * restored[:, None], sizes)
+    return Readout(encoder, axes, readout.occurrence_of(sums, topics), sizes)

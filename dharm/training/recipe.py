@@ -33,7 +33,7 @@ from dharm.training.vocabulary import choose_states
 MOST_CHUNKS = 2048  # In one round: more could overflow the fixed-point sum.
 PASS_CHUNK_ENTRIES = 500_000
 SECONDS_PER_ENTRY = 2e-7  # Of one epoch at 50 topics, roughly.
-RAREST_PACE = 1.3
+PREDICTING_PACES = (0.05, 1.3)  # The limits for a word, where the median word has 1.
 
 
 class Stream(enum.IntEnum):
@@ -92,7 +92,7 @@ class Recipe:
             return pace_of(self.boilerplate)
         frequency = self.layout.content_frequency()
         rarity = np.log1p(self.documents / self.visited / (frequency + 1))
-        paces = RAREST_PACE * (rarity / np.log1p(self.documents / self.visited / 2)) ** 2
+        paces = np.clip((rarity / np.median(rarity[frequency > 0])) ** 2, *PREDICTING_PACES)
         return np.where(frequency > 0, paces, 1).astype(np.float32)
 
     def rng(self, stream: Stream) -> np.random.Generator:

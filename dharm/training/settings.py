@@ -71,8 +71,11 @@ class TrainSettings(Settings):
     )
     sweeps: int = option(1, "Gibbs sweeps of contrastive divergence", metavar="K", least=1)
     samples: int = option(1, "chains of contrastive divergence a document", metavar="N", least=1)
-    candidates: int = option(
-        1024, "states sampled to stand in for a large field", metavar="K", least=2
+    candidates: int | None = option(
+        None,
+        "states sampled to stand in for a large field (default: 1024, or 256 for cd)",
+        metavar="K",
+        least=2,
     )
     counts: str | None = option(
         None, "the weight of a word's count (default: 1 + log)", choices=("log", "raw", "binary")
@@ -147,7 +150,8 @@ class TrainSettings(Settings):
     def with_preset(self) -> "TrainSettings":
         settings = self.with_defaults(PRESETS[self.preset])
         sampled = settings.objective in ("ml", "mcl")
-        return settings.with_defaults({"gradient": "cd" if sampled else "direct"})
+        settings = settings.with_defaults({"gradient": "cd" if sampled else "direct"})
+        return settings.with_defaults({"candidates": 256 if settings.gradient == "cd" else 1024})
 
 
 def _is_period(text: str) -> bool:

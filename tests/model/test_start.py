@@ -10,7 +10,7 @@ def test_the_spectral_start_converges_on_correspondence_analysis(monkeypatch):
     for name, value in [
         ("ITERATIONS", 12),
         ("SMOOTHING", 0),
-        ("SPECTRAL_SIZE", 1),
+        ("SIZES", (1, 1)),
         ("LONGEST_ROW", 99),
     ]:
         monkeypatch.setattr(start, name, value)
@@ -22,7 +22,7 @@ def test_the_spectral_start_converges_on_correspondence_analysis(monkeypatch):
         product, note = run(start.Covariance((0,)), (sparse(counts),), probe)
         return product.astype(np.float32), note[0]
 
-    weights = start.spectral_weights(layout, covariance, 50, np.random.default_rng(0))
+    weights = start.spectral_weights(layout, covariance, np.random.default_rng(0))
     _, values, vectors = np.linalg.svd(counts / np.sqrt(np.outer(documents, words)))
     expected = vectors[1:6].T * values[1:6] / np.sqrt(words / words.sum())[:, None]
     np.testing.assert_allclose(weights @ weights.T, expected @ expected.T, atol=0.02)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import quality, showing, speed, tools
 
-PARTS = ("quality", "labels", *speed.PARTS)
+PARTS = ("quality", *speed.PARTS)
 
 
 def main():
@@ -33,7 +33,7 @@ def main():
                 )
                 showing.show(results, arguments.figure)
             else:
-                {"labels": quality.labels, **speed.PARTS}[part](Path(scratch))
+                speed.PARTS[part](Path(scratch))
 
 
 if __name__ == "__main__":

@@ -8,13 +8,8 @@ import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
-import numpy as np
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-import dharm
 from dharm.metrics.coherence import TOP_WORDS
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import tools
@@ -72,19 +67,3 @@ def measure(corpora, names, path):
                 file.write(json.dumps(result) + "\n")
             print(*(result[key] for key in KEY), f"mAP {result['map']:.3f}", file=sys.stderr)
     return results
-
-
-def labels(folder):
-    """Accuracy on 20 Newsgroups, from the raw files for dharm and from the counts for its peer."""
-    files, counted = protocol.data_folder() / "20news", counted_corpus("20news")
-    corpus = dharm.ingest(files / "train.jsonl.gz", folder / "corpus", category="label")
-    models = (dharm.train(corpus, predict="label", seed=seed) for seed in SEEDS)
-    scores = (dharm.evaluate(model, files / "test.jsonl.gz") for model in models)
-    ours = [score["prediction"]["label"]["accuracy"] for score in scores]
-    peer = make_pipeline(TfidfTransformer(sublinear_tf=True), LogisticRegression(C=10))
-    theirs = peer.fit(counted.train, counted.train_labels).score(counted.test, counted.test_labels)
-    rows = [
-        ["dharm, `--predict label`", f"{np.mean(ours):.3f} ± {np.ptp(ours) / 2:.3f}"],
-        ["Logistic regression on TF-IDF, C = 10", f"{theirs:.3f}"],
-    ]
-    protocol.print_table(["", "Accuracy"], rows)

@@ -16,50 +16,32 @@ import dharm
 from dharm.model import conditionals
 from dharm.model.optimiser import Optimiser
 from dharm.model.predictive import PredictiveGradient
-from dharm.training.settings import TrainSettings
+from dharm.training.progress import Progress
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import tools
 from tests.benchmarks.peers.quality import USUAL, counted_corpus
 
-REPEATS = 5
 
-
-def median_seconds(work, repeats=REPEATS):
+def median_seconds(work, repeats):
     return np.median([protocol.cpu_seconds(work)[1] for _ in range(repeats)])
 
 
-def training(folder):
-    """Training, and then coding the test documents."""
+def coding(folder):
+    """The peers are fitted to a tenth of the documents, as only their coding is timed."""
     counted = counted_corpus("arxiv")
     tenth = dataclasses.replace(counted, train=counted.train[::10])
     test, few = counted.test.astype(np.float32), counted.test[counted.queries]
+    weights = np.random.default_rng(0).random((test.shape[1], USUAL), np.float32)
     with protocol.one_core(), threadpool_limits(1):
-        ours = [tools.fit_dharm(counted, USUAL, seed) for seed in range(3)]
-        theirs = tools.fit_tomotopy(counted, USUAL, 0)
-        estimator = median_seconds(lambda: dharm.Harmonium(USUAL).fit(counted.train), 3)
-        weights = np.random.default_rng(0).random((test.shape[1], USUAL), np.float32)
-        rates = {
-            "dharm": test.shape[0] / median_seconds(ours[0].coder(test), 21),
-            "SciPy's product alone": test.shape[0] / median_seconds(lambda: test @ weights, 21),
-            "gensim": few.shape[0] / median_seconds(tools.fit_gensim(tenth, USUAL, 0).coder(few)),
-            "tomotopy": few.shape[0] / median_seconds(theirs.coder(few), 1),
+        calls = {
+            "dharm": (test, tools.fit_dharm(counted, USUAL, 0).coder(test), 21),
+            "SciPy's product alone": (test, lambda: test @ weights, 21),
+            "gensim": (few, tools.fit_gensim(tenth, USUAL, 0).coder(few), 3),
+            "tomotopy": (few, tools.fit_tomotopy(tenth, USUAL, 0).coder(few), 1),
         }
-    times = {
-        "tomotopy, 200 iterations": theirs.seconds,
-        "`dharm.train` on a stored corpus": np.median([fit.seconds for fit in ours]),
-        "`Harmonium.fit`, which first stores the matrix": estimator,
-    }
-    print_times("Training on one core", "CPU s", times)
-    rows = [
-        [name, f"{rate:,.0f}", f"{rates['dharm'] / rate:,.1f}×"] for name, rate in rates.items()
-    ]
+        rates = {name: X.shape[0] / median_seconds(*call) for name, (X, *call) in calls.items()}
+    rows = [[name, f"{own:,.0f}", f"{rates['dharm'] / own:,.1f}×"] for name, own in rates.items()]
     protocol.print_table(["Coding", "Documents a CPU second", "dharm's lead"], rows)
-
-
-def print_times(title, unit, times):
-    peer = next(iter(times.values()))
-    rows = [[name, f"{own:.1f}", f"1/{peer / own:.1f}"] for name, own in times.items()]
-    protocol.print_table([title, unit, "Share"], rows)
 
 
 def commands(folder):
@@ -80,7 +62,9 @@ def commands(folder):
         "`dharm train`": np.median(later),
         "… its first run after installing, which compiles kernels": first,
     }
-    print_times(f"Raw files to a saved model, {cores} cores", "Wall s", times)
+    peer = next(iter(times.values()))
+    rows = [[name, f"{own:.1f}", f"1/{peer / own:.1f}"] for name, own in times.items()]
+    protocol.print_table([f"Raw files to a saved model, {cores} cores", "Wall s", "Share"], rows)
 
 
 @contextlib.contextmanager
@@ -105,7 +89,7 @@ def step_profile(corpus, **options):
         timing(PredictiveGradient, "_compute") as gradients,
         timing(conditionals, "matmul") as products,
     ):
-        model = dharm.train(corpus, holdout=0, **options)
+        model = dharm.train(corpus, **options)
     start, end = steps[0][1], steps[-1][1]
     gradients, products = (
         [c for c in calls if start < c[0] < end] for calls in (gradients, products)
@@ -126,11 +110,11 @@ def kernels(folder):
     corpus = dharm.ingest(counted.train, folder / "corpus", vocab=counted.words)
     square = np.ones((1024, 1024), np.float32)
     rows = []
-    with protocol.one_core(), threadpool_limits(1):
+    with protocol.one_core(), threadpool_limits(1), mock.patch.object(Progress, "_check"):
         peak = 2 * 1024**3 / median_seconds(lambda: square @ square, 21)
         for options in ({}, {"objective": "ml"}):
             dharm.train(counted.train[:600], **options)
-        for candidates in (TrainSettings().candidates, 1024, 4096):
+        for candidates in (256, 1024, 4096):
             model, step, gradient, dense, rate = step_profile(corpus, candidates=candidates)
             shares = (f"{share:.0%}" for share in (dense / gradient, dense, rate / peak))
             gain = dharm.evaluate(model, counted.test)["gain"]
@@ -147,4 +131,4 @@ def epoch_seconds(corpus, objective):
     return steps[-1][1] - steps[0][1]
 
 
-PARTS = {"training": training, "commands": commands, "kernels": kernels}
+PARTS = {"coding": coding, "commands": commands, "kernels": kernels}

@@ -71,7 +71,7 @@ def capped(folder, size):
             client.wait_for_workers(2, timeout=120)
             before = set(client.nthreads())
             place = ["--scheduler", processes.scheduler_file]
-            done = train(corpus, "--topics", 100, *place, others=nannies)
+            done = train(corpus, *place, others=nannies)
             restarted = len(before - set(client.nthreads()))
             client.shutdown()
     end = done.events[-1]
