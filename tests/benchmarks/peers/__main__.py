@@ -1,4 +1,4 @@
-"""dharm beside other tools. All parts take about an hour on two cores."""
+"""dharm beside other tools. All parts take about 80 minutes on two slow cores."""
 
 import argparse
 import tempfile
