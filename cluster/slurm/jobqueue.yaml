@@ -19,3 +19,7 @@ jobqueue:
     scheduler-options:
       dashboard: false
       dashboard_address: "127.0.0.1:0"
+# Otherwise the scheduler keeps its last thousand messages to each worker, arguments and all.
+distributed:
+  admin:
+    low-level-log-length: 0

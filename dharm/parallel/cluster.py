@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from dharm.errors import DharmError
-from dharm.parallel.enlist import enlist
+from dharm.parallel.enlist import enlist, is_stalled
 from dharm.parallel.placement import Placement, local_processes
 from dharm.version import __version__
 
@@ -87,7 +87,7 @@ class Cluster:
 
     def shun(self, address: str) -> None:
         """Leave a worker out for a while, as the scheduler may not know yet that it is lost."""
-        self._enlisted.discard(address)
+        self._enlisted.clear()  # Its neighbours may have been restarted with it.
         self._shunned[address] = time.monotonic() + SHUN_SECONDS
 
     def is_shunned(self, address: str) -> bool:
@@ -125,9 +125,23 @@ class Cluster:
                 listed = sorted(await client.scheduler.ncores())
         except (OSError, AttributeError, RuntimeError) as error:  # The last two: a closed client.
             raise self.scheduler_gone() from error
+        self._enlisted &= set(listed)  # One that returns at the same address is a new process.
         fit = [a for a in listed if not self.is_shunned(a)]
         await asyncio.gather(*(self._enlist(client, a) for a in fit if a not in self._enlisted))
         return [address for address in fit if address in self._enlisted]
+
+    def stalled(self, addresses: list[str]) -> set[str]:
+        """Those that Dask has paused for want of memory, with no task running that may free it."""
+        from dharm.parallel.links import patience
+
+        async def ask(client: "Client") -> dict[str, Any]:
+            async with asyncio.timeout(patience()):
+                return await client.run(is_stalled, workers=addresses, on_error="ignore")
+
+        try:
+            return {address for address, yes in self.run(ask(self.client)).items() if yes}
+        except (OSError, KeyError, RuntimeError):  # `workers` will find the one that is lost.
+            return set()
 
     def scheduler_gone(self) -> DharmError:
         return DharmError(f"the Dask scheduler at {self._scheduler} has stopped answering")
@@ -139,7 +153,8 @@ class Cluster:
             async with asyncio.timeout(patience()):
                 version = (await client.run(enlist, workers=[address]))[address]
         except (OSError, KeyError, RuntimeError):
-            return self.shun(address)
+            self._shunned[address] = time.monotonic() + SHUN_SECONDS
+            return
         except (ImportError, AttributeError) as error:
             version = f"none that works ({error})"
         if version != __version__:

@@ -18,7 +18,7 @@ from dharm.errors import DharmError
 from dharm.model.rows import Floats, Indices, RowIndex
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, WorkerLost
+from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Unreachable, WorkerLost
 from dharm.parallel.tree import Branches, deal
 from dharm.parallel.worker import Chunk, ChunkSource, Share, merge
 
@@ -75,7 +75,8 @@ class Crew:
         """Each round's total. `read` gives rows of the table, which may change between rounds."""
         begun = False
         for chunks, following in itertools.pairwise(itertools.chain(rounds, [()])):
-            for attempt in itertools.count(1):
+            losses: list[WorkerLost] = []
+            while True:
                 started = time.perf_counter()
                 try:
                     if self._muster() or not begun:
@@ -85,7 +86,8 @@ class Crew:
                     break
                 except WorkerLost as lost:
                     self.meter.traffic += time.perf_counter() - started
-                    self._dismiss(lost, attempt)
+                    losses.append(lost)
+                    self._dismiss(losses)
             yield total
 
     async def _begin(self, task: Task, chunks: Sequence[Chunk]) -> None:
@@ -142,13 +144,16 @@ class Crew:
         self._cluster.run(self._branches.open(self._source, self._cluster.client.connection_args))
         return True
 
-    def _dismiss(self, lost: WorkerLost, attempt: int) -> None:
-        address, reason = lost.args
+    def _dismiss(self, losses: list[WorkerLost]) -> None:
+        """Leave out the last of a round's losses. A host that is cut off may hold many workers."""
+        address, reason = losses[-1].args
         self.close()
-        if attempt >= MOST_ATTEMPTS:
+        cut_off = {lost.args[0] for lost in losses if isinstance(lost, Unreachable)}
+        if len(losses) - len(cut_off) >= MOST_ATTEMPTS:
+            cause = "be behind a firewall" if address in cut_off else "be short of memory"
             raise DharmError(
-                f"one step lost a worker {attempt} times, last {address} ({reason}); "
-                "the workers may be short of memory"
-            ) from lost
+                f"one step lost a worker {len(losses)} times, last {address} ({reason}); "
+                f"the workers may {cause}"
+            ) from losses[-1]
         log.warning(f"lost the worker at {address} ({reason}); doing the step again")
         self._cluster.shun(address)

@@ -1,4 +1,4 @@
-"""Runs on a worker before any work: teaches it to serve links, and says which dharm it has.
+"""What a driver has a worker run outside of tasks.
 
 The name of `enlist` never changes, so that a driver can ask a worker of any version.
 """
@@ -9,6 +9,8 @@ from dharm.version import __version__
 
 
 def enlist(dask_worker: Any) -> str:
+    """Before any work: teach it to serve links, and say which dharm it has."""
+
     async def serve(comm: Any) -> None:
         from dharm.parallel import links, tree
 
@@ -18,3 +20,7 @@ def enlist(dask_worker: Any) -> str:
 
     dask_worker.handlers[OPERATION] = serve
     return __version__
+
+
+def is_stalled(dask_worker: Any) -> bool:
+    return dask_worker.status.name == "paused" and not dask_worker.state.executing_count

@@ -27,6 +27,10 @@ class WorkerLost(Exception):
     """A worker died, froze, left or cannot be reached. Its arguments are its address and why."""
 
 
+class Unreachable(WorkerLost):
+    """No link to it could be opened, so the work is not to blame."""
+
+
 class Sealed:
     """Hides a value from Dask, which would search plain containers for collections and keys."""
 
@@ -58,7 +62,7 @@ class Link:
                 comm = await connect(address, timeout=min(patience(), 5), **security)
                 await comm.write({"op": OPERATION, "reply": False, "close": True})
         except OSError as error:
-            raise WorkerLost(address, "it cannot be reached") from error
+            raise Unreachable(address, "it cannot be reached") from error
         return cls(comm, address)
 
     async def send(self, content: Any) -> None:

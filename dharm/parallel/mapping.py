@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("dharm")
 
 DRAIN_SECONDS = 10.0
+REMINDER_SECONDS = 300.0
 _OUT_OF_MEMORY = "workers keep being lost over one task; they may be short of memory"
 
 
@@ -117,11 +118,11 @@ class Mapping:
 
     def _arrives(self, fetching: concurrent.futures.Future[Any]) -> bool:
         """False if a worker was lost first, and the pending tasks were placed again."""
-        since = time.monotonic()
+        since = reminded = time.monotonic()
         while True:
             if time.monotonic() > self._checked + POLL_SECONDS:
                 overdue = time.monotonic() > since + patience()
-                workers = self._cluster.workers(recheck=overdue)
+                workers = self._working() if overdue else self._cluster.workers()
                 if lost := set(self._workers) - set(workers):
                     log.warning(f"lost the worker at {min(lost)}; doing its tasks again")
                     self._place(workers)
@@ -130,6 +131,22 @@ class Mapping:
                 since = self._checked if overdue else since
             if concurrent.futures.wait([fetching], POLL_SECONDS).done:
                 return True
+            if time.monotonic() > reminded + REMINDER_SECONDS:
+                reminded = time.monotonic()
+                log.warning(f"still waiting for a task of the worker at {self._pending[0].worker}")
+
+    def _working(self) -> list[str]:
+        """The workers that answer now, less those that would never start their tasks."""
+        workers = self._cluster.workers(recheck=True)
+        stalled = self._cluster.stalled(workers)
+        if stalled == set(workers):
+            raise DharmError(
+                "Dask has paused every worker, as it is short of memory; raise its --memory-limit"
+            )
+        for address in stalled:
+            log.warning(f"the worker at {address} is short of memory, and Dask has paused it")
+            self._cluster.shun(address)
+        return [address for address in workers if address not in stalled]
 
     def _take(self, fetching: concurrent.futures.Future[Any]) -> Any:
         try:

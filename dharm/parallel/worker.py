@@ -33,6 +33,8 @@ class ChunkSource(Protocol):
 
     def take(self, chunk: Chunk) -> Batch: ...
 
+    def read_ahead(self, chunks: Sequence[Chunk]) -> None: ...
+
 
 class Share(NamedTuple):
     """One worker's part of a round's result, for the rows that it asked for."""
@@ -58,6 +60,7 @@ class ShardWorker:
         """Get ready for these chunks. Returns the rows of the table that they need."""
         started, waited = time.perf_counter(), self._source.waited
         works = [self._prepare_one(chunk) for chunk in chunks]
+        self._source.read_ahead(chunks)
         rows, positions = self._index.union([rows for _, rows in works])
         self._prepared = [(work[0], place) for work, place in zip(works, positions, strict=True)]
         self._loading = self._source.waited - waited

@@ -1,10 +1,13 @@
 """cluster/tls, on loopback. With five workers, one is reached only through another."""
 
 import contextlib
+import socket
+import ssl
 
 import numpy as np
 import pytest
 import yaml
+from distributed import Client, Security
 
 import dharm
 from dharm.parallel.tree import FAN_OUT
@@ -81,3 +84,29 @@ def test_a_client_without_the_certificate_is_refused(machine, outsiders, case):
     (message,) = client.output.splitlines()
     assert message.startswith("dharm: error:") and "TLS" in message
     assert not (machine.folder / case).exists()
+
+
+def test_every_port_demands_the_certificate(machine, scheduler):
+    """dharm refuses to call without one, so this caller is a bare socket."""
+    ca, cert, key = (
+        str(machine.folder / "ours" / n) for n in ("ca.pem", "member.pem", "member.key")
+    )
+    security = Security(tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key)
+    with Client(scheduler, security=security, set_as_default=False) as client:
+        addresses = [scheduler, *client.nthreads()]
+
+    def is_greeted(address, certified):
+        context = ssl.create_default_context(cafile=ca)
+        context.check_hostname = False
+        if certified:
+            context.load_cert_chain(cert, key)
+        with (
+            contextlib.suppress(ssl.SSLError, ConnectionError),
+            socket.create_connection(("127.0.0.1", int(address.rsplit(":", 1)[1])), 60) as plain,
+            context.wrap_socket(plain) as line,
+        ):
+            return bool(line.recv(1))
+        return False
+
+    for address in addresses:
+        assert (is_greeted(address, True), is_greeted(address, False)) == (True, False)

@@ -1,5 +1,6 @@
 """Whatever happens to workers, a run ends in the same bits as an undisturbed one."""
 
+import errno
 import os
 import shutil
 import signal
@@ -8,11 +9,16 @@ from pathlib import Path
 
 import dask
 import psutil
+import pytest
 
 import dharm
+from dharm.model.readout import Occurrence
+from dharm.model.start import Covariance
 from dharm.parallel.cluster import connect
+from dharm.parallel.crew import Crew
+from dharm.parallel.enlist import is_stalled
 from dharm.parallel.placement import Placement
-from tests.parallel.processes import IMPATIENT, bits, listening_hosts, wait_for
+from tests.parallel.processes import IMPATIENT, OPTIONS, bits, listening_hosts, wait_for
 
 
 def test_a_worker_freezes(counts, undisturbed, processes, pair):
@@ -49,6 +55,68 @@ def test_one_worker_is_killed_and_then_the_last(counts, undisturbed, processes, 
     processes.worker()
     assert run.finish()[0] == 0
     assert bits(run.model) == undisturbed
+
+
+def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
+    counts, undisturbed, processes, client, pair, monkeypatch
+):
+    ports = [address.rsplit(":", 1)[1] for address in client.nthreads()]
+
+    def restart():
+        for worker in pair:
+            worker.kill()
+        wait_for(lambda: not client.nthreads(), "the workers to go")
+        pair[:] = [processes.worker("--worker-port", port) for port in ports]
+        client.wait_for_workers(2, timeout=120)
+
+    faults = {Covariance: restart, Occurrence: lambda: pair[0].kill()}
+
+    def sums(self, task, rounds, read, plain=Crew.sums):
+        def faulty_read(rows):
+            faults.pop(type(task), lambda: None)()
+            return read(rows)
+
+        return plain(self, task, rounds, faulty_read)
+
+    monkeypatch.setattr(Crew, "sums", sums)
+    monkeypatch.setattr(
+        "dharm.parallel.crew.MOST_ATTEMPTS", 2
+    )  # A restart costs one, not one each.
+    assert (
+        bits(dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)) == undisturbed
+    )
+    assert not faults
+
+
+def test_a_storage_error_passes(counts, undisturbed, processes, client, pair):
+    def fail_now_and_then(dask_worker):
+        plain, dask_worker.reads = Path.read_bytes, 0
+
+        def read_bytes(path):
+            dask_worker.reads += str(path).startswith(counts)
+            if str(path).startswith(counts) and dask_worker.reads % 3 == 1:
+                raise OSError(errno.EIO, "Input/output error")
+            return plain(path)
+
+        Path.read_bytes = read_bytes
+
+    client.run(fail_now_and_then)
+    assert (
+        bits(dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)) == undisturbed
+    )
+    assert min(client.run(lambda dask_worker: dask_worker.reads).values()) > 3
+
+
+def test_a_worker_that_dask_has_paused_is_not_waited_for(processes, client, monkeypatch):
+    monkeypatch.setattr("dharm.parallel.mapping.patience", lambda: 1)
+    _, roomy = processes.worker("--memory-limit", "10MB"), processes.worker()
+    wait_for(lambda: sorted(client.run(is_stalled).values()) == [False, True], "the pause")
+    placement = Placement(scheduler=str(processes.scheduler_file))
+    with connect(placement, 0) as cluster:
+        assert list(cluster.map(lambda _: os.getpid(), range(4))) == [roomy.pid] * 4
+    roomy.kill()
+    with connect(placement, 0) as cluster, pytest.raises(dharm.DharmError, match="--memory-limit"):
+        list(cluster.map(abs, range(4)))
 
 
 def test_a_local_worker_is_replaced(counts, undisturbed, processes):
