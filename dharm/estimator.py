@@ -33,7 +33,7 @@ from dharm.workflows.adapting import (
 from dharm.workflows.describe import topics
 from dharm.workflows.evaluate import evaluate
 from dharm.workflows.matrix_codes import canonical, chunk_codes, matrix_codes
-from dharm.workflows.partial import documents_of, go_on, remembered
+from dharm.workflows.partial import go_on, remembered
 from dharm.workflows.settings import TransformSettings
 from dharm.workflows.sources import Inputs, documents_from_texts
 from dharm.workflows.topic_table import topic_table
@@ -120,7 +120,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         matrix, earlier = self._counts(X, reset=False), self._sample
         if matrix.nnz:
             self._adopt(go_on(self._model, earlier, matrix, words))
-            self._sample = remembered(earlier, matrix, documents_of(self._model))
+            self._sample = remembered(earlier, matrix, self._model.documents)
             if len(words) != self.n_features_in_:
                 self._expect_columns(len(words), words)
         return self

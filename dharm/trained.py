@@ -82,6 +82,11 @@ class TopicModel:
         return self.features.lexicons[self.main].terms
 
     @property
+    def documents(self) -> int:
+        """Those that it was trained on, and those held out."""
+        return int(self.record["documents"] + self.record["held_out"])
+
+    @property
     def shares(self) -> NDArray[np.float64]:
         """(topics,) each topic's share of the training documents."""
         return self.sizes / self.sizes.sum()

@@ -45,9 +45,7 @@ def search(model: str, inputs: list[str], as_json: bool = False, **options: Any)
 
 
 def evaluate(as_json: bool = False, **options: Any) -> None:
-    from dharm.workflows.evaluate import evaluate
-
-    (printing.as_json if as_json else printing.facts)(evaluate(**options))
+    (printing.as_json if as_json else printing.facts)(dharm.evaluate(**options))
 
 
 def info(store: str, as_json: bool = False) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-Facts = dict[str, Any]
+from dharm.facts import Facts
 
 PROFILE_TOPICS = 3
 ID_WIDTH = 40  # A longer id pushes its own line out, and no other.

@@ -15,7 +15,7 @@ from dharm.formats.dates import iso_date
 from dharm.formats.jsonl import DECODER
 from dharm.formats.records import Bag, single
 from dharm.text.counting import count_entries
-from dharm.text.labels import label_key, tidy_label
+from dharm.text.labels import label_key, label_keys, tidy_label
 from dharm.text.listed import python_list
 
 _iso_date = functools.lru_cache(maxsize=4096)(iso_date)
@@ -47,8 +47,7 @@ def attribute_counts(rows: Sequence[Sequence[str]]) -> Counts:
 
 def by_key(counts: Counts) -> Counts:
     """With each label's key as its term: the spelling that is kept varies between shards."""
-    keys = [label_key(term) for term in counts.terms.to_pylist()]
-    return replace(counts, terms=pa.array(keys, pa.string()))
+    return replace(counts, terms=label_keys(counts.terms))
 
 
 def unobserved(documents: int) -> Counts:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.documents import Counts
-from dharm.formats.matrices import LARGEST_COUNT, bad_count
+from dharm.formats.matrices import bad_count, wrong_counts
 from dharm.formats.records import BadValue, Bag
 from dharm.text.counting import count_entries
 
@@ -53,7 +53,7 @@ def named_bag(tokens: Iterable[str], counts_needed: bool = False) -> Bag:
 
 
 def checked_counts(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    if (wrong := ~((counts >= 0) & (counts <= LARGEST_COUNT))).any():
+    if (wrong := wrong_counts(counts)).any():
         raise BadValue(bad_count(counts[wrong.argmax()]))
     return counts
 

@@ -20,7 +20,7 @@ TIMEOUT_SECONDS = 60
 _PIPE = re.compile(r"/dev/stdin|/(dev|proc/self)/fd/\d+")
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
-# A stream gives its bytes once, and `train` and `evaluate` open their input twice.
+# A stream gives its bytes once, and a command may open its input twice.
 _streams: dict[object, "Copy"] = {}
 
 

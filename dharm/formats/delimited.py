@@ -15,7 +15,7 @@ from dharm.formats.schema import Schema
 from dharm.formats.tables import Layout, Row
 
 _HEAD_CHARACTERS = 1 << 20
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t| ]*', re.IGNORECASE)
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t| ]*', re.IGNORECASE)
 
 
 def read(file: InputFile, schema: Schema) -> Iterator[Record]:
@@ -66,7 +66,7 @@ def _head(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
 def _samples(file: InputFile, head: list[tuple[int, str]]) -> dict[str, list[Row]]:
     """The first rows under each separator that the file may have, the likeliest first."""
     separators = "\t,;|" if file.format == "tsv" else ",;\t|"
-    if head and (declared := _SEPARATOR_LINE.fullmatch(head[0][1])):
+    if head and (declared := SEPARATOR_LINE.fullmatch(head[0][1])):
         separators, head = declared[1], head[1:]
     samples = {separator: _sample(head, separator) for separator in separators}
     return samples if all(samples.values()) else {}

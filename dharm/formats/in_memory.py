@@ -39,41 +39,41 @@ class LazyCounts:
         return sp.vstack(parts, format="csr")
 
 
-def open_array(array: Any, name: str = NAME) -> Matrix:
+def open_array(array: Any) -> Matrix:
     array = array if hasattr(array, "dtype") else np.asarray(array)
-    check_shape(name, array.shape)
-    check_type(name, array.dtype)
+    check_shape(NAME, array.shape)
+    check_type(NAME, array.dtype)
     if isinstance(array, LazyCounts):
-        return Matrix(name, array.shape[1], array.blocks)
-    return Matrix(name, array.shape[1], lambda _: blocks_of(row_parts(array, name)))
+        return Matrix(NAME, array.shape[1], array.blocks)
+    return Matrix(NAME, array.shape[1], lambda _: blocks_of(row_parts(array)))
 
 
 def is_dask_array(array: Any) -> bool:
     return hasattr(array, "to_delayed") and hasattr(array, "numblocks")
 
 
-def row_parts(array: Any, name: str = NAME) -> Iterator[Any]:
+def row_parts(array: Any) -> Iterator[Any]:
     """Runs of whole rows as SciPy CSR. A Dask array is computed one row of chunks at a time."""
     if is_dask_array(array):
         import dask
 
-        yield from (side_by_side(dask.compute(*chunks), name) for chunks in array.to_delayed())
+        yield from (side_by_side(dask.compute(*chunks)) for chunks in array.to_delayed())
     elif isinstance(array, np.ndarray):
         step = max(1, _DENSE_CELLS // max(1, array.shape[1]))
-        yield from (_as_csr(array[at : at + step], name) for at in range(0, len(array), step))
+        yield from (_as_csr(array[at : at + step]) for at in range(0, len(array), step))
     else:
-        yield _as_csr(array, name)
+        yield _as_csr(array)
 
 
-def side_by_side(chunks: Sequence[Any], name: str = NAME) -> Any:
+def side_by_side(chunks: Sequence[Any]) -> Any:
     """One row of a Dask array's chunks as SciPy CSR."""
-    return sp.hstack([_as_csr(chunk, name) for chunk in chunks], format="csr")
+    return sp.hstack([_as_csr(chunk) for chunk in chunks], format="csr")
 
 
-def _as_csr(array: Any, name: str) -> Any:
+def _as_csr(array: Any) -> Any:
     if hasattr(array, "to_scipy_sparse"):
         if array.fill_value != 0:
-            raise InputError(f"{name} has the fill value {array.fill_value}; it must be 0")
+            raise InputError(f"{NAME} has the fill value {array.fill_value}; it must be 0")
         array = array.to_scipy_sparse()
     if not sp.issparse(array):
         return sp.csr_array(np.asarray(array, np.float64))

@@ -63,7 +63,7 @@ def _shaped(file: InputFile, outline: Outline, schema: Schema) -> Iterator[str] 
         if kinds in ({dict}, {list}):
             return _by_column(file, outline, schema)
         lists = [key for key in lists if texts_in(outline[key][0]) >= own]
-        is_record = own == len(wanted) and name_key(schema.id or "id") in map(name_key, outline)
+        is_record = own == len(wanted) and schema.id_key in map(name_key, outline)
         if is_record or not lists:
             return None
         message = f"{file}: reading the records in {lists[0]!r}, not the text beside them"

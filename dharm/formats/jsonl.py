@@ -2,13 +2,11 @@
 
 import functools
 import json
-from collections.abc import Iterator
 
 import msgspec
 
-from dharm.formats.files import InputFile
-from dharm.formats.records import BadValue, Record, Values
-from dharm.formats.schema import Schema, name_key
+from dharm.formats.records import BadValue, Values
+from dharm.formats.schema import name_key
 
 # Numbers stay as they were written, so an id of 1e5 is not 100000.0. NaN is a missing value.
 DECODER = json.JSONDecoder(
@@ -16,13 +14,6 @@ DECODER = json.JSONDecoder(
 )
 # Twice as fast, for records with no number or object in them; it refuses all others.
 _TEXTS_ONLY = msgspec.json.Decoder(dict[str, str | list[str] | bool | None])
-
-
-def read(file: InputFile, schema: Schema) -> Iterator[Record]:
-    """The lines that are not blank."""
-    for number, line in enumerate(file.lines(), file.first_line):
-        if line and not line.isspace():
-            yield Record(number, len(line), line)
 
 
 def parse(line: str) -> Values:

@@ -150,12 +150,16 @@ class MatrixPiece:
 
     def _check(self, rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]) -> None:
         outside = (columns < 0) | (columns >= len(self.words))
-        wrong = outside | ~((values >= 0) & (values <= np.float64(LARGEST_COUNT)))
+        wrong = outside | wrong_counts(values)
         if wrong.any():
             at = int(wrong.argmax())
             place = f"{self.name}, row {self.row_in_matrix + rows[at]}, column {columns[at]}"
             fault = f"there are only {len(self.words)} columns" if outside[at] else ""
             raise InputError(f"{place} (from 0): {fault or bad_count(values[at])}")
+
+
+def wrong_counts(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return ~((values >= 0) & (values <= np.float64(LARGEST_COUNT)))
 
 
 def bad_count(value: float) -> str:

@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from dharm.errors import InputError
 from dharm.formats.files import InputFile
 from dharm.formats.matrices import (
-    LARGEST_COUNT,
     Block,
     Entries,
     Matrix,
@@ -25,6 +24,7 @@ from dharm.formats.matrices import (
     blocks_by_row,
     check_filled,
     check_shape,
+    wrong_counts,
 )
 from dharm.formats.sections import Share, Workers, shares_of, splittable
 from dharm.formats.sorted_rows import Tally, index_rows, tally
@@ -169,7 +169,7 @@ def _parse(lines: list[str], header: _Header, before: int) -> Entries:
     """The entries on some lines. A ValueError says what is wrong, but not where."""
     table = _numbers(lines, header.numbers)
     values = np.ones(len(table)) if header.numbers == 2 else table[:, -1]
-    if (wrong := ~((values >= 0) & (values <= LARGEST_COUNT))).any():
+    if (wrong := wrong_counts(values)).any():
         raise ValueError(bad_count(values[wrong.argmax()]))
     if header.numbers == 1:
         columns, rows = np.divmod(before + np.arange(len(table)), max(1, header.rows))

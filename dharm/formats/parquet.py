@@ -163,7 +163,7 @@ def _records(
     sizes = sum(map(_sizes, batch.columns), np.zeros(len(batch), np.int64))
     if len(batch):
         check_size(int(sizes.max()), file, before + int(sizes.argmax()) + 1, "row")
-    readers = [_ids if key == name_key(schema.id or "id") else _values for key in keys]
+    readers = [_ids if key == schema.id_key else _values for key in keys]
     for start, stop in _cuts(sizes, _BATCH_BYTES):
         columns = zip(readers, batch[start:stop].columns, strict=True)
         rows = zip(*(read(column) for read, column in columns), strict=True)

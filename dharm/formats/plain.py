@@ -19,6 +19,13 @@ def read_lines(file: InputFile, schema: Schema) -> Iterator[Record]:
         raise Unfinished
 
 
+def filled_lines(file: InputFile, schema: Schema) -> Iterator[Record]:
+    """The lines that are not blank, for formats that parse them."""
+    for number, line in enumerate(file.lines(), file.first_line):
+        if line and not line.isspace():
+            yield Record(number, len(line), line)
+
+
 def read_file(file: InputFile, schema: Schema) -> Iterator[Record]:
     blocks, size = [], 0
     for lines in file.line_blocks():

@@ -50,7 +50,7 @@ def _by_option(schema: Schema) -> dict[str, object]:
     return {
         "text": columns("words"),
         **{kind: columns(kind) for kind in ("category", "tags", "time")},
-        "id": name_key(schema.id or "id"),
+        "id": schema.id_key,
         "apart": all(len(field.columns) == 1 for field in schema.word_fields),
         **{name: getattr(schema.tokeniser, name) for name in _PLAIN_WORD_OPTIONS},
         "language": ",".join(schema.tokeniser.languages or ["english"]),

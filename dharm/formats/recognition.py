@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from dharm.errors import InputError
 from dharm.formats.bags import is_number
+from dharm.formats.delimited import SEPARATOR_LINE
 from dharm.formats.files import InputFile, log
 from dharm.formats.jsonl import DECODER
 from dharm.formats.records import LABEL, text_columns
@@ -29,8 +30,9 @@ _NAMES = {
     "vw": "Vowpal Wabbit",
     "mallet": "MALLET's lines of id, label and text",
 }
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as a plain .xlsx",
+    _OLD_OFFICE: "an old or password-protected Office file; save it as a plain .xlsx",
     b"\xac\xed\x00\x05": "MALLET's binary form; give the text that MALLET imported",
     b"PK\x03\x04": "a zip archive that is no .xlsx or .npz; unpack it, or save it as .xlsx or CSV",
 }
@@ -129,7 +131,7 @@ def _is_sure_bag(label: str, pairs: list[str]) -> bool:
 
 
 def _is_unreadable_office(file: InputFile) -> bool:
-    return file.head(4) == b"\xd0\xcf\x11\xe0"
+    return file.head(4) == _OLD_OFFICE
 
 
 def _binary_format(file: InputFile) -> str | None:
@@ -171,7 +173,7 @@ def _text_format(file: InputFile, schema: Schema, text_named: bool) -> str:
 
 def _table_format(file: InputFile, first: str, schema: Schema) -> str | None:
     """By a header that names the text. Excel gives its "Unicode Text" tables the suffix .txt."""
-    if re.fullmatch(r'"?sep=."?', first):
+    if SEPARATOR_LINE.fullmatch(first):
         return "csv"
     for separator in "\t,;|":
         cells = first[:4096].split(separator)

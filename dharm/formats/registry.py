@@ -45,7 +45,7 @@ _TABLE = TextFormat(delimited.read, layout=delimited.layout_of, columns="all")
 TEXT_FORMATS = {
     "csv": _TABLE,
     "tsv": _TABLE,
-    "jsonl": TextFormat(jsonl.read, jsonl.parse, columns="some"),
+    "jsonl": TextFormat(plain.filled_lines, jsonl.parse, columns="some"),
     "json": TextFormat(
         json_shapes.read, jsonl.parse, columns="some", unit="record", by_lines=False
     ),
@@ -60,17 +60,17 @@ TEXT_FORMATS = {
     ),
     "lines": TextFormat(plain.read_lines),
     "files": TextFormat(plain.read_file, by_lines=False),
-    "mallet": TextFormat(jsonl.read, tool_lines.parse_mallet),
-    "ldac": TextFormat(jsonl.read, tool_lines.parse_ldac, holds="counts of numbered words"),
+    "mallet": TextFormat(plain.filled_lines, tool_lines.parse_mallet),
+    "ldac": TextFormat(plain.filled_lines, tool_lines.parse_ldac, holds="counts of numbered words"),
     "svmlight": TextFormat(
         tool_lines.read_svmlight, tool_lines.parse_svmlight, holds="counts of numbered words"
     ),
     "low": TextFormat(
         tool_lines.read_low, tool_lines.parse_low, holds="counts of words", by_lines=False
     ),
-    "vw": TextFormat(jsonl.read, vowpal.parse_named, holds="counts of words"),
+    "vw": TextFormat(plain.filled_lines, vowpal.parse_named, holds="counts of words"),
     # Dialects, which only a file's first lines choose.
-    "vw labelled": TextFormat(jsonl.read, vowpal.parse_labelled, holds="counts of words"),
+    "vw labelled": TextFormat(plain.filled_lines, vowpal.parse_labelled, holds="counts of words"),
     "svmlight words": TextFormat(
         tool_lines.read_svmlight, tool_lines.parse_svmlight_words, holds="counts of words"
     ),

@@ -41,6 +41,10 @@ class Schema:
     ids_format: str | None = None
 
     @property
+    def id_key(self) -> str:
+        return name_key(self.id or "id")
+
+    @property
     def word_fields(self) -> tuple[Field, ...]:
         return tuple(field for field in self.fields if field.kind == "words")
 

@@ -115,7 +115,7 @@ class TextPiece:
 
 
 def _id_reader(schema: Schema) -> Callable[[Values], Any]:
-    key = name_key(schema.id or "id")
+    key = schema.id_key
     return lambda values: single(values.get(key, values.get("id", values.get(FILE_NAME)))).strip()
 
 
@@ -147,7 +147,9 @@ def _field_reader(
         try:
             if field.kind == "words":
                 return join([values[key] for key in keys if key in values])
-            return attribute_terms(field.kind, values.get(keys[0]), schema.date_order)
+            return attribute_terms(
+                field.kind, values.get(keys[0], values.get(keys[-1])), schema.date_order
+            )
         except BadValue as error:
             raise BadValue(f"in {field.name!r}, {error}") from None
 

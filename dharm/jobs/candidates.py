@@ -149,7 +149,7 @@ class Candidate:
     def _work(self, change: Change, afresh: bool) -> tuple[float, int]:
         changed = change.added.documents + change.removed.documents
         read = self.data.documents if afresh else 2 * changed
-        entries = read * sum(shard.entries for shard in self.data.shards) / self.data.documents
+        entries = read * self.data.entries / self.data.documents
         return estimate_work(max(read, 1), entries, self.job.train)
 
     def _entry(self, change: Change, afresh: bool) -> Entry:

@@ -13,7 +13,7 @@ from dharm.parallel.cluster import connect
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
 from dharm.store.corpus import Corpus
-from dharm.store.home import Home, Ledger
+from dharm.store.home import Home, Ledger, version_name
 from dharm.store.model import load_version, read_record
 from dharm.trained import TopicModel
 from dharm.workflows.indexing import write_index
@@ -30,7 +30,11 @@ def changes_of(home: Home, entry: dict[str, Any]) -> dict[str, Any] | None:
 def write_summaries(home: Home, ledger: Ledger) -> list[int]:
     """Returns the versions that had none."""
     present = set(locations.names_in(locations.join(home.location, "reports")))
-    missing = [entry for entry in ledger.versions if f"{entry['version']:06d}.json" not in present]
+    missing = [
+        entry
+        for entry in ledger.versions
+        if f"{version_name(entry['version'])}.json" not in present
+    ]
     for entry in missing:
         place, changes = home.place("reports", entry["version"]), changes_of(home, entry)
         text = "".join(f"{line}\n" for line in version_lines(entry, changes))

@@ -5,6 +5,7 @@ import logging
 from typing import Any
 
 from dharm.errors import Overtaken
+from dharm.facts import Facts
 from dharm.formats.planning import check_same_schema, new_schema
 from dharm.formats.raw import estimate_seconds
 from dharm.interrupts import termination_as_interrupt
@@ -25,7 +26,6 @@ from dharm.store.staging import kind_of
 
 log = logging.getLogger("dharm")
 
-Facts = dict[str, Any]
 
 ATTEMPTS = 5  # Each begins again from what the run that overtook it has stored.
 

@@ -1,10 +1,11 @@
-"""The keys of a job file that no command has. Importing this module is cheap."""
+"""The keys of a job file that no command has."""
 
 import re
 from dataclasses import dataclass
 
 from dharm.errors import InputError
 from dharm.options import Settings, option
+from dharm.workflows.settings import KINDS
 
 _DAYS = {"d": 1, "w": 7, "m": 30.44, "y": 365.25}
 
@@ -45,9 +46,7 @@ class RetrainSettings(Settings):
 @dataclass(frozen=True)
 class ExportSettings(Settings):
     codes: str | None = option(None, "write all documents' codes here; {version} is filled in")
-    kind: str = option(
-        "code", "as for transform", choices=("code", "hidden", "strengths", "shares")
-    )
+    kind: str = option("code", "as for transform", choices=KINDS)
     index: bool = option(False, "keep an index for search")
     report: bool = option(True, "write the HTML report of each version that goes live")
 

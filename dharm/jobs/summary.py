@@ -1,9 +1,8 @@
 """What changed, and how a candidate was judged, as lines for people."""
 
 from collections.abc import Iterator
-from typing import Any
 
-Facts = dict[str, Any]
+from dharm.facts import Facts
 
 MOST_TOPICS = 10  # In each list.
 

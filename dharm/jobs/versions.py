@@ -2,19 +2,17 @@
 
 import logging
 import re
-from typing import Any
 
 from dharm.errors import InputError
+from dharm.facts import Facts
 from dharm.retraining.lineage import changes
 from dharm.store import locations
 from dharm.store.corpus import open_corpus, remove_old_manifests
-from dharm.store.home import Home, Ledger
+from dharm.store.home import Home, Ledger, version_name
 from dharm.store.locations import Location
 from dharm.store.model import load_version
 
 log = logging.getLogger("dharm")
-
-Facts = dict[str, Any]
 
 
 def versions(home: Location) -> list[Facts]:
@@ -104,7 +102,7 @@ def prune(home: Location, keep: int = 5) -> list[int]:
 def _remove_unlisted(home: Home, ledger: Ledger) -> None:
     """Also what an earlier prune, or a run that was killed as it stored a version, has left."""
     stored = [entry for entry in ledger.versions if entry["stored"]]
-    wanted = {f"{entry['version']:06d}" for entry in stored}
+    wanted = {version_name(entry["version"]) for entry in stored}
     for part, pattern in (("versions", r"\.?(\d+)(\.partial-.*)?"), ("reports", r"(\d+)\.html")):
         folder = locations.join(home.location, part)
         for name in locations.names_in(folder):

@@ -1,6 +1,5 @@
 """Which documents are relevant to a query: those with its label, one of its tags, or its time."""
 
-import math
 import re
 from dataclasses import dataclass
 
@@ -52,7 +51,7 @@ class Judge:
         keys = self._keys(counts)
         shape = (len(counts.indptr) - 1, len(keys))
         documents = scipy.sparse.csr_array((counts.data, counts.indices, counts.indptr), shape)
-        alike = self._near(queries, keys) if self.window is not None else _same(queries, keys)
+        alike = _same(queries, keys) if self.window is None else _near(queries, keys, self.window)
         marks = ((alike @ documents.T).toarray() > 0).astype(np.int8)
         marks[:, np.diff(counts.indptr) == 0] = IGNORED
         return marks
@@ -64,10 +63,11 @@ class Judge:
         ).to_pylist()
         return keys
 
-    def _near(self, queries: list[Values], keys: list[str]) -> scipy.sparse.csr_array:
-        asked = np.array([as_number(values[0]) for values in queries])
-        gaps = np.abs(asked[:, None] - np.array([as_number(key) for key in keys]))
-        return scipy.sparse.csr_array(gaps <= (self.window or math.inf), dtype=np.float32)
+
+def _near(queries: list[Values], keys: list[str], window: float) -> scipy.sparse.csr_array:
+    asked = np.array([as_number(values[0]) for values in queries])
+    gaps = np.abs(asked[:, None] - np.array([as_number(key) for key in keys]))
+    return scipy.sparse.csr_array(gaps <= window, dtype=np.float32)
 
 
 def _same(queries: list[Values], keys: list[str]) -> scipy.sparse.csr_array:

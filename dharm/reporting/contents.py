@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from dharm.facts import Facts
 from dharm.reporting.atlas import HEIGHT, draw_atlas
 from dharm.reporting.attributes import breakdown
 from dharm.reporting.timeline import timeline
 from dharm.reporting.words import commonest_rows, signed_words, similarities, word_index
 from dharm.trained import TopicModel
 from dharm.version import __version__
-
-Facts = dict[str, Any]
 
 EXAMPLES = 4
 LONGEST_SNIPPET = 400  # characters

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from dharm.text.periods import UNITS
 from dharm.trained import TopicModel
 
-Counts = NDArray[np.float64]
-
 MOST_POINTS = 120
 # A period is too thin to draw if it has fewer documents than both of these.
 ENOUGH_DOCUMENTS = 50
@@ -69,7 +67,7 @@ def _period(term: str, unit: str) -> Period:
     return Period(first, *(f"{day.day} {_MONTHS[day.month - 1]} {day.year}" for day in days))
 
 
-def _trends(counts: Counts) -> dict[str, Any]:
+def _trends(counts: NDArray[np.float64]) -> dict[str, Any]:
     """Compares the earlier half of the documents with the later. `counts` is (periods, topics).
 
     A document's share of a topic lies between 0 and 1, so the binomial variance is an upper bound.

@@ -1,19 +1,17 @@
 """Which topic of one model is which of another, and what has changed between them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm.facts import Facts
 from dharm.model.readout import Axes, largest, unit
 from dharm.model.rows import Floats
 from dharm.retraining.carrying import successors
 from dharm.trained import TopicModel
-
-Facts = dict[str, Any]
 
 TOP_WORDS = 20
 SHOWN_WORDS = 8
@@ -22,6 +20,7 @@ SAME_MEANING = 0.2  # A topic that keeps less of its best words has become anoth
 DRIFTED = 0.7
 MOVED = 1.25  # The ratio of shares from which a topic has risen or fallen.
 STANDARD_ERRORS = 3.0
+SENIORITY = 0.1  # Where twin topics become one, the id that has had the meaning longer keeps it.
 
 
 def best_words(model: TopicModel) -> list[list[str]]:
@@ -44,7 +43,8 @@ def renumbered(model: TopicModel, live: TopicModel) -> TopicModel:
     shared = np.flatnonzero((rows >= 0) & (live.layout.content_frequency() > 0))
     old, new = (_profiles(*pair) for pair in ((live, shared), (model, rows[shared])))
     likeness = np.zeros((topics, topics))
-    likeness[: len(old)] = old[:topics] @ new.T
+    seniority = 1 + SENIORITY * (1 - np.array(live.born) / live.version)
+    likeness[: len(old)] = (old * seniority[:, None])[:topics] @ new.T
     return _in_order(model, linear_sum_assignment(likeness, maximize=True)[1])
 
 

@@ -5,6 +5,7 @@ part afresh. The live model's means stand in for all the others.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,9 +46,7 @@ class Heritage:
         encoder = axes = None
         if self.live.encoder is not None:
             old = self.carrier.mean(self.live.encoder)
-            encoder = table
-            for _ in range(passes.smoothings(recipe)):
-                encoder = self._encoder(recipe, table, old, passes.smoothed(recipe, encoder, crew))
+            encoder = passes.encoder_of(recipe, table, crew, partial(self._complete, recipe, old))
             both = widen(np.hstack([encoder, old]))
             sample = passes.encoded_sample(recipe, both, crew, SAMPLE_SHARE)
             space = passes.space_of(recipe, table, sample)
@@ -55,7 +54,7 @@ class Heritage:
             passes.settle(recipe.layout, table, encoder, space, axes)
         return self._with_history(passes.count_occurrence(recipe, table, encoder, axes, crew))
 
-    def _encoder(self, recipe: Recipe, table: Floats, old: Floats, sums: Floats) -> Floats:
+    def _complete(self, recipe: Recipe, old: Floats, sums: Floats) -> None:
         """The old encoder has other axes, so it is first mapped onto the round's by regression."""
         layout = recipe.layout
         frequency = layout.frequency().astype(np.float32)
@@ -72,7 +71,6 @@ class Heritage:
         # A state that was pruned until now has no past to stand in.
         fresh = ~self.carrier.known
         sums[fresh] *= ((frequency + 1) / (visited + 1))[fresh, None]
-        return passes.finish_encoder(recipe, table, sums)
 
     def _axes(self, space: Space, old: Floats, encoder: Floats) -> Axes:
         """Each topic starts where it gives the sample the same scores as before, and may move."""

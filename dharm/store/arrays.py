@@ -31,7 +31,7 @@ def write_arrays(
     `annotations` are zarr attributes for other programs, by the path of an array or a group.
     """
     annotations = annotations or {}
-    digests = {name: _digest(array) for name, array in arrays.items()}
+    digests = {name: digest_of(array) for name, array in arrays.items()}
     record = {"arrays": digests, "attributes": json.loads(json.dumps(attributes or {}))}
     checksum = checksum_of(record)
     own = {**annotations.get("", {}), "dharm": record, "checksum": checksum}
@@ -68,7 +68,7 @@ def read_known(
     for name in names:
         with _damage(location, f"array {name}", remedy):
             arrays[name], attributes = chunks.read_array(join(location, name))
-            if checksum_of([checksum, name, _digest(arrays[name])]) != attributes["checksum"]:
+            if checksum_of([checksum, name, digest_of(arrays[name])]) != attributes["checksum"]:
                 raise ValueError("the checksum does not match")
     return arrays
 
@@ -94,7 +94,7 @@ def _subgroups(names: Iterable[str]) -> list[str]:
     return sorted({"/".join(path[:end]) for path in paths for end in range(1, len(path))})
 
 
-def _digest(array: Array) -> str:
+def digest_of(array: Array) -> str:
     if isinstance(array, pa.Array):
         return _digest_strings(array.cast(pa.string()))
     values = np.asarray(array)

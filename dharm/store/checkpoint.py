@@ -1,6 +1,7 @@
 """Checkpoints of a run, in a folder beside its model. Each is a store named by its step."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,10 +44,11 @@ class Checkpoints:
         )
         return next(map(int, whole), None)
 
-    def load(self, step: int) -> Checkpoint:
+    def load(self, step: int, names: Iterable[str] | None = None) -> Checkpoint:
+        """With the named arrays, or all."""
         content = open_store(self._place(step), "checkpoint")
         remedy = "pass --overwrite in place of --resume to start afresh"
-        return Checkpoint(step, *read_arrays(join(content, _GROUP), remedy=remedy))
+        return Checkpoint(step, *read_arrays(join(content, _GROUP), names, remedy=remedy))
 
     def save(self, checkpoint: Checkpoint) -> None:
         place = self._place(checkpoint.step)

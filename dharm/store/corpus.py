@@ -81,6 +81,10 @@ class Corpus:
     def tokens(self) -> int | float:
         return sum(shard.tokens for shard in self.shards)
 
+    @property
+    def entries(self) -> int:
+        return sum(shard.entries for shard in self.shards)
+
     def vocabulary(self) -> pa.Array | None:
         """The fixed list of words in its order, unused ones too. None if there is none."""
         if self.vocabulary_checksum is None:

@@ -47,7 +47,7 @@ class Home:
 
     def place(self, folder: str, version: int) -> str:
         """Of a version's part in `versions`, `indexes` or `reports`."""
-        return join(self.location, folder, f"{version:06d}")
+        return join(self.location, folder, version_name(version))
 
     def ledger(self) -> Ledger:
         return Ledger(**numbered.read_newest(join(self.location, "ledger"))[1])
@@ -90,3 +90,7 @@ class Home:
 
 def _lock(location: str, stack: contextlib.ExitStack) -> bool:
     return not is_local(location) or lock(Path(location, "zarr.json"), stack) is not False
+
+
+def version_name(version: int) -> str:
+    return f"{version:06d}"

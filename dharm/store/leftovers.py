@@ -1,14 +1,15 @@
-"""Tell the local staging folder of a run that was killed from that of a run that goes on.
+"""Tell the staging folder of a run that was killed from that of a run that goes on.
 
 A run holds a lock on its folder's root group, and the system drops the lock when the run ends.
 Some network file systems keep locks to one machine, so another host's folder must be old as well.
+On an object store, age is all there is to go by.
 """
 
 import contextlib
 import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import xxhash
@@ -38,6 +39,17 @@ def remove_stale(target: Path) -> None:
         for stage in list(target.parent.iterdir()):
             if (match := pattern.fullmatch(stage.name)) and _is_stale(stage, match[1]):
                 locations.remove(str(stage))
+
+
+def remove_stale_objects(location: str, is_published: Callable[[str], bool]) -> None:
+    for name in locations.names_in(location):
+        stage = locations.join(location, name)
+        if not re.fullmatch(r"content-[0-9a-f]+", name) or is_published(stage):
+            continue
+        system, root = locations.file_system(locations.join(stage, "zarr.json"))
+        with contextlib.suppress(OSError, NotImplementedError):
+            if time.time() - system.modified(root).timestamp() > _SECONDS_FOR_OTHER_HOSTS:
+                locations.remove(stage)
 
 
 def _is_stale(stage: Path, host: str) -> bool:

@@ -9,13 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.documents import Counts, Documents
-from dharm.errors import InputError
+from dharm.errors import DharmError, InputError
 from dharm.formats.schema import Schema
 from dharm.options import suggest
 from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.chunks import Array
 from dharm.store.locations import Location, join, locate
-from dharm.store.staging import check_in_sight
+from dharm.store.staging import check_in_sight, kind_of
 
 REMEDY = "restore it from a copy, or ingest the input again"
 _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
@@ -146,7 +146,15 @@ def read_snippets(location: Location, info: ShardInfo) -> pa.Array | None:
 
 
 def _read(location: Location, info: ShardInfo, names: list[str]) -> dict[str, Any]:
-    return read_known(join(locate(location), info.path), names, info.checksum, remedy=REMEDY)
+    try:
+        return read_known(join(locate(location), info.path), names, info.checksum, remedy=REMEDY)
+    except InputError as error:
+        if kind_of(location):
+            raise
+        raise DharmError(
+            f"a worker does not see {location}; the corpus must lie where all workers can read it, "
+            "such as in a network folder or at an s3:// URL"
+        ) from error
 
 
 def _named_arrays(info: ShardInfo, field: str) -> tuple[str, ...]:

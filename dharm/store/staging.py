@@ -68,6 +68,8 @@ def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[s
     check_output(location, kind, overwrite)
     if is_local(location):
         leftovers.remove_stale(Path(location))
+    else:
+        leftovers.remove_stale_objects(location, lambda stage: _is_published(stage, location))
     stage = _stage_for(location)
     try:
         _write_new(stage, {"kind": kind, "format": FORMATS[kind]})
@@ -81,6 +83,18 @@ def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[s
         if not _is_published(stage, location):
             locations.remove(stage)
         raise
+
+
+@contextlib.contextmanager
+def scratch_beside(location: Location, kind: str) -> Iterator[str]:
+    """A place like that of `staged`, which workers can see, but that is never published."""
+    stage = _stage_for(locate(location))
+    try:
+        _write_new(stage, {"kind": kind, "format": FORMATS[kind]})
+        with leftovers.claimed(stage):
+            yield stage
+    finally:
+        locations.remove(stage)
 
 
 def create_in_place(location: str, kind: str) -> None:

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.errors import DharmError
+
 _PARTS = 256
 
 
@@ -40,13 +42,18 @@ class DistinctCounter:
         return sum(len(_distinct(np.fromfile(part, np.uint64))) for part in parts)
 
     def _spill(self) -> None:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="dharm-")
         hashes = _distinct(np.concatenate(self._held))
         self._held = [np.empty(0, np.uint64)]
         bounds = np.searchsorted(hashes, np.arange(1, _PARTS, dtype=np.uint64) << np.uint64(56))
-        for number, part in enumerate(np.split(hashes, bounds)):
-            with Path(self._folder.name, str(number)).open("ab") as file:
-                file.write(part.tobytes())
+        try:
+            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="dharm-")
+            for number, part in enumerate(np.split(hashes, bounds)):
+                with Path(self._folder.name, str(number)).open("ab") as file:
+                    file.write(part.tobytes())
+        except OSError as error:
+            raise DharmError(
+                f"cannot write a temporary file: {error}; set TMPDIR to a folder with room"
+            ) from error
 
 
 def _distinct(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from dharm.documents import Counts, Documents, FieldKind
 from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows, stack
 from dharm.model.simd import kernel
-from dharm.text.labels import label_key
+from dharm.text.labels import label_keys
 from dharm.text.lookup import TermIndex
 from dharm.text.periods import period_of, time_within
 
@@ -23,7 +23,7 @@ def term_keys(terms: pa.Array, kind: FieldKind, unit: str | None) -> pa.Array:
         return terms
     if unit is not None:
         return pa.array([period_of(time, unit) for time in terms.to_pylist()], pa.string())
-    return pa.array([label_key(label) for label in terms.to_pylist()], pa.string())
+    return label_keys(terms)
 
 
 @dataclass(frozen=True, eq=False)

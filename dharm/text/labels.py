@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+import pyarrow as pa
+
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -17,3 +19,7 @@ def tidy_label(text: str) -> str:
 def label_key(text: str) -> str:
     """Two labels are one if they have the same key, as `Sport` and `sport ` do."""
     return tidy_label(unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
+
+
+def label_keys(labels: pa.Array) -> pa.Array:
+    return pa.array(map(label_key, labels.to_pylist()), pa.string())

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from dharm.errors import DharmError, DivergenceError, InputError
+from dharm.errors import DharmError, DivergenceError
 from dharm.model.optimiser import Optimiser
 from dharm.model.rows import Floats
 from dharm.parallel.cluster import Cluster
@@ -60,17 +60,13 @@ def follow(
     finish: Callable[[Recipe, Floats, Crew], Readout],
 ) -> tuple[TopicModel, Meter]:
     """A first model and a later one differ only in how they `start` and `finish`."""
-    checkpoint, recovery, journal = run.checkpoint, run.recovery, run.journal
+    recovery, journal = run.recovery, run.journal
+    checkpoint = recovery.if_same_terms(run.checkpoint, recipe.features)
     _announce(recipe)
     journal.write("counted", documents=recipe.documents, states=recipe.layout.states)
     with single_threaded(), contextlib.closing(Crew(run.cluster, recipe.pools)) as crew:
         recipe = with_boilerplate(recipe, crew)
         if checkpoint:
-            if len(checkpoint.arrays["table"]) != recipe.layout.states:
-                raise InputError(
-                    "cannot resume: this version of dharm keeps other words than the checkpoint "
-                    "has; start afresh with --overwrite in place of --resume"
-                )
             optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
             checkpoint.arrays.clear()
         else:

@@ -1,7 +1,7 @@
 """Passes over the training documents that change no weights: for the start and the readout."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -44,8 +44,8 @@ def sample_rounds(recipe: Recipe, stream: Stream, documents: int) -> list[list[C
 
 def with_boilerplate(recipe: Recipe, crew: Crew) -> Recipe:
     """A later round moves what the live model knew of a word as far as it may move its weights."""
-    layout, rows = recipe.layout, boilerplate.examined_rows(recipe.layout)
-    if recipe.settings.readout != "topics" or not len(rows):
+    layout = recipe.layout
+    if recipe.settings.readout != "topics" or not len(rows := boilerplate.examined_rows(layout)):
         return recipe
     rounds = sample_rounds(recipe, Stream.SKETCHES, SKETCHED_DOCUMENTS)
     task, unread = boilerplate.Sketching(rows, layout.states), aligned_zeros(layout.states, LANES)
@@ -68,9 +68,7 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     layout = recipe.layout
     encoder = axes = None
     if recipe.settings.readout == "topics":
-        encoder = table
-        for _ in range(smoothings(recipe)):
-            encoder = finish_encoder(recipe, table, smoothed(recipe, encoder, crew))
+        encoder = encoder_of(recipe, table, crew)
         space = space_of(recipe, table, encoded_sample(recipe, encoder, crew))
         seeds = [space.toward(encoder[seed.rows, : layout.topics]) for seed in recipe.seeds]
         axes = gathering.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
@@ -80,18 +78,26 @@ def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
     return count_occurrence(recipe, table, encoder, axes, crew)
 
 
-def smoothings(recipe: Recipe) -> int:
-    return 2 if recipe.layout.length < SHORT_TEXT else 1
+def encoder_of(
+    recipe: Recipe, table: Floats, crew: Crew, complete: Callable[[Floats], None] | None = None
+) -> Floats:
+    """(states, width) for each state, the mean direction of its documents.
+
+    `complete` adds to the sums, in place, what the documents that are not visited would.
+    """
+    layout, encoder = recipe.layout, table
+    task, plan = readout.Smoothing(layout.content), recipe.pass_plan(Stream.READOUT)
+    for _ in range(2 if layout.length < SHORT_TEXT and not recipe.predicted else 1):
+        sums = sum_over(crew, task, plan.epoch(0), readout.centred(layout, encoder), layout.width)[
+            0
+        ]
+        if complete:
+            complete(sums)
+        encoder = _from_sums(recipe, table, sums)
+    return encoder
 
 
-def smoothed(recipe: Recipe, table: Floats, crew: Crew) -> Floats:
-    """(states, width) for each state, the sum of the directions of its documents."""
-    layout, everything = recipe.layout, recipe.pass_plan(Stream.READOUT).epoch(0)
-    task = readout.Smoothing(layout.content)
-    return sum_over(crew, task, everything, readout.centred(layout, table), layout.width)[0]
-
-
-def finish_encoder(recipe: Recipe, table: Floats, sums: Floats) -> Floats:
+def _from_sums(recipe: Recipe, table: Floats, sums: Floats) -> Floats:
     layout, frequency = recipe.layout, recipe.layout.frequency()
     sums /= (frequency + 1).astype(np.float32)[:, None]
     if recipe.predicted:  # Smoothing would blur the very differences that were trained for.

@@ -9,12 +9,13 @@ import itertools
 import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from dharm.errors import DharmError
 from dharm.model.rows import Batch, Offsets, stack
 from dharm.parallel.worker import Chunk
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
@@ -24,6 +25,7 @@ from dharm.training.census import is_held_out
 POOL_ENTRIES = 2_000_000  # 16 MB
 OPEN_POOLS = 4
 CACHED_POOLS = 2 * OPEN_POOLS  # Those in use, and those read ahead to follow them.
+STUCK_SECONDS = 900.0  # A network folder may never answer, and never fail.
 
 
 def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
@@ -53,11 +55,20 @@ class Pools:
 
     def take(self, chunk: Chunk) -> Batch:
         started = time.perf_counter()
-        pool = self._request(chunk.pool).result()
+        loading = self._request(chunk.pool)
+        if not wait([loading], STUCK_SECONDS).done:
+            raise DharmError(
+                f"{self._location}: cannot read: its storage has given a worker no answer for "
+                f"{STUCK_SECONDS:.0f} s"
+            )
         self.waited += time.perf_counter() - started
-        if chunk.upcoming is not None:
-            self._request(chunk.upcoming)
-        return pool.take(chunk)
+        return loading.result().take(chunk)
+
+    def read_ahead(self, chunks: Sequence[Chunk]) -> None:
+        """Start on the pools that will follow those of these chunks, as far as there is room."""
+        upcoming = dict.fromkeys(c.upcoming for c in chunks if c.upcoming is not None)
+        for pool in itertools.islice(upcoming, CACHED_POOLS - OPEN_POOLS):
+            self._request(pool)
 
     def _request(self, pool: int) -> "Future[_Pool]":
         if pool not in self._cache:
@@ -113,7 +124,7 @@ class Plan:
         for window, following in itertools.pairwise([*self._windows(epoch), []]):
             rounds = self._rounds_in(window)
             # Reading ahead starts half way, so that a pass which stops early has not wasted it.
-            successors = dict(zip(window, following, strict=False)) if rounds > 1 else {}
+            successors = dict(zip(window, following, strict=False))
             for number in range(rounds):
                 yield [
                     chunk._replace(upcoming=successors.get(pool) if number >= rounds // 2 else None)

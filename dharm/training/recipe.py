@@ -3,6 +3,7 @@
 import enum
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class Recipe:
         related = set(layout.content) <= modelled and (whole or self.settings.gradient == "direct")
         return [layout.content] if related else [(b,) for b in layout.attributes if b in modelled]
 
-    @property
+    @cached_property
     def restraint(self) -> Floats:
         """(states,) scales each one's first weights and its steps.
 
@@ -103,9 +104,12 @@ class Recipe:
         return Plan(self.sizes, self.batch, chunk, (self.settings.seed, Stream.STEPS))
 
     def pass_plan(self, stream: Stream, most: float = math.inf) -> Plan:
-        """For passes that change no weights, in rounds of at most `most` documents."""
-        batch = max(int(min(most, self.round_entries / self.length)), 1)
-        chunk = max(int(PASS_CHUNK_ENTRIES / self.length), 1)
+        """For passes that change no weights, in rounds of at most `most` documents.
+
+        A round is no smaller than a step, so a batch that fills a cluster fills it here too.
+        """
+        batch = max(int(min(most, max(self.round_entries / self.length, self.batch))), 1)
+        chunk = max(int(PASS_CHUNK_ENTRIES / self.length), 2 * batch // MOST_CHUNKS, 1)
         return Plan(self.sizes, batch, chunk, (self.settings.seed, stream))
 
     def gradient(self) -> Task:
@@ -199,5 +203,5 @@ def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tu
 
 def _mean_entries(corpus: Corpus, layout: Layout) -> float:
     tags = (block for block in layout.blocks if block.kind == "bernoulli" and not block.content)
-    words = sum(shard.entries for shard in corpus.shards) / corpus.documents
+    words = corpus.entries / corpus.documents
     return max(words + sum(float(block.frequency.sum()) / block.observed for block in tags), 1)

@@ -4,19 +4,19 @@ import dataclasses
 import logging
 import math
 import time
-from typing import Any
 
 from dharm.errors import InputError
+from dharm.facts import Facts
 from dharm.interrupts import uninterrupted
 from dharm.model.optimiser import Optimiser
 from dharm.options import flag
+from dharm.store.arrays import digest_of
 from dharm.store.checkpoint import Checkpoint, Checkpoints
 from dharm.store.corpus import Corpus
+from dharm.text.features import Features
 from dharm.training.settings import TrainSettings
 
 log = logging.getLogger("dharm")
-
-Facts = dict[str, Any]
 
 
 def identity(corpus: Corpus, settings: TrainSettings) -> Facts:
@@ -56,6 +56,7 @@ class Recovery:
         self._every = every
         self._saved_at = time.monotonic()
         self._saved_step: int | None = None
+        self._terms: list[str] = []
 
     def last(self) -> Checkpoint | None:
         try:
@@ -80,6 +81,25 @@ class Recovery:
         self._saved_step = step
         return checkpoint
 
+    def if_same_terms(self, checkpoint: Checkpoint | None, features: Features) -> Checkpoint | None:
+        """Another release may choose other terms from the same data, or put them in other rows."""
+        if self._checkpoints is not None:
+            self._terms = [digest_of(lexicon.terms) for lexicon in features.lexicons]
+        if checkpoint is None:
+            return None
+        rows = sum(len(lexicon.terms) for lexicon in features.lexicons)
+        same = checkpoint.facts.get("terms", self._terms) == self._terms
+        if same and len(checkpoint.arrays["table"]) == rows:
+            return checkpoint
+        if not self._automatic:
+            raise InputError(
+                "cannot resume: this version of dharm keeps other words than the checkpoint "
+                "has; start afresh with --overwrite in place of --resume"
+            )
+        self.clear()
+        self._saved_step = None
+        return None
+
     def is_due(self, within: float = math.inf) -> bool:
         return time.monotonic() >= self._saved_at + min(self._every, within)
 
@@ -88,7 +108,8 @@ class Recovery:
         if self._checkpoints is None or optimiser.step == self._saved_step:
             return
         started = time.monotonic()
-        facts = {"asked": self.asked, "settings": dataclasses.asdict(settings), "curve": curve}
+        used = dataclasses.asdict(settings)
+        facts = {"asked": self.asked, "settings": used, "terms": self._terms, "curve": curve}
         with uninterrupted():
             self._checkpoints.save(Checkpoint(optimiser.step, optimiser.state(), facts))
             self._saved_step, self._saved_at = optimiser.step, time.monotonic()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dharm.documents import encodable
 from dharm.errors import InputError
+from dharm.facts import Facts
 from dharm.model.readout import largest, relevance
 from dharm.options import build, suggest
 from dharm.store.corpus import Corpus, open_corpus
@@ -16,8 +17,6 @@ from dharm.store.staging import kind_of
 from dharm.trained import TopicModel
 from dharm.workflows.models import Model, as_model
 from dharm.workflows.settings import TopicsSettings
-
-Facts = dict[str, Any]
 
 
 def topics(model: Model, **options: Any) -> list[Facts]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dharm.documents import Documents
 from dharm.errors import InputError
+from dharm.facts import Facts
 from dharm.formats.planning import new_schema
 from dharm.formats.schema import Field, Schema, name_key
 from dharm.formats.settings import IngestSettings
@@ -29,25 +30,26 @@ from dharm.workflows.models import Model, as_model, blocks_named, input_for, sec
 from dharm.workflows.settings import ATTRIBUTE_OPTIONS, EvaluateSettings
 from dharm.workflows.sources import Inputs, Piece, Source, as_corpus
 
-Facts = dict[str, Any]
-
 COST_OVER_CODING = 30
 
 
 def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
     """Likelihood, coherence, accuracy and retrieval. The options are those of `dharm evaluate`."""
     trained = as_model(model)
-    inputs, options = adapted(inputs, options, len(trained.words))
-    index_inputs = options.pop("index", None)
-    schema = _with_attributes(trained, inputs, options)
-    source, settings, placement = input_for(trained, inputs, options, EvaluateSettings, schema)
+    searched = options.pop("index", None)
+    attributes = {kind: options.pop(kind, None) for kind in ATTRIBUTE_OPTIONS}
+    inputs, own = adapted(inputs, options, len(trained.words))
+    schema = _with_attributes(trained, inputs, IngestSettings(**attributes))
+    source, settings, placement = input_for(trained, inputs, own, EvaluateSettings, schema)
+    index = source
+    if searched is not None:
+        searched, own = adapted(searched, options, len(trained.words))
+        index, *_ = input_for(trained, searched, own, EvaluateSettings, schema)
     searches = _searches(trained, schema, settings)
     best = trained.best_rows(coherence.TOP_WORDS)
     measure = partial(_measure, trained.coder("hidden"), best, searches, settings.queries)
     with connect(placement, COST_OVER_CODING * seconds_for(source)) as cluster:
         totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), settings.queries)
-        searched = inputs if index_inputs is None else index_inputs
-        index, *_ = input_for(trained, searched, options, EvaluateSettings, schema)
         found = _search(cluster, index, searches, totals.queries)
     for search in searches if settings.by else ():
         if search.judge.field not in found:
@@ -55,9 +57,8 @@ def evaluate(model: Model, inputs: Inputs, **options: Any) -> Facts:
     return _report(trained, best, totals, found)
 
 
-def _with_attributes(model: TopicModel, inputs: Inputs, options: dict[str, Any]) -> Schema:
-    """Retrieval may be judged by fields that the model lacks. Takes their options out."""
-    named = IngestSettings(**{kind: options.pop(kind, None) for kind in ATTRIBUTE_OPTIONS})
+def _with_attributes(model: TopicModel, inputs: Inputs, named: IngestSettings) -> Schema:
+    """Retrieval may be judged by fields that the model lacks."""
     extra = [*new_schema(named, False).fields[1:]]
     if corpus := as_corpus(inputs):
         extra += [field for field in corpus.schema.fields if field.kind != "words"]

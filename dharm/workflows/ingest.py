@@ -28,7 +28,7 @@ from dharm.store.shards import ShardInfo, read_shard, read_terms, write_shard
 from dharm.store.staging import check_output, kind_of
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
-from dharm.text.labels import label_key
+from dharm.text.labels import label_keys
 from dharm.workflows.adapting import adapted
 from dharm.workflows.sampling import with_fitted_tokeniser
 from dharm.workflows.sources import Inputs, Source, listed_words, open_for_ingest
@@ -192,7 +192,7 @@ def _job_for(
     vocab: Sequence[str] | None,
 ) -> _Job:
     # A corpus that was made to hold no text gains none by an append.
-    snippets = settings.snippets and (base is None or base.stored[-1].snippets)
+    snippets = settings.snippets and (base is None or base.stored[0].snippets)
     source = open_for_ingest(inputs, settings, base, vocab)
     if base is None and source.bundling:  # Only texts are bundled.
         source = with_fitted_tokeniser(source, settings)
@@ -246,7 +246,7 @@ def _word_hashes(schema: Schema, terms: Iterable[pa.Array]) -> NDArray[np.uint64
     if schema.fixed_vocabulary:
         return np.empty(0, np.uint64)
     if not schema.word_fields:
-        terms = (pa.array(map(label_key, some.to_pylist()), pa.string()) for some in terms)
+        terms = map(label_keys, terms)
     return np.concatenate([hash_strings(some) for some in terms])
 
 

@@ -43,7 +43,13 @@ def input_for(
         if field.name in options and field.name not in READING_OPTIONS:
             raise InputError(f"{flag(field.name)} cannot be changed: the model has its own")
     settings, reading, placement = build(options, own, IngestSettings, Placement)
-    source = open_source(inputs, schema or model.reading(), reading, words=model.words, vocab=vocab)
+    schema, stored = schema or model.reading(), model.schema.word_fields
+    if len(reading.text) == len(stored):  # They are given in training's order, and read main first.
+        columns = dict(zip(stored, reading.text, strict=True))
+        reading = dataclasses.replace(
+            reading, text=tuple(map(columns.__getitem__, schema.word_fields))
+        )
+    source = open_source(inputs, schema, reading, words=model.words, vocab=vocab)
     return source, settings, placement
 
 

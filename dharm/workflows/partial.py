@@ -38,10 +38,6 @@ def remembered(earlier: Matrix | None, matrix: Matrix, documents: int) -> Matrix
     return scipy.sparse.vstack(parts, format="csr")
 
 
-def documents_of(model: TopicModel) -> int:
-    return int(model.record["documents"] + model.record["held_out"])
-
-
 def go_on(
     model: TopicModel, earlier: Matrix | None, matrix: Matrix, words: list[str]
 ) -> TopicModel:
@@ -61,7 +57,7 @@ def go_on(
         try:
             before = None if earlier is None else store(earlier)
             now = store(matrix)
-            if remembers >= documents_of(model):  # Nothing is forgotten yet, so a fit is best.
+            if remembers >= model.documents:  # Nothing is forgotten yet, so a fit is best.
                 new = renumbered(fit(now, settings, run)[0], model)
             else:
                 change = change_between(before or view(now, []), now)
@@ -74,7 +70,7 @@ def go_on(
 def _check(model: TopicModel, remembered: int, new: int) -> None:
     if [lexicon.name for lexicon in model.features.lexicons] != ["text"]:
         raise InputError("partial_fit is for models of words alone; `dharm run` retrains any model")
-    least = min(DOCUMENTS_PER_TOPIC * model.layout.topics, documents_of(model), LEAST_REPLAYED)
+    least = min(DOCUMENTS_PER_TOPIC * model.layout.topics, model.documents, LEAST_REPLAYED)
     if remembered + new < least:
         raise InputError(
             f"this model has none of its documents at hand, so partial_fit needs {least:,} new "

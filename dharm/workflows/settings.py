@@ -7,6 +7,7 @@ from dharm.options import Settings, option
 # What `IngestSettings` may still change when a model reads new input.
 READING_OPTIONS = ("text", "id", "vocab", "format", "sheet", "ids_from", "encoding", "date_order")
 ATTRIBUTE_OPTIONS = ("category", "tags", "time")  # `evaluate` takes these too.
+KINDS = ("code", "hidden", "strengths", "shares")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class TransformSettings(Settings):
         "code",
         "the code for cosine search (the default), the hidden mean, its exponential, or topic "
         "shares that sum to 1",
-        choices=("code", "hidden", "strengths", "shares"),
+        choices=KINDS,
     )
     given: tuple[str, ...] = option(
         (), "a field that codes are made from (default: the words)", metavar="F"

@@ -249,7 +249,7 @@ def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
             f"{', and '.join(differences)}; give the raw files, which are read in the model's way"
         )
     pieces = [_ShardPiece(corpus.location, info, origins) for info in corpus.shards]
-    seconds = _SECONDS_PER_STORED_ENTRY * sum(info.entries for info in corpus.shards)
+    seconds = _SECONDS_PER_STORED_ENTRY * corpus.entries
     return Source(lambda *_: iter(pieces), schema, seconds, documents=corpus.documents)
 
 

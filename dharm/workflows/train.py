@@ -19,7 +19,7 @@ from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
 from dharm.store.model import load_model, write_model
-from dharm.store.staging import kind_of, staged
+from dharm.store.staging import kind_of, scratch_beside, staged
 from dharm.trained import TopicModel
 from dharm.training.examples import find_examples
 from dharm.training.fit import Run, fit
@@ -46,7 +46,8 @@ def train(
     )
     checkpoints = _checkpoints_for(output, run.resume, overwrite)
     if output is not None and run.resume and not overwrite and kind_of(output) == "model":
-        with _corpus_of(inputs, reading, vocab, Placement(), None) as corpus:
+        room = contextlib.nullcontext() if as_corpus(inputs) else scratch_beside(output, "model")
+        with room as folder, _corpus_of(inputs, reading, vocab, placement, folder) as corpus:
             return _finished(output, identity(corpus, settings))
     with (
         termination_as_interrupt(),
@@ -59,8 +60,7 @@ def train(
             with _corpus_of(inputs, reading, vocab, placement, content) as corpus:
                 recovery = Recovery(checkpoints, identity(corpus, settings), run.checkpoint_every)
                 last = recovery.last() if run.resume else None
-                entries = sum(shard.entries for shard in corpus.shards)
-                work = estimate_work(corpus.documents, entries, settings)
+                work = estimate_work(corpus.documents, corpus.entries, settings)
                 with connect(placement, *work) as cluster:
                     model, _, meter = fit(corpus, settings, Run(cluster, recovery, journal, last))
                     examples = find_examples(model, corpus, cluster) if reading.snippets else []
@@ -96,7 +96,10 @@ def _finished(output: Location, asked: dict[str, Any]) -> TopicModel:
         raise InputError(
             f"{output} holds a model made with {other}; pass --overwrite to replace it"
         )
-    Checkpoints(output).clear()
+    checkpoints = Checkpoints(output)
+    step = checkpoints.newest_step()  # It may be of a run that is to replace this model.
+    if step is None or not difference(checkpoints.load(step, ()).facts["asked"], asked):
+        checkpoints.clear()
     log.info(f"{output} is finished already")
     return model
 

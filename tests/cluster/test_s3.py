@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import dharm
+from dharm.store.staging import staged
 from tests import planted
 from tests.cluster.machines import Machine, start_on_loopback
 from tests.jobs.rounds import Job
@@ -116,6 +117,18 @@ def test_another_machine_resumes_from_the_checkpoint(
         other.run(*job, "--log", second)
     assert steps_in(second)[0] > steps_in(first)[-1]
     lengthy.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))
+
+
+def test_what_killed_runs_left_goes_once_it_is_old(s3, monkeypatch):
+    def replace_store():
+        with staged("s3://jobs/swept", "codes", overwrite=True):
+            during = len(s3.ls("jobs/swept"))
+        return during, len(s3.ls("jobs/swept"))
+
+    s3.pipe_file("jobs/swept/content-0a/zarr.json", b"{}")
+    assert replace_store() == (2, 3)
+    monkeypatch.setattr("dharm.store.leftovers._SECONDS_FOR_OTHER_HOSTS", -60)
+    assert replace_store() == (3, 2)  # Meanwhile the root, its content and the new content.
 
 
 def test_runs_meet_in_a_home_on_s3_while_readers_see_whole_models(s3, machine, tmp_path):

@@ -5,12 +5,14 @@ import os
 import shutil
 import signal
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
 import dharm
+from dharm.training import recipe
 from dharm.training.progress import Progress
 from tests import planted
 from tests.parallel.processes import OPTIONS, bits, wait_for
@@ -131,6 +133,27 @@ def test_other_settings_or_data_are_refused_and_the_checkpoint_is_kept(counts, c
         dharm.train(counts, stopped, **OPTIONS)
     moved = shutil.copytree(counts, stopped.with_name("moved"))
     assert resumed_from(moved, stopped) == 7
+
+
+def test_a_checkpoint_with_its_words_in_other_rows_is_refused(counts, stopped, monkeypatch):
+    def reversed_terms(corpus, census, settings, plain=recipe.choose_states):
+        features, layout = plain(corpus, census, settings)
+        (lexicon,) = features.lexicons
+        return replace(features, lexicons=(replace(lexicon, terms=lexicon.terms[::-1]),)), layout
+
+    monkeypatch.setattr(recipe, "choose_states", reversed_terms)
+    with pytest.raises(dharm.InputError, match="keeps other words"):
+        dharm.train(counts, stopped, resume=True, **OPTIONS)
+
+
+def test_a_finished_run_leaves_the_checkpoint_of_its_successor(tmp_path, monkeypatch):
+    texts, model = planted.write(tmp_path / "a.jsonl", planted.records(300)), tmp_path / "model"
+    dharm.train(texts, model, topics=2)
+    interrupt_at(monkeypatch, 7)
+    with pytest.raises(KeyboardInterrupt):
+        dharm.train(texts, model, topics=3, overwrite=True)
+    dharm.train(texts, model, topics=2, resume=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"a.jsonl", "model", "model.checkpoint"}
 
 
 def test_steps_outlive_a_failure_of_the_readout(counts, undisturbed, tmp_path, monkeypatch):

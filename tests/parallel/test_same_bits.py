@@ -10,8 +10,11 @@ import pytest
 import dharm
 from dharm.parallel import placement
 from dharm.training import pools
+from dharm.training.progress import Progress
+from dharm.training.recipe import Stream
 from tests import planted
-from tests.parallel.processes import OPTIONS, bits, listening_hosts
+from tests.benchmarks.scale import zipf
+from tests.parallel.processes import OPTIONS, bits, listening_hosts, logged_steps
 
 SHORT = {"topics": 6, "batch": 1536, "epochs": 6, "period": "year"}
 
@@ -38,18 +41,29 @@ def test_local_worker_processes(sharded, tmp_path, objective, workers):
     assert bits(model) == bits(dharm.train(sharded, **options))
 
 
-def test_a_tree_of_workers_on_an_existing_cluster(sharded, processes, tmp_path):
+def test_a_tree_of_workers_on_an_existing_cluster(sharded, processes, tmp_path, monkeypatch):
     processes.scheduler()
-    for _ in range(6):
-        processes.worker()
+    workers = {worker.pid: worker for worker in (processes.worker() for _ in range(6))}
     options = {**SHORT, "batch": 0}
     with processes.client() as client:
         client.wait_for_workers(6, timeout=120)
         address = client.scheduler.address
         model = dharm.train(sharded, scheduler=address, log=tmp_path / "log", **options)
         assert len(client.nthreads()) == 6
+        # In the order of their addresses, the first has the second below it, and then the third.
+        pids = [pid for _, pid in sorted(client.run(os.getpid).items())]
     assert workers_in(tmp_path / "log") == {6}
     assert bits(model) == bits(dharm.train(sharded, **options))
+
+    def after(self, step, plain=Progress.after):
+        if victim := {2: pids[1], 4: pids[0]}.get(step.number):
+            workers[victim].kill()
+        return plain(self, step)
+
+    monkeypatch.setattr(Progress, "after", after)
+    disturbed = dharm.train(sharded, scheduler=address, log=tmp_path / "faults", **options)
+    assert min(workers_in(tmp_path / "faults")) == 4
+    assert bits(disturbed) == bits(model)
 
 
 def test_pools_that_stream_through_a_small_cache(sharded, monkeypatch):
@@ -60,6 +74,34 @@ def test_pools_that_stream_through_a_small_cache(sharded, monkeypatch):
     monkeypatch.setattr(pools, "CACHED_POOLS", 4)
     assert bits(dharm.train(sharded, **options)) == bits(cached)
     assert bits(dharm.train(sharded, workers=2, **options)) == bits(cached)
+
+
+@pytest.mark.parametrize("batch", [300, 1100], ids=["several steps a window", "one"])
+def test_only_the_first_pools_are_waited_for(sharded, monkeypatch, batch):
+    monkeypatch.setattr(pools, "POOL_ENTRIES", 1)
+    monkeypatch.setattr(pools, "OPEN_POOLS", 2)
+    monkeypatch.setattr(pools, "CACHED_POOLS", 4)
+    late = []
+
+    def take(self, chunk, plain=pools.Pools.take):
+        if chunk.key[1] == Stream.STEPS and chunk.pool not in self._cache:
+            late.append(chunk.pool)
+        return plain(self, chunk)
+
+    monkeypatch.setattr(pools.Pools, "take", take)
+    options = {**SHORT, "batch": batch, "epochs": 1, "start": "random", "readout": "weights"}
+    dharm.train(sharded, **options)
+    assert (len(sharded.shards), len(late)) == (6, 2)
+
+
+def test_a_step_moves_only_the_rows_that_it_uses(tmp_path):
+    matrix, log = zipf.counts(600, 50_000, 0), tmp_path / "log"
+    dharm.train(matrix, topics=4, batch=16, epochs=0.2, candidates=64, min_df=1, log=log)
+    counted, started, *_ = map(json.loads, log.read_text().splitlines())
+    steps = logged_steps(log)
+    assert max(step["rows"] for step in steps) < counted["states"] / 5
+    moved = (steps[-1]["bytes"] - started["bytes"]) / len(steps)
+    assert moved < 4 * 4 * counted["states"]
 
 
 def test_freshly_compiled_kernels_and_threaded_blas(counts, undisturbed, processes):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pytest
 import zarr
 
+import dharm
 from dharm.errors import DharmError, InputError
 from dharm.formats import texts
 from dharm.formats.settings import IngestSettings
@@ -118,6 +120,24 @@ def test_a_shard_can_be_written_again_but_not_where_the_corpus_is_out_of_sight(t
     with pytest.raises(InputError, match="a worker does not see"):
         write_shard(str(tmp_path / "elsewhere"), *arguments)
     assert contents(tmp_path) == before
+
+
+def test_a_corpus_out_of_sight_is_not_called_damaged(tmp_path):
+    (info,) = ingest(np.eye(3), tmp_path / "corpus").shards
+    with pytest.raises(DharmError, match="a worker does not see") as caught:
+        read_shard(tmp_path / "not mounted", info)
+    assert not isinstance(caught.value, InputError)
+
+
+def test_storage_that_never_answers_is_an_error(tmp_path, monkeypatch):
+    answered = threading.Event()
+    monkeypatch.setattr("dharm.training.pools.STUCK_SECONDS", 0.1)
+    monkeypatch.setattr("dharm.training.pools.read_shard", lambda *_, **__: answered.wait(60))
+    try:
+        with pytest.raises(DharmError, match="has given a worker no answer"):
+            dharm.train(np.eye(30) + 1, topics=2)
+    finally:
+        answered.set()
 
 
 def test_a_worker_killed_while_writing_changes_nothing(tmp_path, monkeypatch):

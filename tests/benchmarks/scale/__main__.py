@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dharm.store.corpus import open_corpus
 from tests.benchmarks.protocol import print_table
 from tests.benchmarks.scale import zipf
 from tests.benchmarks.scale.commands import run, train
@@ -72,13 +73,25 @@ def capped(folder, size):
             before = set(client.nthreads())
             place = ["--scheduler", processes.scheduler_file]
             done = train(corpus, *place, others=nannies)
+            codes = folder / "codes.npy"
+            coding = run("transform", done.model, corpus, "-o", codes, *place, others=nannies)
             restarted = len(before - set(client.nthreads()))
             client.shutdown()
     end = done.events[-1]
-    header = ["Documents", "Whole command, s", "Waiting for shards and storing, s"]
-    header += ["Worker MB", "Driver MB", "Workers killed", "Found"]
-    figures = (4e6 * size, done.cost.seconds, end["storage"], done.cost.worker, done.cost.driver)
-    print_table(header, [[*(f"{x:,.0f}" for x in figures), restarted, done.recovered]])
+    figures = {
+        "Documents": 4e6 * size,
+        "Words": done.events[0]["states"],
+        "The corpus's counts in memory, MB": 8e-6 * open_corpus(corpus).entries,
+        "train, s": done.cost.seconds,
+        "Of that, waiting for shards and storing": end["storage"],
+        "train, worker MB": done.cost.worker,
+        "train, driver MB": done.cost.driver,
+        "transform, s": coding.seconds,
+        "train and transform, worker MB": coding.worker,
+        "Workers killed": restarted,
+    }
+    rows = [[name, f"{figure:,.0f}"] for name, figure in figures.items()]
+    print_table(["", "Measured"], [*rows, ["Found", done.recovered]])
 
 
 def workers(folder, size):
