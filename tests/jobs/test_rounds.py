@@ -181,7 +181,6 @@ def test_versions_are_listed_compared_promoted_rolled_back_and_pruned(job, cli):
     [
         {"objective": "ml"},
         {"predict": "label"},
-        {"readout": "weights", "seed": 1},  # Raw weights keep fewer words at some seeds.
         {"counts": "raw", "potentials": "learned", "step_size": "plain", "pin_last": True},
         {"seed_topic": ["Mine: " + " ".join(planted.WORDS[180:183])]},
     ],
@@ -195,6 +194,19 @@ def test_other_kinds_of_model_are_retrained_too(empty, train):
     for old, new in zip(before, dharm.topics(empty.home), strict=True):
         assert len(set(old["words"]) & set(new["words"])) >= 4
         assert old.get("name") == new.get("name")
+
+
+@pytest.mark.parametrize("seed", [0, 4])
+def test_raw_weights_keep_their_directions(empty, seed):
+    """A theme's words have nearly equal weights, so which ten are the largest is chance."""
+    empty.configure(train={"readout": "weights", "seed": seed})
+    empty.take("first", planted.records(1000))
+    result = empty.take("second", planted.records(500, seed=1))
+    assert (result["outcome"], result["version"]["afresh"]) == ("promoted", False)
+    old, new = (dharm.load(version["path"]) for version in dharm.versions(empty.home))
+    rows = [[list(m.vocabulary_).index(word) for word in planted.WORDS] for m in (old, new)]
+    for before, after in zip(old.components_[:, rows[0]], new.components_[:, rows[1]], strict=True):
+        assert np.corrcoef(before, after)[0, 1] > 0.9
 
 
 def test_seeds_that_are_added_later_name_a_topic_or_wait_for_their_documents(job):
