@@ -73,8 +73,8 @@ def capped(folder, size):
             before = set(client.nthreads())
             place = ["--scheduler", processes.scheduler_file]
             done = train(corpus, *place, others=nannies)
-            codes = folder / "codes.npy"
-            coding = run("transform", done.model, corpus, "-o", codes, *place, others=nannies)
+            codes, (new,) = folder / "codes.npy", zipf.write(folder / "new", 100_000, 1_000_000)
+            coding = run("transform", done.model, new, "-o", codes, *place, others=nannies)
             restarted = len(before - set(client.nthreads()))
             client.shutdown()
     end = done.events[-1]
@@ -86,7 +86,7 @@ def capped(folder, size):
         "Of that, waiting for shards and storing": end["storage"],
         "train, worker MB": done.cost.worker,
         "train, driver MB": done.cost.driver,
-        "transform, s": coding.seconds,
+        "transform of 100,000 documents, s": coding.seconds,
         "train and transform, worker MB": coding.worker,
         "Workers killed": restarted,
     }
