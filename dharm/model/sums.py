@@ -5,14 +5,13 @@ Every pass over a corpus (a gradient, a product for the spectral start, the topi
 chunks are added in fixed point.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.fixed import Accumulator, FixedSum
-from dharm.model.rows import Batch, Floats, Indices, RowIndex
+from dharm.model.rows import Batch, Floats, RowIndex
 
 
 class Part(NamedTuple):
@@ -28,15 +27,3 @@ Compute = Callable[[Floats], Part]
 class Task(Protocol):
     def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
         """Name every row that the work needs to `index`; return the work, given those rows."""
-
-
-def add_up(
-    sums: Sequence[FixedSum | None], positions: Sequence[Indices], rows: int
-) -> FixedSum | None:
-    """The total of sums whose rows have these positions among `rows`. None where all are None."""
-    total = None
-    for part, place in zip(sums, positions, strict=True):
-        if part is not None:
-            total = total or Accumulator(rows, part.narrow.shape[1])
-            total.add_sum(part, place)
-    return total.result() if total else None

@@ -20,7 +20,7 @@ from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Unreachable, WorkerLost
 from dharm.parallel.tree import Branches, deal
-from dharm.parallel.worker import Chunk, ChunkSource, Share, merge
+from dharm.parallel.worker import Chunk, ChunkSource, Merger, Share
 
 log = logging.getLogger("dharm")
 
@@ -82,7 +82,7 @@ class Crew:
                     if self._muster() or not begun:
                         self._cluster.run(self._begin(task, chunks))
                         begun = True
-                    total = self._round(following, read)
+                    total = self._cluster.run(self._round(following, read))
                     break
                 except WorkerLost as lost:
                     self.meter.traffic += time.perf_counter() - started
@@ -97,19 +97,7 @@ class Crew:
         await self._branches.send([("begin", task, own) for own in dealt])
         self._rows_due = True
 
-    def _round(self, following: Sequence[Chunk], read: Read) -> Total:
-        wanted, shares = self._cluster.run(self._exchange(following, read))
-        busy = [k for k, rows in enumerate(wanted) if len(rows) or shares[k].notes]
-        if len(busy) == 1:
-            rows, share = wanted[busy[0]], shares[busy[0]]
-        else:
-            rows, positions = self._index.union(wanted)
-            share = merge(shares, positions, len(rows))
-        return Total(rows, share.sum.into_floats() if share.sum else None, share.notes)
-
-    async def _exchange(
-        self, following: Sequence[Chunk], read: Read
-    ) -> tuple[list[Indices], list[Share]]:
+    async def _round(self, following: Sequence[Chunk], read: Read) -> Total:
         started, reading, wanted = time.perf_counter(), 0.0, []
         dealt = deal(following, self._branches.sizes)
         # One branch at a time, so that the first computes while the rows of the next are read.
@@ -120,16 +108,24 @@ class Crew:
             reading += time.perf_counter() - before
             self.meter.bytes += wanted[-1].nbytes + values.nbytes
             await link.send(("advance", values, chunks))
-        shares = await self._branches.receive()
-        self._account(shares, time.perf_counter() - started - reading)
-        return wanted, shares
+        rows, positions = self._index.union(wanted)
+        merger, arrived = Merger(positions, len(rows)), started
 
-    def _account(self, shares: list[Share], waited: float) -> None:
-        slowest = max(shares, key=lambda share: share.computing + share.loading)
-        loading = min(slowest.loading, waited)
+        def take(branch: int, share: Share) -> None:
+            nonlocal arrived
+            arrived = time.perf_counter()
+            self.meter.bytes += share.sum.nbytes if share.sum else 0
+            merger.add(branch, share)
+
+        await self._branches.receive_each(take)
+        total = merger.result()
+        self._account(total, arrived - started - reading)
+        return Total(rows, total.sum.into_floats() if total.sum else None, total.notes)
+
+    def _account(self, total: Share, waited: float) -> None:
+        loading = min(total.loading, waited)
         self.meter.storage += loading
-        self.meter.traffic += max(waited - loading - slowest.computing, 0)
-        self.meter.bytes += sum(share.sum.nbytes for share in shares if share.sum)
+        self.meter.traffic += max(waited - loading - total.computing, 0)
 
     def _muster(self) -> bool:
         """Now and then, match the tree to the cluster's workers. Says whether it changed."""

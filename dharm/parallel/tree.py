@@ -22,7 +22,7 @@ from dharm.model.rows import Floats, Indices, RowIndex, take_rows
 from dharm.model.sums import Task
 from dharm.parallel.links import Link, WorkerLost
 from dharm.parallel.threads import spare_threads
-from dharm.parallel.worker import Chunk, ChunkSource, ShardWorker, merge
+from dharm.parallel.worker import Chunk, ChunkSource, Merger, ShardWorker
 
 FAN_OUT = 4
 Item = TypeVar("Item")
@@ -54,6 +54,19 @@ class Branches:
 
     async def receive(self) -> list[Any]:
         return [await link.receive() for link in self.links]
+
+    async def receive_each(self, take: Callable[[int, Any], None]) -> None:
+        """Give `take` each branch's number and message as it comes, while others are at work."""
+
+        async def receive(branch: int) -> None:
+            take(branch, await self.links[branch].receive())
+
+        tasks = [asyncio.create_task(receive(branch)) for branch in range(len(self.links))]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
 
     def close(self) -> None:
         for link in self.links:
@@ -91,8 +104,10 @@ class _Node:
         table = np.require(table, requirements=("C", "W"))
         own, *tables = (take_rows(table, positions) for positions in self._positions)
         await self._below.send([("advance", *pair) for pair in zip(tables, dealt, strict=True)])
-        shares = [await self._off_loop(self._worker.compute, own), *await self._below.receive()]
-        await self._parent.send(await self._off_loop(merge, shares, self._positions, len(table)))
+        merger = Merger(self._positions, len(table))
+        await self._off_loop(lambda: merger.add(0, self._worker.compute(own)))
+        await self._below.receive_each(lambda branch, share: merger.add(1 + branch, share))
+        await self._parent.send(merger.result())
 
     async def _announce_rows(self, own: Indices) -> None:
         if self._below.links:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dharm.model.fixed import Accumulator, FixedSum
 from dharm.model.rows import Batch, Floats, Indices, RowIndex, take_rows
-from dharm.model.sums import Compute, Part, Task, add_up
+from dharm.model.sums import Compute, Part, Task
 from dharm.parallel.threads import single_threaded
 
 
@@ -94,11 +94,25 @@ class ShardWorker:
         return Share(total.result() if total else None, notes, computing, self._loading)
 
 
-def merge(shares: Sequence[Share], positions: Sequence[Indices], rows: int) -> Share:
-    """Of workers that ran side by side, whose rows have these positions among `rows`."""
-    return Share(
-        add_up([share.sum for share in shares], positions, rows),
-        [note for share in shares for note in share.notes],
-        max(share.computing for share in shares),
-        max(share.loading for share in shares),
-    )
+class Merger:
+    """Adds up the shares of workers that run side by side, in whatever order they come."""
+
+    def __init__(self, positions: Sequence[Indices], rows: int) -> None:
+        """Each worker's rows have these positions among `rows`, as `RowIndex.union` gives them."""
+        self._positions, self._rows = positions, rows
+        self._shares: dict[int, Share] = {}
+        self._total: Accumulator | None = None
+
+    def add(self, worker: int, share: Share) -> None:
+        if share.sum is not None and len(self._positions) > 1:
+            self._total = self._total or Accumulator(self._rows, share.sum.narrow.shape[1])
+            self._total.add_sum(share.sum, self._positions[worker])
+            share = share._replace(sum=None)
+        self._shares[worker] = share
+
+    def result(self) -> Share:
+        """With the notes in the workers' order, and the times of the slowest."""
+        shares = [self._shares[worker] for worker in range(len(self._positions))]
+        slowest = max(shares, key=lambda share: share.computing + share.loading)
+        total = self._total.result() if self._total else shares[0].sum
+        return slowest._replace(sum=total, notes=[note for share in shares for note in share.notes])

@@ -69,7 +69,8 @@ def weighted(counts: Floats, weighting: str) -> Floats:
         return counts
     if weighting == "binary":
         return np.ones_like(counts)
-    weights = np.log(np.maximum(counts, 1))
+    weights = np.maximum(counts, 1)
+    np.log(weights, out=weights)
     weights += np.minimum(counts, 1)
     return weights
 
@@ -119,7 +120,7 @@ class Features:
 def _keep_known(
     indptr: Offsets, indices: Indices, data: Floats, states: Indices
 ) -> tuple[Offsets, Indices, Floats]:
-    new_indptr, new_indices, new_data = indptr.copy(), indices.copy(), data.copy()
+    new_indptr, new_indices, new_data = indptr.copy(), np.empty_like(indices), np.empty_like(data)
     kept = 0
     for r in range(len(indptr) - 1):
         for e in range(indptr[r], indptr[r + 1]):

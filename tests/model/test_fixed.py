@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from dharm.errors import DivergenceError
 from dharm.model.fixed import UNIT, Accumulator
-from dharm.model.sums import add_up
 
 EVERY = np.arange(12, dtype=np.int32)
 
@@ -27,7 +26,10 @@ def test_a_sum_is_exact_however_its_terms_are_grouped(seed, cut, largest):
     for positions, values in chunks:
         exact[positions] += np.rint(values.astype(float) / UNIT).astype(np.int64)
     expected = (exact.astype(np.float32) * np.float32(UNIT)).tobytes()
-    nested = add_up([summed(chunks[cut:]), None, summed(chunks[:cut])], [EVERY] * 3, 12)
+    total = Accumulator(12, 8)
+    for part in (chunks[cut:], chunks[:cut]):
+        total.add_sum(summed(part), EVERY)
+    nested = total.result()
     assert summed(chunks).into_floats().tobytes() == nested.into_floats().tobytes() == expected
 
 

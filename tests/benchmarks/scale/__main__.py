@@ -16,6 +16,8 @@ from tests.benchmarks.scale import zipf
 from tests.benchmarks.scale.commands import run, train
 from tests.parallel.processes import Processes
 
+PAIRS = 3  # Of runs with one worker and with two, in turn.
+
 
 def ingested(folder, documents, words):
     """A new corpus, and the cost of ingesting it."""
@@ -98,19 +100,24 @@ def workers(folder, size):
     """At the batch that ten million documents get by default."""
     corpus, _ = ingested(folder, 400_000 * size, 50_000)
     options = ["--batch", 16_384, "--epochs", 1, "--workers"]
-    runs = {count: train(corpus, *options, count) for count in (1, 2, 16)}
-    alone = runs[1].per_step("seconds")
+    runs = {1: [], 2: [], 16: []}
+    for count in (1, 2) * PAIRS + (16,):
+        runs[count].append(train(corpus, *options, count))
+    seconds = {count: np.array([r.per_step("seconds") for r in runs[count]]) for count in runs}
+    moved = {count: runs[count][0].per_step("bytes") for count in runs}
+    alone = np.median(seconds[1])
     rows = [
         [
             count,
-            f"{1000 * done.per_step('seconds'):.0f}",
-            f"{alone / done.per_step('seconds'):.2f}",
-            f"{done.per_step('bytes') / 1e6:.1f}",
-            f"{done.per_step('bytes') / runs[2].per_step('bytes'):.2f}",
+            f"{1000 * np.median(seconds[count]):.0f}",
+            f"{alone / np.median(seconds[count]):.2f}",
+            f"{moved[count] / 1e6:.1f}",
+            f"{moved[count] / moved[2]:.2f}",
         ]
-        for count, done in runs.items()
+        for count in runs
     ]
     print_table(["Workers", "ms a step", "Speed-up", "Driver MB a step", "Against 2 workers"], rows)
+    print("Two workers against one, pair by pair:", *(f"{x:.2f}" for x in seconds[1] / seconds[2]))
     with ThreadPoolExecutor() as threads:
         pair = threads.map(lambda name: train(corpus, *options, 1, name=name), ["one", "other"])
         ceiling = sum(alone / done.per_step("seconds") for done in pair)
