@@ -4,22 +4,45 @@ import numpy as np
 import scipy.sparse
 
 import dharm
+from dharm.parallel.cluster import Cluster
+from dharm.retraining import update
+from dharm.workflows.partial import go_on
 from dharm.workflows.train import train
 from tests import planted
 
 SIGNATURE = [f"signed{letter}" for letter in "abcdefghij"]
 
 
+def signed_counts(documents, share=3, seed=0):
+    """One in `share` of the first topic's documents has the signature."""
+    matrix, labels = planted.counts(documents, seed)
+    signed = (labels == 0) & (np.arange(len(labels)) % share == share - 1)
+    return scipy.sparse.hstack([matrix, np.outer(signed, np.ones(len(SIGNATURE)))], format="csr")
+
+
 def test_a_signature_is_found_and_heads_no_topic(tmp_path):
-    matrix, labels = planted.counts(1500)
-    signed = (labels == 0) & (np.arange(len(labels)) % 3 == 0)
-    counts = scipy.sparse.hstack([matrix, np.outer(signed, np.ones(len(SIGNATURE)))], format="csr")
-    model = train(counts, tmp_path / "model", topics=6, vocab=planted.WORDS + SIGNATURE)
+    model = train(
+        signed_counts(1500), tmp_path / "model", topics=6, vocab=planted.WORDS + SIGNATURE
+    )
     np.testing.assert_allclose(model.boilerplate[-10:], 9, rtol=0.1)
     assert model.boilerplate[:-10].max() < 0.3
     assert planted.recovered(dharm.topics(tmp_path / "model")) == set(range(6))
     # The counts of documents stay true, though the signed ones weigh less.
     np.testing.assert_allclose(model.occurrence[-1].sum(), model.layout.frequency()[-1], rtol=1e-4)
+
+
+def test_a_later_round_remembers_a_signature_that_it_does_not_see():
+    words = planted.WORDS + SIGNATURE
+    model = train(signed_counts(1500), topics=6, vocab=words)
+    later = go_on(model, None, signed_counts(300, share=1000, seed=1), words)
+    np.testing.assert_allclose(later.boilerplate[-10:], model.boilerplate[-10:], rtol=1e-3)
+
+
+def test_removed_documents_take_away_what_they_had_added(tmp_path):
+    corpus = dharm.ingest(signed_counts(1500), tmp_path / "c", vocab=planted.WORDS + SIGNATURE)
+    model = train(corpus, topics=6)
+    occurrence, sizes = update._without(model, corpus, Cluster(None, 0))
+    assert max(occurrence.max(), sizes.max()) < 0.01
 
 
 def test_topics_whose_words_all_come_together_are_not_boilerplate():
