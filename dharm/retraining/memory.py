@@ -12,7 +12,7 @@ from dharm.store.staging import open_store
 from dharm.text.features import Features
 from dharm.trained import TopicModel
 from dharm.training.census import Census, Tally, add_tallies
-from dharm.training.vocabulary import default_min_df
+from dharm.training.vocabulary import HIGHEST_MIN_DF
 
 _PARTS = ("terms", "documents", "frequency")
 ROUNDING = 1e-9  # What a subtraction leaves of a frequency, at most, as a share of it.
@@ -42,9 +42,8 @@ def census_of(model: TopicModel) -> Census:
     for lexicon, block in zip(model.features.lexicons, model.layout.blocks, strict=True):
         documents = model.occurrence[block.span].sum(axis=1, dtype=np.float64).round()
         if lexicon.kind == "words" and not model.schema.fixed_vocabulary:
-            documents = np.maximum(
-                documents, model.settings["min_df"] or default_min_df(model.documents)
-            )
+            # The default rises as a corpus grows, and must not then prune a word that is known.
+            documents = np.maximum(documents, model.settings["min_df"] or HIGHEST_MIN_DF)
         tallies[lexicon.name] = Tally(lexicon.samples(), documents, block.frequency, block.observed)
     return Census(tallies, model.documents, [], [])
 

@@ -87,10 +87,9 @@ def encoder_of(
     """
     layout, encoder = recipe.layout, table
     task, plan = readout.Smoothing(layout.content), recipe.pass_plan(Stream.READOUT)
-    for _ in range(2 if layout.length < SHORT_TEXT and not recipe.predicted else 1):
-        sums = sum_over(crew, task, plan.epoch(0), readout.centred(layout, encoder), layout.width)[
-            0
-        ]
+    for _pass in range(2 if layout.length < SHORT_TEXT and not recipe.predicted else 1):
+        rounds = plan.epoch(0)
+        sums, _ = sum_over(crew, task, rounds, readout.centred(layout, encoder), layout.width)
         if complete:
             complete(sums)
         encoder = _from_sums(recipe, table, sums)

@@ -25,6 +25,7 @@ _BLOCK_KINDS: dict[str, BlockKind] = {
     "category": "discrete",
     "time": "discrete",
 }
+HIGHEST_MIN_DF = 5  # Of the defaults.
 MOST_WORDS = 1_000_000
 
 
@@ -99,7 +100,9 @@ def _words(tally: Tally, fixed: pa.Array | None, documents: int, settings: Train
 
 
 def default_min_df(documents: int) -> int:
-    return 1 if documents < 50 else 2 if documents < 1000 else 3 if documents < 5000 else 5
+    if documents >= 5000:
+        return HIGHEST_MIN_DF
+    return 1 if documents < 50 else 2 if documents < 1000 else 3
 
 
 def _by_documents(tally: Tally) -> np.ndarray:
