@@ -2,6 +2,6 @@
 
 import sys
 
-from dharm.cli import main
+from dharm.cli import program
 
-sys.exit(main())
+sys.exit(program())

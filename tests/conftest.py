@@ -7,8 +7,10 @@ from hypothesis import settings
 
 import dharm
 from dharm.cli import main
+from dharm.startup import spare_the_collector
 from tests import planted
 
+spare_the_collector()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

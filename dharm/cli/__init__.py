@@ -10,12 +10,19 @@ import dharm
 from dharm.cli.parser import build_parser
 from dharm.errors import DharmError, InputError
 from dharm.interrupts import termination_as_interrupt
+from dharm.startup import spare_the_collector
 
 
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
         return f"warning: {message}" if record.levelno >= logging.WARNING else message
+
+
+def program() -> int:
+    """`main`, for a process that does nothing else."""
+    spare_the_collector()
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
