@@ -70,9 +70,7 @@ class Cluster:
         return cast(Any, self.client.loop).asyncio_loop
 
     def close(self) -> None:
-        # A client that is still trying to reach a lost scheduler would log a traceback.
-        with silenced("distributed.client"):
-            self._resources.close()
+        self._resources.close()
 
     def start(self, work: Coroutine[Any, Any, Result]) -> concurrent.futures.Future[Result]:
         return asyncio.run_coroutine_threadsafe(work, self.loop)
@@ -197,15 +195,3 @@ def connect(
     """The cluster for a job of about `seconds` of CPU time, which can use `most` workers."""
     processes = 0 if placement.scheduler else placement.workers or local_processes(seconds, most)
     return contextlib.closing(Cluster(placement.scheduler, processes))
-
-
-@contextlib.contextmanager
-def silenced(name: str) -> Iterator[None]:
-    """A cluster's comings and goings are of no use in a program's log."""
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

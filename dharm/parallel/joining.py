@@ -1,6 +1,8 @@
 """Connect to an existing Dask cluster, with a clear error for each way in which that fails."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from distributed import Client, Security
@@ -8,6 +10,7 @@ from distributed.comm import parse_address
 
 from dharm.errors import DharmError, InputError
 from dharm.parallel.links import patience
+from dharm.parallel.quiet import CLIENT_LOGS, silenced
 
 CONNECT_SECONDS = 15
 LEAST_TIMEOUT = 11
@@ -18,7 +21,13 @@ def check_timeout() -> None:
         raise InputError(f"Dask needs distributed.comm.timeouts.tcp to be {LEAST_TIMEOUT}s or more")
 
 
-def join(scheduler: str) -> Client:
+@contextlib.contextmanager
+def join(scheduler: str) -> Iterator[Client]:
+    with silenced(*CLIENT_LOGS), _connect(scheduler) as client:
+        yield client
+
+
+def _connect(scheduler: str) -> Client:
     in_file = scheduler.endswith(".json")
     if in_file and not Path(scheduler).is_file():
         raise InputError(f"--scheduler: there is no scheduler file {scheduler}")

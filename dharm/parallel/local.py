@@ -20,7 +20,8 @@ import dask
 from distributed import Client, LocalCluster, Worker
 
 from dharm.errors import DharmError
-from dharm.parallel.cluster import silenced
+from dharm.parallel.quiet import CLIENT_LOGS, silenced
+from dharm.startup import spare_the_collector
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120.0
@@ -103,7 +104,7 @@ def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
         )
-        stack.enter_context(silenced("distributed"))
+        stack.enter_context(silenced("distributed", *CLIENT_LOGS))
         stack.enter_context(dask.config.set({**QUIET, "temporary-directory": scratch}))
         cluster = stack.enter_context(
             LocalCluster(
@@ -145,6 +146,7 @@ async def _serve(address: str, scratch: str) -> None:
 
 
 if __name__ == "__main__":
+    spare_the_collector()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     logging.disable(logging.ERROR)  # Errors travel to the driver, which reports them once.
     dask.config.set(QUIET)
