@@ -4,12 +4,13 @@ import pytest
 
 import dharm
 from tests import planted
-from tests.parallel.processes import OPTIONS, Processes, bits, wait_for
+from tests.parallel.forking import Forking
+from tests.parallel.processes import OPTIONS, bits, wait_for
 
 
 @pytest.fixture
 def processes(tmp_path):
-    with contextlib.closing(Processes(tmp_path)) as started:
+    with contextlib.closing(Forking(tmp_path)) as started:
         yield started
 
 
@@ -26,7 +27,7 @@ def undisturbed(counts):
 
 @pytest.fixture(scope="module")
 def _scheduler_file(tmp_path_factory):
-    with contextlib.closing(Processes(tmp_path_factory.mktemp("scheduler"))) as started:
+    with contextlib.closing(Forking(tmp_path_factory.mktemp("scheduler"))) as started:
         started.scheduler()
         yield started.scheduler_file
 

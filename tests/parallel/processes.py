@@ -7,13 +7,15 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
 import dharm
 
 # Three chunks a step, and enough steps for a fault to arrive in their midst.
-OPTIONS = {"topics": 6, "batch": 1500, "epochs": 120}
+OPTIONS = {"topics": 6, "batch": 1500, "epochs": 20}
+HALTING = Path(__file__).with_name("halting.py")
 PATIENCE = 120
 IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask allows.
 
@@ -51,17 +53,20 @@ class Processes:
 
     def start(self, *arguments, env=None):
         errors = self.folder / f"stderr-{len(self.started)}"
-        with errors.open("w") as file:
-            process = subprocess.Popen(
-                [sys.executable, *map(str, arguments)],
-                stdout=file,
-                stderr=file,
-                cwd=self.folder,
-                env={**os.environ, "DASK_TEMPORARY_DIRECTORY": str(self.folder), **(env or {})},
-            )
+        process = self._launch([*map(str, arguments)], errors, env or {})
         process.errors = errors
         self.started.append(process)
         return process
+
+    def _launch(self, arguments, errors, env):
+        with errors.open("w") as file:
+            return subprocess.Popen(
+                [sys.executable, *arguments],
+                stdout=file,
+                stderr=file,
+                cwd=self.folder,
+                env={**os.environ, "DASK_TEMPORARY_DIRECTORY": str(self.folder), **env},
+            )
 
     def scheduler(self):
         self.scheduler_file = self.folder / f"scheduler-{len(self.started)}.json"
@@ -82,8 +87,8 @@ class Processes:
 
         return Client(scheduler_file=str(self.scheduler_file), set_as_default=False)
 
-    def train(self, corpus, *options, env=None):
-        return Run(self, corpus, options, env)
+    def train(self, corpus, *options, env=None, halts=(6,)):
+        return Run(self, corpus, options, env, halts)
 
     def close(self):
         for process in self.started:
@@ -92,33 +97,26 @@ class Processes:
 
 
 class Run:
-    """`dharm train`, followed through its log."""
+    """`dharm train`, followed through its log. It waits for `paused` after each of `halts`."""
 
-    def __init__(self, processes, corpus, options, env):
+    def __init__(self, processes, corpus, options, env, halts):
         self.model = processes.folder / "model"
         self._log = processes.folder / f"log-{len(processes.started)}.jsonl"
         flags = [part for name, value in OPTIONS.items() for part in (f"--{name}", value)]
         command = ["train", corpus, "-o", self.model, "--log", self._log, *flags, *options]
-        self.process = processes.start("-m", "dharm", *command, env=env)
+        self.process = processes.start("-P", HALTING, ",".join(map(str, halts)), *command, env=env)
 
     def steps(self):
         return logged_steps(self._log)
 
-    def reach(self, condition):
-        def reached():
-            running = self.process.poll() is None
-            found = any(map(condition, self.steps()[-200:]))
-            assert found or running, self.process.errors.read_text()
-            return found
-
-        wait_for(reached, "a step")
+    def _has_halted(self):
+        assert self.process.poll() is None, self.process.errors.read_text()
+        return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
 
     @contextlib.contextmanager
     def paused(self, workers=None):
-        """Holds the driver still in mid-run, so that a fault cannot come too late."""
-        self.reach(lambda step: step["step"] >= 5 and workers in (None, step["workers"]))
-        self.process.send_signal(signal.SIGSTOP)
-        assert self.steps()[-1]["step"] < self.steps()[-1]["steps"]
+        wait_for(self._has_halted, "the driver to halt")
+        assert workers in (None, self.steps()[-1]["workers"])
         try:
             yield
         finally:

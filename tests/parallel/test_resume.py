@@ -1,6 +1,7 @@
 """Whatever happens to the driver, `--resume` ends in the same bits as an undisturbed run."""
 
 import json
+import logging
 import os
 import shutil
 import signal
@@ -12,6 +13,8 @@ import psutil
 import pytest
 
 import dharm
+from dharm.parallel.cluster import connect
+from dharm.parallel.placement import Placement
 from dharm.training import recipe
 from dharm.training.progress import Progress
 from tests import planted
@@ -52,9 +55,9 @@ def test_a_signal_saves_a_checkpoint_and_leaves_no_process(
 
 
 def test_a_driver_killed_in_mid_checkpoint(counts, undisturbed, processes):
-    run = processes.train(counts, "--workers", 1, "--checkpoint-every", 0)
-    run.reach(lambda step: step["step"] >= 3)
-    children = psutil.Process(run.process.pid).children()
+    run = processes.train(counts, "--workers", 1, "--checkpoint-every", 0, halts=(3,))
+    with run.paused():
+        children = psutil.Process(run.process.pid).children()
 
     def caught_writing():
         run.process.send_signal(signal.SIGSTOP)
@@ -83,6 +86,24 @@ def test_a_killed_scheduler(counts, undisturbed, processes):
     assert "scheduler" in errors
     assert resumed_from(counts, run.model) >= 5
     assert bits(run.model) == undisturbed
+
+
+def test_a_scheduler_lost_in_mid_send_leaves_no_traceback(processes, client, caplog, monkeypatch):
+    async def cut_off(stream):
+        stream.send({"op": "heartbeat-client"})
+        stream.comm.abort()
+        await stream.stopped.wait()
+
+    def tracebacks(level):
+        caplog.clear()
+        caplog.set_level(level, "distributed")
+        with connect(Placement(scheduler=str(processes.scheduler_file)), 0) as cluster:
+            cluster.run(cut_off(cluster.client.scheduler_comm))
+        return [record for record in caplog.records if record.exc_info]
+
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
+    assert not tracebacks(logging.INFO)
+    assert tracebacks(logging.DEBUG)
 
 
 def interrupt_at(monkeypatch, number):

@@ -32,7 +32,7 @@ def test_a_worker_freezes(counts, undisturbed, processes, pair):
 
 
 def test_a_worker_retires_and_another_joins(counts, undisturbed, processes, client, pair):
-    run = processes.train(counts, "--scheduler", processes.scheduler_file)
+    run = processes.train(counts, "--scheduler", processes.scheduler_file, halts=(6, 14))
     with run.paused(workers=2):
         assert client.retire_workers(names=["first"], close_workers=True)
         pair[0].wait(60)
@@ -47,7 +47,7 @@ def test_a_worker_retires_and_another_joins(counts, undisturbed, processes, clie
 
 
 def test_one_worker_is_killed_and_then_the_last(counts, undisturbed, processes, pair):
-    run = processes.train(counts, "--scheduler", processes.scheduler_file)
+    run = processes.train(counts, "--scheduler", processes.scheduler_file, halts=(6, 14))
     for workers in (2, 1):
         with run.paused(workers):
             pair[workers - 1].kill()
@@ -79,9 +79,8 @@ def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
         return plain(self, task, rounds, faulty_read)
 
     monkeypatch.setattr(Crew, "sums", sums)
-    monkeypatch.setattr(
-        "dharm.parallel.crew.MOST_ATTEMPTS", 2
-    )  # A restart costs one, not one each.
+    # A restart costs one attempt, not one for each worker.
+    monkeypatch.setattr("dharm.parallel.crew.MOST_ATTEMPTS", 2)
     assert (
         bits(dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)) == undisturbed
     )

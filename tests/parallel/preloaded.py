@@ -1,0 +1,13 @@
+"""What every forked worker would otherwise load for itself. No Python thread may start here."""
+
+import gc
+import importlib
+
+import numpy as np
+
+from dharm.model.rows import take_rows
+
+for name in ("distributed.cli.dask_worker", "pandas", "dharm.workflows.train", "pytest"):
+    importlib.import_module(name)
+take_rows(np.zeros((1, 16), np.float32), np.zeros(1, np.int32))  # Numba sets itself up.
+gc.freeze()
