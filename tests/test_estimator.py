@@ -124,6 +124,20 @@ def test_partial_fit_learns_a_topic_that_comes_late_and_keeps_the_ids(first, see
     assert model.partial_fit(matrix[:1]).score(test) > score + 0.03
 
 
+def test_partial_fit_keeps_a_word_too_rare_for_the_larger_corpus(tmp_path):
+    first = planted.records(300)
+    for row in first[::100]:
+        row["text"] += " quokka"
+    texts = planted.write(tmp_path / "first.jsonl", first)
+    dharm.train(texts, tmp_path / "model", topics=3, epochs=1, holdout=0)
+    model = dharm.load(tmp_path / "model")
+    words = model.vocabulary_.tolist()
+    later = scipy.sparse.hstack([planted.counts(5500, seed=1)[0], np.zeros((5500, 1))], "csr")
+    columns = [[*planted.WORDS, "quokka"].index(word) for word in words]
+    assert "quokka" in words
+    assert model.partial_fit(later[:, columns]).vocabulary_.tolist() == words
+
+
 def test_a_loaded_model_goes_on_from_enough_documents(model):
     loaded = dharm.load(model)
     columns = [planted.WORDS.index(word) for word in loaded.vocabulary_]

@@ -14,6 +14,7 @@ import pytest
 import dharm
 from dharm.model.readout import Occurrence
 from dharm.model.start import Covariance
+from dharm.parallel import links
 from dharm.parallel.cluster import connect
 from dharm.parallel.crew import Crew
 from dharm.parallel.enlist import is_stalled
@@ -85,6 +86,25 @@ def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
         bits(dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)) == undisturbed
     )
     assert not faults
+
+
+def test_a_host_that_is_cut_off_costs_no_attempt_however_many_workers_it_has(
+    counts, undisturbed, processes, client, pair, monkeypatch
+):
+    processes.worker()
+    client.wait_for_workers(3, timeout=120)
+    near, tried = max(client.nthreads()), set()
+
+    async def dial(address, plain=links.connect, **options):
+        tried.add(address)
+        if address != near:
+            raise OSError(errno.EHOSTUNREACH, "No route to host")
+        return await plain(address, **options)
+
+    monkeypatch.setattr(links, "connect", dial)
+    monkeypatch.setattr("dharm.parallel.crew.MOST_ATTEMPTS", 1)
+    model = dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)
+    assert (len(tried), bits(model)) == (3, undisturbed)
 
 
 def test_a_storage_error_passes(counts, undisturbed, processes, client, pair):

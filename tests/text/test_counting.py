@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from dharm.errors import DharmError
 from dharm.text import counting, scanning
 from dharm.text.counting import content_hash, count_entries, pool_counts
 from dharm.text.distinct import DistinctCounter
@@ -60,3 +61,9 @@ def test_the_compiled_hash_is_the_plain_one(monkeypatch):
     with mock.patch.object(scanning, "row_hashes", wraps=scanning.row_hashes) as compiled:
         assert content_hash([counts]).tolist() == plain.tolist()
     compiled.assert_called_once()
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "unmounted"))
+    with DistinctCounter(4) as counter, pytest.raises(DharmError, match="set TMPDIR"):
+        counter.add(np.arange(9, dtype=np.uint64))
