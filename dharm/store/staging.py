@@ -72,7 +72,7 @@ def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[s
         leftovers.remove_stale_objects(location, lambda stage: _is_published(stage, location))
     stage = _stage_for(location)
     try:
-        _write_new(stage, {"kind": kind, "format": FORMATS[kind]})
+        _write_root(stage, kind)
         with leftovers.claimed(stage):
             yield stage
             check_output(location, kind, overwrite)
@@ -90,7 +90,7 @@ def scratch_beside(location: Location, kind: str) -> Iterator[str]:
     """A place like that of `staged`, which workers can see, but that is never published."""
     stage = _stage_for(locate(location))
     try:
-        _write_new(stage, {"kind": kind, "format": FORMATS[kind]})
+        _write_root(stage, kind)
         with leftovers.claimed(stage):
             yield stage
     finally:
@@ -102,7 +102,7 @@ def create_in_place(location: str, kind: str) -> None:
     found = [name for name in locations.names_in(location) if not name.startswith(".")]
     if found and kind_of(location) != kind:
         raise InputError(f"{location} exists and is not a dharm {kind}; choose another place")
-    _write_new(location, {"kind": kind, "format": FORMATS[kind]})
+    _write_root(location, kind)
 
 
 def create_group(location: str) -> None:
@@ -117,6 +117,10 @@ def check_in_sight(content: str, group: str, kind: str) -> None:
             f"a worker does not see {content}, where the {kind} is being written; "
             "choose a place that all workers share, such as a network folder or an s3:// URL"
         )
+
+
+def _write_root(location: str, kind: str) -> None:
+    _write_new(location, {"kind": kind, "format": FORMATS[kind]})
 
 
 def _write_new(location: str, attributes: dict[str, Any]) -> bool:
