@@ -131,8 +131,8 @@ class Crew:
         """Now and then, match the tree to the cluster's workers. Says whether it changed."""
         if self._addresses and time.monotonic() < self._checked + POLL_SECONDS:
             return False
-        addresses = self._cluster.workers()
         self._checked = time.monotonic()
+        addresses = self._cluster.workers()
         if addresses == self._addresses:
             return False
         self.close()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from distributed.comm import parse_address
 
 from dharm.errors import DharmError, InputError
 from dharm.parallel.links import patience
-from dharm.parallel.quiet import CLIENT_LOGS, silenced
+from dharm.parallel.quiet import muted
 
 CONNECT_SECONDS = 15
 LEAST_TIMEOUT = 11
@@ -23,8 +24,14 @@ def check_timeout() -> None:
 
 @contextlib.contextmanager
 def join(scheduler: str) -> Iterator[Client]:
-    with silenced(*CLIENT_LOGS), _connect(scheduler) as client:
+    """A client whose log is muted. A scheduler in this process has its own thread, and is heard."""
+    client = _connect(scheduler)
+    with muted(client.sync(_thread)), client:
         yield client
+
+
+async def _thread() -> int:
+    return threading.get_ident()
 
 
 def _connect(scheduler: str) -> Client:

@@ -20,7 +20,7 @@ import dask
 from distributed import Client, LocalCluster, Worker
 
 from dharm.errors import DharmError
-from dharm.parallel.quiet import CLIENT_LOGS, silenced
+from dharm.parallel.quiet import muted
 from dharm.startup import spare_the_collector
 
 LOOPBACK = "127.0.0.1"
@@ -104,7 +104,7 @@ def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
         )
-        stack.enter_context(silenced("distributed", *CLIENT_LOGS))
+        stack.enter_context(muted())
         stack.enter_context(dask.config.set({**QUIET, "temporary-directory": scratch}))
         cluster = stack.enter_context(
             LocalCluster(

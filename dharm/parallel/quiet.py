@@ -4,27 +4,22 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
-# Where a client writes tracebacks when its scheduler dies. Not the whole of `distributed`: a
-# program may run its own scheduler or nannies in this process, and want to hear from them.
-CLIENT_LOGS = (
-    "distributed.batched",
-    "distributed.client",
-    "distributed.comm",
-    "distributed.core",
-    "distributed.utils_comm",
-    "tornado.application",
-)
+_SOURCES = ("distributed", "tornado")
+# Those that may have handlers for them: the root, and the loggers that Dask sets up.
+_LOGGERS = ("", *_SOURCES, "distributed.client", "distributed.gc", "tornado.application")
 
 
 @contextlib.contextmanager
-def silenced(*names: str) -> Iterator[None]:
-    """A logger that is set to DEBUG is left as it is, since somebody is reading it."""
-    loggers = [logging.getLogger(name) for name in names]
-    levels = {log: log.level for log in loggers if not log.isEnabledFor(logging.DEBUG)}
-    for logger in levels:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
+def muted(thread: int | None = None) -> Iterator[None]:
+    """Drop what Dask logs, or only what it logs in one thread, unless somebody is debugging it."""
+
+    def passes(record: logging.LogRecord) -> bool:
+        return not record.name.startswith(_SOURCES) or thread not in (None, record.thread)
+
+    debugging = logging.getLogger("distributed").isEnabledFor(logging.DEBUG)
+    handlers = {one for name in _LOGGERS for one in logging.getLogger(name).handlers}
+    with contextlib.ExitStack() as stack:
+        for handler in () if debugging else handlers:
+            handler.addFilter(passes)
+            stack.callback(handler.removeFilter, passes)
         yield
-    finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)
