@@ -1,11 +1,12 @@
 """cluster/hosts, on three hosts joined by a bridge. They share only the file system."""
 
 import contextlib
+import signal
 
 import pytest
 
 from tests.cluster.machines import Host, require, start_cluster
-from tests.parallel.processes import IMPATIENT
+from tests.parallel.processes import IMPATIENT, halting, has_halted
 
 HEAD, *WORKERS = "10.77.0.1", "10.77.0.2", "10.77.0.3"
 # What docs/cluster.md says must reach a worker, and nothing else.
@@ -55,17 +56,17 @@ def test_three_hosts_give_the_bits_of_one_process(network, reference, tmp_path):
     assert min(worker.bytes_received("eth0") for worker in workers) > 300_000
 
 
-def test_a_link_lost_in_mid_run_changes_no_bit(network, lengthy, steps_in, tmp_path):
+def test_a_link_lost_in_mid_run_changes_no_bit(network, reference, tmp_path):
     head, workers, scheduler = network
-    log = tmp_path / "steps.jsonl"
-    job = [lengthy.corpus, "-o", tmp_path / "model", *lengthy.options, "--log", log]
-    driver = head.start("dharm", "train", *job, "--scheduler", scheduler, **IMPATIENT)
-    driver.until(lambda: steps_in(log))
+    job = [reference.corpus, "-o", tmp_path / "model", *reference.options, "--scheduler", scheduler]
+    driver = head.start("python", *halting(6), "train", *job, **IMPATIENT)
+    driver.until(lambda: has_halted(driver.popen))  # nsenter stops and goes on with its child.
     workers[1].run("nft", CUT)
+    driver.popen.send_signal(signal.SIGCONT)
     try:
         output = driver.finish()
     finally:
         workers[1].run("nft", "delete table inet cut")
     assert f"lost the worker at tcp://{WORKERS[1]}:" in output
     assert "Traceback" not in output
-    lengthy.assert_same_bits(tmp_path / "model")
+    reference.assert_same_bits(tmp_path / "model")

@@ -92,8 +92,8 @@ def test_a_job_out_of_time_requeues_itself_and_ends_in_the_same_bits(
     log = tmp_path / "steps.jsonl"
     options = [*lengthy.options, "--log", log]
     job = slurm.submit(2, lengthy.corpus, "-o", tmp_path / "model", *options)
+    slurm.until(lambda: len(slurm.queue()) == 3)
     slurm.until(lambda: steps_in(log), pause=0.02)
-    assert len(slurm.queue()) == 3
 
     # The signal that Slurm sends before the time limit.
     assert "--signal=B:USR1@" in (CLUSTER / "slurm/train.sbatch").read_text()

@@ -11,7 +11,7 @@ from dharm.store import numbered, staging
 from dharm.store.home import Home
 from tests import planted
 from tests.jobs.rounds import Job, foreign
-from tests.parallel.processes import Processes, bits, wait_for
+from tests.parallel.processes import Processes, bits, halting, has_halted, wait_for
 
 EXPORTS = {"codes": "codes.csv", "index": True}
 
@@ -53,8 +53,9 @@ def test_a_run_killed_in_training_goes_on_from_its_checkpoint(job, tmp_path):
     twin.configure(train=settings)
     job.configure(train=settings | {"checkpoint_every": 0})
     with contextlib.closing(Processes(tmp_path)) as processes:
-        processes.start("-m", "dharm", "run", job.file)
-        wait_for(lambda: list(job.home.glob("round.checkpoint/0*[5-9]")), "a checkpoint")
+        run = processes.start(*halting(6), "run", job.file)
+        wait_for(lambda: has_halted(run), "the run to halt")
+    assert list(job.home.glob("round.checkpoint/0*[5-8]"))
     job.configure(train=settings)
     assert job.live == 1
     assert (job.run()["live"], twin.run()["live"]) == (2, 2)

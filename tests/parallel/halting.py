@@ -1,31 +1,42 @@
-"""`python halting.py STEPS ARGUMENT...`: the dharm command, which stops itself for each fault.
+"""`python halting.py HALTS ARGUMENT...`: the dharm command, which stops itself for each fault.
 
-It stops a moment after each of the comma-separated STEPS, in whatever it is doing by then, and at
-the latest two steps on. So a fault cannot come too late, however short the run or busy the machine.
+HALTS are steps, with commas between them. It stops a moment after each, in whatever it is doing by
+then, and at the latest two steps on. So a fault cannot come too late, however short the run or busy
+the machine. With `checkpoint` it stops when its third one is written but not yet published.
 """
 
+import itertools
 import os
-import random
 import signal
 import sys
 import threading
 
 from dharm.cli import program
+from dharm.store import checkpoint
 from dharm.training.progress import Progress
 
-halts = [int(number) for number in sys.argv.pop(1).split(",") if number]
-timers = {}
+MOMENT = 0.005  # Seconds: less than a step takes.
+halts, timers, saves = sys.argv.pop(1).split(","), {}, itertools.count(1)
+
+
+def halt():
+    os.kill(os.getpid(), signal.SIGSTOP)
 
 
 def after(self, step, plain=Progress.after):
     if timer := timers.pop(step.number - 2, None):
         timer.join()
-    if step.number in halts:
-        delay = random.Random(step.number).uniform(0, 0.02)
-        timers[step.number] = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGSTOP))
+    if str(step.number) in halts:
+        timers[step.number] = threading.Timer(MOMENT, halt)
         timers[step.number].start()
     return plain(self, step)
 
 
-Progress.after = after
+def write_arrays(*arguments, plain=checkpoint.write_arrays):
+    plain(*arguments)
+    if "checkpoint" in halts and next(saves) == 3:
+        halt()
+
+
+Progress.after, checkpoint.write_arrays = after, write_arrays
 sys.exit(program())

@@ -15,7 +15,6 @@ import dharm
 
 # Three chunks a step, and enough steps for a fault to arrive in their midst.
 OPTIONS = {"topics": 6, "batch": 1500, "epochs": 20}
-HALTING = Path(__file__).with_name("halting.py")
 PATIENCE = 120
 IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # The least that Dask allows.
 
@@ -26,6 +25,15 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def halting(*halts):
+    """Python's arguments for a dharm command that stops itself: see halting.py."""
+    return "-P", Path(__file__).with_name("halting.py"), ",".join(map(str, halts))
+
+
+def has_halted(process):
+    return process.poll() is None and psutil.Process(process.pid).status() == psutil.STATUS_STOPPED
 
 
 def logged_steps(log):
@@ -104,14 +112,14 @@ class Run:
         self._log = processes.folder / f"log-{len(processes.started)}.jsonl"
         flags = [part for name, value in OPTIONS.items() for part in (f"--{name}", value)]
         command = ["train", corpus, "-o", self.model, "--log", self._log, *flags, *options]
-        self.process = processes.start("-P", HALTING, ",".join(map(str, halts)), *command, env=env)
+        self.process = processes.start(*halting(*halts), *command, env=env)
 
     def steps(self):
         return logged_steps(self._log)
 
     def _has_halted(self):
         assert self.process.poll() is None, self.process.errors.read_text()
-        return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+        return has_halted(self.process)
 
     @contextlib.contextmanager
     def paused(self, workers=None):

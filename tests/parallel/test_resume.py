@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 import signal
 import subprocess
@@ -55,22 +54,13 @@ def test_a_signal_saves_a_checkpoint_and_leaves_no_process(
 
 
 def test_a_driver_killed_in_mid_checkpoint(counts, undisturbed, processes):
-    run = processes.train(counts, "--workers", 1, "--checkpoint-every", 0, halts=(3,))
+    run = processes.train(counts, "--workers", 1, "--checkpoint-every", 0, halts=["checkpoint"])
     with run.paused():
         children = psutil.Process(run.process.pid).children()
-
-    def caught_writing():
-        run.process.send_signal(signal.SIGSTOP)
-        os.waitpid(run.process.pid, os.WUNTRACED)
-        if list(processes.folder.glob("model.checkpoint/.*/state/table")):
-            return True
-        run.process.send_signal(signal.SIGCONT)
-        return False
-
-    wait_for(caught_writing, "a half-written checkpoint")
-    run.process.kill()
+        run.process.kill()
+    assert list(processes.folder.glob("model.checkpoint/.*/state/table"))
     wait_for(lambda: all(map(is_gone, children)), "the orphaned worker to leave")
-    assert resumed_from(counts, run.model, workers=2) >= 2
+    assert resumed_from(counts, run.model, workers=2) == 2
     assert bits(run.model) == undisturbed
 
 
@@ -99,6 +89,8 @@ def test_a_scheduler_lost_in_mid_send_leaves_no_traceback(processes, client, cap
         caplog.set_level(level, "distributed")
         with connect(Placement(scheduler=str(processes.scheduler_file)), 0) as cluster:
             cluster.run(cut_off(cluster.client.scheduler_comm))
+            logging.getLogger("distributed.core").warning("from the program's own scheduler")
+        assert "own scheduler" in caplog.text
         return [record for record in caplog.records if record.exc_info]
 
     monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)

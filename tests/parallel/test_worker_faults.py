@@ -59,22 +59,25 @@ def test_one_worker_is_killed_and_then_the_last(counts, undisturbed, processes, 
 
 
 def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
-    counts, undisturbed, processes, client, pair, monkeypatch
+    counts, undisturbed, processes, client, pair, monkeypatch, caplog
 ):
     ports = [address.rsplit(":", 1)[1] for address in client.nthreads()]
 
-    def restart():
+    def restart(crew):
         for worker in pair:
             worker.kill()
         wait_for(lambda: not client.nthreads(), "the workers to go")
         pair[:] = [processes.worker("--worker-port", port) for port in ports]
         client.wait_for_workers(2, timeout=120)
 
-    faults = {Covariance: restart, Occurrence: lambda: pair[0].kill()}
+    def kill(crew):
+        pair[ports.index(crew._addresses[0].rsplit(":", 1)[1])].kill()
+
+    faults = {Covariance: restart, Occurrence: kill}
 
     def sums(self, task, rounds, read, plain=Crew.sums):
         def faulty_read(rows):
-            faults.pop(type(task), lambda: None)()
+            faults.pop(type(task), lambda crew: None)(self)
             return read(rows)
 
         return plain(self, task, rounds, faulty_read)
@@ -85,7 +88,7 @@ def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
     assert (
         bits(dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)) == undisturbed
     )
-    assert not faults
+    assert caplog.text.count("lost the worker") >= 2 and not faults
 
 
 def test_a_host_that_is_cut_off_costs_no_attempt_however_many_workers_it_has(
@@ -146,7 +149,7 @@ def test_a_local_worker_is_replaced(counts, undisturbed, processes):
         child.kill()
     status, errors = run.finish()
     assert status == 0
-    assert "lost the worker" in errors
+    assert "waiting for a worker" in errors
     assert bits(run.model) == undisturbed
 
 
