@@ -15,6 +15,7 @@ from dharm.store.staging import staged
 from tests import planted
 from tests.cluster.machines import Machine, start_on_loopback
 from tests.jobs.rounds import Job
+from tests.parallel.processes import halting, has_halted
 
 
 @pytest.fixture(scope="module")
@@ -103,20 +104,21 @@ def test_transform(s3, there, corpus_url, model_url, reference):
 
 
 def test_another_machine_resumes_from_the_checkpoint(
-    s3, settings, machine, there, corpus_url, lengthy, steps_in, tmp_path
+    s3, settings, machine, there, corpus_url, reference, steps_in, tmp_path
 ):
-    job = ["dharm", "train", corpus_url, "-o", "s3://jobs/resumed", *lengthy.options, "--resume"]
+    job = ["train", corpus_url, "-o", "s3://jobs/resumed", *reference.options, "--resume"]
     first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
-    driver = machine.start(*job, "--scheduler", there, "--log", first)
-    driver.until(lambda: steps_in(first))
+    driver = machine.start("python", *halting(6), *job, "--scheduler", there, "--log", first)
+    driver.until(lambda: has_halted(driver.popen))
     driver.popen.send_signal(signal.SIGTERM)
+    driver.popen.send_signal(signal.SIGCONT)
     assert driver.wait() == 1
     assert s3.find("jobs/resumed.checkpoint")
 
     with contextlib.closing(Machine(tmp_path / "other", **settings)) as other:
-        other.run(*job, "--log", second)
+        other.run("dharm", *job, "--log", second)
     assert steps_in(second)[0] > steps_in(first)[-1]
-    lengthy.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))
+    reference.assert_same_bits(downloaded(s3, "s3://jobs/resumed", tmp_path))
 
 
 def test_what_killed_runs_left_goes_once_it_is_old(s3, monkeypatch):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from dharm.errors import DivergenceError
 from dharm.model.fixed import UNIT, Accumulator
+from dharm.parallel.worker import Merger, Share
 
 EVERY = np.arange(12, dtype=np.int32)
 
@@ -26,10 +27,10 @@ def test_a_sum_is_exact_however_its_terms_are_grouped(seed, cut, largest):
     for positions, values in chunks:
         exact[positions] += np.rint(values.astype(float) / UNIT).astype(np.int64)
     expected = (exact.astype(np.float32) * np.float32(UNIT)).tobytes()
-    total = Accumulator(12, 8)
-    for part in (chunks[cut:], chunks[:cut]):
-        total.add_sum(summed(part), EVERY)
-    nested = total.result()
+    merger = Merger([EVERY] * 3, 12)
+    for worker, part in enumerate([summed(chunks[cut:]), None, summed(chunks[:cut])]):
+        merger.add(worker, Share(part, [], 0, 0))
+    nested = merger.result().sum
     assert summed(chunks).into_floats().tobytes() == nested.into_floats().tobytes() == expected
 
 

@@ -2,7 +2,8 @@
 
 HALTS are steps, with commas between them. It stops a moment after each, in whatever it is doing by
 then, and at the latest two steps on. So a fault cannot come too late, however short the run or busy
-the machine. With `checkpoint` it stops when its third one is written but not yet published.
+the machine. With `checkpoint` it stops when its third one is written but not yet published. With
+`round` it stops in the seventh step, once it has asked the scheduler which workers there are.
 """
 
 import itertools
@@ -12,6 +13,7 @@ import sys
 import threading
 
 from dharm.cli import program
+from dharm.parallel.crew import Crew
 from dharm.store import checkpoint
 from dharm.training.progress import Progress
 
@@ -29,7 +31,15 @@ def after(self, step, plain=Progress.after):
     if str(step.number) in halts:
         timers[step.number] = threading.Timer(MOMENT, halt)
         timers[step.number].start()
+    if "round" in halts and step.number == 6:
+        Crew._round = next_round
     return plain(self, step)
+
+
+def next_round(*arguments, plain=Crew._round):
+    Crew._round = plain
+    halt()
+    return plain(*arguments)
 
 
 def write_arrays(*arguments, plain=checkpoint.write_arrays):

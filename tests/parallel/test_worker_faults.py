@@ -142,13 +142,14 @@ def test_a_worker_that_dask_has_paused_is_not_waited_for(processes, client, monk
 
 
 def test_a_local_worker_is_replaced(counts, undisturbed, processes):
-    run = processes.train(counts, "--workers", 1)
+    run = processes.train(counts, "--workers", 1, halts=["round"])
     with run.paused():
         assert listening_hosts(run.process.pid) == {"127.0.0.1"}
         (child,) = psutil.Process(run.process.pid).children()
         child.kill()
     status, errors = run.finish()
     assert status == 0
+    assert "lost the worker" in errors
     assert "waiting for a worker" in errors
     assert bits(run.model) == undisturbed
 
