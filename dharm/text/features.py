@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dharm.documents import Counts, Documents, FieldKind
 from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows, stack
@@ -63,15 +64,31 @@ class Lexicon:
         return states
 
 
+def _logarithmic(counts: Floats) -> Floats:
+    """1 + log(count), continued below 1 by the count itself."""
+    weights = np.maximum(counts, 1)
+    np.log(weights, out=weights)
+    weights += np.minimum(counts, 1)
+    return weights
+
+
+@cache
+def _short_weights() -> Floats:
+    """Those of every float32 whose low 16 bits are zero, as any whole number's are up to 256."""
+    with np.errstate(invalid="ignore"):
+        return _logarithmic((np.arange(1 << 16, dtype=np.uint32) << 16).view(np.float32))
+
+
 def weighted(counts: Floats, weighting: str) -> Floats:
-    """`log` is 1 + log(count), continued below 1 by the count itself."""
     if weighting == "raw":
         return counts
     if weighting == "binary":
         return np.ones_like(counts)
-    weights = np.maximum(counts, 1)
-    np.log(weights, out=weights)
-    weights += np.minimum(counts, 1)
+    bits = np.require(counts, np.float32, ("C", "W")).view(np.uint32)
+    weights = np.empty(len(bits), np.float32)
+    if _look_up(bits, _short_weights(), weights):
+        others = np.flatnonzero(bits << 16 != 0)
+        weights[others] = _logarithmic(bits[others].view(np.float32))
     return weights
 
 
@@ -117,14 +134,26 @@ class Features:
 
 
 @kernel
+def _look_up(bits: NDArray[np.uint32], known: Floats, weights: Floats) -> bool:
+    """By the high 16 bits. Says whether any low ones were set."""
+    seen = np.uint32(0)
+    for e in range(len(bits)):
+        weights[e] = known[np.uint32(bits[e] >> 16)]
+        seen |= bits[e]
+    return bool(seen & 0xFFFF)
+
+
+@kernel
 def _keep_known(
     indptr: Offsets, indices: Indices, data: Floats, states: Indices
 ) -> tuple[Offsets, Indices, Floats]:
     new_indptr, new_indices, new_data = indptr.copy(), np.empty_like(indices), np.empty_like(data)
-    kept = 0
+    kept = np.uint64(0)
     for r in range(len(indptr) - 1):
-        for e in range(indptr[r], indptr[r + 1]):
-            new_indices[kept], new_data[kept] = states[indices[e]], data[e]
-            kept += states[indices[e]] >= 0
+        # Unsigned positions spare the check for negative ones.
+        for e in range(np.uint64(indptr[r]), np.uint64(indptr[r + 1])):
+            state = states[np.uint32(indices[e])]
+            new_indices[kept], new_data[kept] = state, data[e]
+            kept += np.uint64(state >= 0)
         new_indptr[r + 1] = kept
     return new_indptr, new_indices[:kept], new_data[:kept]
