@@ -22,7 +22,7 @@ class Chunk(NamedTuple):
     start: int
     stop: int
     key: tuple[int, ...]
-    upcoming: int | None = None  # The pool that will take this one's place.
+    upcoming: tuple[int, ...] = ()  # The pools that its worker is likely to need next.
 
 
 class ChunkSource(Protocol):

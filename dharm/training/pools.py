@@ -66,7 +66,7 @@ class Pools:
 
     def read_ahead(self, chunks: Sequence[Chunk]) -> None:
         """Start on the pools that will follow those of these chunks, as far as there is room."""
-        upcoming = dict.fromkeys(c.upcoming for c in chunks if c.upcoming is not None)
+        upcoming = dict.fromkeys(pool for chunk in chunks for pool in chunk.upcoming)
         for pool in itertools.islice(upcoming, CACHED_POOLS - OPEN_POOLS):
             self._request(pool)
 
@@ -123,14 +123,15 @@ class Plan:
         """Rounds that visit every training document once."""
         for window, following in itertools.pairwise([*self._windows(epoch), []]):
             rounds = self._rounds_in(window)
-            # Reading ahead starts half way, so that a pass which stops early has not wasted it.
-            successors = dict(zip(window, following, strict=False))
+            later = self._round(epoch, following, 0) if following else []
             for number in range(rounds):
-                yield [
-                    chunk._replace(upcoming=successors.get(pool) if number >= rounds // 2 else None)
-                    for pool in window
-                    for chunk in self._chunks(epoch, pool, number, rounds)
-                ]
+                chunks = self._round(epoch, window, number)
+                # Reading ahead starts half way, so that a pass which stops early has not wasted it.
+                yield _announcing(chunks, later) if number >= rounds // 2 else chunks
+
+    def _round(self, epoch: int, window: list[int], number: int) -> list[Chunk]:
+        rounds = self._rounds_in(window)
+        return [chunk for pool in window for chunk in self._chunks(epoch, pool, number, rounds)]
 
     def _windows(self, epoch: int) -> list[list[int]]:
         order = np.random.default_rng((*self.key, 0, epoch)).permutation(len(self.sizes))
@@ -152,3 +153,13 @@ class Plan:
             if low < high:
                 shuffle = (*self.key, 1, epoch, pool)
                 yield Chunk(pool, shuffle, low, high, (*self.key, 2, epoch, pool, low))
+
+
+def _announcing(chunks: list[Chunk], later: list[Chunk]) -> list[Chunk]:
+    """Each names the pools at its own place in a later round: a worker gets one part of both."""
+    announcing = []
+    for k, chunk in enumerate(chunks):
+        first, end = k * len(later) // len(chunks), -(-(k + 1) * len(later) // len(chunks))
+        pools = dict.fromkeys(other.pool for other in later[first:end])
+        announcing.append(chunk._replace(upcoming=tuple(pools)))
+    return announcing

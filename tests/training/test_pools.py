@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import dharm
 from dharm.parallel.cluster import Cluster
+from dharm.parallel.tree import deal
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.training import pools
 from dharm.training.census import default_holdout, is_held_out
@@ -28,6 +29,20 @@ def test_an_epoch_visits_each_document_once_with_seeds_of_its_own(sizes, batch, 
     assert visits == [(pool, place) for pool, size in enumerate(sizes) for place in range(size)]
     assert all(rounds)
     assert len({chunk.key for chunk in chunks}) == len(chunks)
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3])
+def test_a_worker_is_told_of_each_pool_before_it_needs_it(workers):
+    """Seventeen pools are open three or four at a time."""
+    sizes = tuple(np.random.default_rng(0).integers(15_000, 26_000, 17))
+    rounds = list(Plan(sizes, 16_384, 512, (0,)).epoch(0))
+    for share in zip(*(deal(chunks, [1] * workers) for chunks in rounds), strict=True):
+        needed = [{chunk.pool for chunk in chunks} for chunks in share]
+        told = [{pool for chunk in chunks for pool in chunk.upcoming} for chunks in share]
+        assert set.union(*needed) - needed[0]
+        for step in range(1, len(rounds)):
+            assert needed[step] <= needed[step - 1] | told[step - 1]
+        assert max(map(len, told)) <= -(-pools.OPEN_POOLS // workers) + 1
 
 
 def test_a_full_batch_is_one_step_whatever_the_pools():
