@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout
+from dharm.model.buffers import aligned_zeros
 from dharm.model.rows import Batch, Floats, Indices, RowIndex, SparseRows
-from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 SKETCH = 96  # Columns. Unrelated words get cosines of about ±0.1.

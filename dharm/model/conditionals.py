@@ -13,17 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import matmul
 
+from dharm.model.buffers import aligned_empty, aligned_zeros
 from dharm.model.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
 from dharm.model.sampling import Candidates
-from dharm.model.simd import (
-    add_crosswise,
-    aligned_zeros,
-    dot,
-    exp,
-    inlined,
-    kernel,
-    prefer_wide_vectors,
-)
+from dharm.model.simd import add_crosswise, dot, exp, inlined, kernel, prefer_wide_vectors
 from dharm.model.tiles import add_dots, gather, scatter
 
 GROUP_ROWS = 128
@@ -55,13 +48,15 @@ def log_likelihood(
     pull = aligned_zeros(*hidden.shape)
     slots = np.full(len(table), -1, np.int32)
     own_gradient = table[:0] if gradient is None else gradient
+    size = target.candidates.rows.shape[1]
+    all_logits, pushes = aligned_empty(GROUP_ROWS, size), aligned_empty(size, table.shape[1])
     total = 0.0
     for group, first in enumerate(range(0, len(hidden), GROUP_ROWS)):
         rows, offsets = target.candidates.set(group)
         if group < len(target.candidates.rows):
             vectors = take_rows(table, rows)
         span = slice(first, first + GROUP_ROWS)
-        logits = matmul(hidden[span], vectors.T)
+        logits = matmul(hidden[span], vectors.T, out=all_logits[: len(hidden) - first])
         # This turns the candidates' logits into the derivatives with respect to them. The total's
         # logarithms are slow and a gradient needs none, so it is taken only if the weight is 0.
         total += residuals(
@@ -70,7 +65,7 @@ def log_likelihood(
         )  # fmt: skip
         if gradient is not None:
             pull[span] += matmul(logits, vectors)
-            add_rows(gradient, rows, matmul(logits.T, hidden[span]))
+            add_rows(gradient, rows, matmul(logits.T, hidden[span], out=pushes))
     return total, pull
 
 

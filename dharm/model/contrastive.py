@@ -16,9 +16,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from dharm.model.blocks import Conditional, Layout, summed
+from dharm.model.buffers import aligned_zeros
 from dharm.model.redraw import BlockSampler, Given, Redraw, single_tokens
 from dharm.model.rows import Batch, Floats, Indices, RowIndex
-from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 

@@ -11,16 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DivergenceError
+from dharm.model.buffers import aligned_zeros
 from dharm.model.rows import AHEAD, Floats, Indices
-from dharm.model.simd import (
-    add_integers,
-    add_rounded,
-    aligned_zeros,
-    dot,
-    inlined,
-    kernel,
-    prefetch,
-)
+from dharm.model.simd import add_integers, add_rounded, dot, inlined, kernel, prefetch
 
 UNIT = 2.0**-20
 ROOM = 2.0**30 * UNIT  # Half of what 32 bits hold, which leaves a margin for rounding.

@@ -12,10 +12,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from dharm.model.blocks import Conditional, Layout
+from dharm.model.buffers import aligned_zeros
 from dharm.model.conditionals import Target, group_count, log_likelihood
 from dharm.model.rows import Batch, Floats, RowIndex
 from dharm.model.sampling import CandidateSampler
-from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout, summed
 from dharm.model.boilerplate import weight_of
+from dharm.model.buffers import aligned_zeros
 from dharm.model.rows import Batch, Floats, RowIndex, widen
-from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 RATE_POWER = 1.4  # Above 1, a word in many of a topic's documents beats a rare one of its own.

@@ -6,15 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.simd import (
-    LANES,
-    add_scaled,
-    aligned_empty,
-    aligned_zeros,
-    copy_row,
-    kernel,
-    prefetch,
-)
+from dharm.model.buffers import aligned_empty, aligned_zeros
+from dharm.model.simd import LANES, add_scaled, copy_row, kernel, prefetch
 from dharm.model.tiles import gather, scatter
 
 Floats = NDArray[np.float32]

@@ -39,22 +39,6 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(fastmath=_FAST, error_model="numpy", forceinline=True)(function)
 
 
-def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> Any:
-    """Zeros that start on a cache line. A vector across two lines is stored at half speed."""
-    return _aligned(np.zeros, rows, width, dtype)
-
-
-def aligned_empty(rows: int, width: int) -> Any:
-    return _aligned(np.empty, rows, width, np.float32)
-
-
-def _aligned(allocate: Callable[..., Any], rows: int, width: int, dtype: type) -> Any:
-    size = rows * width * np.dtype(dtype).itemsize
-    raw = allocate(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(rows, width)
-
-
 @contextlib.contextmanager
 def short_loop(builder: Any, start: Any, stop: Any, stride: int = 1) -> Iterator[Any]:
     """The body of a loop that runs at least once, in the code being generated.

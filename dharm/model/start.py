@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.model.blocks import Layout, summed
+from dharm.model.buffers import aligned_zeros
 from dharm.model.rows import Batch, Floats, RowIndex, padded_width
-from dharm.model.simd import aligned_zeros
 from dharm.model.sums import Compute, Part
 
 ITERATIONS = 2

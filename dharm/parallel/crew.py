@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DharmError
+from dharm.model.buffers import Recycler
 from dharm.model.rows import Floats, Indices, RowIndex
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
@@ -73,7 +74,12 @@ class Crew:
 
     def sums(self, task: Task, rounds: Iterable[Sequence[Chunk]], read: Read) -> Iterator[Total]:
         """Each round's total. `read` gives rows of the table, which may change between rounds."""
-        begun = False
+        begun, recycler = False, Recycler()
+
+        async def one_round(following: Sequence[Chunk]) -> Total:
+            with recycler.in_use():
+                return await self._round(following, read)
+
         for chunks, following in itertools.pairwise(itertools.chain(rounds, [()])):
             losses: list[WorkerLost] = []
             while True:
@@ -82,7 +88,7 @@ class Crew:
                     if self._muster() or not begun:
                         self._cluster.run(self._begin(task, chunks))
                         begun = True
-                    total = self._cluster.run(self._round(following, read))
+                    total = self._cluster.run(one_round(following))
                     break
                 except WorkerLost as lost:
                     self.meter.traffic += time.perf_counter() - started

@@ -94,7 +94,7 @@ class _Node:
             self._thread.shutdown(wait=False)
 
     async def _begin(self, task: Task, dealt: list[Sequence[Chunk]]) -> None:
-        self._worker.task = task
+        self._worker.begin(task)
         await self._below.send([("begin", task, chunks) for chunks in dealt])
 
     async def _advance(self, table: Floats, dealt: list[Sequence[Chunk]]) -> None:

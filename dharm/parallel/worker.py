@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.model.buffers import Recycler
 from dharm.model.fixed import Accumulator, FixedSum
 from dharm.model.rows import Batch, Floats, Indices, RowIndex, take_rows
 from dharm.model.sums import Compute, Part, Task
@@ -52,9 +53,13 @@ class ShardWorker:
         self._source = source
         self._threads = ThreadPoolExecutor(threads, "dharm") if threads > 1 else None
         self._index = RowIndex(source.states)
-        self.task: Task
+        self._task: Task
+        self._recycler = Recycler()
         self._prepared: list[tuple[Compute, Indices]] = []
         self._preparing = self._loading = 0.0
+
+    def begin(self, task: Task) -> None:
+        self._task, self._recycler = task, Recycler()
 
     def prepare(self, chunks: Sequence[Chunk]) -> Indices:
         """Get ready for these chunks. Returns the rows of the table that they need."""
@@ -69,7 +74,7 @@ class ShardWorker:
 
     def _prepare_one(self, chunk: Chunk) -> tuple[Compute, Indices]:
         rng = np.random.default_rng(chunk.key)
-        return self.task.prepare(self._source.take(chunk), rng, self._index), self._index.finish()
+        return self._task.prepare(self._source.take(chunk), rng, self._index), self._index.finish()
 
     def compute(self, table: Floats) -> Share:
         """Sum the prepared chunks, given the rows that were asked for."""
@@ -79,11 +84,11 @@ class ShardWorker:
         def work(chunk: tuple[Compute, Indices]) -> Part:
             compute, positions = chunk
             # An OpenMP build of BLAS has a limit for each thread. The sum reports what overflows.
-            with single_threaded(), np.errstate(all="ignore"):
+            with single_threaded(), np.errstate(all="ignore"), self._recycler.in_use():
                 return compute(table if len(prepared) == 1 else take_rows(table, positions))
 
         total, notes = None, []
-        with single_threaded():
+        with single_threaded(), self._recycler.in_use():
             parts = self._threads.map if self._threads and len(prepared) > 1 else map
             for part, (_, positions) in zip(parts(work, prepared), prepared, strict=True):
                 notes.append(part.note)

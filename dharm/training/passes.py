@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from dharm.model import boilerplate, gathering, readout
 from dharm.model.blocks import Layout
+from dharm.model.buffers import aligned_zeros
 from dharm.model.rows import Floats, add_rows, take_rows
-from dharm.model.simd import LANES, aligned_zeros
+from dharm.model.simd import LANES
 from dharm.model.sums import Task
 from dharm.parallel.crew import Crew
 from dharm.parallel.worker import Chunk

@@ -72,9 +72,9 @@ def timing(owner, name):
     """A list that gets the start, end and arguments' shapes of each call of a function."""
     function, calls = getattr(owner, name), []
 
-    def timed(*arguments):
+    def timed(*arguments, **keywords):
         started = time.perf_counter()
-        result = function(*arguments)
+        result = function(*arguments, **keywords)
         calls.append((started, time.perf_counter(), [getattr(a, "shape", ()) for a in arguments]))
         return result
 

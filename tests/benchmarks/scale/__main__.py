@@ -16,7 +16,7 @@ from tests.benchmarks.scale import zipf
 from tests.benchmarks.scale.commands import run, train
 from tests.parallel.processes import Processes
 
-PAIRS = 3  # Of runs with one worker and with two, in turn.
+PAIRS = 3  # Two settings take turns this often, since a machine's speed drifts.
 
 
 def ingested(folder, documents, words):
@@ -29,16 +29,28 @@ def ingested(folder, documents, words):
 
 
 def vocabulary(folder, size):
-    rows, first = [], None
-    for words in (50_000, 1_000_000):
-        corpus, _ = ingested(folder, 300_000 * size, words)
-        done = train(corpus, "--topics", 100, "--workers", 1)
-        first = first or done.nanoseconds_per_token
-        speed = f"{done.nanoseconds_per_token:.0f} ({done.nanoseconds_per_token / first:.2f}×)"
-        step = (f"{done.mean(key):,.0f}" for key in ("documents", "rows"))
-        rows.append([f"{words:,}", speed, *step, f"{done.cost.seconds:.0f}", done.recovered])
+    corpora = {
+        words: ingested(folder, 300_000 * size, words)[0].rename(folder / str(words))
+        for words in (50_000, 1_000_000)
+    }
+    runs, found = {words: [] for words in corpora}, {}
+    for words in [*corpora] * PAIRS:
+        runs[words].append(done := train(corpora[words], "--topics", 100, "--workers", 1))
+        found[words] = done.recovered
+    small, large = times = np.array([[r.nanoseconds_per_token for r in runs[w]] for w in runs])
+    rows = [
+        [
+            f"{words:,}",
+            f"{own:.0f} ({own / np.median(small):.2f}×)",
+            *(f"{runs[words][0].mean(key):,.0f}" for key in ("documents", "rows")),
+            f"{np.median([done.cost.seconds for done in runs[words]]):.0f}",
+            found[words],
+        ]
+        for words, own in zip(runs, np.median(times, axis=1), strict=True)
+    ]
     header = ["Words", "ns a token", "Documents a step", "Rows a step", "Whole command, s", "Found"]
     print_table(header, rows)
+    print("A token's time, pair by pair:", *(f"{x:.2f}" for x in large / small), "\n")
 
 
 def corpus_size(folder, size):
