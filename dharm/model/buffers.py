@@ -30,7 +30,10 @@ class Recycler:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Meanwhile, this thread's aligned matrices come from here."""
+        """Meanwhile, this thread's aligned matrices come from here.
+
+        Await nothing meanwhile: the event loop's handles would keep the idle blocks alive.
+        """
         token = _recycler.set(self)
         try:
             yield

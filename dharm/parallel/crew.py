@@ -75,11 +75,6 @@ class Crew:
     def sums(self, task: Task, rounds: Iterable[Sequence[Chunk]], read: Read) -> Iterator[Total]:
         """Each round's total. `read` gives rows of the table, which may change between rounds."""
         begun, recycler = False, Recycler()
-
-        async def one_round(following: Sequence[Chunk]) -> Total:
-            with recycler.in_use():
-                return await self._round(following, read)
-
         for chunks, following in itertools.pairwise(itertools.chain(rounds, [()])):
             losses: list[WorkerLost] = []
             while True:
@@ -88,7 +83,7 @@ class Crew:
                     if self._muster() or not begun:
                         self._cluster.run(self._begin(task, chunks))
                         begun = True
-                    total = self._cluster.run(one_round(following))
+                    total = self._cluster.run(self._round(following, read, recycler))
                     break
                 except WorkerLost as lost:
                     self.meter.traffic += time.perf_counter() - started
@@ -103,14 +98,15 @@ class Crew:
         await self._branches.send([("begin", task, own) for own in dealt])
         self._rows_due = True
 
-    async def _round(self, following: Sequence[Chunk], read: Read) -> Total:
+    async def _round(self, following: Sequence[Chunk], read: Read, recycler: Recycler) -> Total:
         started, reading, wanted = time.perf_counter(), 0.0, []
         dealt = deal(following, self._branches.sizes)
         # One branch at a time, so that the first computes while the rows of the next are read.
         for link, chunks in zip(self._branches.links, dealt, strict=True):
             wanted.append(await link.receive())
             before = time.perf_counter()
-            values = read(wanted[-1])
+            with recycler.in_use():
+                values = read(wanted[-1])
             reading += time.perf_counter() - before
             self.meter.bytes += wanted[-1].nbytes + values.nbytes
             await link.send(("advance", values, chunks))
@@ -121,7 +117,8 @@ class Crew:
             nonlocal arrived
             arrived = time.perf_counter()
             self.meter.bytes += share.sum.nbytes if share.sum else 0
-            merger.add(branch, share)
+            with recycler.in_use():
+                merger.add(branch, share)
 
         await self._branches.receive_each(take)
         total = merger.result()
