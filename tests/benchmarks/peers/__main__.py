@@ -1,4 +1,4 @@
-"""dharm beside other tools. All parts take about 80 minutes on two slow cores."""
+"""dharm beside other tools. All parts take 35 minutes or more on two cores."""
 
 import argparse
 import tempfile
