@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from dharm.training.progress import Progress
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import tools
 from tests.benchmarks.peers.quality import USUAL, counted_corpus
+
+SIDE = 1024  # Of the square matrices whose product shows what a core can do.
 
 
 def median_seconds(work, repeats):
@@ -82,46 +85,59 @@ def timing(owner, name):
         yield calls
 
 
+@contextlib.contextmanager
+def reference_products():
+    """Time a large product now and then between chunks, as a shared core's speed drifts."""
+    square, out = np.ones((2, SIDE, SIDE), np.float32)
+    compute, calls, chunks = PredictiveGradient._compute, [], itertools.count()
+
+    def after_a_product(*arguments):
+        if next(chunks) % 16 == 0:
+            started = time.perf_counter()
+            np.matmul(square, square, out=out)
+            calls.append((started, time.perf_counter(), []))
+        return compute(*arguments)
+
+    with mock.patch.object(PredictiveGradient, "_compute", after_a_product):
+        yield calls
+
+
 def step_profile(corpus, **options):
-    """Of a whole run's steps: their seconds, and the seconds and operations of their parts."""
+    """A run's model, its seconds a step, the shares in the table, and the core's product rate."""
     with (
         timing(Optimiser, "apply") as steps,
         timing(PredictiveGradient, "_compute") as gradients,
         timing(conditionals, "matmul") as products,
+        reference_products() as references,
     ):
         model = dharm.train(corpus, **options)
     start, end = steps[0][1], steps[-1][1]
-    gradients, products = (
-        [c for c in calls if start < c[0] < end] for calls in (gradients, products)
-    )
-    seconds = [sum(stop - begin for begin, stop, _ in calls) for calls in (gradients, products)]
-    operations = sum(2 * np.prod(left) * right[1] for *_, (left, right) in products)
-    return (
-        model,
-        (end - start) / (len(steps) - 1),
-        *(s / (end - start) for s in seconds),
-        operations / seconds[1],
-    )
+    parts = [
+        [c for c in calls if start < c[0] < end] for calls in (gradients, products, references)
+    ]
+    gradient, dense, aside = (sum(stop - begin for begin, stop, _ in calls) for calls in parts)
+    operations = sum(2 * np.prod(left) * right[1] for *_, (left, right) in parts[1])
+    rate, peak = operations / dense, 2 * SIDE**3 * len(parts[2]) / aside
+    whole = end - start - aside
+    return model, whole / (len(steps) - 1), (dense / gradient, dense / whole, rate / peak), peak
 
 
 def kernels(folder):
     """The share of a PL step that its dense products take, and their rate; then CD's cost."""
     counted = counted_corpus("arxiv")
     corpus = dharm.ingest(counted.train, folder / "corpus", vocab=counted.words)
-    square = np.ones((1024, 1024), np.float32)
     rows = []
     with protocol.one_core(), threadpool_limits(1), mock.patch.object(Progress, "_check"):
-        peak = 2 * 1024**3 / median_seconds(lambda: square @ square, 21)
         for options in ({}, {"objective": "ml"}):
             dharm.train(counted.train[:600], **options)
         for candidates in (256, 1024, 4096):
-            model, step, gradient, dense, rate = step_profile(corpus, candidates=candidates)
-            shares = (f"{share:.0%}" for share in (dense / gradient, dense, rate / peak))
+            model, step, shares, peak = step_profile(corpus, candidates=candidates)
+            cells = [*(f"{share:.0%}" for share in shares), f"{peak / 1e9:.0f}"]
             gain = dharm.evaluate(model, counted.test)["gain"]
-            rows.append([f"{candidates:,}", f"{1000 * step:.1f}", *shares, f"{gain:.3f}"])
+            rows.append([f"{candidates:,}", f"{1000 * step:.1f}", *cells, f"{gain:.3f}"])
         epochs = {name: epoch_seconds(corpus, name) for name in ("pl", "ml")}
     header = ["Candidates", "ms a step", "Dense products: of the gradient's time", "of the step's"]
-    protocol.print_table([*header, f"Their rate, of {peak / 1e9:.0f} GFLOP/s", "Gain"], rows)
+    protocol.print_table([*header, "Their rate", "of GFLOP/s", "Gain"], rows)
     print(f"An epoch of CD costs {epochs['ml'] / epochs['pl']:.2f} epochs of PL\n")
 
 
