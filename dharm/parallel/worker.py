@@ -54,7 +54,7 @@ class ShardWorker:
         self._threads = ThreadPoolExecutor(threads, "dharm") if threads > 1 else None
         self._index = RowIndex(source.states)
         self._task: Task
-        self._recycler = Recycler()
+        self._recycler: Recycler
         self._prepared: list[tuple[Compute, Indices]] = []
         self._preparing = self._loading = 0.0
 

@@ -85,6 +85,10 @@ def timing(owner, name):
         yield calls
 
 
+def seconds_in(calls):
+    return sum(end - start for start, end, _ in calls)
+
+
 @contextlib.contextmanager
 def reference_products():
     """Time a large product now and then between chunks, as a shared core's speed drifts."""
@@ -112,12 +116,12 @@ def step_profile(corpus, **options):
     ):
         model = dharm.train(corpus, **options)
     start, end = steps[0][1], steps[-1][1]
-    parts = [
+    gradients, products, references = (
         [c for c in calls if start < c[0] < end] for calls in (gradients, products, references)
-    ]
-    gradient, dense, aside = (sum(stop - begin for begin, stop, _ in calls) for calls in parts)
-    operations = sum(2 * np.prod(left) * right[1] for *_, (left, right) in parts[1])
-    rate, peak = operations / dense, 2 * SIDE**3 * len(parts[2]) / aside
+    )
+    gradient, dense, aside = map(seconds_in, (gradients, products, references))
+    operations = sum(2 * np.prod(left) * right[1] for *_, (left, right) in products)
+    rate, peak = operations / dense, 2 * SIDE**3 * len(references) / aside
     whole = end - start - aside
     return model, whole / (len(steps) - 1), (dense / gradient, dense / whole, rate / peak), peak
 

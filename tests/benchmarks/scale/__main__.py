@@ -33,21 +33,17 @@ def vocabulary(folder, size):
         words: ingested(folder, 300_000 * size, words)[0].rename(folder / str(words))
         for words in (50_000, 1_000_000)
     }
-    runs, found = {words: [] for words in corpora}, {}
+    runs = {words: [] for words in corpora}
+    options = ["--topics", 100, "--workers", 1]
     for words in [*corpora] * PAIRS:
-        runs[words].append(done := train(corpora[words], "--topics", 100, "--workers", 1))
-        found[words] = done.recovered
-    small, large = times = np.array([[r.nanoseconds_per_token for r in runs[w]] for w in runs])
-    rows = [
-        [
-            f"{words:,}",
-            f"{own:.0f} ({own / np.median(small):.2f}×)",
-            *(f"{runs[words][0].mean(key):,.0f}" for key in ("documents", "rows")),
-            f"{np.median([done.cost.seconds for done in runs[words]]):.0f}",
-            found[words],
-        ]
-        for words, own in zip(runs, np.median(times, axis=1), strict=True)
-    ]
+        runs[words].append(train(corpora[words], *options, name=f"model-{words}"))
+    small, large = (np.array([r.nanoseconds_per_token for r in own]) for own in runs.values())
+    rows = []
+    for (words, own), times in zip(runs.items(), (small, large), strict=True):
+        speed = f"{np.median(times):.0f} ({np.median(times) / np.median(small):.2f}×)"
+        step = (f"{own[0].mean(key):,.0f}" for key in ("documents", "rows"))
+        whole = np.median([r.cost.seconds for r in own])
+        rows.append([f"{words:,}", speed, *step, f"{whole:.0f}", own[-1].recovered])
     header = ["Words", "ns a token", "Documents a step", "Rows a step", "Whole command, s", "Found"]
     print_table(header, rows)
     print("A token's time, pair by pair:", *(f"{x:.2f}" for x in large / small), "\n")
