@@ -5,6 +5,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import dask.array
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,6 +188,13 @@ def test_a_corpus_opens_as_a_lazy_array(texts, new_texts, tmp_path):
     array, words = dharm.as_array(dharm.ingest(new_texts, tmp_path / "fixed", vocab=listed))
     assert words == listed
     assert (array.compute().todense()[:, :0:-1] == expected.toarray()[:300]).all()
+
+
+def test_the_sum_of_a_lazy_array_survives_a_cluster(corpus):
+    array, _ = dharm.as_array(corpus)
+    with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None):
+        assert float(array.sum().compute()) == 1500 * 40
+        assert (array[:2] + 1).compute().todense().min() == 1
 
 
 class Page(HTMLParser):

@@ -1,6 +1,5 @@
 """A stored corpus as a lazy Dask array, with one chunk for each shard."""
 
-import importlib.util
 from typing import Any
 
 import dask
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from dharm.errors import DharmError
+from dharm.parallel.fill_values import keep_fill_values
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
 from dharm.store.locations import Location
 from dharm.store.shards import read_terms
@@ -23,8 +22,6 @@ def as_array(corpus: Corpus | Location) -> tuple[Any, list[str]]:
     The words are the corpus's fixed list, or else all of its words in sorted order. No count is
     read until a chunk is computed.
     """
-    if importlib.util.find_spec("sparse") is None:
-        raise DharmError("as_array needs the package `sparse`: pip install sparse")
     import sparse
 
     corpus = corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
@@ -57,6 +54,7 @@ def _all_words(corpus: Corpus, fields: list[str]) -> pa.Array:
 def _chunk(location: str, info: ShardInfo, fields: list[str], columns: Lexicon) -> Any:
     import sparse
 
+    keep_fill_values()
     counts = pool_counts(list(read_shard(location, info, fields, ids=False).fields.values()))
     indices = columns.states(counts.terms)[counts.indices]
     shape = (info.documents, len(columns.terms))
