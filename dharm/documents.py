@@ -1,7 +1,7 @@
 """Documents in memory: what readers give, shards hold, and models take."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -55,3 +55,16 @@ class Documents:
     def take(self, rows: NDArray[np.integer]) -> "Documents":
         fields = {name: counts.take(rows) for name, counts in self.fields.items()}
         return Documents(self.ids.take(rows), fields, self.content_hash[rows])
+
+    def distinct(self) -> "Documents":
+        """Without the copies of earlier ones."""
+        return self.take(np.sort(np.unique(self.content_hash, return_index=True)[1]))
+
+
+class Provenance(NamedTuple):
+    """What a job keeps of each record beyond its fields, to know it when it comes again."""
+
+    file: NDArray[np.uint64]  # a hash of its file's path
+    text: NDArray[np.uint64]  # a hash of its title and texts as written, digits and all
+    blanks: NDArray[np.uint8]  # how many of its columns of text are empty
+    has_id: NDArray[np.bool_]  # False where its id is just its row number

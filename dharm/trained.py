@@ -1,6 +1,6 @@
 """A trained model: all that is needed to read new documents, code them and describe topics."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -105,6 +105,10 @@ class TopicModel:
         keys = map(self.topic_key, range(self.layout.topics))
         given = {k: names.get(key, self.names.get(k)) for k, key in enumerate(keys)}
         return replace(self, names={k: name for k, name in given.items() if name})
+
+    def without_examples(self, ids: Container[str]) -> "TopicModel":
+        examples = [[one for one in some if one["id"] not in ids] for some in self.examples]
+        return replace(self, examples=examples)
 
     def block_named(self, name: str, option: str) -> int:
         names = [block.name for block in self.layout.blocks]

@@ -15,7 +15,7 @@ LISTED_FILES = 3
 def run(as_json: bool = False, **options: Any) -> int:
     result = dharm.run(**options)
     printing.as_json(result) if as_json else printing.lines(_round_lines(result))
-    if result["outcome"] in ("held back", "set aside"):
+    if result["outcome"] == "held back" or any(b["state"] == "aside" for b in result["batches"]):
         return HELD_BACK
     return 2 if result["unreadable"] else 0
 

@@ -134,7 +134,9 @@ def _job_commands(commands: Any) -> None:
     prune.argument("--keep", "N", type=int, help="keep the newest N (default: 5)")
 
     of_home("batches", "list what a job has read, and what it has set aside").json()
-    of_home("accept", "take in a batch that was set aside").argument("batch", "BATCH", type=int)
+    of_home("accept", "take in a batch that was set aside, held back or rolled back").argument(
+        "batch", "BATCH", type=int
+    )
     of_home("drop", "leave a batch out for good").argument("batch", "BATCH", type=int)
 
     delete = Command(commands, "delete", "take documents out of a corpus")

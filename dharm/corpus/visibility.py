@@ -1,176 +1,79 @@
-"""Hide documents that have come before, that are replaced, or that a user deletes.
+"""Which rows of a job's corpus show, given which of its batches are in.
 
-No shard is rewritten: the manifest lists the rows that readers leave out.
+No shard is rewritten: the manifest lists the rows that readers leave out. They follow from the
+stored identities alone, so taking a batch out undoes what it did to others.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import replace
-from functools import partial
-from itertools import accumulate
-from typing import Any, NamedTuple
+from collections.abc import Collection
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.formats.schema import Schema
-from dharm.parallel.cluster import Cluster
-from dharm.store.corpus import Corpus, ShardInfo, read_shard
-from dharm.store.shards import content_size
-from dharm.text.counting import content_hash, hash_strings
-from dharm.workflows.ingest import count_words
+from dharm.store.corpus import Corpus
+from dharm.store.identities import read_identities
+from dharm.store.shards import ShardInfo
 
-Hashes = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
-_ODD = np.uint64(0x9E3779B97F4A7C15)  # Keeps an id's hash and a content's from trading places.
+
+REJECTED = ("aside", "dropped")
 
 
-class _Marks(NamedTuple):
-    """Of some stored rows, hidden ones too."""
+class Visibility:
+    """Of the documents that have a row in one of the batches that come or go."""
 
-    shard: NDArray[np.int64]  # its number
-    row: NDArray[np.int64]
-    id: Hashes
-    content: Hashes  # of all fields
-    numbered: Flags  # whether its shard's ids are just row numbers
-    deleted: Flags
-    hidden: Flags
+    def __init__(self, corpus: Corpus, changing: Collection[int]) -> None:
+        whole = {*changing, *(b.number for b in corpus.batches if b.state in REJECTED)}
+        loaded = {b: read_identities(corpus, corpus.batches[b]) for b in whole}
+        documents = np.unique(np.concatenate([one["document"] for one in loaded.values()]))
+        starts, rows, identities = corpus.batch_starts(), [], []
+        for batch in corpus.batches:
+            own = loaded[batch.number] if batch.number in whole else read_identities(corpus, batch)
+            related = np.flatnonzero(np.isin(own["document"], documents))
+            rows.append(starts[batch.number] + related)
+            identities.append(own[related])
+        self._rows, self._identities = np.concatenate(rows), np.concatenate(identities)
+        self._batch = np.searchsorted(starts, self._rows, side="right") - 1
 
-    def take(self, chosen: NDArray[Any]) -> "_Marks":
-        columns: list[Any] = [column[chosen] for column in self]
-        return _Marks(*columns)
-
-
-class Repeats:
-    """Which rows to show of some batches that come or go, and of all that share ids with them.
-
-    That follows from the stored rows alone, so dropping a batch undoes what it did to others.
-    """
-
-    def __init__(
-        self, corpus: Corpus, changing: Collection[int], replacing: bool, cluster: Cluster
-    ) -> None:
-        self._replacing, self._kin = replacing, _sharing_files(corpus, changing)
-        stored = corpus.stored
-        tasks = list(zip(stored, accumulate((s.rows for s in stored), initial=0), strict=False))
-        own = [task for task in tasks if task[0].batch in self._kin]
-        others = [task for task in tasks if task[0].batch not in self._kin]
-        mark = partial(_mark, corpus.location)
-        marks = _joined(cluster.map(partial(mark, None), own))
-        marks = _joined([marks, *cluster.map(partial(mark, np.sort(marks.id)), others)])
-        self._marks = marks.take(np.lexsort((marks.row, marks.shard)))
-        self._batch = np.array([shard.batch for shard in stored])[self._marks.shard]
-
-    def applied(self, corpus: Corpus) -> list[ShardInfo]:
-        """The shards whose hidden rows must change, given which batches `corpus` has in."""
-        marks, stored = self._marks, corpus.stored
-        shown = self._shown(np.array([b.state == "in" for b in corpus.batches])[self._batch])
-        changed = []
-        for number in np.unique(marks.shard[shown == marks.hidden]).tolist():
-            own = slice(*np.searchsorted(marks.shard, [number, number + 1]))
-            rows = np.zeros(stored[number].rows, np.bool_)
-            rows[stored[number].shown()] = True
-            rows[marks.row[own]] = shown[own]
-            changed.append(stored[number].whole().keeping(np.flatnonzero(rows)))
+    def changed_shards(self, corpus: Corpus) -> list[ShardInfo]:
+        """Those whose hidden rows must change, given the states of the batches in `corpus`."""
+        shown, changed = self._shown(corpus), []
+        for shard, first in corpus.first_rows():
+            own = slice(*np.searchsorted(self._rows, [first, first + shard.rows]))
+            if own.start == own.stop:
+                continue
+            flags = np.zeros(shard.rows, np.bool_)
+            flags[shard.shown()] = True
+            if (flags[self._rows[own] - first] != shown[own]).any():
+                flags[self._rows[own] - first] = shown[own]
+                changed.append(shard.whole().keeping(np.flatnonzero(flags)))
         return changed
 
-    def _shown(self, active: Flags) -> Flags:
-        marks = self._marks
-        keys = marks.id * _ODD + marks.content
-        allowed = ~np.isin(keys, keys[marks.deleted])
-        shown = _firsts(keys, active & allowed)
-        # A row without an id of its own is a repeat if an earlier reading of its file had it.
-        for batch in np.unique(self._batch[marks.numbered]).tolist():
-            own = marks.numbered & (self._batch == batch)
-            if batch not in self._kin:
-                shown &= ~(own & marks.hidden)
+    def _shown(self, corpus: Corpus) -> Flags:
+        """A document shows the draft that was delivered last, in the first row that has it."""
+        documents, drafts = self._identities["document"], self._identities["draft"]
+        deleted = [first + row for shard, first in corpus.first_rows() for row in shard.deleted]
+        alive = ~np.isin(documents, documents[np.isin(self._rows, deleted)])
+        is_in = np.array([batch.state == "in" for batch in corpus.batches])[self._batch]
+        candidates = np.flatnonzero(alive & is_in & ~self._rejected_before(corpus))
+        latest = candidates[np.argsort(-self._identities["delivery"][candidates], kind="stable")]
+        winners = drafts[latest[np.unique(documents[latest], return_index=True)[1]]]
+        candidates = candidates[np.isin(drafts[candidates], winners)]
+        shown = alive & ~is_in  # No reader sees these, and `delete` must find them.
+        shown[candidates[np.unique(drafts[candidates], return_index=True)[1]]] = True
+        return shown
+
+    def _rejected_before(self, corpus: Corpus) -> Flags:
+        """The rows by which a later batch brings back all that a rejected one brought.
+
+        A file that has grown does that. One that was mended brings only a part, and is judged anew.
+        """
+        drafts, barred = self._identities["draft"], np.zeros(len(self._rows), np.bool_)
+        for batch in corpus.batches:
+            if batch.state not in REJECTED:
                 continue
-            earlier = marks.deleted | (active & (self._batch < batch))
-            earlier &= np.isin(self._batch, list(self._kin[batch]))
-            shown[own] &= ~np.isin(marks.content[own], marks.content[earlier])
-        if self._replacing:  # A row number is no claim to replace a document with that id.
-            last = _firsts(marks.id[::-1], (shown & ~marks.numbered)[::-1])[::-1]
-            shown &= last | ~np.isin(marks.id, marks.id[last])
-        return np.where(active, shown, allowed)
-
-
-def _firsts(keys: Hashes, among: Flags) -> Flags:
-    places, first = np.flatnonzero(among), np.zeros(len(keys), np.bool_)
-    first[places[np.unique(keys[places], return_index=True)[1]]] = True
-    return first
-
-
-def _sharing_files(corpus: Corpus, batches: Collection[int]) -> dict[int, set[int]]:
-    """For these batches and all that files link them to: the others that read one of its files."""
-    readers: dict[str, set[int]] = {}
-    for batch in corpus.batches:
-        for name in batch.note.get("files", ()):
-            readers.setdefault(name, set()).add(batch.number)
-    kin, left = dict[int, set[int]](), set(batches)
-    while left:
-        number = left.pop()
-        files = corpus.batches[number].note.get("files", ())
-        kin[number] = {other for name in files for other in readers[name]} - {number}
-        left |= kin[number] - kin.keys()
-    return kin
-
-
-def _mark(location: str, wanted: Hashes | None, task: tuple[ShardInfo, int]) -> _Marks:
-    """Of the rows with one of the sorted ids `wanted`, or of all."""
-    shard, first = task
-    ids = read_shard(location, shard.whole(), fields=()).ids
-    hashes, rows = hash_strings(ids), np.arange(len(ids))
-    numbered = ids.equals(pa.array(first + rows).cast(ids.type))
-    if wanted is not None:
-        rows = rows[wanted[np.searchsorted(wanted, hashes) % len(wanted)] == hashes]
-    content = np.zeros(0, np.uint64)
-    if len(rows):
-        content = content_hash(read_shard(location, shard.whole(), ids=False).fields.values())[rows]
-    flags = (
-        np.full(len(rows), numbered),
-        np.isin(rows, shard.deleted),
-        ~np.isin(rows, shard.shown()),
-    )
-    return _Marks(np.full(len(rows), int(shard.name)), rows, hashes[rows], content, *flags)
-
-
-def _joined(parts: Iterable[_Marks]) -> _Marks:
-    return _Marks(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def without_ids(
-    corpus: Corpus, ids: list[str], cluster: Cluster
-) -> tuple[list[ShardInfo], set[str]]:
-    """The shards that change if these ids are deleted from every batch; and the ids found."""
-    delete = partial(_delete, corpus.location, pa.array(ids, pa.string()))
-    stored = corpus.stored
-    shards, found = zip(*cluster.map(delete, stored), strict=True)
-    changed = [new for new, old in zip(shards, stored, strict=True) if new.deleted != old.deleted]
-    return changed, {id for some in found for id in some}
-
-
-def _delete(location: str, ids: pa.Array, shard: ShardInfo) -> tuple[ShardInfo, list[str]]:
-    own = read_shard(location, shard.whole(), fields=()).ids
-    rows = np.flatnonzero(pc.is_in(own, ids).to_numpy(zero_copy_only=False))
-    rows = rows[~np.isin(rows, shard.deleted)].tolist()
-    left = shard.keeping(np.flatnonzero(~np.isin(shard.shown(), rows)))
-    found = [own[row].as_py() for row in np.intersect1d(rows, shard.shown()).astype(int)]
-    return replace(left, deleted=tuple(sorted((*shard.deleted, *rows)))), found
-
-
-def with_shards(corpus: Corpus, changed: Iterable[ShardInfo]) -> Corpus:
-    shards = {shard.name: shard for shard in (*corpus.stored, *changed)}
-    return corpus.with_stored(shards.values(), corpus.batches)
-
-
-def recounted(corpus: Corpus, changed: list[ShardInfo], cluster: Cluster) -> Corpus:
-    """With these shards in place and every count exact. It is not stored yet."""
-    resize = partial(_resized, corpus.location, corpus.schema)
-    corpus = with_shards(corpus, cluster.map(resize, changed))
-    return replace(corpus, words=count_words(corpus, cluster))
-
-
-def _resized(location: str, schema: Schema, shard: ShardInfo) -> ShardInfo:
-    content = [field.name for field in schema.content_fields]
-    return replace(shard, **content_size(read_shard(location, shard, content, ids=False), schema))
+            brought = drafts[(self._batch == batch.number) & (drafts == self._rows)]
+            again = np.flatnonzero((self._batch > batch.number) & np.isin(drafts, brought))
+            pairs = np.unique(np.stack([self._batch[again], drafts[again]]), axis=1)
+            numbers, counts = np.unique(pairs[0], return_counts=True)
+            barred[again] |= np.isin(self._batch[again], numbers[counts == len(brought)])
+        return barred

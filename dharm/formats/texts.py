@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dharm.documents import Counts, Documents
+from dharm.documents import Counts, Documents, Provenance, encodable
 from dharm.errors import InputError
 from dharm.formats import dates
 from dharm.formats.attributes import attribute_counts, attribute_terms, by_key
@@ -29,7 +29,7 @@ from dharm.formats.records import (
 from dharm.formats.registry import TEXT_FORMATS, holds
 from dharm.formats.runs import RECORDS_SEARCHED, Cursor, Measured, Run, parsed, records_of, refusal
 from dharm.formats.schema import Field, Schema, name_key
-from dharm.text.counting import content_hash
+from dharm.text.counting import content_hash, hash_strings
 from dharm.text.listed import Listed, given_terms
 from dharm.text.vocabulary import Vocabulary
 
@@ -56,7 +56,38 @@ class TextPiece:
     def read(
         self, snippets: bool, cursor: Cursor | None = None
     ) -> tuple[Documents, pa.Array | None]:
-        ids, titles, *columns = self.columns(cursor or Cursor())
+        return self._documents(self.columns(cursor or Cursor()), snippets)
+
+    def read_traced(
+        self, snippets: bool, cursor: Cursor
+    ) -> tuple[Documents, pa.Array | None, Provenance]:
+        keys = text_columns(self.schema)
+
+        def count_blanks(values: Values) -> int:
+            cells = [] if WHOLE_TEXT in values else [values.get(key) for key in keys]
+            return sum(not (cell.strip() if isinstance(cell, str) else cell) for cell in cells)
+
+        *columns, blanks = self.columns(cursor, count_blanks)
+        ids, texts = (
+            columns[0],
+            columns[1 : 2 + len(self.schema.word_fields) * (self._holds == "text")],
+        )
+        written = [
+            "\n".join(" ".join(text.split()) for text in row) for row in zip(*texts, strict=True)
+        ]
+        paths = hash_strings(pa.array([encodable(run.file.path) for run in self.runs]))
+        provenance = Provenance(
+            file=np.repeat(paths, [run.stop - run.start for run in self.runs]),
+            text=hash_strings(pa.array(written, pa.string())),
+            blanks=np.minimum(blanks, 255).astype(np.uint8),
+            has_id=np.array(list(map(bool, ids))),
+        )
+        return *self._documents(columns, snippets), provenance
+
+    def _documents(
+        self, table: list[Sequence[Any]], snippets: bool
+    ) -> tuple[Documents, pa.Array | None]:
+        ids, titles, *columns = table
         cells = dict(zip(self.schema.fields, columns, strict=True))
         fields = {
             f.name: self._count(values) if f.kind == "words" else attribute_counts(values)
@@ -96,12 +127,13 @@ class TextPiece:
             terms = self.vocabulary.words.take(places).to_pylist()
         return " ".join(terms)
 
-    def columns(self, cursor: Cursor) -> list[Sequence[Any]]:
-        """For all records: the ids, the titles, and then each field's texts or terms."""
+    def columns(self, cursor: Cursor, *more: Callable[[Values], Any]) -> list[Sequence[Any]]:
+        """For all records: the ids, the titles, each field's texts or terms, and then `more`."""
         readers = [_id_reader(self.schema), _title]
         as_text = _listed_terms if self.schema.tokeniser.tokenised else _joined_texts
         join = as_text if self._holds == "text" else _bags_among
         readers += [_field_reader(field, self.schema, join) for field in self.schema.fields]
+        readers += more
         cells: list[Any] = []  # A list for each row would keep the garbage collector busy.
         for run in self.runs:
             parse = TEXT_FORMATS[run.file.format].parse

@@ -4,6 +4,7 @@ A version is stored with its verdict, under the next number, and only one run ca
 ledger follows from the stored version alone, so any run can finish what a killed one began.
 """
 
+import dataclasses
 import datetime as dt
 import logging
 import time
@@ -21,7 +22,7 @@ from dharm.retraining.memory import read_census, write_census
 from dharm.retraining.update import update
 from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
-from dharm.store.corpus import Corpus, open_corpus
+from dharm.store.corpus import Batch, Corpus, open_corpus
 from dharm.store.home import Home, Ledger
 from dharm.store.locations import join
 from dharm.store.model import load_version, read_record, write_model
@@ -71,18 +72,38 @@ class Live:
         return load_version(self.home, self.ledger)
 
     @cached_property
+    def census(self) -> Census:
+        return read_census(self.home.model_of(self.ledger))
+
+    @cached_property
     def data(self) -> Corpus:
         """The documents that it was made from."""
-        data = self.ledger.versions[self.model.version - 1]["data"]
+        data = self.ledger.versions[self.ledger.promoted[-1] - 1]["data"]
         return newest(open_corpus(self.home.corpus, data["corpus"]), data["documents"])
 
 
-def is_due(ledger: Ledger, data: Corpus, job: Job) -> bool:
-    """Not if the last version or the live one was made from just this data and these settings."""
-    tolerance = job.retrain.tolerance  # If it has been raised, what was held back may now pass.
-    settled = [e for e in ledger.versions[-1:] if not e["reasons"] or e["tolerance"] >= tolerance]
-    settled += [ledger.versions[ledger.live - 1]] if ledger.live else []
-    return bool(data.shards) and _attempt(data, job) not in [e["attempt"] for e in settled]
+def is_due(home: Home, ledger: Ledger, data: Corpus, job: Job) -> bool:
+    """Not if the live version was made from just this data and these settings, nor a later one."""
+    if not data.shards or not ledger.versions:
+        return bool(data.shards)
+    last, attempt = ledger.versions[-1], _attempt(data, job)
+    if ledger.live and ledger.versions[ledger.live - 1]["attempt"] == attempt:
+        return False
+    admitted = (batch.note.get("admitted", 0) for batch in data.batches if _is_accepted(batch))
+    is_overruled = max(admitted, default=0) > last["data"]["corpus"]
+    if is_overruled or (last["reasons"] and job.retrain.tolerance > last["tolerance"]):
+        return True
+    if ledger.live and last["attempt"] and Live(home, ledger).data.identity == data.identity:
+        return last.get("settings") != _settings(job) and last["attempt"] != attempt
+    return bool(last["attempt"] != attempt)
+
+
+def _is_accepted(batch: Batch) -> bool:
+    return batch.state == "in" and bool(batch.note.get("accepted"))
+
+
+def _settings(job: Job) -> str:
+    return checksum_of([dataclasses.asdict(job.train), job.retrain.max_topics])
 
 
 def _attempt(data: Corpus, job: Job) -> str:
@@ -134,7 +155,7 @@ class Candidate:
         try:
             with connect(self.job.placement, *self._work(change, afresh)) as cluster:
                 started = time.monotonic()
-                model, census = self._train(live, change, afresh, cluster)
+                model, census = self._train(parent, change, afresh, cluster)
                 entry["seconds"] = round(time.monotonic() - started, 3)
                 model = self._with_lineage(model, live, change, cluster)
                 entry |= self._verdict(model, live, change, cluster)
@@ -159,6 +180,7 @@ class Candidate:
             "parent": self.ledger.live,
             "time": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
             "attempt": _attempt(self.data, self.job),
+            "settings": _settings(self.job),
             "data": data | _counts(change),
             "afresh": afresh,
             "tolerance": self.job.retrain.tolerance,
@@ -178,17 +200,18 @@ class Candidate:
         return Checkpoints(join(self.home.location, "round"))
 
     def _train(
-        self, live: TopicModel | None, change: Change, afresh: bool, cluster: Cluster
+        self, parent: Live | None, change: Change, afresh: bool, cluster: Cluster
     ) -> tuple[TopicModel, Census]:
-        job, settings = self.job, self.job.train
+        job, settings, live = self.job, self.job.train, parent.model if parent else None
         asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh]}
         recovery = Recovery(self._checkpoints(), asked, job.run.checkpoint_every, automatic=True)
         with open_journal(job.run.log) as journal:
             run = Run(cluster, recovery, journal, recovery.last())
-            if live is not None and not afresh:
-                known = read_census(self.home.model_of(self.ledger))
+            if parent and not afresh:
                 most = job.retrain.max_topics or 2 * settings.topics
-                model, census, meter = update(live, known, change, settings, run, most)
+                model, census, meter = update(
+                    parent.model, parent.census, change, settings, run, most
+                )
             else:
                 if live and "topics" not in self._changed_options(live):
                     settings = replace(settings, topics=live.layout.topics)  # with those it grew
@@ -217,12 +240,15 @@ class Candidate:
         tolerance = self.job.retrain.tolerance
         scores = gate.judge(live, model, change, tolerance, cluster) if live else []
         reasons = gate.reasons(scores)
+        is_same = live and live.record["asked"]["options"] == model.record["asked"]["options"]
         if live and not scores:
             log.warning("too few documents are held out for the candidate to be judged")
-            if live.record["asked"]["options"] != model.record["asked"]["options"]:
+            if not is_same:
                 reasons.append(
                     "its settings have changed, and too few documents are held out to judge it"
                 )
+        if is_same and self._has_only_accepted(change):
+            reasons = []  # The owner has overruled the gate.
         return {
             "status": "held back" if reasons else "promoted",
             "reasons": reasons,
@@ -232,6 +258,10 @@ class Candidate:
             "gain": model.record["gain"],
             "stored": True,
         }
+
+    def _has_only_accepted(self, change: Change) -> bool:
+        batches = [self.data.batches[shard.batch] for shard in change.added.shards]
+        return bool(batches) and all(map(_is_accepted, batches))
 
     def _store(self, model: TopicModel, census: Census) -> None:
         place = self.home.place("versions", self.version)

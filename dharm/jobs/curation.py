@@ -1,22 +1,23 @@
 """Decide by hand what a corpus holds: accept or drop a batch, and delete documents."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from dharm.errors import InputError, Overtaken
-from dharm.jobs.intake import batch_facts, with_state
-from dharm.jobs.repeats import Repeats, recounted, without_ids
+from dharm.corpus.deletion import without_ids
+from dharm.errors import InputError
+from dharm.jobs.delivery import withdraw_quotations
+from dharm.jobs.intake import batch_facts
+from dharm.jobs.verdicts import SECONDS_PER_ID, with_states
 from dharm.options import build
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.store.corpus import Corpus, amend, open_corpus
+from dharm.store.corpus import Corpus, change_corpus, open_corpus
 from dharm.store.home import Home
 from dharm.store.locations import Location
+from dharm.store.staging import kind_of
 
 log = logging.getLogger("dharm")
-
-SECONDS_PER_ID = 1e-6
 
 
 def batches(home: Location) -> list[dict[str, Any]]:
@@ -25,14 +26,14 @@ def batches(home: Location) -> list[dict[str, Any]]:
 
 
 def accept(home: Location, batch: int) -> None:
-    """Let the next round take in a batch that was set aside or dropped."""
+    """Let the next round take in a batch that was set aside, held back, rolled back or dropped."""
 
     def edit(corpus: Corpus) -> Corpus:
         if _state(corpus, batch) == "in":
             raise InputError(f"batch {batch} is in the corpus already")
-        return with_state(corpus, batch, "waiting", accepted=True)
+        return corpus.with_state(batch, "waiting", accepted=True)
 
-    _change(Home.open(home).corpus, edit)
+    change_corpus(Home.open(home).corpus, edit)
     log.info(f"the next round takes batch {batch} in")
 
 
@@ -41,13 +42,9 @@ def drop(home: Location, batch: int) -> None:
 
     def edit(corpus: Corpus) -> Corpus:
         _state(corpus, batch)
-        replacing = any(one.note.get("replacing") for one in corpus.batches)
-        with connect(Placement(), SECONDS_PER_ID * corpus.documents) as cluster:
-            repeats = Repeats(corpus, [batch], replacing, cluster)
-            corpus = with_state(corpus, batch, "dropped")
-            return recounted(corpus, repeats.applied(corpus), cluster)
+        return with_states(corpus, {batch: "dropped"}, Placement())
 
-    _change(Home.open(home).corpus, edit)
+    change_corpus(Home.open(home).corpus, edit)
     log.info(f"batch {batch} is dropped")
 
 
@@ -68,24 +65,16 @@ def delete(corpus: Location, ids: str | Iterable[str], **options: Any) -> int:
     def edit(stored: Corpus) -> Corpus:
         nonlocal deleted, found
         with connect(placement, SECONDS_PER_ID * stored.documents) as cluster:
-            changed, found = without_ids(stored, wanted, cluster)
-            if not found:
-                raise InputError(f"{stored.location} has no document with the id {wanted[0]!r}")
-            left = recounted(stored, changed, cluster)
+            left, found = without_ids(stored, wanted, cluster)
+        if not found:
+            raise InputError(f"{stored.location} has no document with the id {wanted[0]!r}")
         deleted = stored.documents - left.documents
         return left
 
-    _change(corpus, edit)
+    location = change_corpus(corpus, edit).location
+    if kind_of(above := location.removesuffix("/corpus")) == "home":
+        withdraw_quotations(Home.open(above), found)
     if missing := [id for id in wanted if id not in found]:
         log.warning(f"ids that no document has: {len(missing):,}, such as {missing[0]!r}")
     log.info(f"deleted {deleted:,} documents")
     return deleted
-
-
-def _change(location: Location, edit: Callable[[Corpus], Corpus]) -> None:
-    while True:
-        try:
-            amend(edit(open_corpus(location)))
-            return
-        except Overtaken:
-            log.debug("the corpus has changed meanwhile")

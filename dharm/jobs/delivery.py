@@ -5,6 +5,7 @@ All of it can be made again from the home, so a run makes whatever is missing or
 
 import dataclasses
 import json
+import re
 from typing import Any
 
 from dharm.jobs.file import Job
@@ -14,7 +15,7 @@ from dharm.store import locations
 from dharm.store.arrays import checksum_of
 from dharm.store.corpus import Corpus
 from dharm.store.home import Home, Ledger, version_name
-from dharm.store.model import load_version, read_record
+from dharm.store.model import load_version, read_example_ids, read_record
 from dharm.trained import TopicModel
 from dharm.workflows.indexing import write_index
 from dharm.workflows.models import SECONDS_PER_DOCUMENT
@@ -48,18 +49,27 @@ def owed(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
     """What identifies the exports that are due, if any are."""
     codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
     export = dataclasses.asdict(job.export) | {"codes": codes}
-    mark = checksum_of([ledger.live, ledger.names, corpus.identity, export])
+    mark = checksum_of([ledger.live, ledger.names, corpus.identity, export]) + _deletions(corpus)
     path = (job.export.codes or "").replace("{version}", str(ledger.live))
     is_lost = path and not locations.names_in(path)
     return mark if ledger.live and (is_lost or mark != ledger.delivered) else None
 
 
+def _deletions(corpus: Corpus) -> str:
+    """Changes with every deletion."""
+    count = sum(len(shard.deleted) for shard in corpus.stored)
+    return f"-{count}" if count else ""
+
+
 def deliver(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     if (mark := owed(job, ledger, corpus)) is None:
         return
+    if not (ledger.delivered or "").endswith(_deletions(corpus)):
+        withdraw_quotations(home, corpus.deleted_ids())  # `delete` may have been killed.
+    withdraw_later_reports(home, ledger)
     model, export = load_version(home, ledger), job.export
     if export.report:
-        report(model, home.place("reports", model.version) + ".html", overwrite=True)
+        report(model, _report_of(home, model.version), overwrite=True)
     if export.codes:
         output = export.codes.replace("{version}", str(model.version))
         options = {"kind": export.kind, "stamp": True, **dataclasses.asdict(job.placement)}
@@ -67,6 +77,33 @@ def deliver(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     if export.index:
         _index(job, home, model, corpus)
     home.change(lambda newest: setattr(newest, "delivered", mark))
+
+
+def withdraw_quotations(home: Home, deleted: set[str]) -> None:
+    """Remove the reports that quote one of these documents, and write the live one's again."""
+    ledger = home.ledger()
+    for version in _reported_versions(home):
+        is_stored = ledger.versions[version - 1]["stored"]
+        if not is_stored or deleted & read_example_ids(home.model_of(ledger, version)):
+            locations.remove(_report_of(home, version))
+            if version == ledger.live:
+                report(load_version(home, ledger), _report_of(home, version), overwrite=True)
+
+
+def withdraw_later_reports(home: Home, ledger: Ledger) -> None:
+    """They show batches that have been set aside."""
+    for version in _reported_versions(home):
+        if version > (ledger.live or 0):
+            locations.remove(_report_of(home, version))
+
+
+def _reported_versions(home: Home) -> list[int]:
+    names = locations.names_in(locations.join(home.location, "reports"))
+    return [int(name[:-5]) for name in names if re.fullmatch(r"\d+\.html", name)]
+
+
+def _report_of(home: Home, version: int) -> str:
+    return home.place("reports", version) + ".html"
 
 
 def _index(job: Job, home: Home, model: TopicModel, corpus: Corpus) -> None:

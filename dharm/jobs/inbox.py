@@ -1,6 +1,8 @@
 """Which of a job's input files are new, changed, known, or still being written."""
 
+import bisect
 import contextlib
+import datetime as dt
 import glob
 import itertools
 import logging
@@ -16,6 +18,8 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from dharm.corpus.readings import FileStates
+from dharm.documents import encodable
 from dharm.errors import InputError, NoSuchFile
 from dharm.formats.access import is_url, open_bytes, reading, url_system
 from dharm.formats.copies import needs_copy
@@ -28,6 +32,7 @@ from dharm.store.locations import locate
 log = logging.getLogger("dharm")
 
 UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", "~")
+TOGETHER = 1.0  # Seconds. Files that follow one another this closely count in the order of names.
 LONGEST_WAIT = 5.0  # Seconds. A file that needs longer to settle is left to a later round.
 
 
@@ -37,6 +42,7 @@ class Arrival(NamedTuple):
     key: str  # its path from the job's folder, or its URL
     stamp: str  # changes whenever the file is written
     digest: str
+    written: float  # when, in Unix seconds
     changed: bool  # whether an earlier content was read under this name
 
 
@@ -45,15 +51,22 @@ class Inbox:
     arrivals: list[Arrival] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     unreadable: list[dict[str, str]] = field(default_factory=list)
-    # Files whose content has been read already, under another name or at another time.
+    # The stamps of files that were touched or renamed, and hold what has been read already.
     copies: dict[str, str] = field(default_factory=dict)
+    files: FileStates = field(default_factory=FileStates)
 
 
 def note_for(arrivals: list[Arrival], copies: dict[str, str]) -> dict[str, Any]:
     """What a batch records, so that later rounds know its files."""
     files = {one.key: [one.stamp, one.digest] for one in arrivals}
     texts = arrivals[0].file.format == "files"
-    return {"files": files, "copies": copies, "texts": texts, "time": round(time.time())}
+    paths = (
+        []
+        if texts
+        else [xxhash.xxh3_64_intdigest(encodable(a.file.path).encode()) for a in arrivals]
+    )
+    known = {"files": files, "paths": paths, "copies": copies}
+    return known | {"texts": texts, "time": round(time.time())}
 
 
 def unreadable(key: str, error: InputError) -> dict[str, str]:
@@ -62,31 +75,71 @@ def unreadable(key: str, error: InputError) -> dict[str, str]:
 
 
 def look(job: Job, corpus: Corpus | None) -> Inbox:
-    """A file is opened only if its size or its time of change is not on record."""
-    notes = [batch.note for batch in corpus.batches] if corpus else []
-    read = [(key, *facts) for note in notes for key, facts in note.get("files", {}).items()]
-    stamps = {(key, stamp) for key, stamp, _ in read}
-    stamps |= {pair for note in notes for pair in note.get("copies", {}).items()}
-    keys, digests, inbox = {one[0] for one in read}, {one[2] for one in read}, Inbox()
+    """A file is opened only if its size or its time of change is not the last one on record."""
+    known, inbox, found = _last_seen(corpus), Inbox(), list[Arrival]()
+    stamps: dict[str, str] = {}
     for key, (file, pattern) in dict(_listed(job)).items():
         try:
             with reading(key):
-                stamp, modified = _stamp(file)
-                if not file.size or (key, stamp) in stamps:
+                stamps[key], written = _stamp(file)
+                if not file.size or stamps[key] == known.get(key, _UNSEEN).stamp:
                     continue
-                digest = _digest(file) if _settles(file, modified, job.retrain.settle) else None
-                is_whole = _stamp(file)[0] == stamp
+                digest = _digest(file) if _settles(file, written, job.retrain.settle) else None
+                is_whole = _stamp(file)[0] == stamps[key]
         except InputError as error:
             inbox.unreadable.append(unreadable(key, error))
             continue
         if digest is None or not is_whole:
             inbox.unfinished.append(key)
-        elif digest in digests:
-            inbox.copies[key] = stamp
         else:
-            inbox.arrivals.append(Arrival(file, pattern, key, stamp, digest, key in keys))
-            digests.add(digest)
+            found.append(Arrival(file, pattern, key, stamps[key], digest, written, key in known))
+    touched = {one.key for one in found if one.digest == known.get(one.key, _UNSEEN).digest}
+    untouched = {key for key, seen in known.items() if stamps.get(key) == seen.stamp} | touched
+    departed = {seen: key for key, seen in known.items() if key not in untouched}
+    newest = _newest_table(corpus)
+    for one in _in_order_of_delivery(found):
+        # A copy of an older table is a delivery, as it may take a correction back.
+        is_echo = one.digest == newest and not inbox.arrivals
+        if one.key in touched or (one.stamp, one.digest) in departed or is_echo:
+            inbox.copies[one.key] = one.stamp
+        else:
+            inbox.arrivals.append(one)
+    present = set(stamps.values())
+    renamed = {key for seen, key in departed.items() if seen.stamp in present}
+    inbox.files = FileStates(untouched, renamed)
     return inbox
+
+
+class _Seen(NamedTuple):
+    stamp: str
+    digest: str
+
+
+_UNSEEN = _Seen("", "")
+
+
+def _last_seen(corpus: Corpus | None) -> dict[str, _Seen]:
+    """By each file's key."""
+    known, digests = dict[str, _Seen](), dict[str, str]()
+    for batch in corpus.batches if corpus else ():
+        for key, stamp in batch.note.get("copies", {}).items():
+            known[key] = _Seen(stamp, digests.get(stamp) or known.get(key, _UNSEEN).digest)
+        for key, (stamp, digest) in batch.note.get("files", {}).items():
+            known[key], digests[stamp] = _Seen(stamp, digest), digest
+    return known
+
+
+def _newest_table(corpus: Corpus | None) -> str | None:
+    """The digest of the file that was read last, unless that was a single document."""
+    note = corpus.batches[-1].note if corpus else {}
+    digests = [digest for _, digest in note.get("files", {}).values()]
+    return digests[-1] if digests and not note["texts"] else None
+
+
+def _in_order_of_delivery(arrivals: list[Arrival]) -> list[Arrival]:
+    times = sorted({one.written for one in arrivals})
+    pauses = [later for earlier, later in itertools.pairwise(times) if later - earlier > TOGETHER]
+    return sorted(arrivals, key=lambda one: bisect.bisect_right(pauses, one.written))
 
 
 def _listed(job: Job) -> Iterator[tuple[str, tuple[InputFile, str]]]:
@@ -130,24 +183,32 @@ def _files(name: str) -> list[InputFile]:
 
 
 def _stamp(file: InputFile) -> tuple[str, float]:
-    """And when the file was last written. An object appears whole, so that counts as long ago."""
+    """And when the file was last written, or 0 where its storage does not say."""
     if not is_url(file.path):
         facts = Path(file.path).stat()
         return f"{facts.st_size}:{facts.st_mtime_ns}", facts.st_mtime
     system, path = url_system(file.path)
     facts = system.info(path)
-    marks = [facts.get(key) for key in ("ETag", "etag", "mtime", "LastModified", "updated")]
-    return f"{file.size}:{next((mark for mark in marks if mark), time.time())}", 0.0
+    tags = [facts[key] for key in ("ETag", "etag") if facts.get(key)]
+    times = [facts[key] for key in ("mtime", "LastModified", "last_modified") if facts.get(key)]
+    written = times[0] if times else 0
+    written = int(written.timestamp() if isinstance(written, dt.datetime) else written)
+    return (
+        f"{file.size}:{tags[0] if tags else times[0] if times else time.time()}:{written}",
+        written,
+    )
 
 
-def _settles(file: InputFile, modified: float, settle: float) -> bool:
-    age = time.time() - modified
+def _settles(file: InputFile, written: float, settle: float) -> bool:
+    if is_url(file.path):  # An object appears whole.
+        return True
+    age = time.time() - written
     # A time far ahead comes from a wrong clock, and would never settle.
     wait = settle - age if age > -settle else 0
     if wait > LONGEST_WAIT:
         return False
     time.sleep(max(wait, 0))
-    return is_url(file.path) or not _is_open_for_writing(file.path)
+    return not _is_open_for_writing(file.path)
 
 
 def _is_open_for_writing(path: str) -> bool:

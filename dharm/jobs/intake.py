@@ -9,6 +9,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from dharm.corpus.counting import recounted
+from dharm.corpus.deletion import warn_of_deleted
+from dharm.corpus.matching import Findings, identified
+from dharm.corpus.readings import FileStates
+from dharm.corpus.visibility import Visibility
 from dharm.errors import InputError, NoDocuments
 from dharm.formats.companions import read_vocabulary
 from dharm.formats.copies import needs_copy
@@ -17,7 +22,6 @@ from dharm.formats.files import InputFile
 from dharm.formats.planning import new_schema
 from dharm.jobs.file import Job, flags_as_keys
 from dharm.jobs.inbox import Arrival, Inbox, note_for, unreadable
-from dharm.jobs.repeats import Repeats, recounted, with_shards
 from dharm.parallel.cluster import Cluster
 from dharm.retraining.data import view
 from dharm.store.corpus import Batch, BatchState, Corpus, amend
@@ -26,6 +30,7 @@ from dharm.workflows.ingest import write_waiting
 log = logging.getLogger("dharm")
 
 LEAST_DOCUMENTS = 10  # Fewer say too little, and do little harm.
+MOST_REWRITTEN = 20  # So many unrelated texts under known ids are no ordinary corrections.
 MOST_BATCHES = 32  # A round. More files than this share batches.
 
 Objection = Callable[[Corpus, int], str | None]
@@ -100,42 +105,77 @@ class Intake:
 
 
 def admit(
-    corpus: Corpus, job: Job, objection: Objection | None, cluster: Cluster
+    corpus: Corpus, job: Job, files: FileStates, objection: Objection | None, cluster: Cluster
 ) -> tuple[Corpus, list[Batch]]:
     """Decide on every waiting batch. Returns the stored corpus, and those batches."""
     waiting = [batch.number for batch in corpus.batches if batch.state == "waiting"]
     if not waiting:
         return corpus, []
-    replacing = job.retrain.repeats == "replace"
-    repeats, before = Repeats(corpus, waiting, replacing, cluster), corpus.documents
-    reasons = _screened(corpus, waiting, repeats, objection) if objection else {}
+    replacing, before = job.retrain.repeats == "replace", corpus.documents
+    corpus, changing = _with_rule(corpus, waiting, replacing)
+    corpus = identified(corpus, replacing, files, cluster)
+    visibility = Visibility(corpus, changing)
+    reasons = _screened(corpus, waiting, visibility, objection) if objection else {}
     for b in waiting:
-        state: BatchState = "aside" if reasons.get(b) else "in"
-        corpus = with_state(corpus, b, state, reason=reasons.get(b), replacing=replacing)
-    corpus = _with_new_counts(recounted(corpus, repeats.applied(corpus), cluster), waiting)
-    added = sum(corpus.batches[b].note["new"] for b in waiting if not reasons.get(b))
-    if (replaced := before + added - corpus.documents) > 0:
-        log.warning(f"documents replaced by later ones with their ids: {replaced:,}")
+        reasons[b] = _objection_to_ids(corpus.batches[b]) or reasons.get(b)
+        state: BatchState = "aside" if reasons[b] else "in"
+        corpus = corpus.with_state(b, state, reason=reasons[b], admitted=corpus.version + 1)
+    corpus = recounted(corpus, visibility.changed_shards(corpus), cluster)
+    for b in waiting:  # How many of its documents are no repeats depends on which batches are in.
+        corpus = corpus.with_note(b, new=sum(s.documents for s in corpus.stored if s.batch == b))
+    _warn([corpus.batches[b] for b in waiting if not reasons[b]], corpus.documents - before)
     return amend(corpus), [corpus.batches[b] for b in waiting]
 
 
-def _with_new_counts(corpus: Corpus, numbers: list[int]) -> Corpus:
-    """Note how many documents of these batches are no repeats. That depends on which are in."""
-    batches = list(corpus.batches)
-    for b in numbers:
-        new = sum(shard.documents for shard in corpus.stored if shard.batch == b)
-        batches[b] = replace(batches[b], note=batches[b].note | {"new": new})
-    return replace(corpus, batches=tuple(batches))
+def _with_rule(corpus: Corpus, waiting: list[int], replacing: bool) -> tuple[Corpus, list[int]]:
+    """And the batches whose rows may now show otherwise.
+
+    If `repeats` has changed while a batch was aside, it is matched again, and so are later ones.
+    """
+    stale = [b for b in waiting if corpus.batches[b].note.get("replacing", replacing) != replacing]
+    again = range(min(stale, default=len(corpus.batches)), len(corpus.batches))
+    for b in waiting:
+        corpus = corpus.with_note(b, replacing=replacing)
+    for b in again:
+        corpus = corpus.with_note(b, identities=None)
+    return corpus, sorted({*waiting, *again})
+
+
+def _objection_to_ids(batch: Batch) -> str | None:
+    count = batch.note["findings"]["rewritten"]
+    if count < MOST_REWRITTEN or batch.note.get("accepted"):
+        return None
+    return (
+        f"{count:,} of its ids belong to stored documents with unrelated texts. Accept it to "
+        'replace those, or first set [retrain] repeats = "keep" to have both'
+    )
+
+
+def _warn(admitted: list[Batch], growth: int) -> None:
+    found = Findings()
+    for name in vars(found):
+        setattr(found, name, sum(batch.note["findings"][name] for batch in admitted))
+    if (replaced := sum(batch.note["new"] for batch in admitted) - growth) > 0:
+        log.warning(f"documents replaced by later ones with their ids: {replaced:,}")
+    if found.kept_beside:
+        log.warning(
+            f"documents whose id an unrelated one has too: {found.kept_beside:,}; all are kept"
+        )
+    if found.blank:
+        log.warning(f"documents that came again without their text: {found.blank:,}; they keep it")
+    if found.deleted:
+        warn_of_deleted(found.deleted)
 
 
 def _screened(
-    corpus: Corpus, waiting: list[int], repeats: Repeats, objection: Objection
+    corpus: Corpus, waiting: list[int], visibility: Visibility, objection: Objection
 ) -> dict[int, str | None]:
     """Each batch is judged by what it alone would add. Those too small to judge go together."""
     parts = {}
     for b in waiting:
-        trial = with_state(corpus, b, "in")
-        parts[b] = [s for s in with_shards(trial, repeats.applied(trial)).shards if s.batch == b]
+        trial = corpus.with_state(b, "in")
+        trial = trial.with_shards(visibility.changed_shards(trial))
+        parts[b] = [shard for shard in trial.shards if shard.batch == b]
     sizes = {b: sum(shard.documents for shard in shards) for b, shards in parts.items()}
     doubtful = [b for b in waiting if not corpus.batches[b].note.get("accepted")]
     small = [b for b in doubtful if sizes[b] < LEAST_DOCUMENTS]
@@ -145,13 +185,6 @@ def _screened(
         if together.documents >= LEAST_DOCUMENTS:
             reasons |= dict.fromkeys(group, objection(together, sum(sizes.values())))
     return reasons
-
-
-def with_state(corpus: Corpus, number: int, state: BatchState, **note: Any) -> Corpus:
-    """It is not stored yet."""
-    batches = list(corpus.batches)
-    batches[number] = replace(batches[number], state=state, note=batches[number].note | note)
-    return corpus.with_stored(corpus.stored, batches)
 
 
 def batch_facts(batch: Batch) -> dict[str, Any]:

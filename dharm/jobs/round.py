@@ -14,6 +14,7 @@ from dharm.jobs.candidates import Candidate, Live, catch_up, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
 from dharm.jobs.inbox import Inbox, look
 from dharm.jobs.intake import Intake, Objection, admit, batch_facts, check_vocab, readable
+from dharm.jobs.verdicts import enforce_verdicts
 from dharm.jobs.versions import prune
 from dharm.options import build
 from dharm.parallel.cluster import Cluster, connect
@@ -73,20 +74,24 @@ def _survey(job: Job, home: Home | None) -> tuple[Corpus | None, Inbox]:
 def _round(job: Job, home: Home, refit: bool) -> Facts:
     listed = len(home.ledger().versions)
     ledger = catch_up(home)
+    if ledger.live:
+        enforce_verdicts(home, job.ingest_placement)
     live = Live(home, ledger) if ledger.live else None
     corpus, facts = _take_in(job, home, live)
     if corpus is None:
         return _result("nothing new", ledger, **facts)
     data = in_window(corpus, job)
-    if is_due(ledger, data, job) or (refit and data.shards):
+    if is_due(home, ledger, data, job) or (refit and data.shards):
         ledger = Candidate(job, home, ledger, data, refit).make(live)
         log.info(f"version {len(ledger.versions)}: {ledger.versions[-1]['status']}")
+        corpus = enforce_verdicts(home, job.ingest_placement)
     del live  # It may be large, and delivery loads the model that is live now.
     delivery.deliver(job, home, ledger, corpus)
     # Summaries come last, so a missing one shows that its run died before it could say "held back".
     last, untold = len(ledger.versions), delivery.write_summaries(home, ledger)
     is_owed = last in untold and last != ledger.live and ledger.versions[-1]["reasons"]
     facts["aside"] = _aside(corpus)
+    facts["batches"] = [batch_facts(corpus.batches[batch["batch"]]) for batch in facts["batches"]]
     if last == listed and not is_owed:
         log.info("there is nothing new to train on")
         aside = any(batch["state"] == "aside" for batch in facts["batches"])
@@ -110,13 +115,13 @@ def _take_in(job: Job, home: Home, live: Live | None) -> tuple[Corpus | None, Fa
         corpus, batches = intake.corpus, list[Batch]()
         if corpus is not None:
             objection = _objection(live, cluster) if live and job.retrain.screen else None
-            corpus, batches = admit(corpus, job, objection, cluster)
+            corpus, batches = admit(corpus, job, inbox.files, objection, cluster)
     facts = {"unfinished": inbox.unfinished, "unreadable": inbox.unreadable + intake.unreadable}
     return corpus, facts | {"batches": [batch_facts(batch) for batch in batches]}
 
 
 def _objection(live: Live, cluster: Cluster) -> Objection:
-    screen = functools.cache(lambda: Screen(live.model, live.data, cluster))
+    screen = functools.cache(lambda: Screen(live.model, live.census, live.data, cluster))
     return lambda batch, arrived: screen().objection(batch, arrived)
 
 
@@ -130,7 +135,7 @@ def _preview(job: Job, refit: bool) -> Facts:
     ledger = home.ledger() if home else Ledger()
     corpus, inbox = _survey(job, home)
     waiting = [batch_facts(b) for b in (corpus.batches if corpus else ()) if b.state == "waiting"]
-    due = corpus is not None and (refit or is_due(ledger, in_window(corpus, job), job))
+    due = home and corpus and (refit or is_due(home, ledger, in_window(corpus, job), job))
     trains = bool(inbox.arrivals or waiting or due)
     return _result(
         "dry run",

@@ -14,8 +14,6 @@ def version_lines(entry: Facts, changes: Facts | None) -> Iterator[str]:
         f"({data['added']:,} added, {data['removed']:,} removed)"
     )
     yield from (f"  because {reason}" for reason in entry["reasons"])
-    if entry["reasons"] and data["added"]:
-        yield "  The added documents stay. If they are at fault, `dharm drop` their batch."
     if entry["scores"]:
         yield ""
         yield f"{'held-out documents':<24}{'measure':<12}{'live':>8}{'candidate':>11}"

@@ -2,9 +2,13 @@
 
 import logging
 import re
+from collections.abc import Callable
 
 from dharm.errors import InputError
 from dharm.facts import Facts
+from dharm.jobs.delivery import withdraw_later_reports
+from dharm.jobs.verdicts import enforce_verdicts
+from dharm.parallel.placement import Placement
 from dharm.retraining.lineage import changes
 from dharm.store import locations
 from dharm.store.corpus import open_corpus, remove_old_manifests
@@ -21,7 +25,11 @@ def versions(home: Location) -> list[Facts]:
     ledger = opened.ledger()
     return [
         {
-            **{key: value for key, value in entry.items() if key not in ("attempt", "stored")},
+            **{
+                key: value
+                for key, value in entry.items()
+                if key not in ("attempt", "settings", "stored")
+            },
             "live": entry["version"] == ledger.live,
             "path": opened.place("versions", entry["version"]) if entry["stored"] else None,
         }
@@ -44,7 +52,7 @@ def compare(home: Location, old: int | None = None, new: int | None = None) -> F
 
 
 def promote(home: Location, version: int) -> None:
-    """Make a version live, even one that was held back."""
+    """Make a version live, even one that was held back. The corpus gets just its batches."""
     opened = Home.open(home)
     load_version(opened, opened.ledger(), version)  # A damaged one must not go live.
 
@@ -53,12 +61,15 @@ def promote(home: Location, version: int) -> None:
         if ledger.live != version:
             ledger.promoted.append(version)
 
-    opened.change(edit)
+    _go_live(opened, edit)
     log.info(f"version {version} is live")
 
 
 def rollback(home: Location) -> int:
-    """Make the version live again that was so before, and return its number."""
+    """Make the version live again that was so before, and return its number.
+
+    The batches that have come since that version are set aside.
+    """
     opened = Home.open(home)
 
     def edit(ledger: Ledger) -> None:
@@ -70,9 +81,16 @@ def rollback(home: Location) -> int:
         load_version(opened, ledger, earlier[-1])
         ledger.promoted = earlier
 
-    live = opened.change(edit).promoted[-1]
+    live = _go_live(opened, edit)
     log.info(f"version {live} is live again")
     return live
+
+
+def _go_live(home: Home, edit: Callable[[Ledger], None]) -> int:
+    ledger = home.change(edit)
+    enforce_verdicts(home, Placement())
+    withdraw_later_reports(home, ledger)
+    return ledger.promoted[-1]
 
 
 def prune(home: Location, keep: int = 5) -> list[int]:

@@ -12,6 +12,7 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.training.census import is_held_out
 
 REPLAYED_SHARDS = 4  # Old documents come from this many shards, or from more if they must.
+SHORTFALL = 0.05  # The share by which a sample may miss its size, or slight small shards.
 
 
 class Change(NamedTuple):
@@ -74,12 +75,19 @@ def sample(corpus: Corpus, documents: int, rng: np.random.Generator) -> Corpus:
         return corpus
     sizes = np.array([shard.documents for shard in corpus.shards])
     draws = max(REPLAYED_SHARDS, -(-documents // int(sizes.max())) * 2)
-    # Systematic, so that the shards are spread over the whole history.
-    marks = (rng.random() + np.arange(draws)) * sizes.sum() / draws
-    hits = np.bincount(np.searchsorted(sizes.cumsum(), marks, side="right"), minlength=len(sizes))
+    offset = rng.random()
+    while True:
+        # Systematic, so that the shards are spread over the whole history.
+        marks = (offset + np.arange(draws)) * sizes.sum() / draws
+        hits = np.bincount(np.searchsorted(sizes.cumsum(), marks, "right"), minlength=len(sizes))
+        taken = np.minimum(-(-documents * hits // draws), sizes)
+        too_small = sizes[sizes < documents // draws].sum() / sizes.sum()
+        if max(1 - taken.sum() / documents, too_small) <= SHORTFALL:
+            break
+        draws *= 2  # Some shards cannot give a draw's worth, so each draw must be smaller.
     shards = [
-        shard.keeping(np.sort(rng.permutation(shard.documents)[: -(-documents * hit // draws)]))
-        for shard, hit in zip(corpus.shards, hits.tolist(), strict=True)
-        if hit
+        shard.keeping(np.sort(rng.permutation(shard.documents)[:count]))
+        for shard, count in zip(corpus.shards, taken.tolist(), strict=True)
+        if count
     ]
     return view(corpus, shards)

@@ -14,7 +14,7 @@ from dharm.trained import TopicModel
 from dharm.training.census import Census, Tally, add_tallies
 from dharm.training.vocabulary import HIGHEST_MIN_DF
 
-_PARTS = ("terms", "documents", "frequency")
+_PARTS = ("terms", "documents", "frequency", "copies")
 ROUNDING = 1e-9  # What a subtraction leaves of a frequency, at most, as a share of it.
 
 
@@ -26,13 +26,16 @@ def advanced(known: Census, added: Census, removed: Census) -> Census:
         if name in removed.tallies:
             tally = _less(tally, removed.tallies[name])
         tallies[name] = tally
-    return Census(tallies, known.documents + added.documents - removed.documents, [], [])
+    documents = known.documents + added.documents - removed.documents
+    return Census(tallies, documents, [], [], max(known.copies + added.copies - removed.copies, 0))
 
 
 def _less(tally: Tally, gone: Tally) -> Tally:
-    left = add_tallies([tally, Tally(gone.terms, -gone.documents, -gone.frequency, -gone.observed)])
+    left = add_tallies(
+        [tally, Tally(gone.terms, -gone.documents, -gone.frequency, -gone.observed, -gone.copies)]
+    )
     real = left.frequency > ROUNDING * tally.frequency  # The terms keep their places.
-    left = replace(left, frequency=left.frequency * real)
+    left = replace(left, frequency=left.frequency * real, copies=np.maximum(left.copies, 0))
     return left.take(np.flatnonzero(left.documents > 0))
 
 
@@ -44,7 +47,9 @@ def census_of(model: TopicModel) -> Census:
         if lexicon.kind == "words" and not model.schema.fixed_vocabulary:
             # The default rises as a corpus grows, and must not then prune a word that is known.
             documents = np.maximum(documents, model.settings["min_df"] or HIGHEST_MIN_DF)
-        tallies[lexicon.name] = Tally(lexicon.samples(), documents, block.frequency, block.observed)
+        tallies[lexicon.name] = Tally(
+            lexicon.samples(), documents, block.frequency, block.observed, np.zeros(block.states)
+        )
     return Census(tallies, model.documents, [], [])
 
 
@@ -57,18 +62,22 @@ def write_census(census: Census, content: str) -> None:
     }
     observed = [[name, tally.observed] for name, tally in census.tallies.items()]
     write_arrays(
-        join(content, "census"), arrays, {"documents": census.documents, "fields": observed}
+        join(content, "census"),
+        arrays,
+        {"documents": census.documents, "copies": census.copies, "fields": observed},
     )
 
 
 def read_census(model: str) -> Census:
     remedy = "run the job with --refit"
     arrays, facts = read_arrays(join(open_store(model, "model"), "census"), remedy=remedy)
+    for b in range(len(facts["fields"])):  # Format 1 allows a census without them.
+        arrays.setdefault(f"copies{b}", np.zeros_like(arrays[f"documents{b}"]))
     tallies = {
         name: Tally(**{part: arrays[f"{part}{b}"] for part in _PARTS}, observed=observed)
         for b, (name, observed) in enumerate(facts["fields"])
     }
-    return Census(tallies, facts["documents"], [], [])
+    return Census(tallies, facts["documents"], [], [], facts.get("copies", 0))
 
 
 def by_state(

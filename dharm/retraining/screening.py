@@ -11,14 +11,16 @@ from dharm.documents import Documents
 from dharm.metrics.groups import gains, margin
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
-from dharm.retraining.data import read_sample
-from dharm.retraining.memory import census_of
-from dharm.retraining.themes import find_themes
+from dharm.retraining.data import read_sample, sample
+from dharm.retraining.spam import find_spam
+from dharm.retraining.themes import bursting, find_themes
 from dharm.store.corpus import Corpus
+from dharm.text.features import Lexicon
 from dharm.trained import TopicModel
-from dharm.training.census import take_census
+from dharm.training.census import Census, take_census
 
 DOCUMENTS = 1000
+SEARCHED_DOCUMENTS = 10_000  # For spam and themes, which may be in one document of a hundred.
 LEAST_HELD_OUT = 5  # With fewer, nobody knows what is usual.
 STRANGE = 0.5  # A document is strange if its known share is below this share of the usual one.
 MOST_STRANGE = 0.5
@@ -34,20 +36,40 @@ class _Look(NamedTuple):
 
 
 class Screen:
-    """`own` are the documents that the live model was trained on, with those held out."""
+    """`own` are the live model's documents, held out or not, and `known` is their census."""
 
-    def __init__(self, live: TopicModel, own: Corpus, cluster: Cluster) -> None:
-        self._live, self._own, self._cluster = live, own, cluster
+    def __init__(self, live: TopicModel, known: Census, own: Corpus, cluster: Cluster) -> None:
+        self._live, self._known, self._own, self._cluster = live, known, own, cluster
 
     def objection(self, batch: Corpus, arrived: int) -> str | None:
         """Why a batch should be set aside. `arrived` counts all new documents of the round."""
         look = self._look(read_sample(batch, DOCUMENTS, self._cluster))
         if look.overlap > (1 + (self._usual.overlap if self._usual else 0)) / 2:
             return f"its documents are near copies: any two share {look.overlap:.0%} of their words"
+        some = sample(batch, SEARCHED_DOCUMENTS, np.random.default_rng(0))
+        census = take_census(some, 0, self._live.features.weighting, self._cluster)
+        if spam := self._spam(some, census):
+            return spam
         unlike = self._unlikeness(look)
-        if unlike and batch.documents <= THEME_ROOM * arrived and self._has_theme(batch):
+        if unlike and batch.documents <= THEME_ROOM * arrived and self._has_theme(some, census):
             return None
         return unlike
+
+    def _spam(self, batch: Corpus, census: Census) -> str | None:
+        parts = [part.distinct() for part in read_sample(batch, batch.documents, self._cluster)]
+        for field in self._live.schema.word_fields:
+            words = Lexicon(field.name, field.kind, bursting(field.name, self._known, census))
+            if len(words.terms) and (spam := find_spam(self._live, self._usual_gain, parts, words)):
+                return spam
+        return None
+
+    @cached_property
+    def _usual_gain(self) -> float | None:
+        """Less what chance may have added. None if the model is too weak to judge by."""
+        if self._usual is None or len(self._usual.gains) < 2:
+            return None
+        sure = float(self._usual.gains.mean()) - margin(self._usual.gains)
+        return sure if sure > TELLING_GAIN else None
 
     def _unlikeness(self, look: _Look) -> str | None:
         if (usual := self._usual) is None:
@@ -55,11 +77,10 @@ class Screen:
         least = STRANGE * np.median(usual.known)
         if (strange := np.mean(look.known < least)) > MOST_STRANGE:
             return f"{strange:.0%} of its documents consist mostly of words that the model lacks"
-        if min(len(look.gains), len(usual.gains)) < 2:
+        if len(look.gains) < 2 or (sure := self._usual_gain) is None:
             return None
         gain, expected = look.gains.mean(), usual.gains.mean()
-        sure = expected - margin(usual.gains)
-        if sure > TELLING_GAIN and gain + margin(look.gains) < LEAST_GAIN * sure:
+        if gain + margin(look.gains) < LEAST_GAIN * sure:
             return (
                 f"its words do not go together: their gain is {gain:.2f}, not about {expected:.2f}"
             )
@@ -79,11 +100,9 @@ class Screen:
             scores = gains(layout, batch, layout.content, [self._live.table])[:, 0]
         return _Look(known / np.maximum(np.concatenate(whole), 1), scores, _overlap(parts, names))
 
-    def _has_theme(self, batch: Corpus) -> bool:
-        live = self._live
-        census = take_census(batch, 0, live.features.weighting, self._cluster)
-        field = live.features.lexicons[live.main]
-        return bool(find_themes(batch, field, census_of(live), census, self._cluster))
+    def _has_theme(self, batch: Corpus, census: Census) -> bool:
+        field = self._live.features.lexicons[self._live.main]
+        return bool(find_themes(batch, field, self._known, census, self._cluster))
 
 
 def _overlap(parts: list[Documents], names: list[str]) -> float:

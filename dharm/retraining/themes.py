@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dharm.documents import Documents
 from dharm.model.blocks import Block
 from dharm.model.rows import Indices
 from dharm.parallel.cluster import Cluster
 from dharm.retraining.data import sample
+from dharm.retraining.stamps import find_stamps
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.features import Features, Lexicon, weighted
 from dharm.training.census import Census
@@ -54,21 +56,23 @@ def find_themes(
     added: Corpus, field: Lexicon, known: Census, new: Census, cluster: Cluster
 ) -> list[Theme]:
     """`field` is the live model's main one. `new` is the census of `added`."""
-    words = _bursting(field.name, known, new)
+    words = bursting(field.name, known, new)
     if len(words) < LEAST_WORDS:
         return []
     import scipy.sparse
 
     some = sample(added, MOST_DOCUMENTS, np.random.default_rng(0))
-    features = Features((Lexicon(field.name, field.kind, words),), "log")
-    parts = cluster.map(partial(_shares_of_words, features, some.location), some.shards)
-    shares = scipy.sparse.vstack(list(parts), format="csr")
+    read = partial(_shares_in_shard, Lexicon(field.name, field.kind, words), some.location)
+    shares = scipy.sparse.vstack(list(cluster.map(read, some.shards)), format="csr")
+    stamped = np.concatenate([[], *(stamp.columns for stamp in find_stamps(shares))])
+    shares.data[np.isin(shares.indices, stamped)] = 0  # A signature or a footer is no theme.
     least = max(LEAST_MEMBERS, LEAST_MEMBER_SHARE * some.documents)
-    groups = list(_groups(shares, least))[:MOST_THEMES]
-    return [Theme(words.take(group).to_pylist(), share) for group, share in groups]
+    groups = list(word_groups(shares, least))[:MOST_THEMES]
+    return [Theme(words.take(group.columns).to_pylist(), group.share) for group in groups]
 
 
-def _bursting(field: str, known: Census, new: Census) -> pa.Array:
+def bursting(field: str, known: Census, new: Census) -> pa.Array:
+    """The words that are many times as common in the `new` documents as in the `known` ones."""
     if field not in new.tallies:
         return pa.array([], pa.string())
     old, now = known.tallies[field], new.tallies[field]
@@ -80,24 +84,35 @@ def _bursting(field: str, known: Census, new: Census) -> pa.Array:
     return now.terms.filter(now.documents >= BURST * expected)
 
 
-def _shares_of_words(features: Features, location: str, shard: ShardInfo) -> Any:
-    """(distinct documents, words) each word's share of each document's whole weight."""
+def _shares_in_shard(words: Lexicon, location: str, shard: ShardInfo) -> Any:
+    documents = read_shard(location, shard, [words.name], ids=False)
+    return word_matrix(documents.distinct(), words, "log")[1]
+
+
+def word_matrix(documents: Documents, words: Lexicon, weighting: str) -> tuple[Any, Any]:
+    """Two CSR arrays of (documents, words): the weights, and their shares of a document's all."""
     import scipy.sparse
 
-    (lexicon,) = features.lexicons
-    documents = read_shard(location, shard, [lexicon.name], ids=False)
-    counts, (rows,) = documents.fields[lexicon.name], features.batch(documents)
-    running = np.concatenate([[0], np.cumsum(weighted(counts.data, "log"), dtype=np.float64)])
-    data = rows.data / np.repeat(np.diff(running[counts.indptr]), rows.lengths())
-    matrix = scipy.sparse.csr_array(
-        (data, rows.indices, rows.indptr), (rows.size, len(lexicon.terms))
+    counts, (rows,) = documents.fields[words.name], Features((words,), weighting).batch(documents)
+    running = np.concatenate([[0], np.cumsum(weighted(counts.data, weighting), dtype=np.float64)])
+    shares = rows.data / np.repeat(np.diff(running[counts.indptr]), rows.lengths())
+    weights, shares = (
+        scipy.sparse.csr_array((data, rows.indices, rows.indptr), (rows.size, len(words.terms)))
+        for data in (rows.data, shares)
     )
-    return matrix[np.sort(np.unique(documents.content_hash, return_index=True)[1])]
+    return weights, shares
 
 
-def _groups(shares: Any, least: float) -> Iterator[tuple[np.ndarray, float]]:
+class WordGroup(NamedTuple):
+    columns: np.ndarray  # the most telling first
+    rows: np.ndarray  # its members
+    share: float  # of a member's weight, on average
+
+
+def word_groups(shares: Any, least: float) -> Iterator[WordGroup]:
     """Grow a group from the commonest word that is left, until its words and members agree."""
-    shares = shares[shares.sum(axis=1) >= THEME_SHARE]
+    rows = np.flatnonzero(shares.sum(axis=1) >= THEME_SHARE)
+    shares = shares[rows]
     for _ in range(TRIES):
         if shares.shape[0] < least:
             return
@@ -111,5 +126,6 @@ def _groups(shares: Any, least: float) -> Iterator[tuple[np.ndarray, float]]:
             held = shares @ own.astype(np.float32)
             members = held >= THEME_SHARE
         if members.sum() >= least and own.sum() >= LEAST_WORDS:
-            yield np.argsort(-among * own, kind="stable")[: own.sum()], float(held[members].mean())
-        shares = shares[~(members | tried)]
+            columns = np.argsort(-among * own, kind="stable")[: own.sum()]
+            yield WordGroup(columns, rows[members], float(held[members].mean()))
+        shares, rows = shares[~(members | tried)], rows[~(members | tried)]

@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from dharm.store import locations, numbered
 from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.home import Home
 from dharm.store.locations import Location, join, locate
-from dharm.store.shards import REMEDY, ShardInfo, read_shard, read_snippets
+from dharm.store.shards import REMEDY, ShardInfo, read_deleted_ids, read_shard, read_snippets
 from dharm.store.staging import create_group, kind_of, open_store, staged
 
 __all__ = ["Batch", "Corpus", "ShardInfo", "open_corpus", "read_shard", "read_snippets"]
@@ -60,6 +61,15 @@ class Corpus:
         """Every document that was ever stored. The next one has this row number."""
         return sum(shard.rows for shard in self.stored)
 
+    def first_rows(self) -> Iterator[tuple[ShardInfo, int]]:
+        """Each stored shard, with the number of its first row in the corpus."""
+        stored = self.stored
+        return zip(stored, itertools.accumulate((s.rows for s in stored), initial=0), strict=False)
+
+    def batch_starts(self) -> list[int]:
+        """The number of each batch's first row, and then the number of rows."""
+        return list(itertools.accumulate((batch.documents for batch in self.batches), initial=0))
+
     @property
     def identity(self) -> str:
         """The same for two corpora if they give the same documents, wherever they lie."""
@@ -73,6 +83,21 @@ class Corpus:
             self, shards=tuple(parts[True]), absent=tuple(parts[False]), batches=tuple(batches)
         )
 
+    def with_shards(self, changed: Iterable[ShardInfo]) -> "Corpus":
+        """With these in place of the stored shards of their names. Like the next two, in memory."""
+        shards = {shard.name: shard for shard in (*self.stored, *changed)}
+        return self.with_stored(shards.values(), self.batches)
+
+    def with_note(self, batch: int, **note: Any) -> "Corpus":
+        batches = list(self.batches)
+        batches[batch] = dataclasses.replace(batches[batch], note=batches[batch].note | note)
+        return dataclasses.replace(self, batches=tuple(batches))
+
+    def with_state(self, batch: int, state: BatchState, **note: Any) -> "Corpus":
+        batches = list(self.with_note(batch, **note).batches)
+        batches[batch] = dataclasses.replace(batches[batch], state=state)
+        return self.with_stored(self.stored, batches)
+
     @property
     def documents(self) -> int:
         return sum(shard.documents for shard in self.shards)
@@ -84,6 +109,9 @@ class Corpus:
     @property
     def entries(self) -> int:
         return sum(shard.entries for shard in self.shards)
+
+    def deleted_ids(self) -> set[str]:
+        return {id for shard in self.stored for id in read_deleted_ids(self.location, shard)}
 
     def vocabulary(self) -> pa.Array | None:
         """The fixed list of words in its order, unused ones too. None if there is none."""
@@ -118,20 +146,27 @@ def open_corpus(location: Location, version: int | None = None) -> Corpus:
 
 def amend(changed: Corpus) -> Corpus:
     """Store a corpus with other hidden rows or states of batches as its next version."""
-    _write_manifest(changed, open_store(changed.location, "corpus"), ())
+    _write_manifest(changed, open_store(changed.location, "corpus"))
     return dataclasses.replace(changed, version=changed.version + 1)
 
 
-def _write_manifest(corpus: Corpus, content: str, added: Sequence[ShardInfo]) -> None:
+def change_corpus(location: Location, edit: Callable[[Corpus], Corpus]) -> Corpus:
+    """Store what `edit` makes of the newest version, and again if another writer was quicker."""
+    while True:
+        stored = open_corpus(location)
+        with contextlib.suppress(Overtaken):
+            return stored if (changed := edit(stored)) == stored else amend(changed)
+
+
+def _write_manifest(corpus: Corpus, content: str) -> None:
     """The one after `corpus.version`, unless another run has written it first."""
-    prefix = join(content.removeprefix(corpus.location).lstrip("/"), "shards/")
-    old = [{**vars(s), "path": "shards/" + s.path.removeprefix(prefix)} for s in corpus.stored]
+    shards = [{**vars(s), "path": s.path[s.path.rindex("shards/") :]} for s in corpus.stored]
     manifest = {
         "schema": corpus.schema.to_json(),
         "words": corpus.words,
         "vocabulary_checksum": corpus.vocabulary_checksum,
         "batches": [vars(batch) for batch in corpus.batches],
-        "shards": [*old, *map(vars, added)],
+        "shards": shards,
     }
     if not numbered.create(_manifests(content), corpus.version + 1, manifest):
         raise Overtaken(
@@ -151,14 +186,21 @@ class Draft:
     def shard_path(self, position: int) -> str:
         return join(self.folder, f"{len(self.base.shards) + len(self.base.absent) + position:06d}")
 
-    def commit(self, shards: Sequence[ShardInfo], batch: Batch, words: int) -> None:
+    def grown(self, shards: Sequence[ShardInfo], batch: Batch, words: int) -> Corpus:
+        """The base with this batch, for `commit`."""
         base = self.base
-        if batch.state == "in" and any(earlier.note for earlier in base.batches):
+        prefix = self.content.removeprefix(base.location).lstrip("/") if base.version else ""
+        added = [dataclasses.replace(shard, path=join(prefix, shard.path)) for shard in shards]
+        grown = base.with_stored([*base.stored, *added], [*base.batches, batch])
+        return dataclasses.replace(grown, words=words)
+
+    def commit(self, grown: Corpus) -> None:
+        base = self.base
+        if grown.batches[-1].state == "in" and any(earlier.note for earlier in base.batches):
             raise InputError(f"{base.location} belongs to a job; put the file among its `inputs`")
         if base.version:  # a new corpus is synced as a whole when it is published
             locations.sync_tree(join(self.content, self.folder))
-        grown = dataclasses.replace(base, batches=(*base.batches, batch), words=words)
-        _write_manifest(grown, self.content, shards)
+        _write_manifest(grown, self.content)
 
 
 @contextlib.contextmanager

@@ -27,6 +27,11 @@ class Ledger:
     def live(self) -> int | None:
         return self.promoted[-1] if self.promoted else None
 
+    @property
+    def last_judged(self) -> dict[str, Any]:
+        """The newest version, but for one that was overtaken by a rollback as it was trained."""
+        return next(entry for entry in reversed(self.versions) if entry["attempt"])
+
 
 @dataclass(frozen=True)
 class Home:

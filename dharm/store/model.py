@@ -12,6 +12,7 @@ from dharm.model.readout import Axes
 from dharm.model.rows import widen
 from dharm.store import numbered
 from dharm.store.arrays import read_arrays, write_arrays
+from dharm.store.corpus import open_corpus
 from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location, join, locate
 from dharm.store.staging import kind_of, open_store, staged
@@ -75,13 +76,22 @@ def _describe(model: TopicModel) -> dict[str, Any]:
 
 
 def load_model(location: Location) -> TopicModel:
-    """A job's home stands for its live version."""
+    """A job's home stands for its live version. No version quotes a document since deleted."""
     if kind_of(location) == "home":
         home = Home.open(location)
         return load_version(home, home.ledger())
     content = open_store(location, "model")
     model, (_, state) = _read_model(content), numbered.read_newest(join(content, "names"))
-    return model.renamed(state["names"]) if state else model
+    model = model.renamed(state["names"]) if state else model
+    if owner := _home_of_version(location):
+        return model.without_examples(open_corpus(owner).deleted_ids())
+    return model
+
+
+def _home_of_version(location: Location) -> str | None:
+    above, _, _ = locate(location).rpartition("/")
+    home = above.removesuffix("/versions")
+    return home if home != above and kind_of(home or "/") == "home" else None
 
 
 def load_version(home: Home, ledger: Ledger, version: int | None = None) -> TopicModel:
@@ -97,7 +107,7 @@ def store_name(location: Location, key: str, name: str, words: list[str]) -> Non
 
         Home.open(location).change(edit)
         return
-    if kind_of(locate(location).rsplit("/", 2)[0] or "/") == "home":
+    if _home_of_version(location):
         raise InputError(
             f"{location} is a version, which never changes; name the topic in its home"
         )
@@ -110,9 +120,16 @@ def store_name(location: Location, key: str, name: str, words: list[str]) -> Non
 
 def read_record(location: Location) -> dict[str, Any]:
     """A model's `record`, without its arrays."""
-    group = join(open_store(location, "model"), _GROUP)
-    record: dict[str, Any] = read_arrays(group, (), remedy=_REMEDY)[1]["record"]
-    return record
+    return dict(_read_attributes(location)["record"])
+
+
+def read_example_ids(location: Location) -> set[str]:
+    """Of the documents that a model was stored with."""
+    return {one["id"] for some in _read_attributes(location).get("examples", []) for one in some}
+
+
+def _read_attributes(location: Location) -> dict[str, Any]:
+    return read_arrays(join(open_store(location, "model"), _GROUP), (), remedy=_REMEDY)[1]
 
 
 def _read_model(content: str) -> TopicModel:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.documents import Counts, Documents
+from dharm.documents import Counts, Documents, Provenance
 from dharm.errors import DharmError, InputError
 from dharm.formats.schema import Schema
 from dharm.options import suggest
@@ -19,6 +19,7 @@ from dharm.store.staging import check_in_sight, kind_of
 
 REMEDY = "restore it from a copy, or ingest the input again"
 _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
+_PROVENANCE = [f"uns/provenance_{name}" for name in Provenance._fields]
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,15 @@ def write_shard(
     documents: Documents,
     schema: Schema,
     snippets: pa.Array | None = None,
+    provenance: Provenance | None = None,
 ) -> ShardInfo:
     """Write `documents` at `path` within the store at `location`."""
     check_in_sight(location, path.rpartition("/")[0], "corpus")
     arrays: dict[str, Array] = {_IDS: documents.ids, _HASHES: documents.content_hash}
     if snippets is not None:
         arrays[_SNIPPETS] = snippets
+    if provenance is not None:
+        arrays.update(zip(_PROVENANCE, provenance, strict=True))
     for position, field in enumerate(schema.fields):
         counts = documents.fields[field.name]
         parts = (counts.indptr, counts.indices, counts.data, counts.terms)
@@ -143,6 +147,16 @@ def read_snippets(location: Location, info: ShardInfo) -> pa.Array | None:
         return None
     snippets = _read(location, info, [_SNIPPETS])[_SNIPPETS]
     return snippets.take(info.shown()) if info.hidden else snippets
+
+
+def read_provenance(location: Location, info: ShardInfo) -> Provenance:
+    """Of every stored row. The note of the shard's batch says whether it was kept."""
+    return Provenance(*_read(location, info, _PROVENANCE).values())
+
+
+def read_deleted_ids(location: Location, info: ShardInfo) -> list[str]:
+    ids = _read(location, info, [_IDS])[_IDS].take(info.deleted).to_pylist() if info.deleted else []
+    return list(ids)
 
 
 def _read(location: Location, info: ShardInfo, names: list[str]) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Tally:
     documents: NDArray[np.float64]  # (terms,) how many documents have each, held out or not
     frequency: NDArray[np.float64]  # (terms,) each one's total weight in the training documents
     observed: int  # training documents that have the field
+    copies: NDArray[np.float64]  # (terms,) how many of `documents` are copies of another
 
     def merged_by(self, keys: pa.Array) -> "Tally":
         """Terms with one key become one, spelt as the first of them."""
@@ -45,13 +46,16 @@ class Tally:
         group, size = encoded.indices.to_numpy(), len(encoded.dictionary)
         first = np.empty(size, np.int64)
         first[group[::-1]] = np.arange(len(group))[::-1]
-        documents = np.bincount(group, self.documents, size).astype(np.float64)
-        frequency = np.bincount(group, self.frequency, size).astype(np.float64)
-        return Tally(self.terms.take(first), documents, frequency, self.observed)
+        documents, frequency, copies = (
+            np.bincount(group, counts, size).astype(np.float64)
+            for counts in (self.documents, self.frequency, self.copies)
+        )
+        return Tally(self.terms.take(first), documents, frequency, self.observed, copies)
 
     def take(self, positions: NDArray[np.integer]) -> "Tally":
         documents, frequency = self.documents[positions], self.frequency[positions]
-        return Tally(self.terms.take(positions), documents, frequency, self.observed)
+        terms, copies = self.terms.take(positions), self.copies[positions]
+        return Tally(terms, documents, frequency, self.observed, copies)
 
 
 def add_tallies(tallies: Sequence[Tally]) -> Tally:
@@ -61,6 +65,7 @@ def add_tallies(tallies: Sequence[Tally]) -> Tally:
         np.concatenate([tally.documents for tally in tallies]),
         np.concatenate([tally.frequency for tally in tallies]),
         sum(tally.observed for tally in tallies),
+        np.concatenate([tally.copies for tally in tallies]),
     ).merged_by(terms)
 
 
@@ -70,6 +75,7 @@ class Census:
     documents: int  # held out or not
     training: list[int]  # the training documents of each shard
     watched: list[Documents]  # a few, both held out and not
+    copies: int = 0  # documents with the words of an earlier one in their shard
 
 
 def take_census(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster) -> Census:
@@ -83,9 +89,10 @@ def add_censuses(parts: Iterable[Census]) -> Census:
     held: dict[str, list[Tally]] = {}
     training: list[int] = []
     watched: list[Documents] = []
-    documents = 0
+    documents = copies = 0
     for part in parts:
         documents += part.documents
+        copies += part.copies
         training += part.training
         if sum(map(len, watched)) < 2 * WATCHED_DOCUMENTS:
             watched += part.watched
@@ -96,7 +103,7 @@ def add_censuses(parts: Iterable[Census]) -> Census:
             if sum(len(new.terms) for new in tallies[1:]) > max(len(tallies[0].terms), 500_000):
                 tallies[:] = [add_tallies(tallies)]
     totals = {name: add_tallies(tallies) for name, tallies in held.items()}
-    return Census(totals, documents, training, watched)
+    return Census(totals, documents, training, watched, copies)
 
 
 def _count_shard(
@@ -104,14 +111,16 @@ def _count_shard(
 ) -> Census:
     documents = read_shard(location, shard, ids=False)
     training = ~is_held_out(documents, holdout)
-    tallies = {}
+    is_copy, tallies = _is_copy(location, shard, documents), {}
     for name, counts in documents.fields.items():
         weights = weighted(counts.data, weighting)
         found, frequency = _tally(
             counts.indptr, counts.indices, weights, training, len(counts.terms)
         )
+        copied = counts.indices[np.repeat(is_copy, np.diff(counts.indptr))]
+        copies = np.bincount(copied, minlength=len(counts.terms)).astype(np.float64)
         observed = np.count_nonzero(np.diff(counts.indptr)[training])
-        tallies[name] = Tally(counts.terms, found, frequency, int(observed))
+        tallies[name] = Tally(counts.terms, found, frequency, int(observed), copies)
     watched = is_held_out(documents, shares[0])
     guarded = training & ~is_held_out(documents, 1 - shares[1])
     chosen = np.flatnonzero(watched | guarded)[: 2 * WATCHED_DOCUMENTS]
@@ -120,7 +129,16 @@ def _count_shard(
         len(documents),
         [int(training.sum())],
         [documents.take(chosen)] if len(chosen) else [],
+        int(is_copy.sum()),
     )
+
+
+def _is_copy(location: str, shard: ShardInfo, documents: Documents) -> NDArray[np.bool_]:
+    """Judged among all stored rows, so that a running census takes away just what it has added."""
+    stored = read_shard(location, shard.whole(), (), ids=False) if shard.hidden else documents
+    is_copy = np.ones(shard.rows, np.bool_)
+    is_copy[np.unique(stored.content_hash, return_index=True)[1]] = False
+    return is_copy[shard.shown()]
 
 
 @kernel

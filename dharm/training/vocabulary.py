@@ -69,7 +69,7 @@ def _states_of(
     if field.kind == "time":
         return _periods(tally, settings.period)
     if field.kind == "words":
-        return _words(tally, corpus.vocabulary(), census.documents, settings), None
+        return _words(tally, corpus.vocabulary(), census, settings), None
     tally = _commonest_first(tally)
     tally = _commonest_first(tally.merged_by(term_keys(tally.terms, field.kind, None)))
     least = (settings.min_df or 1) if field.kind == "tags" else 1
@@ -77,17 +77,18 @@ def _states_of(
     return tally.take(kept[:MOST_WORDS]), None
 
 
-def _words(tally: Tally, fixed: pa.Array | None, documents: int, settings: TrainSettings) -> Tally:
+def _words(tally: Tally, fixed: pa.Array | None, census: Census, settings: TrainSettings) -> Tally:
+    documents, distinct = census.documents, census.documents - census.copies
     if fixed is not None:  # Every listed word is kept, in order, unless pruning is asked for.
         unseen = np.zeros(len(fixed))
-        tally = add_tallies([Tally(fixed, unseen, unseen, 0), tally])
+        tally = add_tallies([Tally(fixed, unseen, unseen, 0, unseen), tally])
         least, share, most = 0, 1.0, len(fixed)
     else:
         # A rare word says little of topics, but may give a label away.
         least = min(default_min_df(documents), 2 if settings.favours_prediction else documents)
-        share, most = (0.5 if documents >= 50 else 1.0), MOST_WORDS
+        share, most = (0.5 if distinct >= 50 else 1.0), MOST_WORDS
     least, share = settings.min_df or least, settings.max_df or share
-    allowed = (tally.documents >= least) & (tally.documents <= share * documents)
+    allowed = (tally.documents >= least) & (tally.documents - tally.copies <= share * distinct)
     kept = np.flatnonzero(allowed)
     kept = kept[_by_documents(tally.take(kept))][: settings.max_words or most]
     if len(kept) < 2:

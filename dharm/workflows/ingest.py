@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm.corpus.counting import stored_words, word_hashes
+from dharm.corpus.deletion import without_deleted_again
 from dharm.errors import InputError, NoDocuments
 from dharm.formats.matrices import MatrixPiece
 from dharm.formats.runs import Cursor
@@ -24,11 +26,10 @@ from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.placement import Placement
 from dharm.store.corpus import Batch, Corpus, Draft, new_corpus, next_batch, open_corpus
 from dharm.store.locations import Location
-from dharm.store.shards import ShardInfo, read_shard, read_terms, write_shard
+from dharm.store.shards import ShardInfo, read_shard, write_shard
 from dharm.store.staging import check_output, kind_of
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
-from dharm.text.labels import label_keys
 from dharm.workflows.adapting import adapted
 from dharm.workflows.sampling import with_fitted_tokeniser
 from dharm.workflows.sources import Inputs, Source, listed_words, open_for_ingest
@@ -98,6 +99,7 @@ class _Summary:
     ids: NDArray[np.uint64]
     words: NDArray[np.uint64]
     empty: int = 0
+    is_traced: bool = False  # whether the shard has its rows' provenance
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class _Job:
 
     def _commit(self, draft: Draft, cluster: Cluster) -> None:
         base, fixed = draft.base, self.source.vocabulary
-        shards, empty = [], 0
+        shards, empty, is_traced = [], 0, True
         with DistinctCounter() as ids, DistinctCounter() as words:
             old = base.shards if self.waiting is None else ()
             for summary in cluster.map(functools.partial(_recall, base.location, base.schema), old):
@@ -132,13 +134,16 @@ class _Job:
                 words.add(summary.words)
                 shards.append(summary.info)
                 empty += summary.empty
+                is_traced &= summary.is_traced
             new_ids, distinct_words = ids.count() - old_ids, words.count()
         added = sum(info.documents for info in shards)
         self._check_not_empty(added, empty)
         batch = Batch(len(base.batches), self.source.inputs, added, empty, added - new_ids)
         if self.waiting is not None:
-            batch, distinct_words = replace(batch, state="waiting", note=self.waiting), base.words
-        draft.commit(shards, batch, len(fixed) if fixed else distinct_words)
+            note = self.waiting | {"provenance": is_traced}
+            batch, distinct_words = replace(batch, state="waiting", note=note), base.words
+        grown = draft.grown(shards, batch, len(fixed) if fixed else distinct_words)
+        draft.commit(without_deleted_again(grown, cluster) if self.waiting is None else grown)
 
     def _draft(self) -> contextlib.AbstractContextManager[Draft]:
         if self.base:
@@ -149,7 +154,9 @@ class _Job:
         base = draft.base
         words = self.source.vocabulary  # It may be larger than a piece, so it travels only once.
         write = functools.partial(
-            _write_bundle, draft.content, len(base.batches), self.snippets, words
+            _write_bundle,
+            _Writer(draft.content, len(base.batches), self.snippets, self.waiting is not None),
+            words,
         )
         paths = map(draft.shard_path, itertools.count())
         tasks = (
@@ -203,51 +210,36 @@ def _with_words(piece: Any, words: pa.Array | None) -> Any:
     return replace(piece, words=words) if isinstance(piece, MatrixPiece) else piece
 
 
-def _write_bundle(
-    content: str, batch: int, snippets: bool, words: pa.Array | None, tasks: list[_Task]
-) -> list[_Summary]:
+@dataclass(frozen=True)
+class _Writer:
+    content: str
+    batch: int
+    snippets: bool
+    traces: bool  # Only a job keeps provenance, and a matrix has none.
+
+    def write(self, path: str, piece: TextPiece | MatrixPiece, cursor: Cursor) -> _Summary:
+        if self.traces and isinstance(piece, TextPiece):
+            documents, texts, provenance = piece.read_traced(self.snippets, cursor)
+        else:
+            (documents, texts), provenance = piece.read(self.snippets, cursor), None
+        schema = piece.schema
+        info = write_shard(self.content, path, self.batch, documents, schema, texts, provenance)
+        fields = [documents.fields[field.name] for field in schema.content_fields]
+        lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
+        words = word_hashes(schema, (field.terms for field in fields))
+        empty = int((lengths == 0).sum())
+        return _Summary(info, hash_strings(documents.ids), words, empty, provenance is not None)
+
+
+def _write_bundle(writer: _Writer, words: pa.Array | None, tasks: list[_Task]) -> list[_Summary]:
     """Safe to run twice, even at once: each file is replaced whole, by the same bytes."""
     cursor = Cursor()
-    whole = ((path, _with_words(piece, words)) for path, piece in tasks)
-    return [_write(content, batch, snippets, task, cursor) for task in whole]
-
-
-def _write(content: str, batch: int, snippets: bool, task: _Task, cursor: Cursor) -> _Summary:
-    path, piece = task
-    documents, texts = piece.read(snippets, cursor)
-    info = write_shard(content, path, batch, documents, piece.schema, texts)
-    fields = [documents.fields[field.name] for field in piece.schema.content_fields]
-    lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
-    words = _word_hashes(piece.schema, (field.terms for field in fields))
-    return _Summary(info, hash_strings(documents.ids), words, int((lengths == 0).sum()))
+    return [writer.write(path, _with_words(piece, words), cursor) for path, piece in tasks]
 
 
 def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
     ids = read_shard(location, info, fields=()).ids
-    return _Summary(info, hash_strings(ids), _stored_words(location, schema, info))
-
-
-def _stored_words(location: str, schema: Schema, info: ShardInfo) -> NDArray[np.uint64]:
-    return _word_hashes(schema, (read_terms(location, info, f.name) for f in schema.content_fields))
-
-
-def count_words(corpus: Corpus, cluster: Cluster) -> int:
-    """What `Corpus.words` should be, after its documents have changed."""
-    if corpus.schema.fixed_vocabulary:
-        return corpus.words
-    read = functools.partial(_stored_words, corpus.location, corpus.schema)
-    with DistinctCounter() as words:
-        for hashes in cluster.map(read, corpus.shards):
-            words.add(hashes)
-        return words.count()
-
-
-def _word_hashes(schema: Schema, terms: Iterable[pa.Array]) -> NDArray[np.uint64]:
-    if schema.fixed_vocabulary:
-        return np.empty(0, np.uint64)
-    if not schema.word_fields:
-        terms = map(label_keys, terms)
-    return np.concatenate([hash_strings(some) for some in terms])
+    return _Summary(info, hash_strings(ids), stored_words(location, schema, info))
 
 
 def _with_progress(summaries: Iterable[_Summary]) -> Iterator[_Summary]:

@@ -8,6 +8,11 @@ from pathlib import Path
 import numpy as np
 
 import dharm
+from dharm.jobs.file import read_job
+from dharm.jobs.round import _take_in
+from dharm.parallel.placement import Placement
+from dharm.store.corpus import open_corpus, read_shard, read_snippets
+from dharm.store.home import Home
 from tests import planted
 
 FOREIGN = [f"qq{a}{b}" for a in "ab" for b in string.ascii_lowercase]
@@ -46,11 +51,26 @@ class Job:
 
     @property
     def ids(self):
-        from dharm.store.corpus import open_corpus, read_shard
+        return [id for id, _ in self.shown]
 
-        corpus = open_corpus(self.home)
-        parts = (read_shard(corpus.location, shard, ()).ids for shard in corpus.shards)
-        return [id for part in parts for id in part.to_pylist()]
+    @property
+    def shown(self):
+        """Each document's id and snippet."""
+        corpus, found = open_corpus(self.home), []
+        for shard in corpus.shards:
+            ids = read_shard(corpus.location, shard, ()).ids.to_pylist()
+            found += zip(ids, read_snippets(corpus.location, shard).to_pylist(), strict=True)
+        return found
+
+    @property
+    def states(self):
+        return [batch["state"] for batch in dharm.batches(self.home)]
+
+    def admit(self, name=None, rows=()):
+        """Only the first half of a round: files come in, and nothing is screened or trained."""
+        if name:
+            self.add(name, rows)
+        return _take_in(read_job(self.file, Placement()), Home.create(self.home), None)[1]
 
     @property
     def live(self):

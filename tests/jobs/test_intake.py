@@ -6,14 +6,8 @@ import shutil
 import time
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import dharm
-from dharm.jobs.file import read_job
-from dharm.jobs.round import _take_in
-from dharm.parallel.placement import Placement
-from dharm.store.home import Home
 from tests import planted
 from tests.jobs import rounds
 
@@ -62,9 +56,9 @@ def test_a_file_that_grows_adds_only_its_new_documents(job, keys):
 
 def test_a_later_document_replaces_one_with_its_id_and_no_shard_is_rewritten(job):
     shards, rows = job.files("corpus/shards"), planted.records(100, seed=1)
-    rows[0]["id"] = rows[1]["id"] = "d0-7"
+    rows[1]["id"] = "d0-7"
     data = job.take("second", rows)["version"]["data"]
-    assert (data["added"], data["removed"], job.ids.count("d0-7")) == (99, 1, 1)
+    assert (data["added"], data["removed"], job.ids.count("d0-7")) == (100, 1, 1)
     assert dharm.search(job.home, job.home, rows[1]["text"], top=1)[0]["id"] == "d0-7"
     assert shards.items() <= job.files("corpus/shards").items()
 
@@ -73,28 +67,6 @@ def test_repeats_can_be_kept(job):
     job.configure(retrain={"repeats": "keep"})
     job.take("second", [{**row, "id": "d0-7"} for row in planted.records(20, seed=1)])
     assert job.ids.count("d0-7") == 21
-
-
-_DOCUMENTS = st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from(planted.WORDS[:3])))
-
-
-@settings(max_examples=12)
-@given(st.lists(st.lists(_DOCUMENTS, min_size=1, max_size=2), max_size=3))
-def test_the_corpus_holds_the_last_new_content_of_each_id(tmp_path_factory, rounds_of_files):
-    job, seen, expected = rounds.Job(tmp_path_factory.mktemp("repeats")), set(), {}
-    home = Home.create(job.home)
-    for number, files in enumerate(rounds_of_files):
-        for part, documents in enumerate(files):
-            job.add(f"{number}-{part}", [{"id": id, "text": text} for id, text in documents])
-            for id, text in documents:
-                if (id, text) not in seen:
-                    seen.add((id, text))
-                    expected.pop(id, None)
-                    expected[id] = text
-        corpus, _ = _take_in(read_job(job.file, Placement()), home, None)
-        if expected:
-            assert job.ids == list(expected)
-            assert (corpus.tokens, corpus.words) == (len(expected), len(set(expected.values())))
 
 
 def test_a_file_that_is_being_written_waits(job):

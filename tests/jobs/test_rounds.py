@@ -126,6 +126,8 @@ def test_a_wrecked_candidate_is_held_back_and_the_next_is_promoted(job, cli, wre
     assert (entry["path"] is None) == (status == "failed")
     assert cli("run", job.file).status == 0
     job.configure()
+    assert (job.run()["outcome"], job.states) == ("nothing new", ["in", "aside"])
+    dharm.accept(job.home, 1)
     assert (job.run()["version"]["data"]["added"], job.live) == (500, 3)
 
 
@@ -166,6 +168,7 @@ def test_versions_are_listed_compared_promoted_rolled_back_and_pruned(job, cli):
     assert (cli("rollback", job.home).status, job.live) == (0, 3)
     assert job.run()["outcome"] == "nothing new"
     # The same id is given out again, and the name of its other meaning does not follow it.
+    dharm.accept(job.home, 3)
     assert job.take("4", planted.records(100, seed=4))["version"]["parent"] == 3
     assert "name" not in dharm.topics(job.home)[6]
     assert (cli("promote", job.home, 4).status, dharm.topics(job.home)[6]["name"]) == (0, "Foreign")

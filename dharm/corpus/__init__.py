@@ -1,0 +1,1 @@
+"""What a stored corpus holds: which rows are the same document, and which of them show."""
