@@ -11,10 +11,10 @@ from dharm.version import __version__
 def enlist(dask_worker: Any) -> str:
     """Before any work: teach it to serve links, and say which dharm it has."""
 
-    async def serve(comm: Any) -> None:
+    async def serve(comm: Any, plain: bool) -> None:
         from dharm.parallel import links, tree
 
-        await tree.serve(links.Link(comm, comm.peer_address), dask_worker.connection_args)
+        await tree.serve(await links.Link.accept(comm, plain), dask_worker.connection_args)
 
     from dharm.parallel.links import OPERATION
 

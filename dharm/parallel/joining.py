@@ -55,7 +55,7 @@ def _connect(scheduler: str) -> Client:
         raise DharmError(
             f"no Dask scheduler answered at {scheduler} in {CONNECT_SECONDS} s; "
             "check the address, that `dask scheduler` is running, and that both ends have the "
-            "same TLS settings"
+            "same TLS settings (DASK_CONFIG)"
         ) from error
 
 
@@ -72,7 +72,7 @@ def _check_tls(address: str) -> None:
     if encrypted and settings["ssl_context"] is None:
         raise InputError(
             f"the scheduler at {address} needs a TLS certificate; "
-            "set ca-file, client.cert and client.key under distributed.comm.tls in Dask's settings"
+            "name the folder of the cluster's certificates in DASK_CONFIG"
         )
     if settings["require_encryption"] and not encrypted:
         raise InputError(

@@ -4,6 +4,10 @@ A task through the scheduler costs some twenty milliseconds, and a training step
 actor is quick, but outlives no fault: it blocks its worker from retiring, and a failed call can
 hang. So each job talks to its workers over links of its own. All that a worker holds for the job
 belongs to the link, and is freed when the link closes, however the driver ended.
+
+Encryption costs five times what the rest of a link does. So on a local cluster, once TLS has shown
+that both ends hold the run's secret, a link goes on without it: only root can read or write
+another's connection on loopback.
 """
 
 import asyncio
@@ -16,6 +20,7 @@ from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
 from dharm.errors import DharmError
+from dharm.parallel.internals import without_tls
 
 OPERATION = "dharm_serve"
 MOST_ATTEMPTS = 8  # At one step or task, while workers are being lost.
@@ -57,13 +62,28 @@ class Link:
 
     @classmethod
     async def open(cls, address: str, security: dict[str, Any]) -> "Link":
+        """Call a worker, given Dask's `connection_args`."""
+        plain = security.get("on_loopback", False)
         try:
             async with asyncio.timeout(patience()):
                 comm = await connect(address, timeout=min(patience(), 5), **security)
-                await comm.write({"op": OPERATION, "reply": False, "close": True})
+                await comm.write({"op": OPERATION, "reply": False, "close": True, "plain": plain})
+                if plain:
+                    await comm.read()  # The worker's last word in TLS.
+                    comm = without_tls(comm)
+                    await comm.write({})
         except OSError as error:
             raise Unreachable(address, "it cannot be reached") from error
         return cls(comm, address)
+
+    @classmethod
+    async def accept(cls, comm: Comm, plain: bool) -> "Link":
+        """The worker's end of `open`."""
+        if plain:
+            await comm.write({})
+            comm = without_tls(comm)
+            await comm.read()  # Until then, the caller may take what is sent for TLS.
+        return cls(comm, comm.peer_address)
 
     async def send(self, content: Any) -> None:
         await self._write({"body": to_serialize(Sealed(content))})

@@ -1,4 +1,6 @@
-"""A Dask cluster on this machine, bound to loopback.
+"""A Dask cluster on this machine, which only the run that started it can enter.
+
+Its ports are on loopback and demand a secret, which workers get on their standard input.
 
 Workers are started as `python -m dharm.parallel.local`, not through `multiprocessing`, which would
 import the caller's script again and so require a `__main__` guard of every program using dharm.
@@ -6,6 +8,8 @@ import the caller's script again and so require a `__main__` guard of every prog
 
 import asyncio
 import contextlib
+import copy
+import json
 import logging
 import os
 import subprocess
@@ -17,18 +21,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import dask
-from distributed import Client, LocalCluster, Worker
+from distributed import Client, Security, SpecCluster
 
 from dharm.errors import DharmError
+from dharm.parallel.internals import Scheduler, Worker
+from dharm.parallel.keys import LocalSecurity, new_secret
 from dharm.parallel.quiet import muted
 from dharm.startup import spare_the_collector
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120.0
 REPLACEMENTS = 3  # For each worker process.
-QUIET = {
-    # A site's rule for its clusters, which would bar this private one on loopback.
-    "distributed.comm.require-encryption": False,
+SETTINGS = {
+    "distributed.comm.compression": False,
     # Sampling the workers' stacks and polling the event loop cost CPU time that nobody reads.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -40,31 +45,49 @@ QUIET = {
     "distributed.admin.low-level-log-length": 0,
     "distributed.scheduler.active-memory-manager.start": False,
     # These routes import bokeh and prometheus where they are installed.
-    "distributed.scheduler.http.routes": ["distributed.http.health"],
-    "distributed.worker.http.routes": ["distributed.http.health"],
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
 SINGLE_THREADED = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
-WORKER_OPTIONS: dict[str, Any] = {"memory_limit": 0}
+WORKER_OPTIONS: dict[str, Any] = {"nthreads": 1, "memory_limit": 0}
+
+
+def _own_settings(scratch: str) -> dask.config.set:
+    """Dask's defaults, and then `SETTINGS`, in place of what the user has set for other clusters.
+
+    An idle timeout, a worker's lifetime or a blocked handler would end the run, and a preload or a
+    contact address could open it to others. The user's timeouts for connections still hold.
+    """
+    defaults = copy.deepcopy(dask.config.merge(*dask.config.defaults)["distributed"])
+    parts = ("scheduler", "worker", "client", "deploy", "admin")
+    plain = {f"distributed.{part}": defaults[part] for part in parts}
+    return dask.config.set({**plain, **SETTINGS, "temporary-directory": scratch})
 
 
 class WorkerProcesses:
     """Keeps a number of worker processes running."""
 
-    def __init__(self, address: str, scratch: str, count: int) -> None:
+    def __init__(self, address: str, scratch: str, secret: str, count: int) -> None:
+        self._secret = secret
         self._command = [sys.executable, "-P", "-m", __name__, address, scratch]
         self._children = [self._spawn() for _ in range(count)]
         self._replacements = REPLACEMENTS * count
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
+        child = subprocess.Popen(
             self._command,
+            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             env={**os.environ, **SINGLE_THREADED, "PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C reaches the driver alone, which stops its workers.
         )
+        assert child.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # It died at once, as `replace_dead` will see.
+            child.stdin.write(json.dumps(self._secret).encode() + b"\n")
+        return child
 
     def await_start(self, client: Client) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -105,22 +128,20 @@ def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
             tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
         )
         stack.enter_context(muted())
-        stack.enter_context(dask.config.set({**QUIET, "temporary-directory": scratch}))
+        stack.enter_context(_own_settings(scratch))
+        if processes:
+            secret = new_secret()
+            security: Security = LocalSecurity(secret)
+            place, inside = {"protocol": "tls://", "host": LOOPBACK, "port": 0}, {}
+        else:  # There is no port to guard.
+            secret, security = "", Security(require_encryption=False, tls_ca_file=None)
+            place = {"protocol": "inproc://"}
+            inside = {0: {"cls": Worker, "options": {"security": security, **WORKER_OPTIONS}}}
+        options = {**place, "security": security, "dashboard": False}
         cluster = stack.enter_context(
-            LocalCluster(
-                n_workers=0 if processes else 1,
-                threads_per_worker=1,
-                processes=False,
-                protocol="tcp://" if processes else "inproc://",
-                host=LOOPBACK if processes else None,
-                dashboard_address=f"{LOOPBACK}:0",
-                worker_dashboard_address=f"{LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=False,
-                **WORKER_OPTIONS,
-            )
+            SpecCluster(inside, {"cls": Scheduler, "options": options}, security=security)
         )
-        workers = WorkerProcesses(cluster.scheduler_address, scratch, processes)
+        workers = WorkerProcesses(cluster.scheduler_address, scratch, secret, processes)
         stack.callback(workers.close)
         client = stack.enter_context(Client(cluster, set_as_default=False, direct_to_workers=True))
         workers.await_start(client)
@@ -133,21 +154,20 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-async def _serve(address: str, scratch: str) -> None:
-    async with Worker(
-        address,
-        nthreads=1,
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        local_directory=scratch,
-        **WORKER_OPTIONS,
-    ) as worker:
-        await worker.finished()
+async def _serve(address: str, scratch: str, secret: str) -> None:
+    with _own_settings(scratch):
+        security = LocalSecurity(secret)
+        async with Worker(address, host=LOOPBACK, security=security, **WORKER_OPTIONS) as worker:
+            await worker.finished()
+
+
+def _main(address: str, scratch: str) -> None:
+    spare_the_collector()
+    secret = json.loads(sys.stdin.readline() or sys.exit())  # Nothing, if the parent has died.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    logging.disable(logging.ERROR)  # Errors travel to the driver, which reports them once.
+    asyncio.run(_serve(address, scratch, secret))
 
 
 if __name__ == "__main__":
-    spare_the_collector()
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    logging.disable(logging.ERROR)  # Errors travel to the driver, which reports them once.
-    dask.config.set(QUIET)
-    asyncio.run(_serve(*sys.argv[1:]))
+    _main(*sys.argv[1:])

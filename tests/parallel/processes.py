@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -47,9 +49,33 @@ def bits(model):
     return model.weights_.tobytes() + model.components_.tobytes()
 
 
-def listening_hosts(pid):
+def listeners(pid):
+    """The (host, port) of each socket on which a process or one of its descendants listens."""
     family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    return {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"}
+    return {tuple(c.laddr) for p in family for c in p.net_connections() if c.status == "LISTEN"}
+
+
+def is_greeted(address, context=None):
+    """Whether Dask speaks to a caller that has this TLS context, or none."""
+    with (
+        socket.create_connection(address, PATIENCE) as line,
+        contextlib.suppress(ssl.SSLError, ConnectionError),
+    ):
+        if context is None:
+            line.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+            return line.recv(1) not in (b"", b"\x15")  # The second begins an alert of TLS.
+        with context.wrap_socket(line) as secured:
+            return bool(secured.recv(1))
+    return False
+
+
+def trusting(*certificate_and_key):
+    """A caller that accepts any server, so that a refusal is the server's."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if certificate_and_key:
+        context.load_cert_chain(*certificate_and_key)
+    return context
 
 
 class Processes:

@@ -14,7 +14,7 @@ from dharm.training.progress import Progress
 from dharm.training.recipe import Stream
 from tests import planted
 from tests.benchmarks.scale import zipf
-from tests.parallel.processes import OPTIONS, bits, listening_hosts, logged_steps
+from tests.parallel.processes import OPTIONS, bits, listeners, logged_steps
 
 SHORT = {"topics": 6, "batch": 1536, "epochs": 6, "period": "year"}
 
@@ -108,7 +108,7 @@ def test_freshly_compiled_kernels_and_threaded_blas(counts, undisturbed, process
     fresh = {"NUMBA_CACHE_DIR": str(processes.folder / "cache"), "OPENBLAS_NUM_THREADS": "2"}
     run = processes.train(counts, env=fresh)
     with run.paused():
-        assert listening_hosts(run.process.pid) <= {"127.0.0.1"}
+        assert not listeners(run.process.pid)
     assert run.finish()[0] == 0
     assert bits(run.model) == undisturbed
     assert list((processes.folder / "cache").rglob("*.nbc"))

@@ -19,7 +19,7 @@ from dharm.parallel.cluster import connect
 from dharm.parallel.crew import Crew
 from dharm.parallel.enlist import is_stalled
 from dharm.parallel.placement import Placement
-from tests.parallel.processes import IMPATIENT, OPTIONS, bits, listening_hosts, wait_for
+from tests.parallel.processes import IMPATIENT, OPTIONS, bits, wait_for
 
 
 def test_a_worker_freezes(counts, undisturbed, processes, pair):
@@ -144,7 +144,6 @@ def test_a_worker_that_dask_has_paused_is_not_waited_for(processes, client, monk
 def test_a_local_worker_is_replaced(counts, undisturbed, processes):
     run = processes.train(counts, "--workers", 1, halts=["round"])
     with run.paused():
-        assert listening_hosts(run.process.pid) == {"127.0.0.1"}
         (child,) = psutil.Process(run.process.pid).children()
         child.kill()
     status, errors = run.finish()
