@@ -41,7 +41,7 @@ spec:
           automountServiceAccountToken: false
           containers:
             - name: dharm
-              image: dharm
+              image: registry.example.com/dharm:1  # Where you pushed it.
               command: [dharm, run, /job/news.toml]
               envFrom:
                 - secretRef:

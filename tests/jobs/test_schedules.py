@@ -38,7 +38,9 @@ def test_cron(tmp_path):
     assert validator("crontab", "-n", JOBS / "cron/dharm.cron")[0] == 0
     (tmp_path / "wrong").write_text(table.replace("17 3", "77 3"))
     assert validator("crontab", "-n", tmp_path / "wrong")[0] != 0
-    assert_is_a_round(shlex.split(table.splitlines()[-1])[5:])
+    # With no MAILTO line, cron mails the table's owner.
+    (entry,) = (line for line in table.splitlines() if not line.startswith("#"))
+    assert_is_a_round(shlex.split(entry)[5:])
 
 
 def test_systemd(tmp_path):
