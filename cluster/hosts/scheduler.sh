@@ -1,11 +1,22 @@
 #!/bin/sh
 # Start the scheduler on one address of this host. Further options go to `dask scheduler`.
+# It admits only those who have the certificates in $DASK_CONFIG, which its first start makes.
 set -eu
 address=${1:?usage: scheduler.sh HOST:PORT [OPTION]...}
 shift
 
-# Otherwise it keeps its last thousand messages to each worker, arguments and all.
-export DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=0
+here=$(dirname "$0")
+. "$here/settings.sh"
+if [ ! -e "$DASK_CONFIG" ]; then
+    mkdir -p "$(dirname "$DASK_CONFIG")"
+    "$here/../tls/make-certificates.sh" "$DASK_CONFIG" 3650 "$DASK_CONFIG"
+fi
+require_certificates
+echo "Workers and drivers need a copy of $DASK_CONFIG, and drivers DASK_CONFIG=$DASK_CONFIG" >&2
 
-# Dask serves its status pages to anyone, with or without TLS, so they stay on loopback.
-exec dask scheduler --host "$address" --no-dashboard --dashboard-address 127.0.0.1:0 "$@"
+# TLS does not guard Dask's HTTP pages, so the preload closes their port unless they are asked for.
+case " $* " in
+*" --dashboard"*) ;;
+*) set -- --no-dashboard --preload dharm.parallel.internals "$@" ;;
+esac
+exec dask scheduler --host "$address" --dashboard-address 127.0.0.1:0 "$@"

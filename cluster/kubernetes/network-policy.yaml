@@ -1,4 +1,4 @@
-# An open Dask port runs anyone's code, so only dharm's own pods may connect to dharm's pods.
+# A second guard beside TLS: only dharm's own pods may connect to dharm's pods.
 # This has no effect unless the cluster's network plugin enforces policies.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

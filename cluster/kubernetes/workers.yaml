@@ -25,7 +25,7 @@ spec:
             - --no-nanny  # Kubernetes restarts a worker that dies.
             - --worker-port=9000
             - --no-dashboard
-            - --dashboard-address=127.0.0.1:0
+            - --worker-class=dharm.parallel.internals.Worker  # Serves no HTTP.
           ports:
             - containerPort: 9000
           envFrom:

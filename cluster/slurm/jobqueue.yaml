@@ -14,12 +14,8 @@ jobqueue:
     shared-temp-directory: .  # Holds the job's TLS key, which only its owner can read.
     job-script-prologue:
       - export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
-    # Dask serves its status pages to anyone, with or without TLS, so they stay on loopback.
-    worker-extra-args: [--no-dashboard, --dashboard-address, "127.0.0.1:0"]
+      - export DASK_DISTRIBUTED__WORKER__LIFETIME__DURATION=None  # Nobody would replace them.
+    # This worker serves no HTTP, which TLS would not guard.
+    worker-extra-args: [--no-dashboard, --worker-class, dharm.parallel.internals.Worker]
     scheduler-options:
       dashboard: false
-      dashboard_address: "127.0.0.1:0"
-# Otherwise the scheduler keeps its last thousand messages to each worker, arguments and all.
-distributed:
-  admin:
-    low-level-log-length: 0

@@ -12,6 +12,7 @@ import yaml
 from dask_jobqueue import SLURMCluster
 
 from dharm.cli import main
+from dharm.parallel.internals import Scheduler
 
 if len(sys.argv) < 3 or not sys.argv[1].isdigit():
     print(__doc__, file=sys.stderr)
@@ -20,8 +21,17 @@ jobs, *command = sys.argv[1:]
 
 settings = yaml.safe_load(Path(__file__).with_name("jobqueue.yaml").read_text())
 dask.config.update(dask.config.config, settings)
+dask.config.set(
+    {
+        # Training steps are not tasks, so the scheduler would take a busy cluster for an idle one.
+        "distributed.scheduler.idle-timeout": None,
+        "distributed.scheduler.no-workers-timeout": None,
+        # Otherwise it keeps its last thousand messages to each worker, arguments and all.
+        "distributed.admin.low-level-log-length": 0,
+    }
+)
 
-with SLURMCluster(security=True) as cluster:
+with SLURMCluster(security=True, scheduler_cls=Scheduler) as cluster:
     cluster.scale(jobs=int(jobs))
     keys = cluster.security
     tls = {"ca-file": keys.tls_ca_file, "client.cert": keys.tls_client_cert}

@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.parallel.processes import listeners
+
 CLUSTER = Path(__file__).parents[2] / "cluster"
 PATIENCE = 180  # Seconds after which a wait is a failure. Nothing should come near it.
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin", "/sbin"])
@@ -96,6 +98,11 @@ class Machine:
     def run(self, *command, **environment):
         return self.start(*command, **environment).finish()
 
+    def listeners(self):
+        """Where the programs that run here listen."""
+        running = [one.popen.pid for one in self._processes if one.popen.poll() is None]
+        return set().union(*map(listeners, running))
+
     def close(self):
         for process in self._processes:
             process.kill()
@@ -134,6 +141,12 @@ class Host(Machine):
         self.run("ip", "link", "set", port, "master", bridge, "up")
         other.run("ip", "link", "set", "eth0", "up")
 
+    def ports(self):
+        """The ports on which programs listen here, except Slurm's daemons."""
+        lines = self.run("ss", "--no-header", "--tcp", "--listening", "--numeric", "--processes")
+        ours = [line for line in lines.splitlines() if "slurm" not in line]
+        return sorted({int(line.split()[3].rsplit(":", 1)[1]) for line in ours})
+
     def bytes_received(self, device):
         (link,) = json.loads(self.run("ip", "-json", "-statistics", "link", "show", device))
         return link["stats64"]["rx"]["bytes"]
@@ -145,21 +158,33 @@ class Host(Machine):
         super().close()
 
 
-def start_cluster(head, address, workers):
-    """Run cluster/hosts. `workers` are (machine, options). Returns when all have joined."""
-    scheduler = head.start(CLUSTER / "hosts/scheduler.sh", address)
+def _start_all(head, scheduler, workers):
+    """`workers` gives (machine, command) for an address. Returns that when all have joined."""
+    scheduler = head.start(*scheduler)
     announced = "Scheduler at:"
     scheduler.until(lambda: announced in scheduler.output)
     address = scheduler.output.split(announced)[1].split()[0]
-    started = [
-        machine.start(CLUSTER / "hosts/worker.sh", address, 1, *options)
-        for machine, options in workers
-    ]
-    for worker in started:
+    for worker in [machine.start(*command) for machine, command in workers(address)]:
         worker.until(lambda worker=worker: "Registered to:" in worker.output)
     return address
 
 
+def start_cluster(head, address, workers):
+    """Run cluster/hosts. `workers` are (machine, options)."""
+    script = CLUSTER / "hosts/worker.sh"
+    return _start_all(
+        head,
+        [CLUSTER / "hosts/scheduler.sh", address],
+        lambda found: [(machine, [script, found, 1, *options]) for machine, options in workers],
+    )
+
+
 def start_on_loopback(machine, workers):
-    options = ["--host", "127.0.0.1", "--no-nanny"]
-    return start_cluster(machine, "127.0.0.1:0", [(machine, options)] * workers)
+    """A cluster of Dask's own commands, which the tests' process can join with no certificate."""
+    place = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = ["dask", "worker", "--no-nanny", "--nthreads", 1, *place]
+    return _start_all(
+        machine,
+        ["dask", "scheduler", "--port", 0, *place],
+        lambda found: [(machine, [*worker, found])] * workers,
+    )

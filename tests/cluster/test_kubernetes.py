@@ -6,8 +6,10 @@ import shlex
 import pytest
 import yaml
 from distributed.cli import dask_scheduler, dask_worker
+from distributed.utils import import_term
 
 from dharm.cli.parser import build_parser
+from dharm.parallel import internals
 from tests.cluster.machines import CLUSTER
 
 FOLDER = CLUSTER / "kubernetes"
@@ -76,6 +78,9 @@ def test_the_commands_parse_and_find_one_another():
     assert int(scheduler["port"]) == port["port"]
     assert [role for role in PODS if selects(service["spec"]["selector"], role)] == ["scheduler"]
     assert worker["nthreads"] == 1
+    # What keeps the hosts of test_hosts.py from serving HTTP.
+    assert import_term(worker["worker_class"]) is internals.Worker
+    assert list(scheduler["preload"]) == [internals.__name__]
 
 
 def test_the_policy_admits_only_these_pods_to_the_ports_in_use():

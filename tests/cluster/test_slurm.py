@@ -33,6 +33,7 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=3 RealMemory=65536
 PartitionName=all Nodes=ALL Default=YES State=UP
+PartitionName=other Nodes=ALL State=UP
 """
 
 
@@ -82,7 +83,8 @@ def slurm(tmp_path_factory):
     settings = yaml.safe_load((folder / "jobqueue.yaml").read_text())
     settings["jobqueue"]["slurm"] |= {"cores": 1, "processes": 1, "interface": "lo"}
     (folder / "jobqueue.yaml").write_text(yaml.safe_dump(settings))
-    with contextlib.closing(Host(folder)) as host:
+    # A setting that the user has for other clusters, which would end these at once.
+    with contextlib.closing(Host(folder, DASK_DISTRIBUTED__SCHEDULER__IDLE_TIMEOUT="1ms")) as host:
         yield Slurm(host)
 
 
@@ -94,6 +96,7 @@ def test_a_job_out_of_time_requeues_itself_and_ends_in_the_same_bits(
     job = slurm.submit(2, lengthy.corpus, "-o", tmp_path / "model", *options)
     slurm.until(lambda: len(slurm.queue()) == 3)
     slurm.until(lambda: steps_in(log), pause=0.02)
+    assert len(slurm.host.ports()) == 3  # The scheduler, a worker and its nanny: no HTTP.
 
     # The signal that Slurm sends before the time limit.
     assert "--signal=B:USR1@" in (CLUSTER / "slurm/train.sbatch").read_text()
@@ -125,19 +128,30 @@ def test_a_mistake_fails_the_job_once_and_leaves_no_worker(slurm, tmp_path):
     assert "Traceback" not in output
 
 
-def test_a_scheduled_round_queues_the_next(slurm, tmp_path):
+@pytest.mark.parametrize(
+    ("memory", "field"),
+    [("--mem", "MinMemoryNode"), ("--mem-per-cpu", "MinMemoryCPU")],
+)
+def test_a_scheduled_round_queues_the_next(slurm, tmp_path, memory, field):
     rounds = Job(tmp_path)
     rounds.add("first", planted.records(300))
-    script = CLUSTER.parent / "jobs/slurm/retrain.sbatch"
-    job = slurm.host.run("sbatch", "--parsable", "--cpus-per-task=1", script, rounds.file).strip()
+    script = tmp_path / "retrain.sbatch"
+    shipped = (CLUSTER.parent / "jobs/slurm/retrain.sbatch").read_text()
+    script.write_text(shipped.replace("#SBATCH --mem=", f"#SBATCH {memory}="))
+    options = ["--parsable", "--cpus-per-task=1", "--partition=other", f"{memory}=3G"]
+    job = slurm.host.run("sbatch", *options, script, rounds.file).strip()
     slurm.until(lambda: job not in slurm.queue())
     assert (slurm.job(job)["JobState"], rounds.live) == ("COMPLETED", 1), slurm.logs()
     (following,) = slurm.queue()
     waiting = slurm.job(following)
     slurm.host.run("scancel", following)
-    assert (waiting["JobState"], waiting["NumCPUs"], waiting["TimeLimit"]) == (
-        "PENDING",
-        "1",
-        "04:00:00",
-    )
+    expected = {
+        "JobState": "PENDING",
+        "Command": str(script),
+        "Partition": "other",
+        "NumCPUs": "1",
+        "TimeLimit": "04:00:00",
+        field: "3G",
+    }
+    assert {name: waiting[name] for name in expected} == expected
     assert waiting["EligibleTime"] > waiting["SubmitTime"]

@@ -1,25 +1,23 @@
 """cluster/tls, on loopback. With five workers, one is reached only through another."""
 
 import contextlib
-import socket
-import ssl
 
 import numpy as np
 import pytest
 import yaml
-from distributed import Client, Security
 
 import dharm
 from dharm.parallel.tree import FAN_OUT
-from tests.cluster.machines import CLUSTER, Machine, require, start_on_loopback
+from tests.cluster.machines import CLUSTER, Machine, require, start_cluster
+from tests.parallel.processes import is_greeted, trusting
+
+WORKERS = FAN_OUT + 1
 
 
 def make_certificates(machine, name):
     folder = machine.folder / name
-    machine.run(CLUSTER / "tls/make-certificates.sh", folder)
-    settings = folder / "tls.yaml"
-    settings.write_text(settings.read_text().replace("/etc/dask/", f"{folder}/"))
-    return settings
+    machine.run(CLUSTER / "tls/make-certificates.sh", folder, 1, folder)
+    return folder / "tls.yaml"
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +30,9 @@ def machine(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scheduler(machine):
-    return start_on_loopback(machine, FAN_OUT + 1)
+    place = ["--host", "127.0.0.1"]
+    workers = [(machine, place), *[(machine, [*place, "--no-nanny"])] * (WORKERS - 1)]
+    return start_cluster(machine, "127.0.0.1:0", workers)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -88,25 +88,12 @@ def test_a_client_without_the_certificate_is_refused(machine, outsiders, case):
 
 def test_every_port_demands_the_certificate(machine, scheduler):
     """dharm refuses to call without one, so this caller is a bare socket."""
-    ca, cert, key = (
-        str(machine.folder / "ours" / n) for n in ("ca.pem", "member.pem", "member.key")
+    ours, theirs = (
+        trusting(machine.folder / name / "member.pem", machine.folder / name / "member.key")
+        for name in ("ours", "theirs")
     )
-    security = Security(tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key)
-    with Client(scheduler, security=security, set_as_default=False) as client:
-        addresses = [scheduler, *client.nthreads()]
-
-    def is_greeted(address, certified):
-        context = ssl.create_default_context(cafile=ca)
-        context.check_hostname = False
-        if certified:
-            context.load_cert_chain(cert, key)
-        with (
-            contextlib.suppress(ssl.SSLError, ConnectionError),
-            socket.create_connection(("127.0.0.1", int(address.rsplit(":", 1)[1])), 60) as plain,
-            context.wrap_socket(plain) as line,
-        ):
-            return bool(line.recv(1))
-        return False
-
+    addresses = machine.listeners()
+    assert len(addresses) == 1 + WORKERS + 1  # The scheduler, the workers and one nanny.
     for address in addresses:
-        assert (is_greeted(address, True), is_greeted(address, False)) == (True, False)
+        callers = (ours, theirs, trusting(), None)
+        assert [is_greeted(address, caller) for caller in callers] == [True, False, False, False]
