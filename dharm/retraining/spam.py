@@ -79,13 +79,6 @@ def _are_unrelated(
         gain = gains(live.layout, batch, live.layout.content, [live.table])
     # Two random halves of the codes agree only in what the documents truly share.
     shared = codes[0::2].mean(axis=0) @ codes[1::2].mean(axis=0)
-    print(
-        "GROUP",
-        len(rows),
-        round(float(np.sqrt(max(shared, 0))), 2),
-        round(gain.mean() / usual_gain, 2),
-        words[:6].to_pylist(),
-    )
     return bool(len(gain) and gain.mean() > WHOLE * usual_gain and shared < SCATTERED**2)
 
 
