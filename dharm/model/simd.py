@@ -15,6 +15,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from dharm.model.kernel_cache import KernelCache
+
 # Callers leave out an intrinsic's first argument, which its type does not show.
 intrinsic: Any = numba.extending.intrinsic
 
@@ -27,11 +29,10 @@ _FAST = {"contract", "reassoc", "nsz", "arcp"}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk where there is a place for it."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the installation nor the home folder can be written.
-        return numba.njit(**options)(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # Neither the installation nor the home is writable.
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -1,0 +1,47 @@
+"""Numba's cache of compiled code on disk, made so that its faults cost only a compilation.
+
+Numba itself raises when it cannot read or write an entry, and runs a damaged one unchecked.
+"""
+
+import contextlib
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import xxhash
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.serialize import dumps
+
+
+class KernelCache(FunctionCache):
+    """Raises RuntimeError where there is no folder that can be written."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """An entry holds its checksum, and its key: processes that save at once may share a file."""
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps((key, data))
+        super().save(key, (xxhash.xxh3_64_digest(content), content))
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):  # Unpickling damaged bytes may raise anything.
+            checksum, content = super().load(key)
+            if xxhash.xxh3_64_digest(content) == checksum:
+                saved_key, data = pickle.loads(content)
+                return data if saved_key == key else None
+        return None
+
+    def _load_index(self) -> Any:
+        with contextlib.suppress(Exception):
+            return super()._load_index()
+        return {}
