@@ -1,11 +1,10 @@
 """Count matrices of any origin, cut into the same pieces of whole rows."""
 
+import contextlib
 import functools
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from dharm.formats.attributes import unobserved
 from dharm.formats.files import InputFile
 from dharm.formats.schema import Schema
 from dharm.formats.sections import Workers
+from dharm.spill import Spill
 from dharm.text.counting import content_hash, count_entries
 from dharm.text.vocabulary import numerals
 
@@ -99,28 +99,26 @@ def cut_rows(indptr: NDArray[Any], indices: NDArray[Any], data: NDArray[Any]) ->
 
 
 def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[Block]:
-    """Entries in any order, brought into rows through one temporary file a window of rows."""
-    with tempfile.TemporaryDirectory(prefix="dharm-") as folder:
+    """Entries in any order, brought into rows a window at a time, by way of a temporary file."""
+    with contextlib.closing(Spill(_ENTRY)) as disk:
         for batch in batches:
-            _spill(Path(folder), batch)
+            _spill(disk, batch)
         for window, first in enumerate(range(0, rows, MOST_DOCUMENTS)):
-            path = Path(folder, str(window))
-            entries = np.fromfile(path, _ENTRY) if path.exists() else np.empty(0, _ENTRY)
+            entries = disk.read(window)
             entries = entries[np.argsort(entries["row"], kind="stable")]
             bounds = np.arange(first, min(first + MOST_DOCUMENTS, rows) + 1)
             indptr = np.searchsorted(entries["row"], bounds)
             yield from cut_rows(indptr, entries["column"], entries["value"])
 
 
-def _spill(folder: Path, batch: Entries) -> None:
+def _spill(disk: Spill, batch: Entries) -> None:
     entries = np.empty(len(batch[0]), _ENTRY)
     entries["row"], entries["column"], entries["value"] = batch
     entries = entries[entries["value"] != 0]
     entries = entries[np.argsort(entries["row"] // MOST_DOCUMENTS, kind="stable")]
     windows, starts = np.unique(entries["row"] // MOST_DOCUMENTS, return_index=True)
     for window, part in zip(windows, np.split(entries, starts)[1:], strict=True):
-        with (folder / str(window)).open("ab") as file:
-            file.write(part.tobytes())
+        disk.append(int(window), part)
 
 
 @dataclass(frozen=True)

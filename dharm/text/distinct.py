@@ -1,13 +1,12 @@
 """Count distinct hashes in bounded memory."""
 
-import tempfile
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DharmError
+from dharm.spill import Spill
 
 _PARTS = 256
 
@@ -18,14 +17,14 @@ class DistinctCounter:
     def __init__(self, capacity: int = 1 << 20) -> None:
         self._capacity = capacity
         self._held = [np.empty(0, np.uint64)]
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._disk: Spill | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        if self._disk:
+            self._disk.close()
 
     def add(self, hashes: NDArray[np.uint64]) -> None:
         self._held.append(hashes)
@@ -35,21 +34,19 @@ class DistinctCounter:
                 self._spill()
 
     def count(self) -> int:
-        if not self._folder:
+        if not self._disk:
             return len(_distinct(np.concatenate(self._held)))
         self._spill()
-        parts = Path(self._folder.name).iterdir()
-        return sum(len(_distinct(np.fromfile(part, np.uint64))) for part in parts)
+        return sum(len(_distinct(self._disk.read(part))) for part in range(_PARTS))
 
     def _spill(self) -> None:
         hashes = _distinct(np.concatenate(self._held))
         self._held = [np.empty(0, np.uint64)]
         bounds = np.searchsorted(hashes, np.arange(1, _PARTS, dtype=np.uint64) << np.uint64(56))
         try:
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="dharm-")
+            self._disk = self._disk or Spill(np.uint64)
             for number, part in enumerate(np.split(hashes, bounds)):
-                with Path(self._folder.name, str(number)).open("ab") as file:
-                    file.write(part.tobytes())
+                self._disk.append(number, part)
         except OSError as error:
             raise DharmError(
                 f"cannot write a temporary file: {error}; set TMPDIR to a folder with room"
