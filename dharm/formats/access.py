@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import traceback
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,9 @@ from dharm.errors import DharmError, InputError
 from dharm.formats.compression import is_decompression_error
 
 _READ_AHEAD_BYTES = 1 << 18
+# The packages that speak to S3, Google Cloud Storage and Azure.
+_CLIENTS = {"s3fs", "botocore", "aiobotocore", "aiohttp", "gcsfs", "google", "adlfs", "azure"}
+_BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://", "abfss://")
 
 
 def is_url(path: str) -> bool:
@@ -27,8 +31,33 @@ def url_system(url: str) -> tuple[Any, str]:
     except (ImportError, ValueError) as error:
         hint = "; install dharm[s3]" if url.startswith("s3") else ""
         raise InputError(f"{url}: cannot open this kind of URL: {error}{hint}") from error
+    except Exception as error:
+        if is_remote_error(error):
+            raise DharmError(f"{url}: cannot reach the storage: {error}") from error
+        raise
     system.invalidate_cache()
     return system, path
+
+
+def check_bucket(location: str) -> None:
+    """Refuse a URL whose bucket is missing, which clients report as they do a missing file."""
+    if not location.startswith(_BUCKET_SCHEMES):
+        return
+    system, path = url_system(location)
+    bucket = path.lstrip("/").partition("/")[0]
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            system.info(bucket)
+            return
+        system.ls(bucket)  # Some clients have no information on an empty bucket either.
+    except FileNotFoundError:
+        raise InputError(
+            f"{location}: the bucket {bucket} does not exist; create it, or check its name "
+            "and the endpoint"
+        ) from None
+    except Exception as error:
+        if not is_remote_error(error):  # The right to use a bucket is not one to ask about it.
+            raise
 
 
 @contextlib.contextmanager
@@ -37,6 +66,7 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        check_bucket(name)
         cause = error.strerror or ("no access" if isinstance(error, PermissionError) else "no file")
         raise InputError(f"{name}: {cause}; check the path") from error
     except Exception as error:
@@ -50,8 +80,10 @@ def reading(name: str) -> Iterator[None]:
 
 
 def is_remote_error(error: Exception) -> bool:
-    """The errors of an object store's client, such as missing credentials, are no OSError."""
-    return type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+    """Whether an object store's client raised it. Many such errors are no OSError."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    modules = [type(error).__module__, *(f.f_globals.get("__name__", "") for f in frames[-1:])]
+    return any(module.partition(".")[0] in _CLIENTS for module in modules)
 
 
 def _is_damage(error: Exception) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote, unquote, urlsplit
 
+from dharm.drafts import temporary_folder
 from dharm.errors import DharmError, InputError
 from dharm.version import __version__
 
@@ -22,6 +23,21 @@ _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 # A stream gives its bytes once, and a command may open its input twice.
 _streams: dict[object, "Copy"] = {}
+_folders: "weakref.WeakSet[_Folder]" = weakref.WeakSet()
+
+
+class _Folder:
+    """The private folder that all copies share. It lasts as long as any of them."""
+
+    def __init__(self) -> None:
+        stack = contextlib.ExitStack()
+        self.path = stack.enter_context(temporary_folder())
+        weakref.finalize(self, stack.close)
+        _folders.add(self)
+
+    def remove(self, path: str, owner: int) -> None:
+        if os.getpid() == owner:
+            Path(path).unlink(missing_ok=True)
 
 
 class Copy:
@@ -29,8 +45,9 @@ class Copy:
 
     def __init__(self, name: str, stream: IO[bytes]) -> None:
         self.name = name  # for messages
-        descriptor, self.path = tempfile.mkstemp(prefix="dharm-")
-        weakref.finalize(self, _remove, self.path, os.getpid())
+        folder = next(iter(_folders), None) or _Folder()
+        descriptor, self.path = tempfile.mkstemp(dir=folder.path)
+        weakref.finalize(self, folder.remove, self.path, os.getpid())
         with os.fdopen(descriptor, "wb") as file:
             shutil.copyfileobj(stream, file)
             self.size = file.tell()
@@ -40,11 +57,6 @@ class Copy:
 
     def __hash__(self) -> int:
         return hash(self.path)
-
-
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        Path(path).unlink(missing_ok=True)
 
 
 def is_web_address(name: str) -> bool:

@@ -4,8 +4,6 @@ import contextlib
 import io
 import logging
 import os
-import secrets
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -15,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm import drafts, permissions
 from dharm.errors import DharmError, InputError
-from dharm.formats.access import exists, is_remote_error, is_url, url_system
+from dharm.formats.access import check_bucket, exists, is_remote_error, is_url, url_system
 
 log = logging.getLogger("dharm")
 
@@ -39,6 +38,7 @@ def check_file_output(output: str, suffixes: tuple[str, ...], overwrite: bool) -
 def check_free(output: str, overwrite: bool) -> None:
     if not is_url(output) and Path(output).is_dir():
         raise InputError(f"{output} is a folder; choose another output")
+    check_bucket(output)
     if not overwrite and exists(output):
         raise InputError(f"{output} exists already; pass --overwrite to replace it")
 
@@ -52,20 +52,25 @@ def whole_file(output: str) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def whole_files(outputs: Sequence[str]) -> Iterator[list[IO[bytes]]]:
-    """Files of one folder. None is moved into place until all are written, and the last is last."""
-    output = outputs[-1]
-    folder = Path(tempfile.gettempdir()) if is_url(output) else Path(output).parent
-    drafts = [folder / f".{Path(one).name}.{secrets.token_hex(6)}" for one in outputs]
+    """Files of one folder, written in private. The last is the output, and the others go with it.
+
+    None is moved into place until all are written, and an old output never has new companions.
+    """
+    output = outputs[-1].removeprefix("file://")
+    room = drafts.temporary_folder() if is_url(output) else drafts.draft_of(Path(output))
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as stack:
-            files: list[IO[bytes]] = [stack.enter_context(draft.open("w+b")) for draft in drafts]
-            yield files
-            for file in files:
-                file.flush()
-                os.fsync(file.fileno())
-        for draft, one in zip(drafts, outputs, strict=True):
-            _publish(draft, one)
+        with room as folder:
+            written = [folder / Path(one).name for one in outputs]
+            with contextlib.ExitStack() as stack:
+                files: list[IO[bytes]] = [stack.enter_context(one.open("w+b")) for one in written]
+                yield files
+                for file in files:
+                    file.flush()
+                    os.fsync(file.fileno())
+            if is_url(output):
+                _upload(written, outputs)
+            else:
+                _move_in(written, Path(output))
     except Exception as error:
         if not (isinstance(error, OSError) or is_remote_error(error)):
             raise
@@ -73,18 +78,21 @@ def whole_files(outputs: Sequence[str]) -> Iterator[list[IO[bytes]]]:
             error, PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError
         )
         raise (InputError if mistake else DharmError)(f"{output}: cannot write: {error}") from error
-    finally:
-        for draft in drafts:
-            with contextlib.suppress(OSError):
-                draft.unlink()
 
 
-def _publish(draft: Path, output: str) -> None:
-    if is_url(output):
-        system, path = url_system(output)
-        system.put_file(str(draft), path)
-    else:
-        draft.replace(output)
+def _move_in(written: list[Path], output: Path) -> None:
+    for file in written:
+        permissions.inherit(file, output.with_name(file.name), output)
+    # A file without companions takes the place of the old one in a single rename.
+    drafts.publish(written[0].parent, replace=len(written) > 1 and output.exists())
+
+
+def _upload(written: list[Path], outputs: Sequence[str]) -> None:
+    system, path = url_system(outputs[-1])
+    if len(outputs) > 1 and system.exists(path):
+        system.rm_file(path)
+    for file, output in zip(written, outputs, strict=True):
+        system.put_file(str(file), url_system(output)[1])
 
 
 def write_npy(output: str, parts: Iterable[NDArray[np.float32]], columns: int) -> None:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from dharm import permissions
 from dharm.errors import InputError
 from dharm.store import locations
 from dharm.store.arrays import read_arrays, write_arrays
-from dharm.store.locations import Location, join, locate
+from dharm.store.locations import Location, is_local, join, locate
 from dharm.store.staging import kind_of, open_store, staged
 
 _GROUP = "state"
@@ -28,7 +30,8 @@ class Checkpoints:
     """The newest whole one counts. An older one is removed only when a newer one is whole."""
 
     def __init__(self, model: Location) -> None:
-        self.location = f"{locate(model)}.checkpoint"
+        self._model = locate(model)
+        self.location = f"{self._model}.checkpoint"
         if foreign := [name for name in self._names() if not _OURS.fullmatch(name)]:
             raise InputError(
                 f"{self.location} is where checkpoints go, but it holds {foreign[0]}; "
@@ -39,10 +42,9 @@ class Checkpoints:
         return locations.names_in(self.location)
 
     def newest_step(self) -> int | None:
-        whole = (
-            n for n in reversed(self._names()) if n.isdigit() and kind_of(join(self.location, n))
-        )
-        return next(map(int, whole), None)
+        # A draft counts for its step, since a kill may have caught it as it replaced its twin.
+        steps = sorted({int(name.lstrip(".")[:9]) for name in self._names()}, reverse=True)
+        return next((step for step in steps if kind_of(self._place(step))), None)
 
     def load(self, step: int, names: Iterable[str] | None = None) -> Checkpoint:
         """With the named arrays, or all."""
@@ -52,6 +54,10 @@ class Checkpoints:
 
     def save(self, checkpoint: Checkpoint) -> None:
         place = self._place(checkpoint.step)
+        if is_local(self.location) and Path(self._model).exists():
+            with locations.storage_errors(self.location, "write"):
+                Path(self.location).mkdir(exist_ok=True)
+                permissions.shield(Path(self.location), Path(self._model))
         with staged(place, "checkpoint", overwrite=True) as content:
             write_arrays(join(content, _GROUP), checkpoint.arrays, checkpoint.facts)
         for name in self._names():

@@ -2,20 +2,21 @@
 
 import contextlib
 import errno
-import itertools
 import logging
 import os
 import secrets
-import sys
+import shutil
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 import fsspec
 
+from dharm.drafts import lock as lock
 from dharm.errors import DharmError, InputError
-from dharm.formats.access import is_remote_error, url_system
+from dharm.formats.access import check_bucket, is_remote_error, url_system
 
 log = logging.getLogger("dharm")
 Location = str | os.PathLike[str]
@@ -31,7 +32,16 @@ _LASTING = (
     NotADirectoryError,
     IsADirectoryError,
 )
-_UNFINISHED = ".unfinished"
+_NO_FOLDER_SYNC = (
+    errno.EINVAL,
+    errno.ENOTSUP,
+    errno.ENOSYS,
+    errno.EBADF,
+    errno.EACCES,
+    errno.EPERM,
+)
+_DELETIONS_AT_ONCE = 32
+UNFINISHED = ".unfinished"
 
 
 def locate(location: Location) -> str:
@@ -68,6 +78,7 @@ def storage_errors(location: str, action: str) -> Iterator[None]:
     try:
         yield
     except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+        check_bucket(location)
         raise InputError(f"{location}: cannot {action}: {error}") from error
     except Exception as error:
         if getattr(error, "errno", None) in _FULL:
@@ -97,7 +108,8 @@ def retried(location: str, action: str, work: Callable[[], Result]) -> Result:
 def _may_pass(error: Exception) -> bool:
     if isinstance(error, OSError):
         return not isinstance(error, _LASTING) and error.errno not in (*_FULL, *_REFUSED)
-    return is_remote_error(error) and "Credentials" not in type(error).__name__
+    about_login = any(word in type(error).__name__ for word in ("Credentials", "Authentication"))
+    return is_remote_error(error) and not about_login
 
 
 def read_file(location: str) -> bytes | None:
@@ -131,10 +143,37 @@ def names_in(location: str) -> list[str]:
 
 
 def remove(location: str) -> None:
-    """Delete a file or a whole folder, as far as possible."""
-    system, path = file_system(location)
+    """Delete a file or a whole folder, as far as possible. The name is never read as a pattern."""
+    delete = _remove_local if is_local(location) else _remove_objects
     with contextlib.suppress(DharmError):
-        retried(location, "delete", lambda: system.rm(path, recursive=True))
+        retried(location, "delete", lambda: delete(location))
+
+
+def _remove_local(location: str) -> None:
+    path = Path(location)
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def _remove_objects(location: str) -> None:
+    """One by one, because fsspec's `rm` expands `*`, `?` and `[` in every name that it is given."""
+    system, path = file_system(location)
+    found = system.find(path, withdirs=True, detail=True)
+    files = {name for name, facts in found.items() if facts["type"] != "directory"}
+    above = {name[:at] for name in found for at in range(len(path), len(name)) if name[at] == "/"}
+    folders = {path, *found, *above} - files
+
+    def delete(name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            system.rm_file(name)
+
+    with ThreadPoolExecutor(_DELETIONS_AT_ONCE) as pool:
+        list(pool.map(delete, files))
+        # Some servers keep empty folders, which must go from the deepest up.
+        for depth in sorted({name.count("/") for name in folders}, reverse=True):
+            list(pool.map(delete, [name for name in folders if name.count("/") == depth]))
 
 
 def replace_file(location: str, content: bytes) -> None:
@@ -147,78 +186,25 @@ def replace_file(location: str, content: bytes) -> None:
 
 def _replace_local(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{fresh_name()}{_UNFINISHED}")
+    draft = path.with_name(f".{fresh_name()}{UNFINISHED}")
     try:
         draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def create_file(location: str, content: bytes) -> bool:
-    """Make a file appear whole, unless it exists. Of several writers exactly one gets True."""
-    attempts = itertools.count()
-
-    def create() -> bool:
-        again = next(attempts) > 0
-        try:
-            if is_local(location):
-                _create_local(Path(location), content)
-            else:
-                # zarr's set_if_not_exists looks and then writes; this is one conditional request.
-                system, path = file_system(location)
-                system.pipe_file(path, content, mode="create")
-        except FileExistsError:
-            # An attempt that seemed to fail may have written it.
-            return again and read_file(location) == content
-        return True
-
-    return retried(location, "write", create)
-
-
-def _create_local(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{fresh_name()}")
-    try:
-        draft.write_bytes(content)
-        sync(draft)
-        _link(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync(path.parent)
-
-
-def _link(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)
-    except OSError:
-        # Some file systems have no hard links. Claim the name, then fill it in one step.
-        path.touch(exist_ok=False)
-        draft.replace(path)
-
-
-def lock(path: Path, stack: contextlib.ExitStack) -> bool | None:
-    """Lock a local file until `stack` closes. False if another holds it, None without locks."""
-    if sys.platform == "win32":
-        return None
-    import fcntl
-
-    try:
-        fcntl.flock(stack.enter_context(path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return False if isinstance(error, BlockingIOError) else None
-    return True
 
 
 def sync(path: Path) -> None:
-    """Force one local file, or one folder's list of names, to disk."""
-    if os.name == "nt" and path.is_dir():
-        return
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    """Force one local file to disk, or one folder's list of names where the file system can."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if not (error.errno in _NO_FOLDER_SYNC and path.is_dir()):
+            raise
 
 
 def sync_tree(location: str) -> None:
@@ -227,7 +213,7 @@ def sync_tree(location: str) -> None:
         return
     with storage_errors(location, "write"):
         for path in [*Path(location).rglob("*"), Path(location), Path(location).parent]:
-            if path.suffix == _UNFINISHED:
+            if path.suffix == UNFINISHED:
                 path.unlink(missing_ok=True)
             else:
                 sync(path)

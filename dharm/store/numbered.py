@@ -13,6 +13,7 @@ from typing import Any
 from dharm.errors import InputError
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
+from dharm.store.exclusive import create_json
 
 # A slow writer must find its number taken, so the newest files are never removed.
 KEPT = 100
@@ -52,7 +53,7 @@ def create(folder: str, number: int, state: dict[str, Any]) -> bool:
     """False if another writer has taken the number."""
     plain = json.loads(json.dumps(state))
     text = json.dumps({**plain, "checksum": checksum_of(plain)})
-    return locations.create_file(path_of(folder, number), text.encode())
+    return create_json(path_of(folder, number), text)
 
 
 def remove_old(folder: str, wanted: Container[int] = ()) -> None:

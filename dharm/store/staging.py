@@ -1,6 +1,6 @@
 """Recognise a store by its root group, and make one appear whole or not at all.
 
-A local store is built in a hidden sibling folder and renamed. An object store cannot rename, so
+A local store is built in a draft beside it and renamed. An object store cannot rename, so
 there the content goes under a fresh prefix, and the root group, written last, points at it.
 """
 
@@ -10,8 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dharm import drafts, permissions
 from dharm.errors import InputError
+from dharm.formats.access import check_bucket
 from dharm.store import leftovers, locations
+from dharm.store.exclusive import create_json
 from dharm.store.locations import Location, is_local, join, locate
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
@@ -29,6 +32,7 @@ def open_store(location: Location, kind: str) -> str:
     location = locate(location)
     attributes = _root_attributes(location)
     if not attributes:
+        check_bucket(location)
         found = "is not a dharm" if locations.names_in(location) else "holds no"
         maker = f"; `{_MADE_BY[kind]}` makes one" if kind in _MADE_BY else ""
         raise InputError(f"{location} {found} {kind}: check the path{maker}")
@@ -48,6 +52,7 @@ def open_store(location: Location, kind: str) -> str:
 def check_output(location: Location, kind: str, overwrite: bool = False) -> None:
     """Refuse a place where a new store would destroy something that it may not."""
     location = locate(location)
+    check_bucket(location)  # Some servers would make a bucket out of a typing error.
     found = kind_of(location)
     if found == kind and not overwrite:
         raise InputError(f"{location} already holds a {kind}; pass --overwrite to replace it")
@@ -58,6 +63,13 @@ def check_output(location: Location, kind: str, overwrite: bool = False) -> None
         )
 
 
+def check_idle(location: Location) -> None:
+    """Refuse an output that another run is known to be writing."""
+    location = locate(location)
+    if is_local(location) and drafts.is_being_written(Path(location)):
+        raise InputError(f"another run is writing {location}; wait, or choose another output")
+
+
 @contextlib.contextmanager
 def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[str]:
     """Give a place to write groups under, which becomes the store if the block ends well.
@@ -66,39 +78,47 @@ def staged(location: Location, kind: str, overwrite: bool = False) -> Iterator[s
     """
     location = locate(location)
     check_output(location, kind, overwrite)
-    if is_local(location):
-        leftovers.remove_stale(Path(location))
-    else:
-        leftovers.remove_stale_objects(location, lambda stage: _is_published(stage, location))
-    stage = _stage_for(location)
-    try:
-        _write_root(stage, kind)
-        with leftovers.claimed(stage):
-            yield stage
-            check_output(location, kind, overwrite)
-            with locations.storage_errors(location, "write"):
-                publish = _publish_local if is_local(location) else _publish_objects
-                publish(stage, location, kind, overwrite)
-    except BaseException:
-        if not _is_published(stage, location):
-            locations.remove(stage)
-        raise
+    with scratch_beside(location, kind) as stage:
+        yield stage
+        check_output(location, kind, overwrite)
+        with locations.storage_errors(location, "write"):
+            publish = _publish_local if is_local(location) else _publish_objects
+            publish(stage, location, kind, overwrite)
 
 
 @contextlib.contextmanager
 def scratch_beside(location: Location, kind: str) -> Iterator[str]:
-    """A place like that of `staged`, which workers can see, but that is never published."""
-    stage = _stage_for(locate(location))
-    try:
+    """An empty store that workers can see, and that goes when the block ends unless published."""
+    location = locate(location)
+    with (_local_stage if is_local(location) else _object_stage)(location) as stage:
         _write_root(stage, kind)
-        with leftovers.claimed(stage):
-            yield stage
+        yield stage
+
+
+@contextlib.contextmanager
+def _local_stage(location: str) -> Iterator[str]:
+    target = Path(location)
+    with contextlib.ExitStack() as stack:
+        with locations.storage_errors(location, "write"):
+            folder = stack.enter_context(drafts.draft_of(target, mode=0o777))
+            permissions.shield(folder.parent, target)
+        yield str(folder / target.name)
+
+
+@contextlib.contextmanager
+def _object_stage(location: str) -> Iterator[str]:
+    leftovers.remove_stale_objects(location, lambda stage: _is_published(stage, location))
+    stage = join(location, f"content-{locations.fresh_name()}")
+    try:
+        yield stage
     finally:
-        locations.remove(stage)
+        if not _is_published(stage, location):
+            locations.remove(stage)
 
 
 def create_in_place(location: str, kind: str) -> None:
     """Make an empty store that will grow, unless it is there. Several runs may do so at once."""
+    check_bucket(location)
     found = [name for name in locations.names_in(location) if not name.startswith(".")]
     if found and kind_of(location) != kind:
         raise InputError(f"{location} exists and is not a dharm {kind}; choose another place")
@@ -107,7 +127,7 @@ def create_in_place(location: str, kind: str) -> None:
 
 def create_group(location: str) -> None:
     """Make an empty zarr group, to hold other groups."""
-    _write_new(location, {})
+    _ensure_group(location, {})
 
 
 def check_in_sight(content: str, group: str, kind: str) -> None:
@@ -120,19 +140,31 @@ def check_in_sight(content: str, group: str, kind: str) -> None:
 
 
 def _write_root(location: str, kind: str) -> None:
-    _write_new(location, {"kind": kind, "format": FORMATS[kind]})
+    _ensure_group(location, {"kind": kind, "format": FORMATS[kind]})
+
+
+def _ensure_group(location: str, attributes: dict[str, Any]) -> None:
+    """Every change begins with a group, so this is where an object store is put to the test."""
+    created = _write_new(location, attributes)
+    if created and not is_local(location) and _write_new(location, attributes):
+        raise InputError(
+            f"{location}: this server ignores conditional writes (If-None-Match), so runs could "
+            "undo each other's changes; upgrade it, or choose another place"
+        )
 
 
 def _write_new(location: str, attributes: dict[str, Any]) -> bool:
-    return locations.create_file(join(location, "zarr.json"), _group_metadata(attributes))
+    return create_json(join(location, "zarr.json"), _group_metadata(attributes))
 
 
-def _group_metadata(attributes: dict[str, Any]) -> bytes:
-    group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    return json.dumps(group, indent=2).encode()
+def _group_metadata(attributes: dict[str, Any]) -> str:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=2)
 
 
 def _root_attributes(location: str) -> dict[str, Any]:
+    if is_local(location):
+        with locations.storage_errors(location, "read"):
+            drafts.finish_publishing(Path(location))
     content = locations.read_file(join(location, "zarr.json"))
     try:
         attributes = json.loads(content or b"")["attributes"]
@@ -148,32 +180,17 @@ def _foreign_names(location: str) -> list[str]:
     return names if is_local(location) else [n for n in names if not n.startswith("content-")]
 
 
-def _stage_for(location: str) -> str:
-    if not is_local(location):
-        return join(location, f"content-{locations.fresh_name()}")
-    return leftovers.new_stage(Path(location))
-
-
 def _is_published(stage: str, location: str) -> bool:
     """Whether the root group points at `stage`: an error may come just after the last write."""
-    if is_local(location):
-        return False
     return join(location, _root_attributes(location).get("content", "")) == stage
 
 
 def _publish_local(stage: str, location: str, kind: str, overwrite: bool) -> None:
+    permissions.inherit_tree(Path(stage), Path(location), "zarr.json")
     locations.sync_tree(stage)
-    target, old = Path(location), Path(f"{stage}.old")
-    try:
-        if overwrite and kind_of(location):
-            target.rename(old)
-        # This fails, and harms nothing, if another run has filled the target meanwhile.
-        Path(stage).rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-    locations.sync(target.parent)
-    locations.remove(str(old))
+    # This fails, and harms nothing, if another run has filled the place meanwhile.
+    drafts.publish(Path(stage).parent, replace=overwrite and kind_of(location) is not None)
+    locations.sync(Path(location).parent)
 
 
 def _publish_objects(stage: str, location: str, kind: str, overwrite: bool) -> None:
@@ -185,7 +202,7 @@ def _publish_objects(stage: str, location: str, kind: str, overwrite: bool) -> N
             raise InputError(f"{location}: another run has just written a store here")
         return
     stale = [old["content"]] if "content" in old else _foreign_names(location)
-    locations.replace_file(join(location, "zarr.json"), _group_metadata(attributes))
+    locations.replace_file(join(location, "zarr.json"), _group_metadata(attributes).encode())
     for name in stale:
         if name != "zarr.json":
             locations.remove(join(location, name))

@@ -4,11 +4,11 @@ import ast
 import importlib.util
 import json
 import logging
-import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from dharm.drafts import temporary_folder
 from dharm.store.locations import Location
 from dharm.trained import TopicModel
 from dharm.workflows.train import train
@@ -22,8 +22,8 @@ TOPICS = 20
 
 def demo(output: Location | None = None, *, overwrite: bool = False) -> TopicModel:
     log.info(f"reading the docstrings of {', '.join(LIBRARIES)}")
-    with tempfile.TemporaryDirectory(prefix="dharm-") as folder:
-        path = Path(folder, "docstrings.jsonl")
+    with temporary_folder() as folder:
+        path = folder / "docstrings.jsonl"
         texts = dict.fromkeys(text for library in LIBRARIES for text in _docstrings(library))
         path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
         return train(path, output, overwrite=overwrite, topics=TOPICS)

@@ -1,12 +1,12 @@
 """Go on training on one more matrix, with a sample of the earlier ones in place of a corpus."""
 
-import tempfile
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from dharm.drafts import temporary_folder
 from dharm.errors import InputError
 from dharm.formats.settings import IngestSettings
 from dharm.parallel.cluster import Cluster
@@ -48,7 +48,7 @@ def go_on(
     settings = TrainSettings(**{**asked["options"], "topics": model.layout.topics})
     cluster = Cluster(None, 0)
     run = Run(cluster, Recovery(None, asked, 0), Journal(None), None)
-    with tempfile.TemporaryDirectory(prefix="dharm-") as folder:
+    with temporary_folder() as folder:
 
         def store(part: Matrix) -> Corpus:
             place, reading = f"{folder}/corpus", IngestSettings()

@@ -3,11 +3,11 @@
 import contextlib
 import dataclasses
 import logging
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from dharm.drafts import temporary_folder
 from dharm.errors import InputError
 from dharm.formats.settings import IngestSettings
 from dharm.interrupts import termination_as_interrupt, uninterrupted
@@ -19,7 +19,7 @@ from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
 from dharm.store.model import load_model, write_model
-from dharm.store.staging import kind_of, scratch_beside, staged
+from dharm.store.staging import check_idle, kind_of, scratch_beside, staged
 from dharm.trained import TopicModel
 from dharm.training.examples import find_examples
 from dharm.training.fit import Run, fit
@@ -80,6 +80,7 @@ def _checkpoints_for(output: Location | None, resume: bool, overwrite: bool) -> 
         if resume:
             raise InputError("--resume needs an output, beside which the checkpoints lie")
         return None
+    check_idle(output)  # Two runs would delete each other's checkpoints.
     checkpoints = Checkpoints(output)
     if not (resume or overwrite) and (step := checkpoints.newest_step()) is not None:
         raise InputError(
@@ -118,7 +119,7 @@ def _corpus_of(
         return
     with contextlib.ExitStack() as stack:
         # Beside the output, since another machine's workers cannot see this one's temporary files.
-        folder = content or stack.enter_context(tempfile.TemporaryDirectory(prefix="dharm-"))
+        folder = content or str(stack.enter_context(temporary_folder()))
         location = locations.join(folder, "corpus")
         stack.callback(locations.remove, location)
         with connect(placement, estimate_seconds(inputs)) as cluster:

@@ -1,9 +1,8 @@
-"""Input, corpus, checkpoint, model and codes on moto's S3 server, with worker processes."""
+"""Input, corpus, checkpoint, model and codes on SeaweedFS, with worker processes."""
 
 import contextlib
 import io
 import json
-import logging
 import signal
 import time
 
@@ -16,15 +15,13 @@ from tests import planted
 from tests.cluster.machines import Machine, start_on_loopback
 from tests.jobs.rounds import Job
 from tests.parallel.processes import halting, has_halted
+from tests.store import s3_servers
 
 
 @pytest.fixture(scope="module")
-def endpoint():
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
+def endpoint(tmp_path_factory):
+    with s3_servers.seaweed(tmp_path_factory.mktemp("seaweed")) as endpoint:
+        yield endpoint
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +126,7 @@ def test_what_killed_runs_left_goes_once_it_is_old(s3, monkeypatch):
 
     s3.pipe_file("jobs/swept/content-0a/zarr.json", b"{}")
     assert replace_store() == (2, 3)
-    monkeypatch.setattr("dharm.store.leftovers._SECONDS_FOR_OTHER_HOSTS", -60)
+    monkeypatch.setattr("dharm.store.leftovers.ABANDONED_SECONDS", -60)
     assert replace_store() == (3, 2)  # Meanwhile the root, its content and the new content.
 
 
@@ -143,7 +140,7 @@ def test_runs_meet_in_a_home_on_s3_while_readers_see_whole_models(s3, machine, t
     runs, seen = [machine.start("dharm", "run", job.file) for _ in range(2)], []
     while any(run.popen.poll() is None for run in runs):
         seen.append(job.live)
-        time.sleep(1.5)  # The server shares this process, so each reading holds the runs up.
+        time.sleep(0.5)
     assert [run.wait() for run in runs] == [0, 0], [run.output for run in runs]
     assert seen == sorted(seen) and set(seen) <= {1, 2}
     assert (job.live, len(dharm.versions(job.home)), len(job.ids)) == (2, 2, 1200)

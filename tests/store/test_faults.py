@@ -1,8 +1,10 @@
 """Storage that fails for a moment or fills up, and writers that die or run twice."""
 
 import errno
+import fcntl
 import os
 import signal
+import stat
 import subprocess
 import sys
 import threading
@@ -19,9 +21,10 @@ from dharm.formats import texts
 from dharm.formats.settings import IngestSettings
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.store import locations
+from dharm.store import locations, numbered
 from dharm.store.arrays import read_arrays, write_arrays
 from dharm.store.corpus import read_shard
+from dharm.store.home import Home
 from dharm.store.shards import write_shard
 from dharm.store.staging import staged
 from dharm.workflows.ingest import ingest, write_corpus
@@ -70,9 +73,42 @@ def test_an_error_that_lasts_is_not_called_damage(tmp_path, fail):
     assert not isinstance(caught.value, InputError)
 
 
-def test_a_creation_whose_answer_was_lost_counts(tmp_path, fail):
-    fail(locations, "_link", 1, after=True)
-    assert locations.create_file(str(tmp_path / "a"), b"mine")
+@pytest.mark.parametrize("step", [(Path, "hardlink_to"), (os, "fsync")])
+def test_a_local_writer_knows_its_own_write(tmp_path, fail, step):
+    for expected in (True, False):
+        left = fail(*step, 1, after=expected)
+        assert numbered.create(str(tmp_path), 1, {"same": "bytes"}) is expected
+        assert left == []
+    assert [path.name for path in tmp_path.iterdir()] == ["000001.json"]
+
+
+def test_a_share_without_locks_links_modes_or_folder_sync_works(tmp_path, monkeypatch, fail):
+    def sync_files_only(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", sync_files_only)
+    fail(fcntl, "flock", 1000, errno.ENOLCK)
+    for owner, method in [(Path, "hardlink_to"), (Path, "chmod"), (os, "chown")]:
+        fail(owner, method, 1000, errno.ENOTSUP)
+    for options in ({}, {"overwrite": True}, {"append": True}):
+        corpus = ingest(np.eye(2), tmp_path / "c", **options)
+    assert corpus.documents == 4
+    assert not numbered.create(f"{corpus.location}/manifests", 2, {})
+    assert [path.name for path in tmp_path.iterdir()] == ["c"]
+
+
+def test_no_file_that_holds_data_is_locked(tmp_path):
+    """SMB refuses to read a locked file through any other descriptor."""
+    home = Home.create(tmp_path / "home")
+    with home.turn() as first, home.turn() as second, (tmp_path / "home/zarr.json").open() as root:
+        fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    assert (first, second) == (True, False)
+
+
+def test_a_second_run_with_the_same_output_is_refused(tmp_path):
+    with staged(tmp_path / "m", "model"), pytest.raises(InputError, match="another run is writing"):
+        dharm.train(np.eye(30) + 1, tmp_path / "m", topics=2, overwrite=True)
 
 
 def test_a_full_disk_is_not_retried(tmp_path, fail):
@@ -162,24 +198,6 @@ def test_a_worker_killed_while_writing_changes_nothing(tmp_path, monkeypatch):
     ingest(tmp_path / "a.txt", tmp_path / "calm")
     assert mark.exists()
     assert contents(tmp_path / "disturbed") == contents(tmp_path / "calm")
-
-
-def test_the_folder_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(tmp_path):
-    code = """
-import os, sys
-from dharm.store.staging import staged
-with staged(sys.argv[1], "model"):
-    os.kill(os.getpid(), 9)
-"""
-    subprocess.run([sys.executable, "-c", code, tmp_path / "m"], cwd=Path(__file__).parents[2])
-    (dead,) = tmp_path.iterdir()
-    foreign = tmp_path / ".m.partial-0-0"
-    foreign.mkdir()
-    with staged(tmp_path / "m", "model", overwrite=True) as live:
-        for folder in (dead, foreign, Path(live)):
-            os.utime(folder, (0, folder.stat().st_mtime - 3600))
-        with staged(tmp_path / "m", "model"):
-            assert (dead.exists(), foreign.exists(), Path(live).exists()) == (False, True, True)
 
 
 def test_an_append_removes_the_shards_of_one_that_can_no_longer_finish(tmp_path):

@@ -1,48 +1,22 @@
-"""Each promise holds on a local disk and on S3, which moto serves on the loopback address."""
+"""Each promise holds on a local disk and on S3, as moto and SeaweedFS serve it."""
 
 import gzip
 import json
-import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import fsspec
 import numpy as np
 import pytest
 
 from dharm.errors import DharmError, InputError
 from dharm.formats import sections, survey
 from dharm.formats.settings import IngestSettings
-from dharm.store import locations
+from dharm.store import locations, numbered
 from dharm.store.arrays import read_arrays, write_arrays
+from dharm.store.checkpoint import Checkpoint, Checkpoints
 from dharm.store.corpus import Batch, next_batch, open_corpus, read_shard
-from dharm.store.staging import kind_of, open_store, staged
+from dharm.store.staging import create_group, kind_of, open_store, staged
 from dharm.workflows.ingest import write_corpus
-
-
-@pytest.fixture(scope="module")
-def bucket():
-    s3fs = pytest.importorskip("s3fs")
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        patch.setitem(
-            fsspec.config.conf, "s3", {"endpoint_url": endpoint, "key": "a", "secret": "b"}
-        )
-        fsspec.filesystem("s3").mkdir("stores")
-        yield "s3://stores"
-    s3fs.S3FileSystem.clear_instance_cache()
-    server.stop()
-
-
-@pytest.fixture(params=["local", "s3"])
-def folder(request, tmp_path):
-    if request.param == "local":
-        return str(tmp_path)
-    return f"{request.getfixturevalue('bucket')}/{tmp_path.name}"
 
 
 def save(location, value, kind="model", **options):
@@ -89,7 +63,7 @@ def test_an_interrupt_changes_nothing(folder, name):
 
 @pytest.mark.parametrize("name", ["papers", "papers/thesis.tex"])
 def test_other_files_are_never_replaced(folder, name):
-    locations.create_file(f"{folder}/papers/thesis.tex", b"mine")
+    locations.replace_file(f"{folder}/papers/thesis.tex", b"mine")
     with pytest.raises(InputError, match="is not a dharm model"):
         save(f"{folder}/{name}", 1, overwrite=True)
     assert locations.read_file(f"{folder}/papers/thesis.tex") == b"mine"
@@ -101,9 +75,36 @@ def test_of_two_runs_the_first_to_finish_wins(folder):
     assert load(f"{folder}/m") == 1
 
 
-def test_a_file_is_created_once(folder):
-    assert [locations.create_file(f"{folder}/a", text) for text in (b"1", b"2")] == [True, False]
-    assert locations.read_file(f"{folder}/a") == b"1"
+def test_of_two_writers_of_the_same_state_one_succeeds(folder):
+    assert [numbered.create(folder, 1, {"n": n}) for n in (1, 1, 2)] == [True, False, False]
+    assert numbered.read_newest(folder) == (1, {"n": 1})
+
+
+def test_of_several_writers_at_once_one_succeeds(folder):
+    with ThreadPoolExecutor(3) as pool:
+        won = list(pool.map(lambda n: numbered.create(folder, 1, {"n": n}), range(3)))
+    assert won.count(True) == 1
+    assert numbered.read(folder, 1) == {"n": won.index(True)}
+
+
+@pytest.mark.parametrize("name", ["m*", "m?", "m[12]"])
+def test_removal_takes_a_name_as_it_is(folder, name):
+    for one in ("m1", name):
+        create_group(f"{folder}/{one}/deep")
+        locations.replace_file(f"{folder}/{one}.txt", b"")
+    locations.remove(f"{folder}/{name}")
+    locations.remove(f"{folder}/{name}.txt")
+    assert locations.names_in(folder) == ["m1", "m1.txt"]
+
+
+def test_checkpoints_replace_one_another_and_leave_nothing(folder):
+    checkpoints = Checkpoints(f"{folder}/m[1]")
+    for step in (3, 4, 4):
+        checkpoints.save(Checkpoint(step, {"value": np.array([step])}, {}))
+    assert locations.names_in(checkpoints.location) == ["000000004"]
+    assert checkpoints.load(checkpoints.newest_step()).arrays["value"] == [4]
+    checkpoints.clear()
+    assert locations.names_in(folder) == []
 
 
 def test_of_two_appends_one_is_refused_and_cleared_away(folder):
@@ -129,9 +130,9 @@ def test_workers_read_raw_input_from_a_url(folder, tmp_path, monkeypatch):
 
     monkeypatch.setattr(survey, "SMALL_BYTES", 100)
     monkeypatch.setattr(sections, "SECTION_BYTES", 64)
-    locations.create_file(f"{folder}/in/a.csv", b"text\n" + b"otter river\n" * 20)
-    locations.create_file(f"{folder}/in/b/b.jsonl.gz", gzip.compress(b'{"text": "kiln"}'))
-    locations.create_file(f"{folder}/in/.cache/c.csv", b"text\nhidden")
+    locations.replace_file(f"{folder}/in/a.csv", b"text\n" + b"otter river\n" * 20)
+    locations.replace_file(f"{folder}/in/b/b.jsonl.gz", gzip.compress(b'{"text": "kiln"}'))
+    locations.replace_file(f"{folder}/in/.cache/c.csv", b"text\nhidden")
     for name, tokens in [("in", 41), ("in/*.csv", 40), ("in/b/b.jsonl.gz", 1)]:
         corpus = write_corpus(f"{folder}/{name}", tmp_path / str(tokens), IngestSettings(), Workers)
         assert corpus.tokens == tokens
@@ -148,14 +149,14 @@ def test_an_empty_folder_and_a_relative_path_are_fine(tmp_path, monkeypatch):
 
 def test_a_failed_rename_restores_the_old_store(tmp_path, monkeypatch):
     save(tmp_path / "m", 1)
-    rename = Path.rename
+    rename = Path.replace
 
     def fail_for_the_new(path, target):
-        if "partial" in path.name and path.suffix != ".old":
+        if path.parent.name == "ready":
             raise OSError("no space left")
         return rename(path, target)
 
-    monkeypatch.setattr(Path, "rename", fail_for_the_new)
+    monkeypatch.setattr(Path, "replace", fail_for_the_new)
     with pytest.raises(DharmError, match="no space left"):
         save(tmp_path / "m", 2, overwrite=True)
     assert (load(tmp_path / "m"), [path.name for path in tmp_path.iterdir()]) == (1, ["m"])
