@@ -16,6 +16,7 @@ import re
 import secrets
 import shutil
 import socket
+import stat
 import subprocess
 import sys
 import tempfile
@@ -185,7 +186,15 @@ def _is_free(draft: Path) -> bool | None:
 
 def _drafts_in(folder: Path) -> list[Path]:
     named = (folder / name for name in _names(folder) if _NAME.fullmatch(name))
-    return [draft for draft in named if not draft.is_symlink()]
+    return [draft for draft in named if _is_ours_to_touch(draft)]
+
+
+def _is_ours_to_touch(draft: Path) -> bool:
+    """In a sticky folder such as /tmp, a stranger's draft must not replace this user's files."""
+    with contextlib.suppress(FileNotFoundError):
+        facts, sticky = draft.lstat(), draft.parent.stat().st_mode & stat.S_ISVTX
+        return stat.S_ISDIR(facts.st_mode) and not (sticky and facts.st_uid != os.geteuid())
+    return False
 
 
 def _drafts_of(target: Path) -> list[Path]:

@@ -23,7 +23,7 @@ _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 # A stream gives its bytes once, and a command may open its input twice.
 _streams: dict[object, "Copy"] = {}
-_folders: "weakref.WeakSet[_Folder]" = weakref.WeakSet()
+_folders: "weakref.WeakValueDictionary[str, _Folder]" = weakref.WeakValueDictionary()  # by TMPDIR
 
 
 class _Folder:
@@ -33,7 +33,7 @@ class _Folder:
         stack = contextlib.ExitStack()
         self.path = stack.enter_context(temporary_folder())
         weakref.finalize(self, stack.close)
-        _folders.add(self)
+        _folders[tempfile.gettempdir()] = self
 
     def remove(self, path: str, owner: int) -> None:
         if os.getpid() == owner:
@@ -45,7 +45,7 @@ class Copy:
 
     def __init__(self, name: str, stream: IO[bytes]) -> None:
         self.name = name  # for messages
-        folder = next(iter(_folders), None) or _Folder()
+        folder = _folders.get(tempfile.gettempdir()) or _Folder()
         descriptor, self.path = tempfile.mkstemp(dir=folder.path)
         weakref.finalize(self, folder.remove, self.path, os.getpid())
         with os.fdopen(descriptor, "wb") as file:

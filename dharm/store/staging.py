@@ -6,6 +6,7 @@ there the content goes under a fresh prefix, and the root group, written last, p
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,8 @@ def check_output(location: Location, kind: str, overwrite: bool = False) -> None
     found = kind_of(location)
     if found == kind and not overwrite:
         raise InputError(f"{location} already holds a {kind}; pass --overwrite to replace it")
+    if found == kind and is_local(location) and not os.access(location, os.W_OK):
+        raise InputError(f"{location} is write-protected; change that, or choose another output")
     if found != kind and (found or _foreign_names(location)):
         what = f"holds a {found}" if found else f"exists and is not a dharm {kind}"
         raise InputError(

@@ -18,7 +18,7 @@ import dharm
 from dharm import drafts
 from dharm.formats.writers import whole_file
 from dharm.store.checkpoint import Checkpoint, Checkpoints
-from dharm.store.staging import kind_of, staged
+from dharm.store.staging import check_output, kind_of, staged
 from tests.parallel.processes import wait_for
 
 ACL = "system.posix_acl_access"
@@ -80,6 +80,13 @@ def test_overwriting_keeps_mode_and_group(name, model, corpus, tmp_path):
     before = permissions()
     WRITERS[name](model, corpus, tmp_path / name)
     assert permissions() == before
+
+
+def test_a_write_protected_store_is_refused_before_any_work(tmp_path, monkeypatch):
+    dharm.ingest(np.eye(2), tmp_path / "c")
+    monkeypatch.setattr(os, "access", lambda path, right: False)  # No mode keeps root out.
+    with pytest.raises(dharm.InputError, match="write-protected"):
+        check_output(tmp_path / "c", "corpus", overwrite=True)
 
 
 @as_root
@@ -183,6 +190,16 @@ def test_the_next_run_clears_a_dead_draft_but_no_live_or_foreign_one(tmp_path):
     assert next_run() == 1 and foreign.exists()
     os.utime(foreign, (0, 0))
     assert next_run() == 0
+
+
+@as_root
+def test_another_users_draft_in_a_sticky_folder_is_left_alone(tmp_path):
+    tmp_path.chmod(0o1777)
+    draft = tmp_path / f".a.partial-{0:08}-{0:012}"
+    (draft / "ready/a").mkdir(parents=True)
+    os.chown(draft, 4321, -1)
+    drafts.finish_publishing(tmp_path / "a")
+    assert names(tmp_path) == [draft.name]
 
 
 def stop_before_renaming_to(name):
