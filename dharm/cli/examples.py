@@ -20,7 +20,7 @@ EXAMPLES = {
     "train": [
         "train news.csv -o model --topics 30",
         "train news.csv -o model --text title --text body --category section --predict section",
-        "train corpus -o model --scheduler tcp://head:8786 --resume",
+        "train corpus -o model --scheduler head:8786 --resume",
     ],
     "topics": ["topics model --words 15", "topics model --json"],
     "profile": ['profile model authors "Ada Lovelace"', "profile model date --json"],
@@ -42,7 +42,7 @@ EXAMPLES = {
     "report": ["report model -o report.html --title 'News, spring'"],
     "export": ["export corpus -o counts.mtx", "export corpus -o authors.npz --field authors"],
     "name": ['name model 7 "Ice hockey"'],
-    "run": ["run news.toml --dry-run", "run news.toml --scheduler tcp://head:8786"],
+    "run": ["run news.toml --dry-run", "run news.toml --scheduler head:8786"],
     "versions": ["versions news"],
     "compare": ["compare news", "compare news 3 7 --json"],
     "promote": ["promote news 8"],

@@ -50,7 +50,7 @@ def _connect(scheduler: str) -> Client:
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(f"--scheduler {scheduler}: {error}; write tcp://HOST:PORT") from error
+        raise InputError(f"--scheduler {scheduler}: {error}; write HOST:PORT") from error
     except OSError as error:
         raise DharmError(
             f"no Dask scheduler answered at {scheduler} in {CONNECT_SECONDS} s; "
