@@ -12,48 +12,52 @@ from dharm.version import __version__
 
 if TYPE_CHECKING:
     from dharm.api import demo, load, train
+    from dharm.commands.as_array import as_array
+    from dharm.commands.describe import info, profile, topics
+    from dharm.commands.evaluate import evaluate
+    from dharm.commands.export import export
+    from dharm.commands.ingest import ingest
+    from dharm.commands.name import name
+    from dharm.commands.predict import predict
+    from dharm.commands.report import report
+    from dharm.commands.search import Searcher, search
+    from dharm.commands.transform import transform
     from dharm.estimator import Harmonium
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
     from dharm.jobs.versions import compare, promote, prune, rollback, versions
-    from dharm.workflows.as_array import as_array
-    from dharm.workflows.describe import info, profile, topics
-    from dharm.workflows.evaluate import evaluate
-    from dharm.workflows.export import export
-    from dharm.workflows.ingest import ingest
-    from dharm.workflows.naming import name
-    from dharm.workflows.predict import predict
-    from dharm.workflows.report import report
-    from dharm.workflows.search import Searcher, search
-    from dharm.workflows.transform import transform
+else:
+    # Python binds a package's name here when it first loads it, and `report` is the function's.
+    importlib.import_module("dharm.report")
+    del globals()["report"]
 
 _HOMES = {
     "Harmonium": "estimator",
-    "Searcher": "workflows.search",
+    "Searcher": "commands.search",
     "accept": "jobs.curation",
-    "as_array": "workflows.as_array",
+    "as_array": "commands.as_array",
     "batches": "jobs.curation",
     "compare": "jobs.versions",
     "delete": "jobs.curation",
     "demo": "api",
     "drop": "jobs.curation",
-    "evaluate": "workflows.evaluate",
-    "export": "workflows.export",
-    "info": "workflows.describe",
-    "ingest": "workflows.ingest",
+    "evaluate": "commands.evaluate",
+    "export": "commands.export",
+    "info": "commands.describe",
+    "ingest": "commands.ingest",
     "load": "api",
-    "name": "workflows.naming",
-    "predict": "workflows.predict",
-    "profile": "workflows.describe",
+    "name": "commands.name",
+    "predict": "commands.predict",
+    "profile": "commands.describe",
     "promote": "jobs.versions",
     "prune": "jobs.versions",
-    "report": "workflows.report",
+    "report": "commands.report",
     "rollback": "jobs.versions",
     "run": "jobs.round",
-    "search": "workflows.search",
-    "topics": "workflows.describe",
+    "search": "commands.search",
+    "topics": "commands.describe",
     "train": "api",
-    "transform": "workflows.transform",
+    "transform": "commands.transform",
     "versions": "jobs.versions",
 }
 

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from dharm.commands import demo as demonstration
+from dharm.commands import train as training
+from dharm.corpus.sources import Inputs
+from dharm.model.trained import TopicModel
 from dharm.store.locations import Location
 from dharm.store.model import load_model
-from dharm.trained import TopicModel
-from dharm.workflows import demo as demonstration
-from dharm.workflows import train as training
-from dharm.workflows.sources import Inputs
 
 if TYPE_CHECKING:
     from dharm.estimator import Harmonium

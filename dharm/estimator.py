@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dharm.errors import InputError, NoSuchFile
-from dharm.formats.in_memory import LazyCounts, is_dask_array
-from dharm.model.rows import Floats
-from dharm.options import build
-from dharm.store.corpus import Corpus
-from dharm.store.locations import Location
-from dharm.store.model import save_model
-from dharm.trained import TopicModel
-from dharm.workflows.adapting import (
+from dharm.analysis.matrix_codes import canonical, chunk_codes, matrix_codes
+from dharm.commands.describe import topics
+from dharm.commands.evaluate import evaluate
+from dharm.commands.settings import TransformSettings
+from dharm.commands.topic_table import topic_table
+from dharm.commands.train import train
+from dharm.commands.transform import transform
+from dharm.corpus.adapting import (
     adapted,
     aligned,
     is_frame,
@@ -30,15 +29,16 @@ from dharm.workflows.adapting import (
     word_list,
     words_of_frame,
 )
-from dharm.workflows.describe import topics
-from dharm.workflows.evaluate import evaluate
-from dharm.workflows.matrix_codes import canonical, chunk_codes, matrix_codes
-from dharm.workflows.partial import go_on, remembered
-from dharm.workflows.settings import TransformSettings
-from dharm.workflows.sources import Inputs, documents_from_texts
-from dharm.workflows.topic_table import topic_table
-from dharm.workflows.train import train
-from dharm.workflows.transform import transform
+from dharm.corpus.sources import Inputs, documents_from_texts
+from dharm.errors import InputError, NoSuchFile
+from dharm.kernels.rows import Floats
+from dharm.model.trained import TopicModel
+from dharm.options import build
+from dharm.readers.in_memory import LazyCounts, is_dask_array
+from dharm.store.corpus import Corpus
+from dharm.store.locations import Location
+from dharm.store.model import save_model
+from dharm.training.warm.partial_fit import go_on, remembered
 
 # The parameters that are options of `dharm train` under the same name.
 _TRAINING = ("objective", "epochs", "workers", "scheduler")
@@ -170,7 +170,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             return transform(model, inputs, None, kind=settings.kind, **options)
 
     def _lazy_codes(self, X: Any, kind: str) -> Any:
-        from dharm.workflows.dask_arrays import map_rows
+        from dharm.corpus.dask_arrays import map_rows
 
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
             raise InputError(

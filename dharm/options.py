@@ -36,6 +36,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def name_key(name: str) -> str:
+    """Names of columns and fields are the same if they have the same key."""
+    return name.strip().casefold()
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or a list."""
     names = sorted(known)

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import dharm
 from dharm.cli import main
-from dharm.startup import spare_the_collector
+from dharm.system.startup import spare_the_collector
 from tests import planted
 
 spare_the_collector()

@@ -23,8 +23,8 @@ from sklearn.utils import estimator_checks
 
 import dharm
 from dharm.estimator import from_model
-from dharm.formats.gensim_corpora import read_bags
-from dharm.formats.matrices import MOST_DOCUMENTS
+from dharm.readers.gensim_corpora import read_bags
+from dharm.readers.matrices import MOST_DOCUMENTS
 from tests import planted
 
 MATRIX, LABELS = planted.counts(300)
@@ -170,7 +170,7 @@ def test_workers_compute_and_store_a_dask_arrays_chunks(tmp_path, monkeypatch):
     array = as_dask(matrix, ((5000, 0, 3000, 9000, 284), 250))
     array = array.map_blocks(away_from_the_client, meta=array._meta)
     expected = dharm.ingest(matrix, tmp_path / "expected")
-    monkeypatch.setattr("dharm.workflows.dask_arrays.row_parts", None)
+    monkeypatch.setattr("dharm.corpus.dask_arrays.row_parts", None)
     stored = dharm.ingest(array, tmp_path / "corpus", workers=2)
     assert (stored.identity, len(stored.shards)) == (expected.identity, 3)
     assert len(log.read_text()) == array.npartitions

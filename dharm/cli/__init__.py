@@ -9,8 +9,8 @@ from typing import Any
 import dharm
 from dharm.cli.parser import build_parser
 from dharm.errors import DharmError, InputError
-from dharm.interrupts import termination_as_interrupt
-from dharm.startup import spare_the_collector
+from dharm.system.interrupts import termination_as_interrupt
+from dharm.system.startup import spare_the_collector
 
 
 class _Plain(logging.Formatter):

@@ -9,13 +9,13 @@ from dharm.errors import InputError
 
 
 def demo(**options: Any) -> None:
-    from dharm.workflows.demo import demo
+    from dharm.commands.demo import demo
 
     printing.topics(dharm.topics(demo(**options)))
 
 
 def train(**options: Any) -> None:
-    from dharm.workflows.train import train  # `dharm.train` would import scikit-learn.
+    from dharm.commands.train import train  # `dharm.train` would import scikit-learn.
 
     train(**options)
 
@@ -25,7 +25,7 @@ def topics(as_json: bool = False, **options: Any) -> None:
 
 
 def profile(as_json: bool = False, **options: Any) -> None:
-    from dharm.workflows.models import as_model
+    from dharm.commands.models import as_model
 
     model = as_model(options.pop("model"))
     profiles = dharm.profile(model, **options)

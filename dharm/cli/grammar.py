@@ -6,10 +6,10 @@ from collections.abc import Container
 from typing import Any
 
 from dharm.cli.examples import epilog
-from dharm.formats.settings import IngestSettings
+from dharm.commands.settings import READING_OPTIONS
 from dharm.options import Settings, flag, value_type
 from dharm.parallel.placement import Placement
-from dharm.workflows.settings import READING_OPTIONS
+from dharm.readers.settings import IngestSettings
 
 INPUTS = "a corpus, or raw files, folders or globs"
 

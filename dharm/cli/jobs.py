@@ -83,7 +83,7 @@ def batches(home: str, as_json: bool = False) -> None:
 
 
 def delete(corpus: str, ids: list[str], listed: str | None = None, **options: Any) -> None:
-    from dharm.formats.files import InputFile
+    from dharm.readers.files import InputFile
 
     lines = InputFile(listed).lines() if listed else ()
     dharm.delete(corpus, [*ids, *filter(None, (line.strip() for line in lines))], **options)

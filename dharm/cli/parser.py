@@ -5,11 +5,7 @@ from typing import Any
 
 from dharm.cli.examples import epilog
 from dharm.cli.grammar import INPUTS, Command, CommandParser
-from dharm.formats.settings import IngestSettings
-from dharm.parallel.placement import Placement
-from dharm.training.settings import TrainSettings
-from dharm.version import __version__
-from dharm.workflows.settings import (
+from dharm.commands.settings import (
     ATTRIBUTE_OPTIONS,
     EvaluateSettings,
     IndexSettings,
@@ -19,6 +15,10 @@ from dharm.workflows.settings import (
     TopicsSettings,
     TransformSettings,
 )
+from dharm.parallel.placement import Placement
+from dharm.readers.settings import IngestSettings
+from dharm.training.settings import TrainSettings
+from dharm.version import __version__
 
 _SEARCH_USAGE = """%(prog)s MODEL CORPUS (TEXT | --like ID | --topic K) [options]
        %(prog)s MODEL --word W [options]"""

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.formats.schema import Schema
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.store.shards import ShardInfo, content_size, read_shard, read_terms
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
 from dharm.text.labels import label_keys
+from dharm.text.schema import Schema
 
 
 def recounted(corpus: Corpus, changed: list[ShardInfo], cluster: Cluster) -> Corpus:

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.documents import Counts
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.store.shards import ShardInfo, read_provenance, read_shard, read_snippets
 from dharm.text.counting import content_hash, hash_strings, pool_counts
+from dharm.text.documents import Counts
 
 Fingerprints = NDArray[Any]  # of the type FINGERPRINT
 Hashes = NDArray[np.uint64]

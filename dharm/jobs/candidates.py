@@ -12,14 +12,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from dharm.corpus.views import Change, change_between, newest, read_sample, view
 from dharm.errors import DharmError, DivergenceError, Overtaken
+from dharm.jobs import gate
 from dharm.jobs.file import Job
+from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.threads import single_threaded
-from dharm.retraining import gate, lineage
-from dharm.retraining.data import Change, change_between, newest, read_sample, view
-from dharm.retraining.memory import read_census, write_census
-from dharm.retraining.update import update
 from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Batch, Corpus, open_corpus
@@ -27,13 +26,15 @@ from dharm.store.home import Home, Ledger
 from dharm.store.locations import join
 from dharm.store.model import load_version, read_record, write_model
 from dharm.store.staging import kind_of, staged
-from dharm.trained import TopicModel
-from dharm.training.census import Census
 from dharm.training.examples import find_examples
 from dharm.training.fit import Run, fit
 from dharm.training.journal import open_journal
 from dharm.training.recipe import estimate_work
 from dharm.training.recovery import Recovery, identity
+from dharm.training.term_counts import TermCounts
+from dharm.training.warm import lineage
+from dharm.training.warm.running_counts import read_census, write_census
+from dharm.training.warm.update import update
 
 log = logging.getLogger("dharm")
 
@@ -72,7 +73,7 @@ class Live:
         return load_version(self.home, self.ledger)
 
     @cached_property
-    def census(self) -> Census:
+    def census(self) -> TermCounts:
         return read_census(self.home.model_of(self.ledger))
 
     @cached_property
@@ -201,7 +202,7 @@ class Candidate:
 
     def _train(
         self, parent: Live | None, change: Change, afresh: bool, cluster: Cluster
-    ) -> tuple[TopicModel, Census]:
+    ) -> tuple[TopicModel, TermCounts]:
         job, settings, live = self.job, self.job.train, parent.model if parent else None
         asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh]}
         recovery = Recovery(self._checkpoints(), asked, job.run.checkpoint_every, automatic=True)
@@ -263,7 +264,7 @@ class Candidate:
         batches = [self.data.batches[shard.batch] for shard in change.added.shards]
         return bool(batches) and all(map(_is_accepted, batches))
 
-    def _store(self, model: TopicModel, census: Census) -> None:
+    def _store(self, model: TopicModel, census: TermCounts) -> None:
         place = self.home.place("versions", self.version)
         try:
             if len(self.home.ledger().versions) >= self.version:

@@ -8,19 +8,19 @@ import json
 import re
 from typing import Any
 
+from dharm.commands.indexing import write_index
+from dharm.commands.models import SECONDS_PER_DOCUMENT
+from dharm.commands.report import report
+from dharm.commands.transform import transform
 from dharm.jobs.file import Job
 from dharm.jobs.summary import version_lines
+from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import connect
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
 from dharm.store.corpus import Corpus
 from dharm.store.home import Home, Ledger, version_name
 from dharm.store.model import load_version, read_example_ids, read_record
-from dharm.trained import TopicModel
-from dharm.workflows.indexing import write_index
-from dharm.workflows.models import SECONDS_PER_DOCUMENT
-from dharm.workflows.report import report
-from dharm.workflows.transform import transform
 
 
 def changes_of(home: Home, entry: dict[str, Any]) -> dict[str, Any] | None:

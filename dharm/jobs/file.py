@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dharm.commands.settings import RunSettings
 from dharm.errors import InputError
-from dharm.formats.access import is_url, reading
-from dharm.formats.settings import IngestSettings
 from dharm.jobs.settings import ExportSettings, RetrainSettings
 from dharm.options import Settings, build, flag, suggest, value_type
 from dharm.parallel.placement import Placement
+from dharm.readers.access import is_url, reading
+from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.training.settings import TrainSettings
-from dharm.workflows.settings import RunSettings
 
 HOLDOUT = 0.05  # For good, as the gate needs some of every batch.
 

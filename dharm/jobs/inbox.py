@@ -19,15 +19,15 @@ from typing import Any, NamedTuple
 import xxhash
 
 from dharm.corpus.readings import FileStates
-from dharm.documents import encodable
 from dharm.errors import InputError, NoSuchFile
-from dharm.formats.access import is_url, open_bytes, reading, url_system
-from dharm.formats.copies import needs_copy
-from dharm.formats.discovery import files_in
-from dharm.formats.files import InputFile
 from dharm.jobs.file import Job
+from dharm.readers.access import is_url, open_bytes, reading, url_system
+from dharm.readers.copies import needs_copy
+from dharm.readers.discovery import files_in
+from dharm.readers.files import InputFile
 from dharm.store.corpus import Corpus
 from dharm.store.locations import locate
+from dharm.text.documents import encodable
 
 log = logging.getLogger("dharm")
 

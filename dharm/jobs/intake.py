@@ -11,21 +11,21 @@ from typing import Any
 
 from dharm.corpus.counting import recounted
 from dharm.corpus.deletion import warn_of_deleted
+from dharm.corpus.ingest import write_waiting
 from dharm.corpus.matching import Findings, identified
 from dharm.corpus.readings import FileStates
+from dharm.corpus.views import view
 from dharm.corpus.visibility import Visibility
 from dharm.errors import InputError, NoDocuments
-from dharm.formats.companions import read_vocabulary
-from dharm.formats.copies import needs_copy
-from dharm.formats.discovery import find_files
-from dharm.formats.files import InputFile
-from dharm.formats.planning import new_schema
 from dharm.jobs.file import Job, flags_as_keys
 from dharm.jobs.inbox import Arrival, Inbox, note_for, unreadable
 from dharm.parallel.cluster import Cluster
-from dharm.retraining.data import view
+from dharm.readers.companions import read_vocabulary
+from dharm.readers.copies import needs_copy
+from dharm.readers.discovery import find_files
+from dharm.readers.files import InputFile
+from dharm.readers.planning import new_schema
 from dharm.store.corpus import Batch, BatchState, Corpus, amend
-from dharm.workflows.ingest import write_waiting
 
 log = logging.getLogger("dharm")
 

@@ -6,24 +6,24 @@ from typing import Any
 
 from dharm.errors import Overtaken
 from dharm.facts import Facts
-from dharm.formats.planning import check_same_schema, new_schema
-from dharm.formats.raw import estimate_seconds
-from dharm.interrupts import termination_as_interrupt
 from dharm.jobs import delivery
 from dharm.jobs.candidates import Candidate, Live, catch_up, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
 from dharm.jobs.inbox import Inbox, look
 from dharm.jobs.intake import Intake, Objection, admit, batch_facts, check_vocab, readable
+from dharm.jobs.screening import Screen
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.jobs.versions import prune
 from dharm.options import build
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.placement import Placement
-from dharm.retraining.screening import Screen
+from dharm.readers.planning import check_same_schema, new_schema
+from dharm.readers.raw import estimate_seconds
 from dharm.store.corpus import Batch, Corpus, open_corpus
 from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location
 from dharm.store.staging import kind_of
+from dharm.system.interrupts import termination_as_interrupt
 
 log = logging.getLogger("dharm")
 

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from dharm.commands.settings import KINDS
 from dharm.errors import InputError
 from dharm.options import Settings, option
-from dharm.workflows.settings import KINDS
 
 _DAYS = {"d": 1, "w": 7, "m": 30.44, "y": 365.25}
 

@@ -9,12 +9,12 @@ from dharm.facts import Facts
 from dharm.jobs.delivery import withdraw_later_reports
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.parallel.placement import Placement
-from dharm.retraining.lineage import changes
 from dharm.store import locations
 from dharm.store.corpus import open_corpus, remove_old_manifests
 from dharm.store.home import Home, Ledger, version_name
 from dharm.store.locations import Location
 from dharm.store.model import load_version
+from dharm.training.warm.lineage import changes
 
 log = logging.getLogger("dharm")
 

@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.rows import Batch, Floats, padded_width
+from dharm.kernels.rows import Floats, Minibatch, padded_width
 
 BlockKind = Literal["multinomial", "bernoulli", "discrete"]
 
@@ -104,14 +104,14 @@ class Layout:
     def counts_in_scale(self, b: int) -> bool:
         return self.scaled and self.blocks[b].kind == "multinomial"
 
-    def scale(self, batch: Batch, given: Sequence[int]) -> Floats:
+    def scale(self, batch: Minibatch, given: Sequence[int]) -> Floats:
         """(documents,) n, for documents of which only the blocks `given` are seen."""
         total = np.zeros(batch[0].size, np.float32)
         for b in filter(self.counts_in_scale, given):
             total += batch[b].totals()
         return np.maximum(total, 1)
 
-    def hidden_mean(self, batch: Batch, table: Floats, given: Sequence[int]) -> Floats:
+    def hidden_mean(self, batch: Minibatch, table: Floats, given: Sequence[int]) -> Floats:
         """(documents, width) Wᵀx / n, with zeros beyond the topics."""
         hidden = summed(batch, table, given)
         hidden /= self.scale(batch, given)[:, None]
@@ -119,7 +119,7 @@ class Layout:
         return hidden
 
 
-def summed(batch: Batch, table: Floats, given: Sequence[int]) -> Floats:
+def summed(batch: Minibatch, table: Floats, given: Sequence[int]) -> Floats:
     """(documents, width) the product of the blocks `given` with a table."""
     if not given:
         return np.zeros((batch[0].size, table.shape[1]), np.float32)

@@ -16,10 +16,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows
 from dharm.model.blocks import Layout
-from dharm.model.buffers import aligned_zeros
-from dharm.model.rows import Batch, Floats, Indices, RowIndex, SparseRows
-from dharm.model.sums import Compute, Part
+from dharm.model.sums import ChunkSum, Compute
 
 SKETCH = 96  # Columns. Unrelated words get cosines of about ±0.1.
 MOST_WORDS = 6000  # The commonest. Others are in too few documents to make a topic.
@@ -47,7 +47,7 @@ class Sketching:
     rows: Indices
     states: int
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         wanted = np.zeros(self.states, np.bool_)
         wanted[self.rows] = True
         parts = []
@@ -57,7 +57,9 @@ class Sketching:
             parts.append(index.localise(SparseRows(indptr, rows.indices[kept], rows.data[kept])))
         return partial(self._compute, parts, rng)
 
-    def _compute(self, parts: list[SparseRows], rng: np.random.Generator, table: Floats) -> Part:
+    def _compute(
+        self, parts: list[SparseRows], rng: np.random.Generator, table: Floats
+    ) -> ChunkSum:
         signs = 2 * rng.integers(0, 2, (parts[0].size, SKETCH), np.bool_).astype(np.float32)
         signs -= signs.mean(axis=0)  # Two common words are then not alike by chance.
         signs[:, :2] = 1, 0
@@ -65,7 +67,7 @@ class Sketching:
         for rows in parts:
             rows._replace(data=np.ones_like(rows.data)).add_transposed(signs, sketches)
             sketches[:, 1] += np.bincount(rows.indices, rows.data, len(table))
-        return Part(sketches, np.zeros(0))
+        return ChunkSum(sketches, np.zeros(0))
 
 
 def from_sketches(layout: Layout, rows: Indices, sketches: Floats) -> tuple[Indices, Floats]:

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import matmul
 
-from dharm.model.buffers import aligned_empty, aligned_zeros
-from dharm.model.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
+from dharm.kernels.buffers import aligned_empty, aligned_zeros
+from dharm.kernels.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
+from dharm.kernels.simd import add_crosswise, dot, exp, inlined, kernel, prefer_wide_vectors
+from dharm.kernels.tiles import add_dots, gather, scatter
 from dharm.model.sampling import Candidates
-from dharm.model.simd import add_crosswise, dot, exp, inlined, kernel, prefer_wide_vectors
-from dharm.model.tiles import add_dots, gather, scatter
 
 GROUP_ROWS = 128
 

@@ -15,11 +15,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex
 from dharm.model.blocks import Conditional, Layout, summed
-from dharm.model.buffers import aligned_zeros
 from dharm.model.redraw import BlockSampler, Given, Redraw, single_tokens
-from dharm.model.rows import Batch, Floats, Indices, RowIndex
-from dharm.model.sums import Compute, Part
+from dharm.model.sums import ChunkSum, Compute
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ContrastiveGradient:
     def _samplers(self) -> list[BlockSampler]:
         return [BlockSampler(block, self.candidates, self.moves) for block in self.layout.blocks]
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         batch = tuple(
             index.localise(single_tokens(rows) if self.raw_counts else rows) for rows in batch
         )
@@ -69,12 +69,12 @@ class ContrastiveGradient:
 
     def _compute(
         self,
-        batch: Batch,
+        batch: Minibatch,
         chains: list[_Chain],
         rng: np.random.Generator,
         used: Indices,
         table: Floats,
-    ) -> Part:
+    ) -> ChunkSum:
         topics = self.layout.topics
         scale = self.layout.scale(batch, range(len(batch)))[:, None]
         gradient = aligned_zeros(*table.shape)
@@ -91,9 +91,9 @@ class ContrastiveGradient:
             self._add_statistics(tuple(drawn), mean, scale, -chain.weight, table, gradient)
         weight = sum(chain.weight for chain in chains)
         self._add_statistics(batch, start, scale, weight, table, gradient)
-        return Part(gradient, np.zeros(0))
+        return ChunkSum(gradient, np.zeros(0))
 
-    def _hidden_mean(self, batch: Batch, table: Floats, scale: Floats) -> Floats:
+    def _hidden_mean(self, batch: Minibatch, table: Floats, scale: Floats) -> Floats:
         """(documents, width) h, with a 1 in θ's column. n stays that of the observed document."""
         mean = summed(batch, table, range(len(batch))) / scale
         mean[:, self.layout.topics] = 1
@@ -101,7 +101,7 @@ class ContrastiveGradient:
 
     def _add_statistics(
         self,
-        batch: Batch,
+        batch: Minibatch,
         mean: Floats,
         scale: Floats,
         weight: float,

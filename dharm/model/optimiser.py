@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DivergenceError
-from dharm.model.buffers import aligned_empty, aligned_zeros
-from dharm.model.rows import AHEAD, Floats, Indices
-from dharm.model.simd import blend, copy_row, dot, exp, kernel, prefetch
+from dharm.kernels.buffers import aligned_empty, aligned_zeros
+from dharm.kernels.rows import AHEAD, Floats, Indices
+from dharm.kernels.simd import blend, copy_row, dot, exp, kernel, prefetch
 
 SQUARE_DECAY = 0.99  # β₂
 SPENT = 1e-6  # Momentum that has decayed to this share is dropped.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.blocks import Layout
 from dharm.model.readout import softmax
-from dharm.model.rows import Batch, Floats
 
 
-def probabilities(layout: Layout, table: Floats, batch: Batch, target: int) -> Floats:
+def probabilities(layout: Layout, table: Floats, batch: Minibatch, target: int) -> Floats:
     """(documents, states). The batch's own block `target` plays no part.
 
     Discrete: p(l | rest) ∝ exp(θ_l + w_l·h + |w_l|²/2n), which is exact.
@@ -26,7 +26,7 @@ def probabilities(layout: Layout, table: Floats, batch: Batch, target: int) -> F
 
 
 def likeliest(
-    layout: Layout, table: Floats, batch: Batch, target: int, count: int
+    layout: Layout, table: Floats, batch: Minibatch, target: int, count: int
 ) -> tuple[np.ndarray, Floats]:
     """Each document's `count` likeliest states, best first, and their probabilities."""
     states = layout.blocks[target].states

@@ -11,12 +11,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, Minibatch, RowIndex
 from dharm.model.blocks import Conditional, Layout
-from dharm.model.buffers import aligned_zeros
 from dharm.model.conditionals import Target, group_count, log_likelihood
-from dharm.model.rows import Batch, Floats, RowIndex
 from dharm.model.sampling import CandidateSampler
-from dharm.model.sums import Compute, Part
+from dharm.model.sums import ChunkSum, Compute
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class PredictiveGradient:
     def _samplers(self) -> list[CandidateSampler]:
         return [CandidateSampler(block, self.candidates) for block in self.layout.blocks]
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         blocks = self.layout.blocks
         batch = tuple(
             index.localise(rows.halves(rng) if block.content else rows)
@@ -59,7 +59,7 @@ class PredictiveGradient:
                 terms.append(_Term(b, conditional, target))
         return partial(self._compute, batch, terms)
 
-    def _compute(self, batch: Batch, terms: list[_Term], table: Floats) -> Part:
+    def _compute(self, batch: Minibatch, terms: list[_Term], table: Floats) -> ChunkSum:
         layout, topics = self.layout, self.layout.topics
         gradient = aligned_zeros(*table.shape) if self.differentiate else None
         sums = [rows.times(table) for rows in batch]
@@ -72,18 +72,18 @@ class PredictiveGradient:
             note[k, 0] = self._add_term(term, batch, sums, table, gradient, pulls)
             note[k, 1] = term.target.observed.data.sum()
         if gradient is None:
-            return Part(None, note)
+            return ChunkSum(None, note)
         for rows, pull in zip(batch, pulls, strict=True):
             rows.add_transposed(pull, gradient)
         if curved:  # The chain rule, through |w|².
             gradient[:, :topics] += 2 * gradient[:, [topics + 1]] * table[:, :topics]
             gradient[:, topics + 1] = 0
-        return Part(gradient, np.zeros(0))
+        return ChunkSum(gradient, np.zeros(0))
 
     def _add_term(
         self,
         term: _Term,
-        batch: Batch,
+        batch: Minibatch,
         sums: list[Floats],
         table: Floats,
         gradient: Floats | None,

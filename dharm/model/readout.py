@@ -4,7 +4,7 @@ The likelihood does not change when y is rotated, so the hidden axes mean nothin
 and a word's raw weights are noisiest where it is rarest. The readout therefore has three stages:
 
 1. `Smoothing` gives each word the mean direction of its documents' hidden means: the encoder.
-2. `gathering.fit_axes` finds T directions around which the encoded documents gather: the topics.
+2. `clustering.fit_axes` finds T directions around which the encoded documents gather: the topics.
 3. `Occurrence` counts how often each word occurs in each topic's documents, which ranks the words.
 """
 
@@ -14,11 +14,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, Minibatch, RowIndex, widen
 from dharm.model.blocks import Layout, summed
 from dharm.model.boilerplate import weight_of
-from dharm.model.buffers import aligned_zeros
-from dharm.model.rows import Batch, Floats, RowIndex, widen
-from dharm.model.sums import Compute, Part
+from dharm.model.sums import ChunkSum, Compute
 
 RATE_POWER = 1.4  # Above 1, a word in many of a topic's documents beats a rare one of its own.
 EXCLUSIVITY = 3.0
@@ -72,15 +72,15 @@ class Smoothing:
 
     content: tuple[int, ...]
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         return partial(self._compute, tuple(map(index.localise, batch)))
 
-    def _compute(self, batch: Batch, table: Floats) -> Part:
+    def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
         directions = unit(summed(batch, table, self.content))
         total = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(directions, total)
-        return Part(total, np.zeros(0))
+        return ChunkSum(total, np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class Encoding:
 
     content: tuple[int, ...]
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         content = tuple(index.localise(batch[b]) for b in self.content)
-        return lambda table: Part(None, summed(content, table, range(len(content))))
+        return lambda table: ChunkSum(None, summed(content, table, range(len(content))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +107,10 @@ class Occurrence:
     layout: Layout
     axes: Axes | None
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         return partial(self._compute, tuple(map(index.localise, batch)))
 
-    def _compute(self, batch: Batch, table: Floats) -> Part:
+    def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
         layout, content = self.layout, self.layout.content
         weights = np.ones((batch[0].size, 1), np.float32)
         if self.axes is None:
@@ -124,7 +124,7 @@ class Occurrence:
             padded = widen(shares * weights if b in content else shares, layout.width)
             padded[:, layout.topics] = shares.any(axis=1)
             rows._replace(data=np.ones_like(rows.data)).add_transposed(padded, total)
-        return Part(total, shares.sum(axis=0, dtype=np.float64))
+        return ChunkSum(total, shares.sum(axis=0, dtype=np.float64))
 
 
 def occurrence_of(sums: Floats, topics: int) -> Floats:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.kernels.rows import Floats, Indices, Offsets, RowIndex, SparseRows, offsets, stack
+from dharm.kernels.simd import dot, exp, inlined, kernel, prefetch
 from dharm.model.blocks import Block
 from dharm.model.conditionals import GROUP_ROWS, group_count
-from dharm.model.rows import Floats, Indices, Offsets, RowIndex, SparseRows, offsets, stack
 from dharm.model.sampling import Candidates, CandidateSampler, ProposalSampler
-from dharm.model.simd import dot, exp, inlined, kernel, prefetch
 
 
 class Given(NamedTuple):

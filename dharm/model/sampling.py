@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.kernels.rows import Floats, Indices, RowIndex
+from dharm.kernels.simd import kernel
 from dharm.model.blocks import Block
-from dharm.model.rows import Floats, Indices, RowIndex
-from dharm.model.simd import kernel
 
 FREQUENCY_POWER = 0.75
 

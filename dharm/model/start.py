@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, Minibatch, RowIndex, padded_width
 from dharm.model.blocks import Layout, summed
-from dharm.model.buffers import aligned_zeros
-from dharm.model.rows import Batch, Floats, RowIndex, padded_width
-from dharm.model.sums import Compute, Part
+from dharm.model.sums import ChunkSum, Compute
 
 ITERATIONS = 2
 SPARE_DIRECTIONS = 8
@@ -47,16 +47,16 @@ class Covariance:
 
     content: tuple[int, ...]
 
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         return partial(self._compute, tuple(index.localise(batch[b]) for b in self.content))
 
-    def _compute(self, batch: Batch, table: Floats) -> Part:
+    def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
         lengths = np.sum([rows.totals() for rows in batch], axis=0)
         means = summed(batch, table, range(len(batch))) / np.maximum(lengths, 1)[:, None]
         product = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(means, product)
-        return Part(product, np.array([lengths.sum()]))
+        return ChunkSum(product, np.array([lengths.sum()]))
 
 
 def spectral_weights(

@@ -11,19 +11,19 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.rows import Batch, Floats, RowIndex
+from dharm.kernels.rows import Floats, Minibatch, RowIndex
 
 
-class Part(NamedTuple):
+class ChunkSum(NamedTuple):
     """What one chunk contributes."""
 
     values: Floats | None  # (rows used, width), to be summed over chunks
     note: NDArray[np.floating]  # Anything small, passed on as it is.
 
 
-Compute = Callable[[Floats], Part]
+Compute = Callable[[Floats], ChunkSum]
 
 
 class Task(Protocol):
-    def prepare(self, batch: Batch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         """Name every row that the work needs to `index`; return the work, given those rows."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from dharm.errors import DharmError
-from dharm.parallel.enlist import enlist, is_stalled
+from dharm.parallel.handshake import handshake, is_stalled
 from dharm.parallel.placement import Placement, local_processes
 from dharm.version import __version__
 
@@ -36,7 +36,7 @@ class Cluster:
         self._processes = processes
         self._resources = contextlib.ExitStack()
         self._children: WorkerProcesses | None = None
-        self._enlisted: set[str] = set()
+        self._greeted: set[str] = set()
         self._shunned: dict[str, float] = {}
 
     @property
@@ -85,7 +85,7 @@ class Cluster:
 
     def shun(self, address: str) -> None:
         """Leave a worker out for a while, as the scheduler may not know yet that it is lost."""
-        self._enlisted.clear()  # Its neighbours may have been restarted with it.
+        self._greeted.clear()  # Its neighbours may have been restarted with it.
         self._shunned[address] = time.monotonic() + SHUN_SECONDS
 
     def is_shunned(self, address: str) -> bool:
@@ -98,7 +98,7 @@ class Cluster:
         """
         client, started, announced = self.client, time.monotonic(), False
         if recheck:
-            self._enlisted.clear()
+            self._greeted.clear()
         while True:
             if self._children:
                 self._children.replace_dead()
@@ -123,10 +123,10 @@ class Cluster:
                 listed = sorted(await client.scheduler.ncores())
         except (OSError, AttributeError, RuntimeError) as error:  # The last two: a closed client.
             raise self.scheduler_gone() from error
-        self._enlisted &= set(listed)  # One that returns at the same address is a new process.
+        self._greeted &= set(listed)  # One that returns at the same address is a new process.
         fit = [a for a in listed if not self.is_shunned(a)]
-        await asyncio.gather(*(self._enlist(client, a) for a in fit if a not in self._enlisted))
-        return [address for address in fit if address in self._enlisted]
+        await asyncio.gather(*(self._greet(client, a) for a in fit if a not in self._greeted))
+        return [address for address in fit if address in self._greeted]
 
     def stalled(self, addresses: list[str]) -> set[str]:
         """Those that Dask has paused for want of memory, with no task running that may free it."""
@@ -144,12 +144,12 @@ class Cluster:
     def scheduler_gone(self) -> DharmError:
         return DharmError(f"the Dask scheduler at {self._scheduler} has stopped answering")
 
-    async def _enlist(self, client: "Client", address: str) -> None:
+    async def _greet(self, client: "Client", address: str) -> None:
         from dharm.parallel.links import patience
 
         try:
             async with asyncio.timeout(patience()):
-                version = (await client.run(enlist, workers=[address]))[address]
+                version = (await client.run(handshake, workers=[address]))[address]
         except (OSError, KeyError, RuntimeError):
             self._shunned[address] = time.monotonic() + SHUN_SECONDS
             return
@@ -160,7 +160,7 @@ class Cluster:
                 f"this is dharm {__version__}, and the worker at {address} has {version}; "
                 "install the same version everywhere"
             )
-        self._enlisted.add(address)
+        self._greeted.add(address)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`function` of each item, in order. Few are in flight, so memory stays bounded.

@@ -27,7 +27,7 @@ from dharm.errors import DharmError
 from dharm.parallel.internals import Scheduler, Worker
 from dharm.parallel.keys import LocalSecurity, new_secret
 from dharm.parallel.quiet import muted
-from dharm.startup import spare_the_collector
+from dharm.system.startup import spare_the_collector
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120.0

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dharm.model.rows import Floats, Indices, RowIndex, take_rows
+from dharm.kernels.rows import Floats, Indices, RowIndex, take_rows
 from dharm.model.sums import Task
 from dharm.parallel.links import Link, WorkerLost
 from dharm.parallel.threads import spare_threads

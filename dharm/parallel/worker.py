@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model.buffers import Recycler
-from dharm.model.fixed import Accumulator, FixedSum
-from dharm.model.rows import Batch, Floats, Indices, RowIndex, take_rows
-from dharm.model.sums import Compute, Part, Task
+from dharm.kernels.buffers import Recycler
+from dharm.kernels.fixed import Accumulator, FixedSum
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, take_rows
+from dharm.model.sums import ChunkSum, Compute, Task
 from dharm.parallel.threads import single_threaded
 
 
@@ -32,12 +32,12 @@ class ChunkSource(Protocol):
     @property
     def states(self) -> int: ...
 
-    def take(self, chunk: Chunk) -> Batch: ...
+    def take(self, chunk: Chunk) -> Minibatch: ...
 
     def read_ahead(self, chunks: Sequence[Chunk]) -> None: ...
 
 
-class Share(NamedTuple):
+class WorkerSum(NamedTuple):
     """One worker's part of a round's result, for the rows that it asked for."""
 
     sum: FixedSum | None
@@ -76,12 +76,12 @@ class ShardWorker:
         rng = np.random.default_rng(chunk.key)
         return self._task.prepare(self._source.take(chunk), rng, self._index), self._index.finish()
 
-    def compute(self, table: Floats) -> Share:
+    def compute(self, table: Floats) -> WorkerSum:
         """Sum the prepared chunks, given the rows that were asked for."""
         started, prepared, self._prepared = time.perf_counter(), self._prepared, []
         table = np.require(table, requirements=("C", "W", "A"))
 
-        def work(chunk: tuple[Compute, Indices]) -> Part:
+        def work(chunk: tuple[Compute, Indices]) -> ChunkSum:
             compute, positions = chunk
             # An OpenMP build of BLAS has a limit for each thread. The sum reports what overflows.
             with single_threaded(), np.errstate(all="ignore"), self._recycler.in_use():
@@ -96,7 +96,7 @@ class ShardWorker:
                     total = total or Accumulator(len(table), part.values.shape[1])
                     total.add_floats(part.values, positions)
         computing = self._preparing + time.perf_counter() - started
-        return Share(total.result() if total else None, notes, computing, self._loading)
+        return WorkerSum(total.result() if total else None, notes, computing, self._loading)
 
 
 class Merger:
@@ -105,17 +105,17 @@ class Merger:
     def __init__(self, positions: Sequence[Indices], rows: int) -> None:
         """Each worker's rows have these positions among `rows`, as `RowIndex.union` gives them."""
         self._positions, self._rows = positions, rows
-        self._shares: dict[int, Share] = {}
+        self._shares: dict[int, WorkerSum] = {}
         self._total: Accumulator | None = None
 
-    def add(self, worker: int, share: Share) -> None:
+    def add(self, worker: int, share: WorkerSum) -> None:
         if share.sum is not None and len(self._positions) > 1:
             self._total = self._total or Accumulator(self._rows, share.sum.narrow.shape[1])
             self._total.add_sum(share.sum, self._positions[worker])
             share = share._replace(sum=None)
         self._shares[worker] = share
 
-    def result(self) -> Share:
+    def result(self) -> WorkerSum:
         """With the notes in the workers' order, and the times of the slowest."""
         shares = [self._shares[worker] for worker in range(len(self._positions))]
         slowest = max(shares, key=lambda share: share.computing + share.loading)

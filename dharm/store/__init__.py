@@ -1,0 +1,1 @@
+"""What dharm keeps on a disk or an object store."""

@@ -8,12 +8,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from dharm import permissions
 from dharm.errors import InputError
 from dharm.store import locations
 from dharm.store.arrays import read_arrays, write_arrays
 from dharm.store.locations import Location, is_local, join, locate
 from dharm.store.staging import kind_of, open_store, staged
+from dharm.system import permissions
 
 _GROUP = "state"
 _OURS = re.compile(r"\d{9}|\.\d{9}\.partial-.*")  # A checkpoint, or one being written.

@@ -11,13 +11,13 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from dharm.errors import InputError, Overtaken
-from dharm.formats.schema import Schema
 from dharm.store import locations, numbered
 from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.home import Home
 from dharm.store.locations import Location, join, locate
 from dharm.store.shards import REMEDY, ShardInfo, read_deleted_ids, read_shard, read_snippets
 from dharm.store.staging import create_group, kind_of, open_store, staged
+from dharm.text.schema import Schema
 
 __all__ = ["Batch", "Corpus", "ShardInfo", "open_corpus", "read_shard", "read_snippets"]
 

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from dharm.model.rows import Floats
+from dharm.kernels.rows import Floats
+from dharm.model.trained import TopicModel
 from dharm.store.arrays import checksum_of, read_arrays, read_known, write_arrays
 from dharm.store.locations import Location, join
 from dharm.store.staging import check_in_sight, create_group, open_store, staged
-from dharm.trained import TopicModel
 
 _REMEDY = "an index can be made again from its model and corpus"
 

@@ -5,9 +5,9 @@ import re
 import time
 from collections.abc import Callable
 
-from dharm.drafts import ABANDONED_SECONDS
 from dharm.errors import DharmError
 from dharm.store import locations
+from dharm.system.drafts import ABANDONED_SECONDS
 
 
 def remove_stale_objects(location: str, is_published: Callable[[str], bool]) -> None:

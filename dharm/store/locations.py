@@ -14,9 +14,9 @@ from typing import TypeVar
 
 import fsspec
 
-from dharm.drafts import lock as lock
 from dharm.errors import DharmError, InputError
-from dharm.formats.access import check_bucket, is_remote_error, url_system
+from dharm.readers.access import check_bucket, is_remote_error, url_system
+from dharm.system.drafts import lock as lock
 
 log = logging.getLogger("dharm")
 Location = str | os.PathLike[str]

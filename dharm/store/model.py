@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from dharm.errors import InputError
-from dharm.formats.schema import Schema
+from dharm.kernels.rows import widen
 from dharm.model.blocks import Block, Layout
 from dharm.model.readout import Axes
-from dharm.model.rows import widen
+from dharm.model.trained import TopicModel
 from dharm.store import numbered
 from dharm.store.arrays import read_arrays, write_arrays
 from dharm.store.corpus import open_corpus
@@ -17,7 +17,7 @@ from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location, join, locate
 from dharm.store.staging import kind_of, open_store, staged
 from dharm.text.features import Features, Lexicon
-from dharm.trained import TopicModel
+from dharm.text.schema import Schema
 
 _GROUP = "parameters"
 _REMEDY = "restore it from a copy, or train the model again"

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.documents import Counts, Documents, Provenance
 from dharm.errors import DharmError, InputError
-from dharm.formats.schema import Schema
 from dharm.options import suggest
 from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.chunks import Array
 from dharm.store.locations import Location, join, locate
 from dharm.store.staging import check_in_sight, kind_of
+from dharm.text.documents import Counts, Documents, Provenance
+from dharm.text.schema import Schema
 
 REMEDY = "restore it from a copy, or ingest the input again"
 _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"

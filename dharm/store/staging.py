@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dharm import drafts, permissions
 from dharm.errors import InputError
-from dharm.formats.access import check_bucket
+from dharm.readers.access import check_bucket
 from dharm.store import leftovers, locations
 from dharm.store.exclusive import create_json
 from dharm.store.locations import Location, is_local, join, locate
+from dharm.system import drafts, permissions
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
 FORMATS = {"corpus": 1, "model": 1, "checkpoint": 1, "codes": 1, "index": 1, "home": 1}

@@ -1,0 +1,1 @@
+"""From strings to counted terms: the tokeniser, documents and lexicons."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from dharm.documents import Counts
+from dharm.text.documents import Counts
 
 COMPILED_FROM = 100_000  # entries
 

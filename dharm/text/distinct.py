@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import DharmError
-from dharm.spill import Spill
+from dharm.system.spill import Spill
 
 _PARTS = 256
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.documents import Counts, Documents, FieldKind
-from dharm.model.rows import Batch, Floats, Indices, Offsets, SparseRows, no_rows, stack
-from dharm.model.simd import kernel
+from dharm.kernels.rows import Floats, Indices, Minibatch, Offsets, SparseRows, no_rows, stack
+from dharm.kernels.simd import kernel
+from dharm.text.documents import Counts, Documents, FieldKind
 from dharm.text.labels import label_keys
 from dharm.text.lookup import TermIndex
 from dharm.text.periods import period_of, time_within
@@ -99,7 +99,7 @@ class Features:
     lexicons: tuple[Lexicon, ...]
     weighting: str
 
-    def batch(self, documents: Documents) -> Batch:
+    def batch(self, documents: Documents) -> Minibatch:
         """Unknown terms are left out, and a field that the documents lack is unobserved."""
         blocks, start = [], 0
         for lexicon in self.lexicons:
@@ -108,10 +108,10 @@ class Features:
             start += len(lexicon.terms)
         return tuple(blocks)
 
-    def joined_batch(self, parts: Iterable[Documents]) -> Batch:
+    def joined_batch(self, parts: Iterable[Documents]) -> Minibatch:
         return tuple(stack(rows) for rows in zip(*map(self.batch, parts), strict=True))
 
-    def batch_of_matrix(self, matrix: Any, block: int) -> Batch:
+    def batch_of_matrix(self, matrix: Any, block: int) -> Minibatch:
         """From a canonical SciPy CSR matrix whose columns are the terms of one block."""
         start = sum(len(lexicon.terms) for lexicon in self.lexicons[:block])
         weighting = self.weighting if self.lexicons[block].kind == "words" else "binary"

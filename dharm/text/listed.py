@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from dharm.documents import encodable
+from dharm.text.documents import encodable
 
 _LONGEST_LITERAL = 100_000  # characters; Python's parser needs much memory for each
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.model.rows import Indices
-from dharm.model.simd import kernel
+from dharm.kernels.rows import Indices
+from dharm.kernels.simd import kernel
 
 Bytes = NDArray[np.uint8]
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.documents import Counts
-from dharm.model.rows import Floats, Indices, Offsets
-from dharm.model.simd import inlined, kernel
+from dharm.kernels.rows import Floats, Indices, Offsets
+from dharm.kernels.simd import inlined, kernel
+from dharm.text.documents import Counts
 from dharm.text.sequences import Sequences
 from dharm.text.words import JOINERS
 

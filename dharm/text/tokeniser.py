@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.documents import Counts
 from dharm.text.counting import count_entries
+from dharm.text.documents import Counts
 from dharm.text.libraries import check_version
 from dharm.text.listed import given_terms
 from dharm.text.phrases import Pairs, join_pairs, joined

@@ -8,15 +8,14 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from dharm.errors import DharmError, DivergenceError
+from dharm.kernels.rows import Floats
 from dharm.model.optimiser import Optimiser
-from dharm.model.rows import Floats
+from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.crew import Crew, Meter
+from dharm.parallel.group import Meter, WorkerGroup
 from dharm.parallel.threads import single_threaded
 from dharm.store.checkpoint import Checkpoint
 from dharm.store.corpus import Corpus
-from dharm.trained import TopicModel
-from dharm.training.census import Census
 from dharm.training.journal import Journal
 from dharm.training.loop import begin, take_steps
 from dharm.training.passes import Readout, read_out, with_boilerplate
@@ -25,6 +24,7 @@ from dharm.training.recipe import Recipe, count_corpus, make_recipe
 from dharm.training.recovery import Recovery
 from dharm.training.seeds import warn_of_strays
 from dharm.training.settings import TrainSettings
+from dharm.training.term_counts import TermCounts
 from dharm.version import __version__
 
 log = logging.getLogger("dharm")
@@ -46,7 +46,7 @@ class Run:
         return TrainSettings(**self.checkpoint.facts["settings"]) if self.checkpoint else asked
 
 
-def fit(corpus: Corpus, settings: TrainSettings, run: Run) -> tuple[TopicModel, Census, Meter]:
+def fit(corpus: Corpus, settings: TrainSettings, run: Run) -> tuple[TopicModel, TermCounts, Meter]:
     used = run.settings(settings)
     census = count_corpus(corpus, used, run.cluster)
     model, meter = follow(make_recipe(corpus, used, census), run, begin, read_out)
@@ -56,28 +56,28 @@ def fit(corpus: Corpus, settings: TrainSettings, run: Run) -> tuple[TopicModel, 
 def follow(
     recipe: Recipe,
     run: Run,
-    start: Callable[[Recipe, Crew], Optimiser],
-    finish: Callable[[Recipe, Floats, Crew], Readout],
+    start: Callable[[Recipe, WorkerGroup], Optimiser],
+    finish: Callable[[Recipe, Floats, WorkerGroup], Readout],
 ) -> tuple[TopicModel, Meter]:
     """A first model and a later one differ only in how they `start` and `finish`."""
     recovery, journal = run.recovery, run.journal
     checkpoint = recovery.if_same_terms(run.checkpoint, recipe.features)
     _announce(recipe)
     journal.write("counted", documents=recipe.documents, states=recipe.layout.states)
-    with single_threaded(), contextlib.closing(Crew(run.cluster, recipe.pools)) as crew:
-        recipe = with_boilerplate(recipe, crew)
+    with single_threaded(), contextlib.closing(WorkerGroup(run.cluster, recipe.pools)) as workers:
+        recipe = with_boilerplate(recipe, workers)
         if checkpoint:
             optimiser = Optimiser.restored(recipe.rule(), checkpoint.step, checkpoint.arrays)
             checkpoint.arrays.clear()
         else:
-            optimiser = start(recipe, crew)
-        journal.write("started", step=optimiser.step, bytes=crew.meter.bytes)
+            optimiser = start(recipe, workers)
+        journal.write("started", step=optimiser.step, bytes=workers.meter.bytes)
         progress = Progress(recipe, optimiser, checkpoint.facts["curve"] if checkpoint else [])
-        with _saved_on_failure(recipe, optimiser, progress, crew, recovery):
-            _train(recipe, optimiser, progress, crew, recovery, journal)
+        with _saved_on_failure(recipe, optimiser, progress, workers, recovery):
+            _train(recipe, optimiser, progress, workers, recovery, journal)
             held_out = progress.final()
             table = optimiser.peek(np.arange(recipe.layout.states, dtype=np.int32))
-            readout = finish(recipe, table, crew)
+            readout = finish(recipe, table, workers)
     record = {
         "dharm": __version__,
         "asked": recovery.asked,
@@ -92,18 +92,18 @@ def follow(
     parts = (recipe.corpus.schema, recipe.features, recipe.layout, table, *readout)
     model = TopicModel(*parts, recipe.boilerplate, asdict(recipe.settings), record, names=names)
     warn_of_strays(model, recipe.seeds)
-    return model, crew.meter
+    return model, workers.meter
 
 
 def _train(
     recipe: Recipe,
     optimiser: Optimiser,
     progress: Progress,
-    crew: Crew,
+    workers: WorkerGroup,
     recovery: Recovery,
     journal: Journal,
 ) -> None:
-    for step in take_steps(recipe, optimiser, crew):
+    for step in take_steps(recipe, optimiser, workers):
         scores = progress.after(step)
         journal.write(
             "step",
@@ -111,8 +111,8 @@ def _train(
             steps=step.steps,
             documents=step.documents,
             rows=step.rows,
-            workers=crew.workers,
-            bytes=crew.meter.bytes,
+            workers=workers.workers,
+            bytes=workers.meter.bytes,
             **scores,
         )
         if recovery.is_due():
@@ -123,7 +123,11 @@ def _train(
 
 @contextlib.contextmanager
 def _saved_on_failure(
-    recipe: Recipe, optimiser: Optimiser, progress: Progress, crew: Crew, recovery: Recovery
+    recipe: Recipe,
+    optimiser: Optimiser,
+    progress: Progress,
+    workers: WorkerGroup,
+    recovery: Recovery,
 ) -> Iterator[None]:
     """The driver holds all state, so it can save it even when the cluster is gone."""
     try:
@@ -135,7 +139,7 @@ def _saved_on_failure(
             f"try a --rate well below {recipe.settings.rate:g}"
         ) from None
     except (KeyboardInterrupt, Exception) as cause:
-        crew.close()
+        workers.close()
         if optimiser.step or isinstance(cause, KeyboardInterrupt):
             try:
                 recovery.save(optimiser, recipe.settings, progress.curve)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from dharm.errors import InputError
-from dharm.parallel.crew import Meter
+from dharm.parallel.group import Meter
 from dharm.store.locations import storage_errors
 from dharm.training.progress import duration
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dharm.interrupts import uninterrupted
+from dharm.kernels.rows import Floats
 from dharm.model.optimiser import Optimiser
-from dharm.model.rows import Floats
 from dharm.model.start import Covariance, random_table, spectral_weights
-from dharm.parallel.crew import Crew
+from dharm.parallel.group import WorkerGroup
+from dharm.system.interrupts import uninterrupted
 from dharm.training.passes import sample_rounds, sum_over
 from dharm.training.recipe import Recipe, Stream
 
@@ -24,7 +24,7 @@ class Step(NamedTuple):
     rows: int  # of the table, that it used
 
 
-def begin(recipe: Recipe, crew: Crew) -> Optimiser:
+def begin(recipe: Recipe, workers: WorkerGroup) -> Optimiser:
     """The state before the first step."""
     settings, layout, rule = recipe.settings, recipe.layout, recipe.rule()
     spectral = settings.start == "spectral"
@@ -34,33 +34,33 @@ def begin(recipe: Recipe, crew: Crew) -> Optimiser:
     fitted = settings.potentials != "constant"
     table = random_table(layout, deviation, fitted, recipe.rng(Stream.WEIGHTS))
     if spectral:
-        table[:, : layout.topics] += np.float32(size**2) * _spectral(recipe, crew)
+        table[:, : layout.topics] += np.float32(size**2) * _spectral(recipe, workers)
     table[:, : layout.topics] *= recipe.restraint[:, None]
     table[list(rule.pinned), : layout.topics] = 0
     return Optimiser(table, rule)
 
 
-def _spectral(recipe: Recipe, crew: Crew) -> Floats:
+def _spectral(recipe: Recipe, workers: WorkerGroup) -> Floats:
     rounds = sample_rounds(recipe, Stream.SPECTRAL, max(START_DOCUMENTS, recipe.documents // 10))
 
     def covariance(probe: Floats) -> tuple[Floats, float]:
         task = Covariance(recipe.layout.content)
-        product, notes = sum_over(crew, task, rounds, probe, probe.shape[1])
+        product, notes = sum_over(workers, task, rounds, probe, probe.shape[1])
         return product, float(np.sum(notes, dtype=np.float64))
 
     return spectral_weights(recipe.layout, covariance, recipe.rng(Stream.SPECTRAL))
 
 
-def take_steps(recipe: Recipe, optimiser: Optimiser, crew: Crew) -> Iterator[Step]:
+def take_steps(recipe: Recipe, optimiser: Optimiser, workers: WorkerGroup) -> Iterator[Step]:
     """Train on from where the optimiser stands, yielding after each step.
 
     Workers get the rows of the weights that their documents need and return gradient sums. The
-    crew adds those, and the optimiser applies the prior and the momentum step.
+    workers adds those, and the optimiser applies the prior and the momentum step.
     """
     steps = len(optimiser.rule.rates)
     sent, counted = itertools.tee(itertools.islice(recipe.plan().rounds(), optimiser.step, steps))
     for total, chunks in zip(
-        crew.sums(recipe.gradient(), sent, optimiser.read), counted, strict=True
+        workers.sums(recipe.gradient(), sent, optimiser.read), counted, strict=True
     ):
         assert total.values is not None
         with uninterrupted():

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from dharm.errors import InputError
-from dharm.formats.schema import name_key
 from dharm.model.blocks import Block, Conditional, Layout
 from dharm.model.contrastive import ContrastiveGradient
 from dharm.model.predictive import PredictiveGradient
 from dharm.model.sums import Task
-from dharm.options import suggest
+from dharm.options import name_key, suggest
 from dharm.training.settings import TrainSettings
 
 # With --predict, all of a document's content counts as much as this many predicted values.

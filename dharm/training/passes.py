@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.model import boilerplate, gathering, readout
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, add_rows, take_rows
+from dharm.kernels.simd import LANES
+from dharm.model import boilerplate, readout
+from dharm.model import clustering as clustering
 from dharm.model.blocks import Layout
-from dharm.model.buffers import aligned_zeros
-from dharm.model.rows import Floats, add_rows, take_rows
-from dharm.model.simd import LANES
 from dharm.model.sums import Task
-from dharm.parallel.crew import Crew
+from dharm.parallel.group import WorkerGroup
 from dharm.parallel.worker import Chunk
 from dharm.training.recipe import Recipe, Stream
 
@@ -25,12 +26,12 @@ SHORT_TEXT = 30  # A document's word weight. With less, the words are smoothed t
 
 
 def sum_over(
-    crew: Crew, task: Task, rounds: Iterable[Sequence[Chunk]], table: Floats, width: int
+    workers: WorkerGroup, task: Task, rounds: Iterable[Sequence[Chunk]], table: Floats, width: int
 ) -> tuple[Floats, list[NDArray[np.floating]]]:
     """A task's sum, (states, width), and its notes."""
     result = aligned_zeros(len(table), width)
     notes = []
-    for total in crew.sums(task, rounds, lambda rows: take_rows(table, rows)):
+    for total in workers.sums(task, rounds, lambda rows: take_rows(table, rows)):
         notes += total.notes
         if total.values is not None:
             add_rows(result, total.rows, total.values)
@@ -43,14 +44,14 @@ def sample_rounds(recipe: Recipe, stream: Stream, documents: int) -> list[list[C
     return list(itertools.islice(plan.epoch(0), max(round(documents / plan.batch), 1)))
 
 
-def with_boilerplate(recipe: Recipe, crew: Crew) -> Recipe:
+def with_boilerplate(recipe: Recipe, workers: WorkerGroup) -> Recipe:
     """A later round moves what the live model knew of a word as far as it may move its weights."""
     layout = recipe.layout
     if recipe.settings.readout != "topics" or not len(rows := boilerplate.examined_rows(layout)):
         return recipe
     rounds = sample_rounds(recipe, Stream.SKETCHES, SKETCHED_DOCUMENTS)
     task, unread = boilerplate.Sketching(rows, layout.states), aligned_zeros(layout.states, LANES)
-    sketches = sum_over(crew, task, rounds, unread, boilerplate.SKETCH)[0][rows]
+    sketches = sum_over(workers, task, rounds, unread, boilerplate.SKETCH)[0][rows]
     rows, found = boilerplate.from_sketches(layout, rows, sketches)
     known = recipe.boilerplate.copy()
     known[rows] += (found - known[rows]) * (1 if recipe.pace is None else recipe.pace[rows])
@@ -64,23 +65,26 @@ class Readout(NamedTuple):
     sizes: NDArray[np.float64]
 
 
-def read_out(recipe: Recipe, table: Floats, crew: Crew) -> Readout:
+def read_out(recipe: Recipe, table: Floats, workers: WorkerGroup) -> Readout:
     """Find the topics of a trained table, and rotate its weights, in place, to match them."""
     layout = recipe.layout
     encoder = axes = None
     if recipe.settings.readout == "topics":
-        encoder = encoder_of(recipe, table, crew)
-        space = space_of(recipe, table, encoded_sample(recipe, encoder, crew))
+        encoder = encoder_of(recipe, table, workers)
+        space = space_of(recipe, table, encoded_sample(recipe, encoder, workers))
         seeds = [space.toward(encoder[seed.rows, : layout.topics]) for seed in recipe.seeds]
-        axes = gathering.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
+        axes = clustering.fit_axes(space, recipe.rng(Stream.READOUT), seeds)
         settle(layout, table, encoder, space, axes)
     elif recipe.settings.readout == "principal":
         readout.turn_to_principal_axes(layout, table)
-    return count_occurrence(recipe, table, encoder, axes, crew)
+    return count_occurrence(recipe, table, encoder, axes, workers)
 
 
 def encoder_of(
-    recipe: Recipe, table: Floats, crew: Crew, complete: Callable[[Floats], None] | None = None
+    recipe: Recipe,
+    table: Floats,
+    workers: WorkerGroup,
+    complete: Callable[[Floats], None] | None = None,
 ) -> Floats:
     """(states, width) for each state, the mean direction of its documents.
 
@@ -90,7 +94,7 @@ def encoder_of(
     task, plan = readout.Smoothing(layout.content), recipe.pass_plan(Stream.READOUT)
     for _pass in range(2 if layout.length < SHORT_TEXT and not recipe.predicted else 1):
         rounds = plan.epoch(0)
-        sums, _ = sum_over(crew, task, rounds, readout.centred(layout, encoder), layout.width)
+        sums, _ = sum_over(workers, task, rounds, readout.centred(layout, encoder), layout.width)
         if complete:
             complete(sums)
         encoder = _from_sums(recipe, table, sums)
@@ -109,23 +113,25 @@ def _from_sums(recipe: Recipe, table: Floats, sums: Floats) -> Floats:
     return encoder
 
 
-def encoded_sample(recipe: Recipe, encoder: Floats, crew: Crew, share: float = 1.0) -> Floats:
+def encoded_sample(
+    recipe: Recipe, encoder: Floats, workers: WorkerGroup, share: float = 1.0
+) -> Floats:
     """(documents, the encoder's width) of documents that have a known word, if any has."""
     size = round(share * max(SAMPLE_DOCUMENTS, SAMPLE_PER_TOPIC * recipe.layout.topics))
     rounds = sample_rounds(recipe, Stream.READOUT, size)
-    _, encoded = sum_over(crew, readout.Encoding(recipe.layout.content), rounds, encoder, 0)
+    _, encoded = sum_over(workers, readout.Encoding(recipe.layout.content), rounds, encoder, 0)
     sample = np.concatenate(encoded, dtype=np.float32)
     return sample[sample.any(axis=1)] if sample.any() else sample
 
 
-def space_of(recipe: Recipe, table: Floats, sample: Floats) -> gathering.Space:
+def space_of(recipe: Recipe, table: Floats, sample: Floats) -> clustering.Space:
     layout, predicted = recipe.layout, recipe.predicted
-    emphasis = gathering.emphasis_of(layout, table, predicted) if predicted else None
-    return gathering.Space.of(sample[:, : layout.topics], sample[:, layout.topics], emphasis)
+    emphasis = clustering.emphasis_of(layout, table, predicted) if predicted else None
+    return clustering.Space.of(sample[:, : layout.topics], sample[:, layout.topics], emphasis)
 
 
 def settle(
-    layout: Layout, table: Floats, encoder: Floats, space: gathering.Space, axes: readout.Axes
+    layout: Layout, table: Floats, encoder: Floats, space: clustering.Space, axes: readout.Axes
 ) -> None:
     """Bring the encoder and the weights, in place, into the form that the axes expect."""
     encoder[:, : layout.topics] = encoder[:, : layout.topics] @ space.metric
@@ -133,11 +139,15 @@ def settle(
 
 
 def count_occurrence(
-    recipe: Recipe, table: Floats, encoder: Floats | None, axes: readout.Axes | None, crew: Crew
+    recipe: Recipe,
+    table: Floats,
+    encoder: Floats | None,
+    axes: readout.Axes | None,
+    workers: WorkerGroup,
 ) -> Readout:
     layout, topics = recipe.layout, recipe.layout.topics
     sums, notes = sum_over(
-        crew,
+        workers,
         readout.Occurrence(layout, axes),
         recipe.pass_plan(Stream.READOUT).epoch(0),
         table if encoder is None else encoder,

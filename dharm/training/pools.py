@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from dharm.corpus.views import is_held_out
 from dharm.errors import DharmError
-from dharm.model.rows import Batch, Offsets, stack
+from dharm.kernels.rows import Minibatch, Offsets, stack
 from dharm.parallel.worker import Chunk
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.features import Features
-from dharm.training.census import is_held_out
 
 POOL_ENTRIES = 2_000_000  # 16 MB
 OPEN_POOLS = 4
@@ -53,7 +53,7 @@ class Pools:
     def states(self) -> int:
         return sum(len(lexicon.terms) for lexicon in self._features.lexicons)
 
-    def take(self, chunk: Chunk) -> Batch:
+    def take(self, chunk: Chunk) -> Minibatch:
         started = time.perf_counter()
         loading = self._request(chunk.pool)
         if not wait([loading], STUCK_SECONDS).done:
@@ -90,12 +90,12 @@ class Pools:
 
 
 class _Pool:
-    def __init__(self, batch: Batch, training: Offsets) -> None:
+    def __init__(self, batch: Minibatch, training: Offsets) -> None:
         self._batch = batch
         self._training = self._order = training
         self._shuffle: tuple[int, ...] | None = None
 
-    def take(self, chunk: Chunk) -> Batch:
+    def take(self, chunk: Chunk) -> Minibatch:
         if chunk.shuffle != self._shuffle:
             self._shuffle = chunk.shuffle
             self._order = np.random.default_rng(chunk.shuffle).permutation(self._training)

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from dharm.errors import DivergenceError
-from dharm.metrics.likelihood import EXACT_STATES, HeldOut, Likelihood
+from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.model.optimiser import Optimiser
 from dharm.training.loop import Step
 from dharm.training.recipe import Recipe, Stream

@@ -7,17 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from dharm.documents import Documents
+from dharm.corpus.views import is_held_out
 from dharm.errors import InputError
+from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.blocks import Layout
 from dharm.model.boilerplate import pace_of
 from dharm.model.optimiser import Rule, annealed_rates
-from dharm.model.rows import Batch, Floats
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
+from dharm.text.documents import Documents
 from dharm.text.features import Features
-from dharm.training.census import Census, default_holdout, is_held_out, take_census
 from dharm.training.objective import (
     conditionals_for,
     gradient_for,
@@ -29,6 +29,7 @@ from dharm.training.rates import default_steps
 from dharm.training.seeds import Seed, find_seeds
 from dharm.training.settings import TrainSettings
 from dharm.training.sizing import ROUND_ENTRIES, STEP_CHUNK, default_length, round_entries
+from dharm.training.term_counts import TermCounts, count_terms, default_holdout
 from dharm.training.vocabulary import choose_states
 
 MOST_CHUNKS = 2048  # In one round: more could overflow the fixed-point sum.
@@ -53,8 +54,8 @@ class Recipe:
     sizes: tuple[int, ...]  # the training documents of each pool
     length: float  # entries a document
     round_entries: float  # the most that a round should hold
-    watched: Batch | None  # some held-out documents
-    guarded: Batch | None  # some training documents
+    watched: Minibatch | None  # some held-out documents
+    guarded: Minibatch | None  # some training documents
     seeds: tuple[Seed, ...]
     visited: float  # the share of the model's documents that an epoch visits
     boilerplate: Floats  # (states,) zeros until it is measured
@@ -133,17 +134,17 @@ class Recipe:
         )
 
 
-def count_corpus(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Census:
+def count_corpus(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> TermCounts:
     check_fields([field.name for field in corpus.schema.fields], settings)
     settings = _with_holdout(corpus, settings)
-    return take_census(corpus, settings.holdout or 0, str(settings.counts), cluster)
+    return count_terms(corpus, settings.holdout or 0, str(settings.counts), cluster)
 
 
 def _with_holdout(corpus: Corpus, settings: TrainSettings) -> TrainSettings:
     return settings.with_preset().with_defaults({"holdout": default_holdout(corpus.documents)})
 
 
-def make_recipe(corpus: Corpus, settings: TrainSettings, census: Census) -> Recipe:
+def make_recipe(corpus: Corpus, settings: TrainSettings, census: TermCounts) -> Recipe:
     """The census's tallies may include older documents, which the steps then do not visit."""
     settings = _with_holdout(corpus, settings)
     holdout = settings.holdout or 0
@@ -172,7 +173,7 @@ def make_recipe(corpus: Corpus, settings: TrainSettings, census: Census) -> Reci
 
 def _watched(
     parts: list[Documents], features: Features, holdout: float
-) -> tuple[Batch | None, Batch | None]:
+) -> tuple[Minibatch | None, Minibatch | None]:
     if not parts:
         return None, None
     blocks = features.joined_batch(parts)

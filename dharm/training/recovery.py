@@ -7,12 +7,12 @@ import time
 
 from dharm.errors import InputError
 from dharm.facts import Facts
-from dharm.interrupts import uninterrupted
 from dharm.model.optimiser import Optimiser
 from dharm.options import flag
 from dharm.store.arrays import digest_of
 from dharm.store.checkpoint import Checkpoint, Checkpoints
 from dharm.store.corpus import Corpus
+from dharm.system.interrupts import uninterrupted
 from dharm.text.features import Features
 from dharm.training.settings import TrainSettings
 

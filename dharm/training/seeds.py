@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dharm.errors import InputError
-from dharm.formats.schema import Schema
+from dharm.kernels.rows import Indices
 from dharm.model.blocks import Layout
-from dharm.model.rows import Indices
+from dharm.model.trained import TopicModel
 from dharm.text.features import Features
-from dharm.trained import TopicModel
+from dharm.text.schema import Schema
 
 log = logging.getLogger("dharm")
 

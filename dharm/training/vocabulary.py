@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dharm.errors import InputError
-from dharm.formats.schema import Field
 from dharm.model.blocks import Block, BlockKind, Layout
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features, Lexicon, term_keys
 from dharm.text.periods import choose_unit, in_order
-from dharm.training.census import Census, Tally, add_tallies
+from dharm.text.schema import Field
 from dharm.training.objective import named_fields
 from dharm.training.settings import TrainSettings
+from dharm.training.term_counts import FieldCounts, TermCounts, add_tallies
 
 log = logging.getLogger("dharm")
 
@@ -30,7 +30,7 @@ MOST_WORDS = 1_000_000
 
 
 def choose_states(
-    corpus: Corpus, census: Census, settings: TrainSettings
+    corpus: Corpus, census: TermCounts, settings: TrainSettings
 ) -> tuple[Features, Layout]:
     """The census may be of more documents than `corpus` shows."""
     fields = corpus.schema.fields
@@ -63,8 +63,8 @@ def _content_fields(fields: tuple[Field, ...], settings: TrainSettings) -> list[
 
 
 def _states_of(
-    field: Field, census: Census, corpus: Corpus, settings: TrainSettings
-) -> tuple[Tally, str | None]:
+    field: Field, census: TermCounts, corpus: Corpus, settings: TrainSettings
+) -> tuple[FieldCounts, str | None]:
     tally = census.tallies[field.name]
     if field.kind == "time":
         return _periods(tally, settings.period)
@@ -77,11 +77,13 @@ def _states_of(
     return tally.take(kept[:MOST_WORDS]), None
 
 
-def _words(tally: Tally, fixed: pa.Array | None, census: Census, settings: TrainSettings) -> Tally:
+def _words(
+    tally: FieldCounts, fixed: pa.Array | None, census: TermCounts, settings: TrainSettings
+) -> FieldCounts:
     documents, distinct = census.documents, census.documents - census.copies
     if fixed is not None:  # Every listed word is kept, in order, unless pruning is asked for.
         unseen = np.zeros(len(fixed))
-        tally = add_tallies([Tally(fixed, unseen, unseen, 0, unseen), tally])
+        tally = add_tallies([FieldCounts(fixed, unseen, unseen, 0, unseen), tally])
         least, share, most = 0, 1.0, len(fixed)
     else:
         # A rare word says little of topics, but may give a label away.
@@ -106,17 +108,17 @@ def default_min_df(documents: int) -> int:
     return 1 if documents < 50 else 2 if documents < 1000 else 3
 
 
-def _by_documents(tally: Tally) -> np.ndarray:
+def _by_documents(tally: FieldCounts) -> np.ndarray:
     table = pa.table({"documents": tally.documents, "term": tally.terms})
     order = pc.sort_indices(table, [("documents", "descending"), ("term", "ascending")])
     return order.to_numpy().astype(np.int64)
 
 
-def _commonest_first(tally: Tally) -> Tally:
+def _commonest_first(tally: FieldCounts) -> FieldCounts:
     return tally.take(_by_documents(tally))
 
 
-def _periods(tally: Tally, wanted: str | None) -> tuple[Tally, str]:
+def _periods(tally: FieldCounts, wanted: str | None) -> tuple[FieldCounts, str]:
     unit = choose_unit(tally.terms.to_pylist(), tally.documents.tolist(), wanted)
     keys = term_keys(tally.terms, "time", unit)
     tally = dataclasses.replace(tally, terms=keys).merged_by(keys)

@@ -15,8 +15,8 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 import dharm
-from dharm.metrics import coherence, retrieval
-from dharm.model.rows import SparseRows
+from dharm.analysis import coherence, retrieval
+from dharm.kernels.rows import SparseRows
 from dharm.store.model import load_model
 
 QUERIES = 1000

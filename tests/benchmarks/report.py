@@ -7,8 +7,8 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from dharm.workflows.report import report
-from tests.reporting import chromium, generated
+from dharm.commands.report import report
+from tests.report import chromium, generated
 
 # Each gives the milliseconds from an action to the end of the next frame's painting.
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"

@@ -38,7 +38,7 @@ def test_from_raw_text_to_topics(cli, texts, tmp_path):
         ("train {corpus} -o {new} --objective best", "invalid choice"),
         ("train {corpus} -o {new} --topic 5", "unrecognized arguments"),
         ("train {corpus} -o {new} --workers 2 --scheduler host:1", "give only one"),
-        ("train {corpus} -o {new} --scheduler ftp://host", "tcp://HOST:PORT"),
+        ("train {corpus} -o {new} --scheduler ftp://host", "HOST:PORT"),
         ("train {corpus} -o {new} --text title", "corpus already"),
         ("train {corpus} -o {empty}/model", "empty.jsonl"),
         ("train {model} -o {new}", "is a model"),

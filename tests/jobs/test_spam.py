@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dharm
-from dharm.retraining.data import sample
+from dharm.corpus.views import sample
 from dharm.store.corpus import open_corpus
 from tests import planted
 from tests.jobs import rounds

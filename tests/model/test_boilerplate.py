@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse
 
 import dharm
+from dharm.commands.train import train
 from dharm.parallel.cluster import Cluster
-from dharm.retraining import update
-from dharm.workflows.partial import go_on
-from dharm.workflows.train import train
+from dharm.training.warm import update
+from dharm.training.warm.partial_fit import go_on
 from tests import planted
 
 SIGNATURE = [f"signed{letter}" for letter in "abcdefghij"]

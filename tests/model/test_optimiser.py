@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dharm.errors import DivergenceError
+from dharm.kernels.rows import widen
 from dharm.model.optimiser import SQUARE_DECAY, Optimiser, Rule, annealed_rates
-from dharm.model.rows import widen
 
 ROWS, TOPICS = 12, 5
 EVERY = np.arange(ROWS, dtype=np.int32)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 
+from dharm.kernels.rows import RowIndex, SparseRows
 from dharm.model.blocks import Conditional
 from dharm.model.contrastive import ContrastiveGradient
 from dharm.model.prediction import likeliest, probabilities
 from dharm.model.predictive import PredictiveGradient
-from dharm.model.rows import RowIndex, SparseRows
 from tests.model.tiny import batch_of, dense, layout_of, run, table_of
 
 ALL_KINDS = [("multinomial", 7), ("multinomial", 4), ("bernoulli", 5), ("discrete", 3)]

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
+from dharm.kernels.rows import RowIndex, SparseRows, take_rows, widen
 from dharm.model.redraw import BlockSampler, Given, single_tokens
-from dharm.model.rows import RowIndex, SparseRows, take_rows, widen
 from dharm.model.sampling import (
     CandidateSampler,
     ProposalSampler,

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse
 
+from dharm.kernels.rows import RowIndex, SparseRows, take_rows, widen
 from dharm.model.blocks import Block, Layout
-from dharm.model.rows import RowIndex, SparseRows, take_rows, widen
 
 
 def layout_of(kinds, topics=2, scaled=True, content=(0,)):

@@ -13,7 +13,7 @@ import sys
 import threading
 
 from dharm.cli import program
-from dharm.parallel.crew import Crew
+from dharm.parallel.group import WorkerGroup
 from dharm.store import checkpoint
 from dharm.training.progress import Progress
 
@@ -32,12 +32,12 @@ def after(self, step, plain=Progress.after):
         timers[step.number] = threading.Timer(MOMENT, halt)
         timers[step.number].start()
     if "round" in halts and step.number == 6:
-        Crew._round = next_round
+        WorkerGroup._round = next_round
     return plain(self, step)
 
 
-def next_round(*arguments, plain=Crew._round):
-    Crew._round = plain
+def next_round(*arguments, plain=WorkerGroup._round):
+    WorkerGroup._round = plain
     halt()
     return plain(*arguments)
 

@@ -5,9 +5,9 @@ import importlib
 
 import numpy as np
 
-from dharm.model.rows import take_rows
+from dharm.kernels.rows import take_rows
 
-for name in ("distributed.cli.dask_worker", "pandas", "dharm.workflows.train", "pytest"):
+for name in ("distributed.cli.dask_worker", "pandas", "dharm.commands.train", "pytest"):
     importlib.import_module(name)
 take_rows(np.zeros((1, 16), np.float32), np.zeros(1, np.int32))  # Numba sets itself up.
 gc.freeze()

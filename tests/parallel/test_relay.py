@@ -9,9 +9,9 @@ import pytest
 import scipy.sparse
 
 import dharm
-from dharm.formats import survey
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
+from dharm.readers import survey
 from tests import planted
 
 
@@ -42,7 +42,7 @@ def test_compressed_input_never_reaches_the_client(processes, pair, model, monke
 
     monkeypatch.setattr(survey, "SMALL_BYTES", 0)
     monkeypatch.setattr(survey, "checked_records", refuse)
-    monkeypatch.setattr("dharm.formats.npz.cut_window", refuse)
+    monkeypatch.setattr("dharm.readers.npz.cut_window", refuse)
     found = [
         checksums(dharm.ingest(folder / n, folder / f"{n}.there", **options[n], **place))
         for n in names

@@ -58,7 +58,7 @@ def test_a_driver_killed_in_mid_checkpoint(counts, undisturbed, processes):
     with run.paused():
         children = psutil.Process(run.process.pid).children()
         run.process.kill()
-    assert list(processes.folder.glob("model.checkpoint/.*/state/table"))
+    assert list(processes.folder.glob("model.checkpoint/.*/new/*/state/table"))
     wait_for(lambda: all(map(is_gone, children)), "the orphaned worker to leave")
     assert resumed_from(counts, run.model, workers=2) == 2
     assert bits(run.model) == undisturbed

@@ -16,8 +16,8 @@ from dharm.model.readout import Occurrence
 from dharm.model.start import Covariance
 from dharm.parallel import links
 from dharm.parallel.cluster import connect
-from dharm.parallel.crew import Crew
-from dharm.parallel.enlist import is_stalled
+from dharm.parallel.group import WorkerGroup
+from dharm.parallel.handshake import is_stalled
 from dharm.parallel.placement import Placement
 from tests.parallel.processes import IMPATIENT, OPTIONS, bits, wait_for
 
@@ -63,28 +63,28 @@ def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
 ):
     ports = [address.rsplit(":", 1)[1] for address in client.nthreads()]
 
-    def restart(crew):
+    def restart(workers):
         for worker in pair:
             worker.kill()
         wait_for(lambda: not client.nthreads(), "the workers to go")
         pair[:] = [processes.worker("--worker-port", port) for port in ports]
         client.wait_for_workers(2, timeout=120)
 
-    def kill(crew):
-        pair[ports.index(crew._addresses[0].rsplit(":", 1)[1])].kill()
+    def kill(workers):
+        pair[ports.index(workers._addresses[0].rsplit(":", 1)[1])].kill()
 
     faults = {Covariance: restart, Occurrence: kill}
 
-    def sums(self, task, rounds, read, plain=Crew.sums):
+    def sums(self, task, rounds, read, plain=WorkerGroup.sums):
         def faulty_read(rows):
-            faults.pop(type(task), lambda crew: None)(self)
+            faults.pop(type(task), lambda workers: None)(self)
             return read(rows)
 
         return plain(self, task, rounds, faulty_read)
 
-    monkeypatch.setattr(Crew, "sums", sums)
+    monkeypatch.setattr(WorkerGroup, "sums", sums)
     # A restart costs one attempt, not one for each worker.
-    monkeypatch.setattr("dharm.parallel.crew.MOST_ATTEMPTS", 2)
+    monkeypatch.setattr("dharm.parallel.group.MOST_ATTEMPTS", 2)
     assert (
         bits(dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)) == undisturbed
     )
@@ -105,7 +105,7 @@ def test_a_host_that_is_cut_off_costs_no_attempt_however_many_workers_it_has(
         return await plain(address, **options)
 
     monkeypatch.setattr(links, "connect", dial)
-    monkeypatch.setattr("dharm.parallel.crew.MOST_ATTEMPTS", 1)
+    monkeypatch.setattr("dharm.parallel.group.MOST_ATTEMPTS", 1)
     model = dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)
     assert (len(tried), bits(model)) == (3, undisturbed)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from dharm.errors import InputError
-from dharm.formats.schema import Schema
 from dharm.store.corpus import open_corpus, read_shard, read_snippets
 from dharm.text.counting import content_hash
+from dharm.text.schema import Schema
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "corpus-v1"
 

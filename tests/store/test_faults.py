@@ -16,18 +16,19 @@ import pytest
 import zarr
 
 import dharm
+from dharm.commands.ingest import ingest
+from dharm.corpus.ingest import write_corpus
 from dharm.errors import DharmError, InputError
-from dharm.formats import texts
-from dharm.formats.settings import IngestSettings
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
+from dharm.readers import texts
+from dharm.readers.settings import IngestSettings
 from dharm.store import locations, numbered
 from dharm.store.arrays import read_arrays, write_arrays
 from dharm.store.corpus import read_shard
 from dharm.store.home import Home
 from dharm.store.shards import write_shard
 from dharm.store.staging import staged
-from dharm.workflows.ingest import ingest, write_corpus
 
 ARRAYS = {"value": np.arange(3)}
 

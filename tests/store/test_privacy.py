@@ -15,10 +15,10 @@ import numpy as np
 import pytest
 
 import dharm
-from dharm import drafts
-from dharm.formats.writers import whole_file
 from dharm.store.checkpoint import Checkpoint, Checkpoints
+from dharm.store.outputs import whole_file
 from dharm.store.staging import check_output, kind_of, staged
+from dharm.system import drafts
 from tests.parallel.processes import wait_for
 
 ACL = "system.posix_acl_access"
@@ -153,10 +153,12 @@ def stopped(code, folder):
 def test_a_kill_leaves_no_draft_and_no_temporary_file(tmp_path):
     code = """
 import io, numpy as np, dharm
-from dharm.formats import copies, matrices, writers
+from dharm.readers import copies
+from dharm.readers import matrices
+from dharm.store import outputs as writers
 from dharm.store.staging import staged
 from dharm.text.distinct import DistinctCounter
-from dharm.workflows import train
+from dharm.commands import train
 copy = copies.Copy("standard input", io.BytesIO(b"secret"))
 counter = DistinctCounter(4)
 counter.add(np.arange(9, dtype=np.uint64))
@@ -243,7 +245,7 @@ def test_a_kill_amid_an_export_leaves_files_that_belong_together(tmp_path):
     for name in files:
         (tmp_path / name).write_text("old")
     code = f"""
-from dharm.formats.writers import whole_files
+from dharm.store.outputs import whole_files
 with whole_files({files}) as files:
     for file in files:
         file.write(b"new")

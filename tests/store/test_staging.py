@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dharm.corpus.ingest import write_corpus
 from dharm.errors import DharmError, InputError
-from dharm.formats import sections, survey
-from dharm.formats.settings import IngestSettings
+from dharm.readers import sections, survey
+from dharm.readers.settings import IngestSettings
 from dharm.store import locations, numbered
 from dharm.store.arrays import read_arrays, write_arrays
 from dharm.store.checkpoint import Checkpoint, Checkpoints
 from dharm.store.corpus import Batch, next_batch, open_corpus, read_shard
 from dharm.store.staging import create_group, kind_of, open_store, staged
-from dharm.workflows.ingest import write_corpus
 
 
 def save(location, value, kind="model", **options):

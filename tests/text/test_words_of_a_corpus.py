@@ -8,22 +8,22 @@ from dataclasses import replace
 import pytest
 
 import dharm
+from dharm.corpus import sampling
+from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError
-from dharm.formats import texts as pieces
-from dharm.formats.schema import Schema
-from dharm.formats.settings import IngestSettings
+from dharm.readers import texts as pieces
+from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model
 from dharm.text import libraries, segmenters
 from dharm.text.languages import LANGUAGES
 from dharm.text.listed import Listed
 from dharm.text.recognition import recognise
+from dharm.text.schema import Schema
 from dharm.text.stems import stems_of
 from dharm.text.stop_words import stop_words_of
 from dharm.text.tokeniser import Tokeniser
-from dharm.workflows import sampling
-from dharm.workflows.sources import documents_from_texts
-from tests.formats.reading import opened
+from tests.readers.reading import opened
 
 # A sentence, and the terms that it gives with no option.
 SENTENCES = {

@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dharm
+from dharm.corpus.views import is_held_out
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.tree import deal
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.training import pools
-from dharm.training.census import default_holdout, is_held_out
 from dharm.training.pools import Plan
 from dharm.training.recipe import count_corpus, make_recipe
 from dharm.training.settings import TrainSettings
+from dharm.training.term_counts import default_holdout
 from tests import planted
 
 

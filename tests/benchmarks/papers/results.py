@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import dharm
-from dharm.metrics import retrieval
+from dharm.analysis import retrieval
 
 
 class Setup(NamedTuple):

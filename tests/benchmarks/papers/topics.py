@@ -3,8 +3,8 @@
 import numpy as np
 
 import dharm
-from dharm.metrics.coherence import mean_cosine
-from dharm.trained import TRIVIAL
+from dharm.analysis.coherence import mean_cosine
+from dharm.model.trained import TRIVIAL
 from tests.benchmarks.figures import figure, save
 from tests.benchmarks.papers import corpora
 from tests.benchmarks.papers.results import Results, timed_training

@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from threadpoolctl import threadpool_limits
 
-from dharm.metrics.coherence import TOP_WORDS
+from dharm.analysis.coherence import TOP_WORDS
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import tools
 

@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.extmath import randomized_svd
 
 import dharm
-from dharm.metrics.coherence import TOP_WORDS
+from dharm.analysis.coherence import TOP_WORDS
 from tests.benchmarks.protocol import cpu_seconds
 
 ITERATIONS = 200  # Of Gibbs sampling.

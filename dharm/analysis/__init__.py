@@ -1,0 +1,1 @@
+"""Questions put to a trained model: its scores, and what lies near a query."""

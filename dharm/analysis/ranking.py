@@ -1,0 +1,28 @@
+"""Exact search: one product with every code, and a partial sort."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.kernels.rows import Floats
+
+
+def nearest(
+    codes: Floats, query: Floats, top: int, barred: NDArray[np.integer]
+) -> tuple[NDArray[np.intp], list[float]]:
+    """The best rows of (rows, topics) unit codes for a unit query, and their cosines.
+
+    Rows that tie come in their own order. Those that are `barred` never come.
+    """
+    scores = codes @ query
+    scores[barred] = -np.inf
+    last = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
+    ahead = np.flatnonzero(scores > last)
+    rows = ahead[np.argsort(-scores[ahead], kind="stable")]
+    if last > -np.inf:
+        rows = np.concatenate([rows, np.flatnonzero(scores == last)[: top - len(rows)]])
+    return rows, np.clip(scores[rows], -1, 1).tolist()
+
+
+def zero_rows(codes: Floats) -> NDArray[np.intp]:
+    """The rows that have no direction, and so are near nothing."""
+    return np.flatnonzero(np.einsum("ij,ij->i", codes, codes) == 0)

@@ -1,0 +1,29 @@
+"""Give a topic a name of the user's own."""
+
+import numbers
+import os
+
+from dharm.errors import InputError
+from dharm.store.locations import Location
+from dharm.store.model import load_model, store_name
+from dharm.training.warm.lineage import best_words
+
+LONGEST_NAME = 200
+
+
+def name(model: Location, topic: int, name: str) -> None:
+    """Name a topic of a stored model or of a job's home. An empty name takes the old one away."""
+    if not isinstance(model, str | os.PathLike):
+        raise InputError("a name is kept in a stored model; save the model, and give its path")
+    trained, name = load_model(model), " ".join(str(name).split())
+    topics = trained.layout.topics
+    if not isinstance(topic, numbers.Integral) or not 0 <= topic < topics:
+        raise InputError(f"there is no topic {topic!r}; the ids go from 0 to {topics - 1}")
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"a topic's name may have {LONGEST_NAME} characters, not {len(name):,}")
+    if name.isdigit():
+        raise InputError(f"the name {name!r} would be taken for an id; add a word")
+    for other, taken in trained.names.items():
+        if other != topic and taken.casefold() == name.casefold():
+            raise InputError(f"topic {other} is called {taken!r} already; choose another name")
+    store_name(model, trained.topic_key(int(topic)), name, best_words(trained)[topic])

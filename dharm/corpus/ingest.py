@@ -1,0 +1,256 @@
+"""Turn raw files or a count matrix into a stored corpus."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.corpus.counting import stored_words, word_hashes
+from dharm.corpus.deletion import without_deleted_again
+from dharm.corpus.sampling import with_fitted_tokeniser
+from dharm.corpus.sources import Inputs, Source, open_for_ingest
+from dharm.errors import InputError, NoDocuments
+from dharm.parallel.cluster import Cluster
+from dharm.readers.matrices import MatrixPiece
+from dharm.readers.runs import Cursor
+from dharm.readers.settings import IngestSettings
+from dharm.readers.texts import TextPiece
+from dharm.store.corpus import Batch, Corpus, Draft, new_corpus, next_batch, open_corpus
+from dharm.store.locations import Location
+from dharm.store.shards import ShardInfo, read_shard, write_shard
+from dharm.store.staging import check_output, kind_of
+from dharm.text.counting import hash_strings
+from dharm.text.distinct import DistinctCounter
+from dharm.text.schema import Schema
+
+log = logging.getLogger("dharm")
+
+PROGRESS_SECONDS = 5.0
+
+_Task = tuple[str, TextPiece | MatrixPiece]  # where a shard goes, and what it holds
+
+
+def write_corpus(
+    inputs: Inputs,
+    output: Location,
+    settings: IngestSettings,
+    cluster: Cluster,
+    *,
+    append: bool = False,
+    overwrite: bool = False,
+    vocab: Sequence[str] | None = None,
+) -> Corpus:
+    """`ingest`, on a cluster that is already open."""
+    job = prepare_ingest(inputs, output, settings, append, overwrite, vocab)
+    return job.run(contextlib.nullcontext(cluster))
+
+
+def write_waiting(
+    inputs: Inputs,
+    base: Corpus | Location,
+    settings: IngestSettings,
+    cluster: Cluster,
+    note: dict[str, Any],
+) -> Corpus:
+    """Add a batch that no reader sees yet, to this version of a corpus or to a new one."""
+    if isinstance(base, Corpus):
+        job = _job_for(inputs, base.location, settings, base, False, None)
+    else:
+        job = prepare_ingest(inputs, base, settings, False, False, None)
+    return replace(job, waiting=note).run(contextlib.nullcontext(cluster))
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """What the client needs to know of a shard, with ids and words as hashes."""
+
+    info: ShardInfo
+    ids: NDArray[np.uint64]
+    words: NDArray[np.uint64]
+    empty: int = 0
+    is_traced: bool = False  # whether the shard has its rows' provenance
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: Source
+    output: Location
+    base: Corpus | None
+    overwrite: bool
+    snippets: bool
+    waiting: dict[str, Any] | None = None  # the note of a batch that is to wait
+
+    def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
+        # The workers stop first, so that none writes into a draft that is being cleared away.
+        with self._draft() as draft, connection as cluster:
+            self._commit(draft, cluster)
+        corpus = open_corpus(self.output)
+        if self.waiting is None:
+            _report(corpus)
+        return corpus
+
+    def _commit(self, draft: Draft, cluster: Cluster) -> None:
+        base, fixed = draft.base, self.source.vocabulary
+        shards, empty, is_traced = [], 0, True
+        with DistinctCounter() as ids, DistinctCounter() as words:
+            old = base.shards if self.waiting is None else ()
+            for summary in cluster.map(functools.partial(_recall, base.location, base.schema), old):
+                ids.add(summary.ids)
+                words.add(summary.words)
+            old_ids = ids.count()
+            for summary in self._write_shards(draft, cluster):
+                ids.add(summary.ids)
+                words.add(summary.words)
+                shards.append(summary.info)
+                empty += summary.empty
+                is_traced &= summary.is_traced
+            new_ids, distinct_words = ids.count() - old_ids, words.count()
+        added = sum(info.documents for info in shards)
+        self._check_not_empty(added, empty)
+        batch = Batch(len(base.batches), self.source.inputs, added, empty, added - new_ids)
+        if self.waiting is not None:
+            note = self.waiting | {"provenance": is_traced}
+            batch, distinct_words = replace(batch, state="waiting", note=note), base.words
+        grown = draft.grown(shards, batch, len(fixed) if fixed else distinct_words)
+        draft.commit(without_deleted_again(grown, cluster) if self.waiting is None else grown)
+
+    def _draft(self) -> contextlib.AbstractContextManager[Draft]:
+        if self.base:
+            return next_batch(self.base)
+        return new_corpus(self.output, self.source.schema, self.source.vocabulary, self.overwrite)
+
+    def _write_shards(self, draft: Draft, cluster: Cluster) -> Iterator[_Summary]:
+        base = draft.base
+        words = self.source.vocabulary  # It may be larger than a piece, so it travels only once.
+        write = functools.partial(
+            _write_bundle,
+            _Writer(draft.content, len(base.batches), self.snippets, self.waiting is not None),
+            words,
+        )
+        paths = map(draft.shard_path, itertools.count())
+        tasks = (
+            [(next(paths), _with_words(piece, None)) for piece in some]
+            for some in self.source.bundles(cluster)
+        )
+        yield from _with_progress(itertools.chain.from_iterable(cluster.map(write, tasks)))
+
+    def _check_not_empty(self, documents: int, empty: int) -> None:
+        name = self.source.inputs[0][0] if len(self.source.inputs) == 1 else "the input"
+        if not documents:
+            raise NoDocuments(f"{name} holds no documents, so there is nothing to store")
+        if empty == documents and not (self.base and self.waiting):  # A job sets it aside.
+            raise InputError(f"no document of {name} has a word; {_why_empty(self.source.schema)}")
+
+
+def prepare_ingest(
+    inputs: Inputs,
+    output: Location,
+    settings: IngestSettings,
+    append: bool,
+    overwrite: bool,
+    vocab: Sequence[str] | None,
+) -> _Job:
+    """Make every check that needs no workers."""
+    if append and overwrite:
+        raise InputError("--append adds to a corpus and --overwrite replaces it: give only one")
+    base = open_corpus(output) if append and kind_of(output) else None
+    if base is None:
+        check_output(output, "corpus", overwrite)
+    return _job_for(inputs, output, settings, base, overwrite, vocab)
+
+
+def _job_for(
+    inputs: Inputs,
+    output: Location,
+    settings: IngestSettings,
+    base: Corpus | None,
+    overwrite: bool,
+    vocab: Sequence[str] | None,
+) -> _Job:
+    # A corpus that was made to hold no text gains none by an append.
+    snippets = settings.snippets and (base is None or base.stored[0].snippets)
+    source = open_for_ingest(inputs, settings, base, vocab)
+    if base is None and source.bundling:  # Only texts are bundled.
+        source = with_fitted_tokeniser(source, settings)
+    return _Job(source, output, base, overwrite, snippets)
+
+
+def _with_words(piece: Any, words: pa.Array | None) -> Any:
+    return replace(piece, words=words) if isinstance(piece, MatrixPiece) else piece
+
+
+@dataclass(frozen=True)
+class _Writer:
+    content: str
+    batch: int
+    snippets: bool
+    traces: bool  # Only a job keeps provenance, and a matrix has none.
+
+    def write(self, path: str, piece: TextPiece | MatrixPiece, cursor: Cursor) -> _Summary:
+        if self.traces and isinstance(piece, TextPiece):
+            documents, texts, provenance = piece.read_traced(self.snippets, cursor)
+        else:
+            (documents, texts), provenance = piece.read(self.snippets, cursor), None
+        schema = piece.schema
+        info = write_shard(self.content, path, self.batch, documents, schema, texts, provenance)
+        fields = [documents.fields[field.name] for field in schema.content_fields]
+        lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
+        words = word_hashes(schema, (field.terms for field in fields))
+        empty = int((lengths == 0).sum())
+        return _Summary(info, hash_strings(documents.ids), words, empty, provenance is not None)
+
+
+def _write_bundle(writer: _Writer, words: pa.Array | None, tasks: list[_Task]) -> list[_Summary]:
+    """Safe to run twice, even at once: each file is replaced whole, by the same bytes."""
+    cursor = Cursor()
+    return [writer.write(path, _with_words(piece, words), cursor) for path, piece in tasks]
+
+
+def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
+    ids = read_shard(location, info, fields=()).ids
+    return _Summary(info, hash_strings(ids), stored_words(location, schema, info))
+
+
+def _with_progress(summaries: Iterable[_Summary]) -> Iterator[_Summary]:
+    start = shown = time.monotonic()
+    documents = 0
+    for summary in summaries:
+        documents += summary.info.documents
+        if (now := time.monotonic()) - shown >= PROGRESS_SECONDS:
+            log.info(f"read {documents:,} documents, {documents / (now - start):,.0f} a second")
+            shown = now
+        yield summary
+
+
+def _why_empty(schema: Schema) -> str:
+    if not schema.word_fields:
+        return "check that --tags names the right column, or name the text with --text"
+    if schema.fixed_vocabulary:
+        return "all counts are zero, or no word of --vocab occurs in the text"
+    if schema.tokeniser.tokenised:
+        return "check that --text names the right column, and see --stop-words and --min-length"
+    return (
+        "check that --text names the right column, and see --stop-words, "
+        f"--min-length (now {schema.tokeniser.min_length}) and --digits"
+    )
+
+
+def _report(corpus: Corpus) -> None:
+    batch = corpus.batches[-1]
+    added = f"added {batch.documents:,} documents; " if batch.number else ""
+    log.info(
+        f"{added}the corpus has {corpus.documents:,} documents, {corpus.words:,} distinct words "
+        f"and {corpus.tokens:,.0f} tokens"
+    )
+    if batch.empty:
+        log.warning(f"documents without a word: {batch.empty:,}; they keep their rows and ids")
+    if batch.repeated_ids:
+        log.warning(f"documents with a repeated id: {batch.repeated_ids:,}; all of them are kept")

@@ -1,0 +1,156 @@
+"""Compare a candidate with the live model, on documents that neither has trained on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.analysis.groups import gains, groups_of, margin
+from dharm.corpus.views import Change, read_sample
+from dharm.kernels.rows import Floats, SparseRows, widen
+from dharm.model.blocks import Layout
+from dharm.model.readout import unit
+from dharm.model.trained import TopicModel
+from dharm.parallel.cluster import Cluster
+from dharm.parallel.threads import single_threaded
+from dharm.text.documents import Counts, Documents
+from dharm.text.features import Features
+from dharm.training.objective import named_fields
+from dharm.training.warm.carrying import Carrier
+
+Score = dict[str, Any]
+
+DOCUMENTS = 1000  # At most about so many old ones, and as many recent ones.
+LEAST_GROUPS = 5
+TURNOVER_TOLERANCE = 0.75
+LEAST_SCALE = 0.1  # A loss is measured against the live score, or against this if that is lower.
+
+
+def judge(
+    live: TopicModel, candidate: TopicModel, change: Change, tolerance: float, cluster: Cluster
+) -> list[Score]:
+    """Each score has `documents` (which ones), `measure`, `live`, `candidate` and `passed`."""
+    holdout = min(live.settings["holdout"], candidate.settings["holdout"])
+    common, scores = _Common(live, candidate), []
+    groups = [("old", change.kept, tolerance), ("recent", change.added, tolerance)]
+    if min(change.added.documents, change.removed.documents) > change.kept.documents:
+        # Most of the data has been replaced. Subjects may move on, but not wholly.
+        groups.append(("departed", change.removed, max(tolerance, TURNOVER_TOLERANCE)))
+    for name, corpus, allowed in groups:
+        parts = read_sample(corpus, DOCUMENTS, cluster, holdout)
+        with single_threaded():
+            measures = [*common.gains(parts), _matching(live, candidate, parts)] if parts else []
+        scores += [
+            {"documents": name, "count": sum(map(len, parts)), "measure": measure}
+            | _verdict(pairs, allowed)
+            for measure, pairs in measures
+            if len(pairs) >= LEAST_GROUPS
+        ]
+    return scores
+
+
+def reasons(scores: list[Score]) -> list[str]:
+    return [
+        f"on {score['documents']} documents its {score['measure']} is "
+        f"{_shown(score['candidate'])}, against the live model's {_shown(score['live'])}"
+        for score in scores
+        if not score["passed"]
+    ]
+
+
+def _shown(value: float | None) -> str:
+    return "not a number" if value is None else f"{value:.3f}"
+
+
+def _verdict(pairs: NDArray[np.float64], tolerance: float) -> Score:
+    """It fails if its loss is beyond the tolerance by more than chance explains."""
+    live, candidate = pairs.mean(axis=0).tolist()
+    chance = margin(pairs[:, 1] - pairs[:, 0])
+    allowed = tolerance * max(live, LEAST_SCALE)
+    # However wild a candidate's scores are, their spread must not excuse it.
+    passed = candidate >= live - allowed - min(chance, (max(live, LEAST_SCALE) - allowed) / 2)
+    values = {"live": live, "candidate": candidate, "margin": chance}
+    return {k: v if np.isfinite(v) else None for k, v in values.items()} | {"passed": bool(passed)}
+
+
+class _Common:
+    """Both models over every word that either knows.
+
+    They share one unigram model, and a word that a model lacks has zero weights in it. So a model
+    gains nothing by leaving hard words out, and is not punished for not having seen one.
+    """
+
+    def __init__(self, live: TopicModel, candidate: TopicModel) -> None:
+        self._features, self._layout = _union(live, candidate)
+        self._tables = [self._table(model) for model in (live, candidate)]
+        alike = all(live.settings[key] == candidate.settings[key] for key in ("counts", "scale"))
+        names = [block.name for block in candidate.layout.blocks]
+        predicted = named_fields(tuple(candidate.settings["predict"]), names, "--predict")
+        targets = {"gain": self._layout.content} | {f"gain for {names[b]}": (b,) for b in predicted}
+        self._targets = targets if alike else {}
+
+    def _table(self, model: TopicModel) -> Floats:
+        layout, topics = self._layout, model.layout.topics
+        own = model.table.copy()
+        own[:, topics] -= _fitted_potentials(model.layout)
+        own = Carrier(model, self._features, layout).mean(own)
+        table = widen(own[:, :topics], layout.width)
+        table[:, layout.topics] = own[:, topics] + _fitted_potentials(layout)
+        return table
+
+    def gains(self, parts: list[Documents]) -> Iterator[tuple[str, NDArray[np.float64]]]:
+        batch = self._features.joined_batch(parts)
+        for measure, targets in self._targets.items():
+            yield measure, gains(self._layout, batch, targets, self._tables)
+
+
+def _fitted_potentials(layout: Layout) -> NDArray[np.float64]:
+    return np.concatenate([block.fitted_potentials() for block in layout.blocks])
+
+
+def _union(live: TopicModel, candidate: TopicModel) -> tuple[Features, Layout]:
+    lexicons, blocks, start = [], [], 0
+    for b, (lexicon, block) in enumerate(
+        zip(candidate.features.lexicons, candidate.layout.blocks, strict=True)
+    ):
+        if block.content:
+            terms = live.features.lexicons[b].terms
+            lost = lexicon.states(terms) < 0
+            lexicon = replace(lexicon, terms=pa.concat_arrays([lexicon.terms, terms.filter(lost)]))
+            frequency = np.concatenate([block.frequency, live.layout.blocks[b].frequency[lost]])
+            block = replace(block, frequency=frequency)
+        lexicons.append(lexicon)
+        blocks.append(replace(block, start=start))
+        start += block.states
+    topics = max(live.layout.topics, candidate.layout.topics)
+    return (
+        replace(candidate.features, lexicons=tuple(lexicons)),
+        replace(candidate.layout, blocks=tuple(blocks), topics=topics),
+    )
+
+
+def _matching(
+    live: TopicModel, candidate: TopicModel, parts: list[Documents]
+) -> tuple[str, NDArray[np.float64]]:
+    """How well the code of half a document finds its other half: the mean reciprocal rank."""
+    rng = np.random.default_rng(0)
+    halved = [_halves(part, rng) for part in parts]
+    ranks = []
+    for model in (live, candidate):
+        codes = unit(model.coder()(model.features.joined_batch(halved)))
+        cosines = np.nan_to_num(codes[0::2] @ codes[1::2].T)
+        ranks.append((cosines >= np.diag(cosines)[:, None]).sum(axis=1))
+    scores = 1 / np.stack(ranks, axis=1)
+    return "matching", np.array([scores[group].mean(axis=0) for group in groups_of(len(scores))])
+
+
+def _halves(documents: Documents, rng: np.random.Generator) -> Documents:
+    fields = {
+        name: Counts(*SparseRows(one.indptr, one.indices, one.data).halves(rng), one.terms)
+        for name, one in documents.fields.items()
+    }
+    hashes = np.repeat(documents.content_hash, 2)
+    return Documents(pa.nulls(len(hashes), pa.string()), fields, hashes)

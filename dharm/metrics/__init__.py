@@ -1,1 +1,0 @@
-"""Measures of a model: held-out likelihood, retrieval, coherence."""

@@ -1,0 +1,80 @@
+"""Held-out predictive likelihood, and its gain over a model without topics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex
+from dharm.model.blocks import Conditional, Layout
+from dharm.model.predictive import PredictiveGradient
+
+EXACT_STATES = 32_768  # For a report, a larger block's normaliser is estimated from this many.
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Totals over some documents, in nats. They add up over batches."""
+
+    model: float = 0.0
+    baseline: float = 0.0  # of the fitted local potentials alone: for words, the unigram model
+    weight: float = 0.0  # of all that was predicted
+
+    def __add__(self, other: "Likelihood") -> "Likelihood":
+        return Likelihood(
+            self.model + other.model, self.baseline + other.baseline, self.weight + other.weight
+        )
+
+    @property
+    def per_unit(self) -> float | None:
+        return self.model / self.weight if self.weight else None
+
+    @property
+    def gain(self) -> float | None:
+        return (self.model - self.baseline) / self.weight if self.weight else None
+
+
+class HeldOut:
+    """Scores the blocks `targets` of fixed documents, with fixed random halves.
+
+    Content is predicted half from half, with nothing else given; any other block from all the
+    rest. With `candidates`, sums over a block's states are sampled; without, they are exact.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        batch: Minibatch,
+        targets: tuple[int, ...],
+        rng: np.random.Generator,
+        candidates: int | None = None,
+    ) -> None:
+        if set(targets) & set(layout.content):
+            batch = tuple(rows if b in targets else rows.emptied() for b, rows in enumerate(batch))
+        task = PredictiveGradient(
+            layout, (Conditional(targets),), candidates or layout.states, differentiate=False
+        )
+        index = RowIndex(layout.states)
+        self._compute = task.prepare(batch, rng, index)
+        self.rows: Indices = index.finish()
+        self._baseline = sum(_baseline(layout, b, batch) for b in targets)
+
+    def score(self, values: Floats) -> Likelihood:
+        """`values` are the table's `self.rows`."""
+        with np.errstate(all="ignore"):
+            likelihood, weight = self._compute(values).note.sum(axis=0)
+        return Likelihood(float(likelihood), self._baseline, float(weight))
+
+
+def _baseline(layout: Layout, b: int, batch: Minibatch) -> float:
+    block, rows = layout.blocks[b], batch[b]
+    potentials: NDArray[np.float64] = block.fitted_potentials()
+    states = rows.indices - block.start
+    if block.kind != "bernoulli":
+        return float(rows.data @ potentials[states])
+    # As in training, a half has half the odds, and leaves out the states of the other half.
+    halves = 2 if block.content else 1
+    logits = potentials - np.log(halves)
+    absent = np.logaddexp(0, logits)
+    present = logits[states].sum() + (halves - 1) * absent[states].sum()
+    return float(present - halves * np.count_nonzero(rows.lengths()) * absent.sum())

@@ -1,0 +1,107 @@
+"""The map of topics: circles that do not overlap, with area by share and alike topics together."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.kernels.rows import Floats
+
+Reals = NDArray[np.float64]
+
+HEIGHT = 0.8  # The map is 1 wide.
+COVER = 0.52  # The share of the map that the circles cover, unless the largest would be too large.
+LARGEST_RADIUS = 0.17
+SPACING = 1.06  # The least distance between two centres, over the sum of their radii.
+ROUNDS = 400
+FEWEST_FOR_TSNE = 12
+FAMILIES = 8  # The page has as many colours.
+
+
+class Atlas(NamedTuple):
+    centres: Reals  # (topics, 2)
+    radii: Reals  # (topics,)
+    families: NDArray[np.intp]  # (topics,) groups of alike topics, numbered from the largest
+
+
+def draw_atlas(similarity: Floats, shares: Reals) -> Atlas:
+    radii = np.sqrt(shares * COVER * HEIGHT / np.pi)
+    radii *= min(1, LARGEST_RADIUS / radii.max())
+    if len(shares) == 1:
+        return Atlas(np.array([[1 / 2, HEIGHT / 2]]), radii, np.zeros(1, np.intp))
+    distances = np.sqrt(np.maximum(2 - similarity - similarity.T, 0), dtype=np.float64)
+    np.fill_diagonal(distances, 0)
+    centres = _parted(_spread(_embedded(distances)), radii)
+    first, second, gaps = _touching(centres, radii)
+    crowding = (radii[first] + radii[second]) / np.linalg.norm(gaps, axis=1).clip(1e-9)
+    return Atlas(centres, radii / crowding.max(initial=1), _families(distances, shares))
+
+
+def _embedded(distances: Reals) -> Reals:
+    """(topics, 2) classical scaling, refined by t-SNE where there are neighbourhoods to keep."""
+    from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
+
+    topics = len(distances)
+    centring = np.eye(topics) - 1 / topics
+    variances, axes = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
+    points = axes[:, :-3:-1] * np.sqrt(np.abs(variances[:-3:-1]))
+    points += np.random.default_rng(0).normal(0, 1e-3, points.shape)  # Parts equal topics.
+    if topics < FEWEST_FOR_TSNE:
+        return points
+    embedding = TSNE(
+        perplexity=np.sqrt(topics),
+        early_exaggeration=4,
+        learning_rate=max(topics / 16, 5),
+        max_iter=600,
+        metric="precomputed",
+        init=1e-4 * points / points[:, 0].std(),
+        random_state=0,
+    )
+    with threadpool_limits(1):
+        return embedding.fit_transform(distances).astype(np.float64)
+
+
+def _spread(points: Reals) -> Reals:
+    """Scaled into the middle of the map, and evened out so that no outlier crowds the rest."""
+    points = points - points.mean(axis=0)
+    points = points @ np.linalg.svd(points, full_matrices=False)[2].T
+    ranks = points.argsort(axis=0).argsort(axis=0) / (len(points) - 1)
+    scaled = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(1e-12)
+    even = (ranks + scaled) / 2 - 1 / 2
+    if len(points) == 2:
+        even[:, 1] = 0
+    return (1 / 2 + even * (1 - 0.8 / np.sqrt(len(points)))) * (1, HEIGHT)
+
+
+def _parted(centres: Reals, radii: Reals) -> Reals:
+    """Push overlapping circles apart, the smaller one further, and keep all on the map."""
+    reach = SPACING * radii + 1e-3
+    low, high = reach[:, None], (1, HEIGHT) - reach[:, None]
+    for _ in range(ROUNDS):
+        centres = centres.clip(low, high)
+        first, second, gaps = _touching(centres, reach)
+        lengths, wanted = np.linalg.norm(gaps, axis=1).clip(1e-9), reach[first] + reach[second]
+        pushes = gaps * ((wanted - lengths) / lengths / wanted / 2)[:, None]
+        np.add.at(centres, first, pushes * reach[second, None])
+        np.add.at(centres, second, -pushes * reach[first, None])
+    return centres.clip(low, high)
+
+
+def _touching(centres: Reals, radii: Reals) -> tuple[NDArray[np.intp], NDArray[np.intp], Reals]:
+    """The pairs of circles that overlap, and the vector from the second's centre to the first's."""
+    from scipy.spatial import KDTree
+
+    first, second = KDTree(centres).query_pairs(2 * radii.max(), output_type="ndarray").T
+    gaps = centres[first] - centres[second]
+    near = np.linalg.norm(gaps, axis=1) < radii[first] + radii[second]
+    return first[near], second[near], gaps[near]
+
+
+def _families(distances: Reals, shares: Reals) -> NDArray[np.intp]:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    tree = linkage(squareform(distances, checks=False), "ward")
+    groups = fcluster(tree, FAMILIES, "maxclust") - 1
+    return np.argsort(np.argsort(-np.bincount(groups, shares), kind="stable"))[groups]

@@ -1,0 +1,88 @@
+"""All that the page shows of a model, as plain values. Its size is bounded for each topic."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from dharm.facts import Facts
+from dharm.model.trained import TopicModel
+from dharm.report.atlas import HEIGHT, draw_atlas
+from dharm.report.attributes import breakdown
+from dharm.report.timeline import timeline
+from dharm.report.words import commonest_rows, signed_words, similarities, word_index
+from dharm.version import __version__
+
+EXAMPLES = 4
+LONGEST_SNIPPET = 400  # characters
+NEIGHBOURS = 4
+TRAINING_FACTS = ("documents", "held_out", "steps", "gain", "curve")
+
+
+def contents(model: TopicModel) -> Facts:
+    lexicons, record = model.features.lexicons, model.record
+    times = [b for b in model.layout.attributes if lexicons[b].kind == "time"]
+    common = commonest_rows(model)
+    lists, listed_rows = signed_words(model)
+    places = _places(model, similarities(model, common))
+    trained_on = record.get("documents", round(float(model.sizes.sum())))
+    return {
+        "dharm": __version__,
+        "version": model.version,
+        "documents": trained_on + record.get("held_out", 0),
+        "noun": "word" if lexicons[model.main].kind == "words" else "tag",
+        "rawWeights": model.axes is None,
+        "mapHeight": HEIGHT,
+        "topics": [
+            topic | words | place
+            for topic, words, place in zip(_topics(model), lists, places, strict=True)
+        ],
+        "index": word_index(model, np.union1d(common, listed_rows)),
+        "timelines": [line for b in times if (line := timeline(model, b))],
+        "attributes": [breakdown(model, b) for b in model.layout.attributes if b not in times],
+        "training": _finite({key: record.get(key) for key in TRAINING_FACTS}),
+        "changes": _finite(record.get("changes")),
+    }
+
+
+def _topics(model: TopicModel) -> list[Facts]:
+    return [
+        {
+            "id": k,
+            "name": model.names.get(k),
+            "share": round(float(share), 6),
+            "trivial": bool(trivial),
+            "examples": _examples(model.examples[k]) if k < len(model.examples) else [],
+        }
+        for k, (share, trivial) in enumerate(zip(model.shares, model.trivial(), strict=True))
+    ]
+
+
+def _examples(examples: list[Facts]) -> list[Facts]:
+    return [
+        {key: _clipped(example.get(key)) for key in ("id", "snippet")}
+        for example in examples[:EXAMPLES]
+    ]
+
+
+def _clipped(value: object) -> str:
+    text = "" if value is None else str(value)
+    return text if len(text) <= LONGEST_SNIPPET else text[:LONGEST_SNIPPET].rstrip() + "…"
+
+
+def _places(model: TopicModel, similarity: np.ndarray) -> list[Facts]:
+    atlas = draw_atlas(similarity, model.shares)
+    nearest = np.argsort(-similarity, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
+    return [
+        {
+            "circle": [round(float(value), 5) for value in (*atlas.centres[k], atlas.radii[k])],
+            "family": int(atlas.families[k]),
+            "near": [int(j) for j in row if j != k and similarity[k, j] > 0][:NEIGHBOURS],
+        }
+        for k, row in enumerate(nearest)
+    ]
+
+
+def _finite(value: Any) -> Any:
+    """With null for NaN and infinities, which a browser's JSON refuses."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)

@@ -1,0 +1,61 @@
+"""The largest entries of a table too tall to copy: for each topic, and for each row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.kernels.rows import Floats
+
+SLAB_ENTRIES = 2**21  # 8 MB of float32.
+
+
+def slabs(rows: int, topics: int) -> Iterator[slice]:
+    height = max(SLAB_ENTRIES // topics, 1)
+    return (slice(start, min(start + height, rows)) for start in range(0, rows, height))
+
+
+class Leaders:
+    """Each topic's `count` best rows so far, best first. Of equal rows the earlier one wins."""
+
+    def __init__(self, topics: int, count: int) -> None:
+        self.rows = [np.zeros(0, np.intp)] * topics
+        self.scores = [np.zeros(0, np.float32)] * topics
+        self._count = count
+        self._to_beat = np.full(topics, -np.inf, np.float32)
+
+    def offer(self, start: int, scores: Floats) -> None:
+        """`scores`, (rows, topics), are those of the rows from `start` on."""
+        for k in np.flatnonzero(scores.max(axis=0) > self._to_beat):
+            better = np.flatnonzero(scores[:, k] > self._to_beat[k])
+            pooled = np.concatenate([self.scores[k], scores[better, k]])
+            kept = np.argsort(-pooled, kind="stable")[: self._count]
+            self.rows[k] = np.concatenate([self.rows[k], start + better])[kept]
+            self.scores[k] = pooled[kept]
+            if len(kept) == self._count:
+                self._to_beat[k] = pooled[kept[-1]]
+
+
+def leading_topics(values: Floats, count: int, least: float) -> list[list[int]]:
+    """For each row, [topic, thousandths, topic, thousandths, …], largest first.
+
+    A row's first topic need only be positive, and the others must reach `least`.
+    """
+    count = min(count, values.shape[1])
+    topics = np.sort(np.argpartition(-values, count - 1, axis=1)[:, :count], axis=1)
+    order = np.argsort(-np.take_along_axis(values, topics, axis=1), axis=1, kind="stable")
+    topics = np.take_along_axis(topics, order, axis=1)
+    best = np.take_along_axis(values, topics, axis=1)
+    lengths = np.maximum((best >= least).sum(axis=1), best[:, 0] > 0)
+    pairs = np.stack([topics, np.rint(1000 * best).astype(np.int64)], axis=2)
+    return [row[:length].ravel().tolist() for row, length in zip(pairs, lengths, strict=True)]
+
+
+def as_shares(counts: Floats) -> Floats:
+    """Rows that sum to 1. A row of zeros stays so."""
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
+
+
+def most(frequency: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    """The positions of the `count` largest frequencies, largest first."""
+    return np.argsort(-frequency, kind="stable")[:count]

@@ -1,0 +1,97 @@
+"""What the page says of words: each topic's lists, the index for search, and alike topics.
+
+A *row* is a row of the model's table. The table is read in slabs, so memory does not grow with it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dharm.kernels.rows import Floats
+from dharm.model.readout import unit
+from dharm.model.trained import TopicModel
+from dharm.report.leaders import Leaders, as_shares, leading_topics, most, slabs
+
+Rows = NDArray[np.intp]
+
+WORDS = 12
+NEGATIVE_WORDS = 5
+SEARCHED_WORDS = 50_000
+TOPICS_PER_WORD = 4
+LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be listed beside its first.
+
+
+def commonest_rows(model: TopicModel) -> Rows:
+    rows = model.layout.content_rows()
+    return rows[most(model.layout.frequency()[rows], SEARCHED_WORDS)]
+
+
+def signed_words(model: TopicModel) -> tuple[list[dict[str, Any]], Rows]:
+    """For each topic, `words` and `negative` as [word, score]; and the rows of all those words."""
+    topics = model.layout.topics
+    best, worst = Leaders(topics, WORDS), Leaders(topics, NEGATIVE_WORDS)
+    for b in model.layout.content:
+        block = model.layout.blocks[b]
+        for slab in slabs(block.states, topics):
+            part = replace(block, start=block.start + slab.start, frequency=block.frequency[slab])
+            scores = replace(model, layout=replace(model.layout, blocks=(part,))).word_scores(0)
+            best.offer(part.start, scores)
+            worst.offer(part.start, -scores)
+    lists, spell = [], _speller(model)
+    for k in range(topics):
+        shunned = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
+        negative = _scored(spell(worst.rows[k][shunned]), -worst.scores[k][shunned])
+        lists.append({"words": _scored(spell(best.rows[k]), best.scores[k]), "negative": negative})
+    return lists, np.concatenate([*best.rows, *worst.rows])
+
+
+def _scored(words: list[str], scores: Floats) -> list[tuple[str, float]]:
+    return [(word, float(f"{score:.4g}")) for word, score in zip(words, scores, strict=True)]
+
+
+def _speller(model: TopicModel) -> Callable[[Rows], list[str]]:
+    terms, content = model.content_terms(), model.layout.content_rows()
+    return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
+
+
+def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
+    """These words, commonest first, each with its number of documents and its leading topics.
+
+    A topic's value is its share of the word's documents, or the raw weight if those are the topics.
+    """
+    topics, frequency = model.layout.topics, model.layout.content_frequency()
+    rows = rows[np.argsort(-frequency[rows], kind="stable")]
+    blocks = [model.layout.blocks[b] for b in model.layout.content]
+    documents, leading = [], []
+    for slab in slabs(len(rows), topics):
+        counts = model.occurrence[rows[slab]]
+        values = model.table[rows[slab], :topics] if model.axes is None else as_shares(counts)
+        documents += np.rint(counts.sum(axis=1)).astype(np.int64).tolist()
+        leading += leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE)
+    return {
+        "total": sum(block.states for block in blocks),
+        "prefixes": [f"{block.name}:" for block in blocks if len(blocks) > 1],
+        "words": _speller(model)(rows),
+        "documents": documents,
+        "topics": leading,
+    }
+
+
+def similarities(model: TopicModel, rows: Rows) -> Floats:
+    """(topics, topics) the cosines of the ways in which topics depart from the corpus's words.
+
+    A departure is √q − √q₀, with q a word's rate in the topic's documents and q₀ in all. The root
+    keeps a few common words from deciding.
+    """
+    topics = model.layout.topics
+    sizes = np.maximum(model.sizes, 1e-9).astype(np.float32)
+    departures = np.zeros((topics, len(rows)), np.float32)
+    for slab in slabs(len(rows), topics):
+        counts = np.maximum(model.occurrence[rows[slab]], 0)
+        overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
+        departures[:, slab] = (np.sqrt(counts / sizes) - np.sqrt(overall)).T
+    directions = unit(departures)
+    return directions @ directions.T

@@ -1,1 +1,0 @@
-"""Take a model on to new documents, and judge the result."""

@@ -1,1 +1,0 @@
-"""Rank documents and words by the cosine of their codes."""

@@ -1,0 +1,1 @@
+"""What dharm needs of the operating system: private files, signals and temporary space."""

@@ -1,0 +1,67 @@
+"""How raw records become fields. A corpus keeps its schema, and so does a model trained on it."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from dharm.options import name_key
+from dharm.text.documents import FieldKind
+from dharm.text.tokeniser import Tokeniser
+
+_STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: FieldKind
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The fields come in the order words, categories, tags, time; the first is the main one.
+
+    Where the records have no text, the order is tags, categories, time.
+    """
+
+    fields: tuple[Field, ...] = (Field("text", "words", ("text",)),)
+    tokeniser: Tokeniser = dataclasses.field(default_factory=Tokeniser)
+    id: str | None = None  # None: a column named "id" if there is one, else the row number
+    fixed_vocabulary: bool = False  # from --vocab or a count matrix: the model does not prune
+    date_order: str | None = None  # "dmy" or "mdy", where the input had dates such as 7/2/2017
+    # How the first input was read. For later input they are only defaults.
+    format: str | None = None  # from --format
+    sheet: str | None = None  # from --sheet
+    ids_from: int | None = None  # the number of the first word, in files of `ids_format`
+    ids_format: str | None = None
+
+    @property
+    def id_key(self) -> str:
+        return name_key(self.id or "id")
+
+    @property
+    def word_fields(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.kind == "words")
+
+    @property
+    def content_fields(self) -> tuple[Field, ...]:
+        """What the documents consist of: their words, or else their tags."""
+        return self.word_fields or tuple(field for field in self.fields if field.kind == "tags")
+
+    def without_text(self) -> "Schema":
+        others = [field for field in self.fields if field.kind != "words"]
+        others.sort(key=lambda field: field.kind != "tags")
+        return dataclasses.replace(self, fields=tuple(others))
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values for `json.dumps` or for the attributes of a zarr group."""
+        fields = [{**vars(field), "columns": list(field.columns)} for field in self.fields]
+        plain = {k: v for k, v in vars(self).items() if v is not None or k not in _STORED_IF_SET}
+        return {**plain, "fields": fields, "tokeniser": self.tokeniser.to_json()}
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> "Schema":
+        fields = tuple(Field(f["name"], f["kind"], tuple(f["columns"])) for f in plain["fields"])
+        tokeniser = Tokeniser.from_json(plain["tokeniser"])
+        return cls(**{**plain, "fields": fields, "tokeniser": tokeniser})

@@ -1,0 +1,1 @@
+"""A warm start: carrying a trained model on to changed data."""

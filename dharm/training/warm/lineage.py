@@ -1,0 +1,145 @@
+"""Which topic of one model is which of another, and what has changed between them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dharm.facts import Facts
+from dharm.kernels.rows import Floats
+from dharm.model.readout import Axes, largest, unit
+from dharm.model.trained import TopicModel
+from dharm.training.warm.carrying import successors
+
+TOP_WORDS = 20
+SHOWN_WORDS = 8
+LISTED_WORDS = 30
+SAME_MEANING = 0.2  # A topic that keeps less of its best words has become another.
+DRIFTED = 0.7
+MOVED = 1.25  # The ratio of shares from which a topic has risen or fallen.
+STANDARD_ERRORS = 3.0
+SENIORITY = 0.1  # Where twin topics become one, the id that has had the meaning longer keeps it.
+
+
+def best_words(model: TopicModel) -> list[list[str]]:
+    """No more than a topic's fair share of a small vocabulary, where the rest would be noise."""
+    terms, scores = model.content_terms(), model.content_scores()
+    count = min(TOP_WORDS, max(len(terms) // model.layout.topics, 3))
+    return [terms.take(largest(column, count)).to_pylist() for column in scores.T.copy()]
+
+
+def _kept(old: list[str], new: list[str]) -> float:
+    return len(set(old) & set(new)) / min(len(old), len(new))
+
+
+def renumbered(model: TopicModel, live: TopicModel) -> TopicModel:
+    """A model that was fitted afresh, with each topic at the id of its likeness in `live`."""
+    from scipy.optimize import linear_sum_assignment
+
+    topics = model.layout.topics
+    rows = successors(live, model.features, model.layout)
+    shared = np.flatnonzero((rows >= 0) & (live.layout.content_frequency() > 0))
+    old, new = (_profiles(*pair) for pair in ((live, shared), (model, rows[shared])))
+    likeness = np.zeros((topics, topics))
+    seniority = 1 + SENIORITY * (1 - np.array(live.born) / live.version)
+    likeness[: len(old)] = (old * seniority[:, None])[:topics] @ new.T
+    return _in_order(model, linear_sum_assignment(likeness, maximize=True)[1])
+
+
+def _profiles(model: TopicModel, rows: NDArray[np.integer]) -> Floats:
+    scores = np.concatenate([model.word_scores(b) for b in range(len(model.layout.blocks))])
+    return unit(np.maximum(scores[rows].T, 0))
+
+
+def _in_order(model: TopicModel, order: NDArray[np.intp]) -> TopicModel:
+    table, axes = model.table.copy(), model.axes
+    table[:, : len(order)] = table[:, order]
+    if axes is not None:
+        codes, shares = (m.take(order, 1) for m in (axes.code_directions, axes.share_directions))
+        axes = Axes(codes, axes.code_offset[order], axes.share_whitening, shares)
+    return replace(
+        model,
+        table=table,
+        axes=axes,
+        occurrence=model.occurrence.take(order, 1),
+        sizes=model.sizes[order],
+        names={k: model.names[old] for k, old in enumerate(order.tolist()) if old in model.names},
+    )
+
+
+def as_successor(
+    model: TopicModel, live: TopicModel, version: int, named_for: dict[str, list[str]] | None = None
+) -> TopicModel:
+    """Numbered, with the age and the name of each topic that still means what it did.
+
+    A topic means the words that it had when it was named, or else when it was born. Comparing with
+    its parent alone would let it become anything by small steps.
+    """
+    fresh, now, born = set(model.record.get("fresh_topics", ())), best_words(model), live.born
+    first = live.record.get("meanings") or best_words(live)
+    meant = [(named_for or {}).get(live.topic_key(k), words) for k, words in enumerate(first)]
+    pairs = enumerate(zip(meant, now, strict=False))
+    same = {k for k, pair in pairs if k not in fresh and _kept(*pair) >= SAME_MEANING}
+    lineage = {
+        "born": [born[k] if k in same else version for k in range(len(now))],
+        "meanings": [meant[k] if k in same else words for k, words in enumerate(now)],
+    }
+    names = model.names | {k: name for k, name in live.names.items() if k in same}
+    return replace(model, version=version, names=names, record=model.record | lineage)
+
+
+def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> Facts:
+    """`recent`, (documents, topics), are the shares of some added documents under `new`.
+
+    Without them, topics rise and fall by their shares of all documents.
+    """
+    before, now = best_words(old), best_words(new)
+    shares, noise = new.shares, np.zeros(len(now))
+    if recent is not None and len(recent):
+        shares = recent.mean(axis=0, dtype=np.float64)
+        noise = STANDARD_ERRORS * np.sqrt(np.maximum(shares, new.shares) / len(recent))
+    found: Facts = {key: [] for key in ("rose", "fell", "appeared", "drifted")}
+    meant = old.record.get("meanings") or before
+    earlier, old_born, new_born = old.shares, old.born, new.born
+    for k, words in enumerate(now):
+        topic, share = _topic(new, k, words), float(shares[k])
+        if k >= len(before) or old_born[k] != new_born[k]:
+            replaces = meant[k][:SHOWN_WORDS] if k < len(before) else None
+            found["appeared"].append({**topic, "now": share, "replaces": replaces})
+            continue
+        low, high = sorted([float(earlier[k]), share])
+        if high >= MOVED * low and high - low > noise[k]:
+            moved = {**topic, "before": float(earlier[k]), "now": share}
+            found["rose" if share == high else "fell"].append(moved)
+        if (kept := _kept(before[k], words)) < DRIFTED:
+            gained, lost = _only_in(words, before[k]), _only_in(before[k], words)
+            found["drifted"].append({**topic, "kept": kept, "gained": gained, "lost": lost})
+    for key in ("rose", "fell"):
+        found[key].sort(key=lambda topic: -abs(topic["now"] - topic["before"]))
+    return {
+        "version": new.version,
+        "previous": old.version,
+        **found,
+        "vanished": [_topic(old, k, before[k]) for k in range(len(now), len(before))],
+        "new_words": _words_only_in(new, old),
+        "retired_words": _words_only_in(old, new),
+    }
+
+
+def _topic(model: TopicModel, k: int, words: list[str]) -> Facts:
+    name = {"name": model.names[k]} if k in model.names else {}
+    return {"id": k, **name, "words": words[:SHOWN_WORDS]}
+
+
+def _only_in(words: list[str], others: list[str]) -> list[str]:
+    return [word for word in words if word not in others]
+
+
+def _words_only_in(model: TopicModel, other: TopicModel) -> Facts:
+    terms: pa.Array = model.content_terms()
+    own = np.flatnonzero(~pc.is_in(terms, other.content_terms()).to_numpy(zero_copy_only=False))
+    frequency = np.concatenate([model.layout.blocks[b].frequency for b in model.layout.content])
+    commonest = own[np.argsort(-frequency[own], kind="stable")[:LISTED_WORDS]]
+    return {"count": len(own), "words": terms.take(commonest).to_pylist()}
