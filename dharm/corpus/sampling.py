@@ -12,7 +12,7 @@ from dharm.readers.runs import Cursor
 from dharm.readers.sections import Workers
 from dharm.readers.settings import IngestSettings
 from dharm.readers.texts import TextPiece
-from dharm.text.learning import GLANCED_DOCUMENTS, fitted
+from dharm.text.learning import GLANCED_DOCUMENTS, fitted, needs_sample
 from dharm.text.schema import Schema
 
 log = logging.getLogger("dharm")
@@ -48,7 +48,7 @@ def with_fitted_tokeniser(source: Source, settings: IngestSettings) -> Source:
         names = " and ".join(name.title() for name in tokeniser.languages)
         log.info(f"reading the text as {names} (--language overrides)")
         pieces = chain(iter([first]), pieces)
-    if settings.stem or settings.phrases:
+    if needs_sample(tokeniser):
         tokeniser = fitted(tokeniser, list(_first_texts(source.plan(None, False))))
     schema = replace(schema, tokeniser=tokeniser)
     return replace(source, plan=_Replan(source, schema, pieces), schema=schema)

@@ -214,7 +214,7 @@ def _refuse_columns(settings: IngestSettings, matrix: Matrix) -> None:
 
 
 def _warn_of_unreachable(words: pa.Array, schema: Schema) -> None:
-    if lost := Vocabulary.of(words).unreachable(schema.tokeniser.digits):
+    if lost := schema.tokeniser.unreachable(Vocabulary.of(words)):
         log.warning(
             "%s words of the vocabulary, such as %r, are not single words to the tokeniser and "
             "will never be counted (--digits allows digits in words)",

@@ -65,6 +65,8 @@ def word_differences(corpus: Schema, model: Schema) -> list[str]:
     one, other = corpus.tokeniser, model.tokeniser
     is_fixed = corpus.fixed_vocabulary or model.fixed_vocabulary
     found = []
+    if one.rules != other.rules and not (is_fixed or one.tokenised or other.tokenised):
+        found.append(f"the {'corpus' if one.rules < other.rules else 'model'} has older word rules")
     for name in ("stem", "phrases", *(() if is_fixed else ("digits", "tokenised"))):
         in_corpus, in_model = bool(getattr(one, name)), bool(getattr(other, name))
         learnt = "forms" if name == "stem" else name

@@ -76,6 +76,11 @@ def chosen_stop_words(
     return tuple(sorted(stop_words_of(languages).union(*lines) - {""}))
 
 
+def needs_sample(tokeniser: Tokeniser) -> bool:
+    """Whether `fitted` has anything to learn."""
+    return tokeniser.stem or bool(tokeniser.phrases)
+
+
 def fitted(tokeniser: Tokeniser, sample: Sequence[str]) -> Tokeniser:
     """With the forms and phrases of the sample, where it is to have any."""
     words = terms = replace(tokeniser, stem=False).sequences(sample, gaps=bool(tokeniser.phrases))

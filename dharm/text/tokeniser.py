@@ -43,6 +43,7 @@ class Tokeniser:
     phrases: tuple[Pairs, ...] = field(default=(), repr=False)  # the pairs joined in each round
     wordings: Pairs = field(default=(), repr=False)  # how phrases of stems are written
     versions: tuple[tuple[str, str], ...] = ()  # of the packages that segment and stem
+    rules: int = 1  # the edition of the rules that say what a word is
 
     def split(self, text: str) -> list[str]:
         """The terms of one text, in order. `count` gives the same terms, much faster."""
@@ -88,6 +89,10 @@ class Tokeniser:
             stems = readable_stems(words.to_pylist(), self.languages, self.forms)
             words = pa.array(stems, pa.string())
         return pc.if_else(stopped, GAP, words)
+
+    def unreachable(self, vocabulary: Vocabulary) -> list[str]:
+        """The words of the list that no text can give, such as "new york"."""
+        return vocabulary.unreachable(self.digits)
 
     def check_libraries(self) -> None:
         """Refuse to go on without a package that made the stored words."""
