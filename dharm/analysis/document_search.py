@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dharm.analysis.ranking import nearest, zero_rows
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats
-from dharm.store.index import Part
+from dharm.store.index import CodedShard
 from dharm.text.documents import encodable
 
 log = logging.getLogger("dharm")
@@ -22,7 +22,9 @@ Hit = dict[str, Any]
 class CodedDocuments:
     """Where the number of documents is known, their codes are never held twice."""
 
-    def __init__(self, parts: Iterable[Part], topics: int, documents: int | None = None) -> None:
+    def __init__(
+        self, parts: Iterable[CodedShard], topics: int, documents: int | None = None
+    ) -> None:
         if documents is None:
             parts = list(parts)
             documents = sum(len(part.ids) for part in parts)

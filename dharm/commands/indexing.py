@@ -16,7 +16,7 @@ from dharm.parallel.placement import Placement
 from dharm.parallel.threads import single_threaded
 from dharm.store import index
 from dharm.store.corpus import Corpus
-from dharm.store.index import Part, PartInfo, Stamp
+from dharm.store.index import CodedShard, CodedShardInfo, IndexOrigin
 from dharm.store.staging import check_output, kind_of, open_store
 
 log = logging.getLogger("dharm")
@@ -30,7 +30,7 @@ def write_index(model: TopicModel, corpus: Corpus, location: str, cluster: Clust
     pieces = open_source(corpus, model.reading(()))
     with index.new_index(location) as content:
         listed = list(cluster.map(partial(_write, model.coder(), content), enumerate(pieces)))
-        index.write_manifest(content, _stamp(model, corpus), listed)
+        index.write_manifest(content, _origin(model, corpus), listed)
 
 
 def read_index(model: TopicModel, corpus: Corpus, location: str) -> CodedDocuments | None:
@@ -39,13 +39,13 @@ def read_index(model: TopicModel, corpus: Corpus, location: str) -> CodedDocumen
         return None
     open_store(location, "index")  # A newer format is refused, where damage is mended.
     try:
-        stored, wanted = index.open_index(location), _stamp(model, corpus)
-        if stored.stamp == wanted:
+        stored, wanted = index.open_index(location), _origin(model, corpus)
+        if stored.origin == wanted:
             return CodedDocuments(stored.parts(), model.layout.topics, corpus.documents)
     except InputError as error:
         log.warning(f"{error}; coding the documents again")
         return None
-    other = "another model" if stored.stamp.model != wanted.model else "other documents"
+    other = "another model" if stored.origin.model != wanted.model else "other documents"
     log.info(f"{location} was made from {other}; coding the documents again")
     return None
 
@@ -80,17 +80,19 @@ def _check_free(location: str) -> None:
         ) from None
 
 
-def _stamp(model: TopicModel, corpus: Corpus) -> Stamp:
-    return Stamp(index.model_identity(model), corpus.identity)
+def _origin(model: TopicModel, corpus: Corpus) -> IndexOrigin:
+    return IndexOrigin(index.model_identity(model), corpus.identity)
 
 
-def _code(coder: Coder, piece: Piece) -> Part:
+def _code(coder: Coder, piece: Piece) -> CodedShard:
     documents, snippets = piece.read(snippets=True)
     with single_threaded():
         codes = unit(coder(coder.features.batch(documents)))
-    return Part(codes, documents.ids, pa.repeat("", len(codes)) if snippets is None else snippets)
+    return CodedShard(
+        codes, documents.ids, pa.repeat("", len(codes)) if snippets is None else snippets
+    )
 
 
-def _write(coder: Coder, content: str, task: tuple[int, Piece]) -> PartInfo:
+def _write(coder: Coder, content: str, task: tuple[int, Piece]) -> CodedShardInfo:
     number, piece = task
     return index.write_part(content, number, _code(coder, piece))

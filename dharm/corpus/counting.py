@@ -18,7 +18,7 @@ from dharm.text.schema import Schema
 
 
 def recounted(corpus: Corpus, changed: list[ShardInfo], cluster: Cluster) -> Corpus:
-    """With these shards in place and every count exact. It is not stored yet."""
+    """The corpus with these shards in place and every count exact. It is not stored yet."""
     resize = partial(_resized, corpus.location, corpus.schema)
     corpus = corpus.with_shards(cluster.map(resize, changed))
     if corpus.schema.fixed_vocabulary:
@@ -40,7 +40,7 @@ def stored_words(location: str, schema: Schema, shard: ShardInfo) -> NDArray[np.
 
 
 def word_hashes(schema: Schema, terms: Iterable[pa.Array]) -> NDArray[np.uint64]:
-    """None for a fixed vocabulary, whose length is known."""
+    """Hashes by which distinct words are counted. A fixed vocabulary needs none."""
     if schema.fixed_vocabulary:
         return np.empty(0, np.uint64)
     if not schema.word_fields:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dharm.corpus.counting import recounted
 from dharm.corpus.fingerprints import Wanted, read_fingerprints, resemble
-from dharm.corpus.readings import id_kind
+from dharm.corpus.snapshots import id_kind
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.store.shards import ShardInfo, read_shard
@@ -20,7 +20,7 @@ log = logging.getLogger("dharm")
 
 
 def without_ids(corpus: Corpus, ids: list[str], cluster: Cluster) -> tuple[Corpus, set[str]]:
-    """With these ids deleted from every batch, and not stored yet; and the ids that were found."""
+    """The corpus without these ids in any batch, not yet stored, and the ids that were found."""
     find = partial(_find, corpus.location, pa.array(ids, pa.string()))
     changed, found = [], set[str]()
     for shard, (rows, own) in zip(corpus.stored, cluster.map(find, corpus.stored), strict=True):
@@ -43,7 +43,7 @@ def _without(shard: ShardInfo, rows: NDArray[np.integer]) -> ShardInfo:
 
 
 def without_deleted_again(corpus: Corpus, cluster: Cluster) -> Corpus:
-    """With the rows of the last batch deleted that are of documents which were deleted before.
+    """The corpus without those rows of its last batch that bring a deleted document back.
 
     This is for an append, where ids may repeat. A job knows its documents by their identities.
     """

@@ -1,4 +1,7 @@
-"""A stored row in a hundred bytes or so: enough to tell a repeat, an edit and another document."""
+"""Fingerprints: about a hundred bytes of hashes for each stored row of a corpus.
+
+They are enough to tell whether a row repeats another, is an edit of it, or is unrelated.
+"""
 
 from collections.abc import Collection
 from functools import partial
@@ -27,15 +30,18 @@ EDIT_LIKENESS = 0.4
 FINGERPRINT = np.dtype(
     [
         ("row", np.int64),  # its number among all rows that the corpus has stored
-        ("file", np.uint64),  # as in `Provenance`, like the next two; zeros where none was kept
+        ("has_provenance", np.bool_),  # whether the next three are known
+        ("file", np.uint64),  # as in `Provenance`, like the next two
         ("text", np.uint64),
         ("blanks", np.uint8),
         ("id", np.uint64),  # a hash
         ("has_id", np.bool_),  # whether the input gave the id
         ("may_have_id", np.bool_),  # without provenance, the input may have given a row's number
         ("id_is_list", np.bool_),  # as in "yield; drought"
-        ("id_prefix", np.uint64),  # a hash of "row-" in "row-7"; 0 for an id of digits alone
-        ("id_number", np.int64),  # the 7; −1 for an id that ends in no number
+        ("id_has_number", np.bool_),  # whether the id ends in digits, as "row-7" does
+        ("id_number", np.int64),  # the 7
+        ("id_has_prefix", np.bool_),  # whether anything comes before them
+        ("id_prefix", np.uint64),  # a hash of the "row-"
         ("words", np.uint64),  # the content hash
         ("stored", np.uint64),  # a hash of all fields and the snippet
         ("length", np.int32),  # distinct words
@@ -56,9 +62,9 @@ class Wanted(NamedTuple):
 def read_fingerprints(
     corpus: Corpus, batches: Collection[int], cluster: Cluster, wanted: Wanted | None = None
 ) -> Fingerprints:
-    """Of the stored rows of these batches, hidden ones too, in order."""
+    """The fingerprints of the stored rows of these batches, hidden ones too, in order."""
     tasks = [
-        (shard, first, corpus.batches[shard.batch].note.get("provenance", False))
+        (shard, first, corpus.batches[shard.batch].note.provenance)
         for shard, first in corpus.first_rows()
         if shard.batch in batches
     ]
@@ -86,6 +92,7 @@ def _of_shard(
     else:
         numbers = pa.array(prints["row"]).cast(bare.ids.type)
         prints["has_id"] = pc.not_equal(bare.ids, numbers).to_numpy(zero_copy_only=False)
+    prints["has_provenance"] = has_provenance
     prints["may_have_id"] = prints["has_id"] | (not has_provenance)
     _describe_ids(prints, bare.ids)
     fields = read_shard(location, whole, ids=False).fields
@@ -101,8 +108,10 @@ def _describe_ids(prints: Fingerprints, ids: pa.Array) -> None:
     prints["id_is_list"] = pc.match_substring(ids, ";").to_numpy(zero_copy_only=False)
     parts = pc.extract_regex(ids, r"^(?P<prefix>.*?)(?P<number>[0-9]{1,15})$").flatten()
     prefixes = parts[0].fill_null("")
-    prints["id_prefix"] = hash_strings(prefixes) * (pc.binary_length(prefixes).to_numpy() > 0)
-    prints["id_number"] = parts[1].cast(pa.int64()).fill_null(-1).to_numpy()
+    prints["id_has_number"] = parts[1].is_valid().to_numpy(zero_copy_only=False)
+    prints["id_number"] = parts[1].cast(pa.int64()).fill_null(0).to_numpy()
+    prints["id_has_prefix"] = pc.binary_length(prefixes).to_numpy() > 0
+    prints["id_prefix"] = hash_strings(prefixes)
 
 
 def _describe_words(prints: Fingerprints, counts: Counts) -> None:
@@ -124,7 +133,7 @@ def _likeness(first: NDArray[np.uint16], second: NDArray[np.uint16]) -> NDArray[
 
 
 def resemble(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool_]:
-    """Whether each pair looks like two drafts of one text. A shared template does not count."""
+    """Whether each pair looks like two revisions of one text, beyond a shared template."""
     usual = np.maximum(first["usual"], second["usual"])
     return _likeness(first["sketch"], second["sketch"]) > usual + EDIT_LIKENESS * (1 - usual)
 
@@ -139,6 +148,9 @@ def combined(*columns: NDArray[Any]) -> Hashes:
 
 
 def record_hashes(prints: Fingerprints) -> Hashes:
-    """Equal for rows that say the same. Their raw text counts only if all of them have its hash."""
-    unknown = np.isin(prints["stored"], prints["stored"][prints["text"] == 0])
+    """Hashes that are equal for rows with equal content, whatever their ids.
+
+    The raw text is compared too, unless one of the rows was stored without its hash.
+    """
+    unknown = np.isin(prints["stored"], prints["stored"][~prints["has_provenance"]])
     return combined(prints["stored"], prints["text"] * ~unknown)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -23,7 +24,8 @@ from dharm.readers.matrices import MatrixPiece
 from dharm.readers.runs import Cursor
 from dharm.readers.settings import IngestSettings
 from dharm.readers.texts import TextPiece
-from dharm.store.corpus import Batch, Corpus, Draft, new_corpus, next_batch, open_corpus
+from dharm.store.batches import BatchNote
+from dharm.store.corpus import Batch, BatchWriter, Corpus, new_corpus, next_batch, open_corpus
 from dharm.store.locations import Location
 from dharm.store.shards import ShardInfo, read_shard, write_shard
 from dharm.store.staging import check_output, kind_of
@@ -58,7 +60,7 @@ def write_waiting(
     base: Corpus | Location,
     settings: IngestSettings,
     cluster: Cluster,
-    note: dict[str, Any],
+    note: BatchNote,
 ) -> Corpus:
     """Add a batch that no reader sees yet, to this version of a corpus or to a new one."""
     if isinstance(base, Corpus):
@@ -86,7 +88,7 @@ class _Job:
     base: Corpus | None
     overwrite: bool
     snippets: bool
-    waiting: dict[str, Any] | None = None  # the note of a batch that is to wait
+    waiting: BatchNote | None = None  # the note of a batch that is to wait
 
     def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
         # The workers stop first, so that none writes into a draft that is being cleared away.
@@ -97,7 +99,7 @@ class _Job:
             _report(corpus)
         return corpus
 
-    def _commit(self, draft: Draft, cluster: Cluster) -> None:
+    def _commit(self, draft: BatchWriter, cluster: Cluster) -> None:
         base, fixed = draft.base, self.source.vocabulary
         shards, empty, is_traced = [], 0, True
         with DistinctCounter() as ids, DistinctCounter() as words:
@@ -117,17 +119,17 @@ class _Job:
         self._check_not_empty(added, empty)
         batch = Batch(len(base.batches), self.source.inputs, added, empty, added - new_ids)
         if self.waiting is not None:
-            note = self.waiting | {"provenance": is_traced}
+            note = msgspec.structs.replace(self.waiting, provenance=is_traced)
             batch, distinct_words = replace(batch, state="waiting", note=note), base.words
         grown = draft.grown(shards, batch, len(fixed) if fixed else distinct_words)
         draft.commit(without_deleted_again(grown, cluster) if self.waiting is None else grown)
 
-    def _draft(self) -> contextlib.AbstractContextManager[Draft]:
+    def _draft(self) -> contextlib.AbstractContextManager[BatchWriter]:
         if self.base:
             return next_batch(self.base)
         return new_corpus(self.output, self.source.schema, self.source.vocabulary, self.overwrite)
 
-    def _write_shards(self, draft: Draft, cluster: Cluster) -> Iterator[_Summary]:
+    def _write_shards(self, draft: BatchWriter, cluster: Cluster) -> Iterator[_Summary]:
         base = draft.base
         words = self.source.vocabulary  # It may be larger than a piece, so it travels only once.
         write = functools.partial(

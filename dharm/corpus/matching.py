@@ -2,10 +2,8 @@
 
 An id alone proves little: files number their own rows, and a column named ID may hold keywords. So
 a row replaces a document only where the ids of its file are seen to work as keys. In any other
-case both documents are kept. The result is stored as each row's `Identity`.
+case both documents are kept. The result is stored as each row's identity.
 """
-
-from dataclasses import asdict, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +17,14 @@ from dharm.corpus.fingerprints import (
     record_hashes,
     resemble,
 )
-from dharm.corpus.readings import (
+from dharm.corpus.snapshots import (
     FileStates,
-    Reading,
-    readings_of,
     shares_its_id,
-    split_into_readings,
+    split_into_snapshots,
     with_history,
 )
 from dharm.parallel.cluster import Cluster
+from dharm.store.batches import FileSnapshot, Findings, Matching
 from dharm.store.corpus import Corpus
 from dharm.store.identities import IDENTITY, read_identities, write_identities
 
@@ -35,103 +32,88 @@ Places = NDArray[np.intp]  # positions among the fingerprints
 
 NAMESAKES = 32  # A row is compared with at most this many earlier rows that have its id.
 PAIRS_AT_ONCE = 1 << 17
-NEVER_DELIVERED = -1  # The `delivery` of a row that must not replace another.
-
-
-@dataclass
-class Findings:
-    """Counts of a batch's rows that its owner should hear of."""
-
-    rewritten: int = 0  # would replace a document that they do not resemble, on their id's word
-    kept_beside: int = 0  # are new documents, though another has their id
-    blank: int = 0  # lack the text that their document has
-    deleted: int = 0  # are of a deleted document
 
 
 def identified(corpus: Corpus, replacing: bool, files: FileStates, cluster: Cluster) -> Corpus:
-    """With identities for every batch that has none. The manifest is not stored yet.
+    """The corpus with every batch matched. Identities are written, but the manifest is not.
 
-    Without `replacing`, no row is a correction. A batch that is in keeps the rule that it came by.
+    Without `replacing`, no row is a correction. A rule in a batch's own note takes precedence.
     """
-    pending = [batch for batch in corpus.batches if not batch.note.get("identities")]
+    pending = [batch for batch in corpus.batches if not batch.note.matching]
     if not pending:
         return corpus
-    done = [batch for batch in corpus.batches if batch.note.get("identities")]
+    done = {batch.number: batch.note.matching for batch in corpus.batches if batch.note.matching}
     own = read_fingerprints(corpus, {batch.number for batch in pending}, cluster)
     wanted = Wanted(np.unique(own["id"][own["has_id"]]), np.unique(own["words"]))
-    prints = np.concatenate(
-        [read_fingerprints(corpus, {b.number for b in done}, cluster, wanted), own]
-    )
+    prints = np.concatenate([read_fingerprints(corpus, done, cluster, wanted), own])
     prints = prints[np.argsort(prints["row"])]
     bounds = np.searchsorted(prints["row"], corpus.batch_starts())
     spans = {batch.number: slice(*bounds[batch.number :][:2]) for batch in corpus.batches}
 
-    old = [reading for batch in done for reading in readings_of(batch)]
+    old = [snapshot for matching in done.values() for snapshot in matching.snapshots]
     new = [
-        one for batch in pending for one in split_into_readings(batch, prints[spans[batch.number]])
+        one for batch in pending for one in split_into_snapshots(batch, prints[spans[batch.number]])
     ]
     new = with_history(new, old, prints, files)
-    matcher = _Matcher(prints, sorted([*old, *new], key=lambda reading: reading.start))
+    matcher = _Matcher(prints, sorted([*old, *new], key=lambda snapshot: snapshot.start))
     for batch, first in zip(corpus.batches, corpus.batch_starts(), strict=False):
         span = spans[batch.number]
-        if not batch.note.get("identities"):
-            readings = [one for one in new if first <= one.start < first + batch.documents]
+        if not batch.note.matching:
+            snapshots = [one for one in new if first <= one.start < first + batch.documents]
+            rule = replacing if batch.note.replacing is None else batch.note.replacing
             findings = Findings()
-            for reading in readings:
-                matcher.match(reading, batch.note.get("replacing", replacing), findings)
-            corpus = corpus.with_note(
-                batch.number,
-                identities=write_identities(corpus, batch.number, matcher.identities[span]),
-                readings=list(map(asdict, readings)),
-                findings=asdict(findings),
-            )
+            for snapshot in snapshots:
+                matcher.match(snapshot, rule, findings)
+            group, checksum = write_identities(corpus, batch.number, matcher.identities[span])
+            matching = Matching(group, checksum, snapshots, findings)
+            corpus = corpus.with_note(batch.number, matching=matching)
         elif len(rows := prints["row"][span]):
-            matcher.identities[span] = read_identities(corpus, batch)[rows - first]
+            matcher.identities[span] = read_identities(corpus, batch.number)[rows - first]
     return corpus
 
 
 class _Matcher:
-    """Fills in the `identities` of fingerprints, which are in row order, reading by reading."""
+    """Fills in the `identities` of fingerprints, which are in row order, file by file."""
 
-    def __init__(self, prints: Fingerprints, readings: list[Reading]) -> None:
+    def __init__(self, prints: Fingerprints, snapshots: list[FileSnapshot]) -> None:
         self._prints = prints
         self.identities = np.zeros(len(prints), IDENTITY)
-        for name in IDENTITY.names or ():
+        for name in ("document", "revision", "delivery"):
             self.identities[name] = prints["row"]
-        starts = np.array([reading.start for reading in readings])
-        self._reading = np.searchsorted(starts, prints["row"], side="right") - 1
-        self._has_keys = np.array([one.ids != "values" for one in readings])[self._reading]
-        origins = np.array([reading.origin for reading in readings])[self._reading]
+        starts = np.array([snapshot.start for snapshot in snapshots])
+        self._snapshot = np.searchsorted(starts, prints["row"], side="right") - 1
+        self._has_keys = np.array([one.ids != "values" for one in snapshots])[self._snapshot]
+        origins = np.array([snapshot.origin for snapshot in snapshots])[self._snapshot]
         self._records = records = record_hashes(prints)
-        self._said = combined(prints["id"], records)
-        copy = _occurrence(combined(records, self._reading))
+        self._keyed = combined(prints["id"], records)  # a hash of each row's id and content
+        copy = _occurrence(combined(records, self._snapshot))
         everywhere = np.ones(len(prints), np.bool_)
-        self._by_id = _Index(prints["id"], prints["may_have_id"])
-        self._by_statement = _Index(self._said, prints["may_have_id"])
-        self._by_reading = _Index(combined(self._said, starts[self._reading]), everywhere)
-        self._by_file = _Index(combined(records, origins, copy), everywhere)
-        self._by_deleted_record = _Index(records, prints["deleted"])
+        self._by_id = _KeyLookup(prints["id"], prints["may_have_id"])
+        self._by_id_and_content = _KeyLookup(self._keyed, prints["may_have_id"])
+        self._by_snapshot = _KeyLookup(combined(self._keyed, starts[self._snapshot]), everywhere)
+        self._by_file = _KeyLookup(combined(records, origins, copy), everywhere)
+        self._by_deleted_record = _KeyLookup(records, prints["deleted"])
 
-    def match(self, reading: Reading, replacing: bool, findings: Findings) -> None:
+    def match(self, snapshot: FileSnapshot, replacing: bool, findings: Findings) -> None:
         prints, identities = self._prints, self.identities
         own = np.arange(
-            *np.searchsorted(prints["row"], [reading.start, reading.start + reading.rows])
+            *np.searchsorted(prints["row"], [snapshot.start, snapshot.start + snapshot.rows])
         )
-        repeated = self._repeats(own, reading)
+        repeated = self._repeats(own, snapshot)
         is_repeat = (repeated >= 0) & (repeated < own[0])
         identities[own[is_repeat]] = identities[repeated[is_repeat]]
-        self._redeliver(own[is_repeat], reading)
+        self._redeliver(own[is_repeat], snapshot)
 
         fresh = own[(repeated < 0) & prints["has_id"][own]]
         deleted = identities["document"][: own[0]][prints["deleted"][: own[0]]]
         is_sole = ~shares_its_id(prints[own])[fresh - own[0]]
         agreeing = repeated[is_repeat & (prints["id"][own] == prints["id"][repeated])]
-        corrected, on_trust = self._corrections(fresh, is_sole, agreeing, deleted, reading)
+        corrected, on_trust = self._corrections(fresh, is_sole, agreeing, deleted, snapshot)
         is_gone = (corrected >= 0) & np.isin(identities["document"][corrected], deleted)
         is_blank = (corrected >= 0) & ~is_gone & _lacks_text(prints[fresh], prints[corrected])
         corrects = (corrected >= 0) & (is_gone | is_blank | replacing)
         identities["document"][fresh[corrects]] = identities["document"][corrected[corrects]]
-        identities["delivery"][fresh[is_blank]] = NEVER_DELIVERED
+        identities["blank"][fresh[is_blank]] = True
 
         twice = repeated >= own[0]  # within the file, of a row that has only now been matched
         identities[own[twice]] = identities[repeated[twice]]
@@ -141,31 +123,30 @@ class _Matcher:
         findings.blank += int(is_blank.sum())
         findings.deleted += int(np.isin(identities["document"][own], deleted).sum())
 
-    def _repeats(self, own: Places, reading: Reading) -> Places:
+    def _repeats(self, own: Places, snapshot: FileSnapshot) -> Places:
         """For each row, an earlier one that is the same document and says the same, or −1.
 
-        A row without a key is the same as the one in its place in an earlier reading of its file:
+        A row without a key is the same as the one in its place in an earlier snapshot of its file:
         the third "thanks" of a log is the third of the day before.
         """
         has_id = self._prints["has_id"][own]
-        found = np.where(has_id, self._by_statement.last(own, own[0]), -1)
-        keyless = (found < 0) & (~has_id | (reading.ids != "keys"))
+        found = np.where(has_id, self._by_id_and_content.last(own, own[0]), -1)
+        keyless = (found < 0) & (~has_id | (snapshot.ids != "keys"))
         for index in (self._by_file, self._by_deleted_record):
             found = np.where(keyless & (found < 0), index.last(own, own[0]), found)
-        _, first, group = np.unique(self._said[own], return_index=True, return_inverse=True)
+        _, first, group = np.unique(self._keyed[own], return_index=True, return_inverse=True)
         return np.where(has_id & (found < 0) & (own[first[group]] < own), own[first[group]], found)
 
-    def _redeliver(self, repeats: Places, reading: Reading) -> None:
-        """A repeat is the last word on its document, unless its file has merely gone on holding it.
+    def _redeliver(self, repeats: Places, snapshot: FileSnapshot) -> None:
+        """Count repeats as new deliveries, unless their file has merely gone on holding them.
 
         So a text can go from A to B and back, and a log that grows does not undo a correction.
         """
         delivery = self.identities["delivery"]
-        repeats = repeats[delivery[repeats] != NEVER_DELIVERED]
         delivery[repeats] = self._prints["row"][repeats]
-        if reading.previous is not None and len(repeats):
-            keys = combined(self._said[repeats], np.full(len(repeats), reading.previous))
-            held = self._by_reading.last(repeats, repeats[0], keys)
+        if snapshot.previous is not None and len(repeats):
+            keys = combined(self._keyed[repeats], np.full(len(repeats), snapshot.previous))
+            held = self._by_snapshot.last(repeats, repeats[0], keys)
             delivery[repeats[held >= 0]] = delivery[held[held >= 0]]
 
     def _corrections(
@@ -174,7 +155,7 @@ class _Matcher:
         is_sole: NDArray[np.bool_],
         agreeing: Places,
         deleted: NDArray[np.int64],
-        reading: Reading,
+        snapshot: FileSnapshot,
     ) -> tuple[Places, NDArray[np.bool_]]:
         """For each fresh row, an earlier one that it corrects, or −1; and if only its id says so.
 
@@ -183,7 +164,7 @@ class _Matcher:
         """
         prints, documents = self._prints, self.identities["document"]
         corrected, on_trust = np.full(len(fresh), -1), np.zeros(len(fresh), np.bool_)
-        rows, earlier = self._by_id.pairs(fresh, np.searchsorted(prints["row"], reading.start))
+        rows, earlier = self._by_id.pairs(fresh, np.searchsorted(prints["row"], snapshot.start))
         if not len(rows):
             return corrected, on_trust
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) // PAIRS_AT_ONCE))
@@ -195,14 +176,15 @@ class _Matcher:
         )
         # A row without its text speaks neither for its file's ids nor against them.
         votes = np.concatenate([np.ones(len(agreeing)), np.where(alike, 1, blank - 1)])
-        agree = np.bincount(self._reading[np.concatenate([agreeing, earlier])], votes) > 0
-        agree = agree[self._reading[earlier]]
+        agree = np.bincount(self._snapshot[np.concatenate([agreeing, earlier])], votes) > 0
+        agree = agree[self._snapshot[earlier]]
 
         _, once = np.unique(combined(rows, documents[earlier]), return_index=True)
         is_only = np.bincount(rows[once], minlength=len(fresh))[rows] == 1
-        keyed = self._has_keys[earlier] & (reading.ids != "values")
-        trusted = keyed & (reading.ids == "keys")
+        keyed = self._has_keys[earlier] & (snapshot.ids != "values")
+        trusted = keyed & (snapshot.ids == "keys")
         is_gone = np.isin(documents[earlier], deleted)
+        # The stronger the evidence for a pair, the higher its number. 2 rests on the id alone.
         evidence = np.select(
             [
                 alike & (agree | trusted),
@@ -232,7 +214,7 @@ def _occurrence(keys: Hashes) -> Places:
     return counts
 
 
-class _Index:
+class _KeyLookup:
     """Finds the earlier rows that have a row's key. Only the rows `among` can be found."""
 
     def __init__(self, keys: Hashes, among: NDArray[np.bool_]) -> None:

@@ -1,4 +1,4 @@
-"""Which documents a round trains on: views of a corpus, made by hiding rows."""
+"""Views of a corpus: samples, windows and differences, made in memory by hiding rows."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ SHORTFALL = 0.05  # The share by which a sample may miss its size, or slight sma
 
 
 class Change(NamedTuple):
-    """From the documents that the live model knows to those that the next is to know."""
+    """How the documents of one view of a corpus differ from those of an earlier one."""
 
     kept: Corpus
     added: Corpus
@@ -24,28 +24,33 @@ class Change(NamedTuple):
 
 
 def is_held_out(documents: Documents, share: float) -> NDArray[np.bool_]:
-    """By content alone: no seed, order or shard changes it, and copies go together."""
+    """Which documents are held out. Only their content decides, so copies go together."""
     return documents.content_hash < np.uint64(share * 2.0**64)
 
 
 def view(corpus: Corpus, shards: list[ShardInfo]) -> Corpus:
+    """The corpus with only these shards."""
     return replace(corpus, shards=tuple(shard for shard in shards if shard.documents), absent=())
 
 
 def change_between(before: Corpus, now: Corpus) -> Change:
-    earlier, later = ({shard.name: shard for shard in one.shards} for one in (before, now))
-    return Change(
-        kept=view(now, [_part(s, earlier.get(s.name), shared=True) for s in now.shards]),
-        added=view(now, [_part(s, earlier.get(s.name), shared=False) for s in now.shards]),
-        removed=view(now, [_part(s, later.get(s.name), shared=False) for s in before.shards]),
-    )
+    kept, added = _split(now, before)
+    return Change(view(now, kept), view(now, added), view(now, _split(before, now)[1]))
 
 
-def _part(shard: ShardInfo, other: ShardInfo | None, shared: bool) -> ShardInfo:
-    """The documents that another view of the shard also has, or those that it lacks."""
-    if other is None or other.hidden == shard.hidden:
-        return shard if (other is not None) == shared else replace(shard, documents=0)
-    return shard.keeping(np.flatnonzero(np.isin(shard.shown(), other.shown()) == shared))
+def _split(corpus: Corpus, other: Corpus) -> tuple[list[ShardInfo], list[ShardInfo]]:
+    """A view's shards, cut to the documents that another view also has, and to those it lacks."""
+    others, shared, own = {shard.name: shard for shard in other.shards}, [], []
+    for shard in corpus.shards:
+        if shard.name not in others:
+            own.append(shard)
+        elif others[shard.name].hidden == shard.hidden:
+            shared.append(shard)
+        else:
+            is_shared = np.isin(shard.shown(), others[shard.name].shown())
+            shared.append(shard.keeping(np.flatnonzero(is_shared)))
+            own.append(shard.keeping(np.flatnonzero(~is_shared)))
+    return shared, own
 
 
 def newest(corpus: Corpus, documents: int) -> Corpus:

@@ -19,15 +19,15 @@ REJECTED = ("aside", "dropped")
 
 
 class Visibility:
-    """Of the documents that have a row in one of the batches that come or go."""
+    """Decides which rows show, for the documents that have a row in a `changing` batch."""
 
     def __init__(self, corpus: Corpus, changing: Collection[int]) -> None:
         whole = {*changing, *(b.number for b in corpus.batches if b.state in REJECTED)}
-        loaded = {b: read_identities(corpus, corpus.batches[b]) for b in whole}
+        loaded = {b: read_identities(corpus, b) for b in whole}
         documents = np.unique(np.concatenate([one["document"] for one in loaded.values()]))
         starts, rows, identities = corpus.batch_starts(), [], []
         for batch in corpus.batches:
-            own = loaded[batch.number] if batch.number in whole else read_identities(corpus, batch)
+            own = loaded[b] if (b := batch.number) in whole else read_identities(corpus, b)
             related = np.flatnonzero(np.isin(own["document"], documents))
             rows.append(starts[batch.number] + related)
             identities.append(own[related])
@@ -35,7 +35,7 @@ class Visibility:
         self._batch = np.searchsorted(starts, self._rows, side="right") - 1
 
     def changed_shards(self, corpus: Corpus) -> list[ShardInfo]:
-        """Those whose hidden rows must change, given the states of the batches in `corpus`."""
+        """The shards whose hidden rows must change, given the states of the batches in `corpus`."""
         shown, changed = self._shown(corpus), []
         for shard, first in corpus.first_rows():
             own = slice(*np.searchsorted(self._rows, [first, first + shard.rows]))
@@ -49,17 +49,18 @@ class Visibility:
         return changed
 
     def _shown(self, corpus: Corpus) -> Flags:
-        """A document shows the draft that was delivered last, in the first row that has it."""
-        documents, drafts = self._identities["document"], self._identities["draft"]
+        """A document shows the revision that was delivered last, in the first row that has it."""
+        documents, revisions = self._identities["document"], self._identities["revision"]
         deleted = [first + row for shard, first in corpus.first_rows() for row in shard.deleted]
         alive = ~np.isin(documents, documents[np.isin(self._rows, deleted)])
         is_in = np.array([batch.state == "in" for batch in corpus.batches])[self._batch]
         candidates = np.flatnonzero(alive & is_in & ~self._rejected_before(corpus))
-        latest = candidates[np.argsort(-self._identities["delivery"][candidates], kind="stable")]
-        winners = drafts[latest[np.unique(documents[latest], return_index=True)[1]]]
-        candidates = candidates[np.isin(drafts[candidates], winners)]
+        own = self._identities[candidates]
+        latest = candidates[np.lexsort((-own["delivery"], own["blank"]))]
+        winners = revisions[latest[np.unique(documents[latest], return_index=True)[1]]]
+        candidates = candidates[np.isin(revisions[candidates], winners)]
         shown = alive & ~is_in  # No reader sees these, and `delete` must find them.
-        shown[candidates[np.unique(drafts[candidates], return_index=True)[1]]] = True
+        shown[candidates[np.unique(revisions[candidates], return_index=True)[1]]] = True
         return shown
 
     def _rejected_before(self, corpus: Corpus) -> Flags:
@@ -67,13 +68,13 @@ class Visibility:
 
         A file that has grown does that. One that was mended brings only a part, and is judged anew.
         """
-        drafts, barred = self._identities["draft"], np.zeros(len(self._rows), np.bool_)
+        revisions, barred = self._identities["revision"], np.zeros(len(self._rows), np.bool_)
         for batch in corpus.batches:
             if batch.state not in REJECTED:
                 continue
-            brought = drafts[(self._batch == batch.number) & (drafts == self._rows)]
-            again = np.flatnonzero((self._batch > batch.number) & np.isin(drafts, brought))
-            pairs = np.unique(np.stack([self._batch[again], drafts[again]]), axis=1)
+            brought = revisions[(self._batch == batch.number) & (revisions == self._rows)]
+            again = np.flatnonzero((self._batch > batch.number) & np.isin(revisions, brought))
+            pairs = np.unique(np.stack([self._batch[again], revisions[again]]), axis=1)
             numbers, counts = np.unique(pairs[0], return_counts=True)
             barred[again] |= np.isin(self._batch[again], numbers[counts == len(brought)])
         return barred

@@ -1,1 +1,1 @@
-"""The parts of a scheduled job: its file, its inbox, its versions and what it delivers."""
+"""Scheduled retraining: a job's file, its input files, its versions and its exports."""

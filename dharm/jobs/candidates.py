@@ -10,7 +10,6 @@ import logging
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from dharm.corpus.views import Change, change_between, newest, read_sample, view
 from dharm.errors import DharmError, DivergenceError, Overtaken
@@ -22,7 +21,7 @@ from dharm.parallel.threads import single_threaded
 from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Batch, Corpus, open_corpus
-from dharm.store.home import Home, Ledger
+from dharm.store.home import Home, Ledger, TrainingData, Version
 from dharm.store.locations import join
 from dharm.store.model import load_version, read_record, write_model
 from dharm.store.staging import kind_of, staged
@@ -38,8 +37,6 @@ from dharm.training.warm.update import update
 
 log = logging.getLogger("dharm")
 
-Entry = dict[str, Any]
-
 # Weights that were trained with another value of one of these are of no use as a start.
 STRUCTURAL = (
     "topics", "preset", "counts", "scale", "potentials", "pin_last", "readout", "predict",
@@ -51,18 +48,18 @@ _TAKEN = "another run has made this version"
 
 
 def in_window(corpus: Corpus, job: Job) -> Corpus:
-    """A span ends at the newest batch, so the window moves only when something comes."""
+    """The documents to train on. A span of time ends at the newest batch, and not at present."""
     days, window = job.retrain.window_days, job.retrain.window
     if days is None:
         return newest(corpus, int(window)) if window else corpus
-    times = [corpus.batches[shard.batch].note.get("time", 0) for shard in corpus.shards]
+    times = [corpus.batches[shard.batch].note.time for shard in corpus.shards]
     start = max(times, default=0) - days * 86_400
     first = next((k for k, came in enumerate(times) if came >= start), 0)
     return view(corpus, list(corpus.shards[first:]))
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveVersion:
     """The live version, read only if a round needs it, and then once."""
 
     home: Home
@@ -79,28 +76,28 @@ class Live:
     @cached_property
     def data(self) -> Corpus:
         """The documents that it was made from."""
-        data = self.ledger.versions[self.ledger.promoted[-1] - 1]["data"]
-        return newest(open_corpus(self.home.corpus, data["corpus"]), data["documents"])
+        data = self.ledger.entry(self.ledger.promoted[-1]).data
+        return newest(open_corpus(self.home.corpus, data.corpus), data.documents)
 
 
 def is_due(home: Home, ledger: Ledger, data: Corpus, job: Job) -> bool:
-    """Not if the live version was made from just this data and these settings, nor a later one."""
+    """Whether to train: not if the live or the last version had just this data and settings."""
     if not data.shards or not ledger.versions:
         return bool(data.shards)
     last, attempt = ledger.versions[-1], _attempt(data, job)
-    if ledger.live and ledger.versions[ledger.live - 1]["attempt"] == attempt:
+    if ledger.live and ledger.entry(ledger.live).attempt == attempt:
         return False
-    admitted = (batch.note.get("admitted", 0) for batch in data.batches if _is_accepted(batch))
-    is_overruled = max(admitted, default=0) > last["data"]["corpus"]
-    if is_overruled or (last["reasons"] and job.retrain.tolerance > last["tolerance"]):
+    admitted = (batch.note.admitted for batch in data.batches if _is_accepted(batch))
+    is_overruled = max(admitted, default=0) > last.data.corpus
+    if last.overtaken or is_overruled or (last.reasons and job.retrain.tolerance > last.tolerance):
         return True
-    if ledger.live and last["attempt"] and Live(home, ledger).data.identity == data.identity:
-        return last.get("settings") != _settings(job) and last["attempt"] != attempt
-    return bool(last["attempt"] != attempt)
+    if ledger.live and LiveVersion(home, ledger).data.identity == data.identity:
+        return last.settings != _settings(job) and last.attempt != attempt
+    return last.attempt != attempt
 
 
 def _is_accepted(batch: Batch) -> bool:
-    return batch.state == "in" and bool(batch.note.get("accepted"))
+    return batch.state == "in" and batch.note.accepted
 
 
 def _settings(job: Job) -> str:
@@ -116,19 +113,18 @@ def catch_up(home: Home) -> Ledger:
 
     def enter(ledger: Ledger) -> None:
         while kind_of(place := home.place("versions", len(ledger.versions) + 1)):
-            _enter(ledger, read_record(place)["round"])
+            _enter(ledger, Version.from_json(read_record(place)["round"]))
 
     return home.change(enter)
 
 
-def _enter(ledger: Ledger, entry: Entry) -> None:
-    if entry["status"] == "promoted" and entry["parent"] != ledger.live:
-        reason = f"version {ledger.live} went live while it was trained"
-        # Without an attempt on record, the next round trains on this data again.
-        entry = {**entry, "status": "held back", "reasons": [reason], "attempt": None}
+def _enter(ledger: Ledger, entry: Version) -> None:
+    if entry.status == "promoted" and entry.parent != ledger.live:
+        entry.status, entry.overtaken = "held back", True
+        entry.reasons = [f"version {ledger.live} went live while it was trained"]
     ledger.versions.append(entry)
-    if entry["status"] == "promoted":
-        ledger.promoted.append(entry["version"])
+    if entry.status == "promoted":
+        ledger.promoted.append(entry.version)
 
 
 def _counts(change: Change) -> dict[str, int]:
@@ -137,6 +133,8 @@ def _counts(change: Change) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A job's next version, to be trained on `data`."""
+
     job: Job
     home: Home
     ledger: Ledger
@@ -147,8 +145,8 @@ class Candidate:
     def version(self) -> int:
         return len(self.ledger.versions) + 1
 
-    def make(self, parent: Live | None) -> Ledger:
-        """Returns the ledger with this version in it."""
+    def make(self, parent: LiveVersion | None) -> Ledger:
+        """Train, judge and store it. Returns the ledger with this version in it."""
         live = parent.model if parent else None
         change = change_between(parent.data if parent else view(self.data, []), self.data)
         afresh = live is None or self._needs_fresh_fit(live, change)
@@ -157,13 +155,13 @@ class Candidate:
             with connect(self.job.placement, *self._work(change, afresh)) as cluster:
                 started = time.monotonic()
                 model, census = self._train(parent, change, afresh, cluster)
-                entry["seconds"] = round(time.monotonic() - started, 3)
+                entry.seconds = round(time.monotonic() - started, 3)
                 model = self._with_lineage(model, live, change, cluster)
-                entry |= self._verdict(model, live, change, cluster)
+                self._judge(entry, model, live, change, cluster)
                 examples = find_examples(model, self.data, cluster)
         except DivergenceError as error:
             return self._fail(entry, str(error))
-        record = model.record | {"round": entry}
+        record = model.record | {"round": entry.to_json()}
         self._store(replace(model, record=record, examples=examples), census)
         self._checkpoints().clear()
         return catch_up(self.home)
@@ -174,18 +172,17 @@ class Candidate:
         entries = read * self.data.entries / self.data.documents
         return estimate_work(max(read, 1), entries, self.job.train)
 
-    def _entry(self, change: Change, afresh: bool) -> Entry:
-        data = {"corpus": self.data.version, "documents": self.data.documents}
-        return {
-            "version": self.version,
-            "parent": self.ledger.live,
-            "time": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
-            "attempt": _attempt(self.data, self.job),
-            "settings": _settings(self.job),
-            "data": data | _counts(change),
-            "afresh": afresh,
-            "tolerance": self.job.retrain.tolerance,
-        }
+    def _entry(self, change: Change, afresh: bool) -> Version:
+        return Version(
+            version=self.version,
+            parent=self.ledger.live,
+            time=dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+            attempt=_attempt(self.data, self.job),
+            settings=_settings(self.job),
+            data=TrainingData(self.data.version, self.data.documents, **_counts(change)),
+            afresh=afresh,
+            tolerance=self.job.retrain.tolerance,
+        )
 
     def _changed_options(self, live: TopicModel) -> list[str]:
         then, now = live.record["asked"]["options"], identity(self.data, self.job.train)["options"]
@@ -201,7 +198,7 @@ class Candidate:
         return Checkpoints(join(self.home.location, "round"))
 
     def _train(
-        self, parent: Live | None, change: Change, afresh: bool, cluster: Cluster
+        self, parent: LiveVersion | None, change: Change, afresh: bool, cluster: Cluster
     ) -> tuple[TopicModel, TermCounts]:
         job, settings, live = self.job, self.job.train, parent.model if parent else None
         asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh]}
@@ -224,7 +221,7 @@ class Candidate:
     def _with_lineage(
         self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
     ) -> TopicModel:
-        """Numbered, with its topics' ages and names, and with what has changed."""
+        """The model with its number, its topics' ages and names, and a record of what changed."""
         if live is None:
             born = [self.version] * model.layout.topics
             return replace(model, version=self.version, record=model.record | {"born": born})
@@ -235,9 +232,15 @@ class Candidate:
         changes = {"documents": _counts(change), **lineage.changes(live, model, recent)}
         return replace(model, record=model.record | {"changes": changes})
 
-    def _verdict(
-        self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
-    ) -> Entry:
+    def _judge(
+        self,
+        entry: Version,
+        model: TopicModel,
+        live: TopicModel | None,
+        change: Change,
+        cluster: Cluster,
+    ) -> None:
+        """Complete the entry with the gate's verdict."""
         tolerance = self.job.retrain.tolerance
         scores = gate.judge(live, model, change, tolerance, cluster) if live else []
         reasons = gate.reasons(scores)
@@ -250,15 +253,10 @@ class Candidate:
                 )
         if is_same and self._has_only_accepted(change):
             reasons = []  # The owner has overruled the gate.
-        return {
-            "status": "held back" if reasons else "promoted",
-            "reasons": reasons,
-            "scores": scores,
-            "topics": model.layout.topics,
-            "words": len(model.words),
-            "gain": model.record["gain"],
-            "stored": True,
-        }
+        entry.status = "held back" if reasons else "promoted"
+        entry.reasons, entry.scores, entry.stored = reasons, scores, True
+        entry.topics, entry.words = model.layout.topics, len(model.words)
+        entry.gain = model.record["gain"]
 
     def _has_only_accepted(self, change: Change) -> bool:
         batches = [self.data.batches[shard.batch] for shard in change.added.shards]
@@ -277,11 +275,12 @@ class Candidate:
                 raise Overtaken(_TAKEN) from None
             raise
 
-    def _fail(self, entry: Entry, reason: str) -> Ledger:
+    def _fail(self, entry: Version, reason: str) -> Ledger:
+        entry.status, entry.reasons = "failed", [reason]
+
         def enter(ledger: Ledger) -> None:
             if len(ledger.versions) >= self.version:
                 raise Overtaken(_TAKEN)
-            verdict = {"status": "failed", "reasons": [reason], "scores": [], "stored": False}
-            _enter(ledger, entry | verdict)
+            _enter(ledger, entry)
 
         return self.home.change(enter)

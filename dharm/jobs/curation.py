@@ -6,8 +6,8 @@ from typing import Any
 
 from dharm.corpus.deletion import without_ids
 from dharm.errors import InputError
-from dharm.jobs.delivery import withdraw_quotations
-from dharm.jobs.intake import batch_facts
+from dharm.jobs.exports import withdraw_quotations
+from dharm.jobs.intake import BatchSummary
 from dharm.jobs.verdicts import SECONDS_PER_ID, with_states
 from dharm.options import build
 from dharm.parallel.cluster import connect
@@ -22,7 +22,7 @@ log = logging.getLogger("dharm")
 
 def batches(home: Location) -> list[dict[str, Any]]:
     """Each one's number, `state` (in, waiting, aside or dropped), files, documents and `reason`."""
-    return [batch_facts(batch) for batch in open_corpus(home).batches]
+    return [vars(BatchSummary.of(batch)) for batch in open_corpus(home).batches]
 
 
 def accept(home: Location, batch: int) -> None:

@@ -21,7 +21,7 @@ from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.training.settings import TrainSettings
 
-HOLDOUT = 0.05  # For good, as the gate needs some of every batch.
+HOLDOUT = 0.05  # No version trains on these, as the gate needs some of every batch.
 
 _TABLES: dict[str, tuple[type[Settings], ...]] = {
     "ingest": (IngestSettings, Placement),
@@ -35,6 +35,8 @@ _MAYBE_PATHS = ("stop_words", "scheduler")  # Paths where there is such a file.
 
 @dataclass(frozen=True)
 class Job:
+    """The checked settings of a job file, with every path made absolute."""
+
     path: str
     inputs: tuple[str, ...]
     home: str
@@ -52,7 +54,7 @@ class Job:
 
 
 def read_job(path: Location, placement: Placement) -> Job:
-    """A `placement` that says anything takes the place of the file's."""
+    """Read a job file. Workers or a scheduler in `placement` take the place of the file's."""
     name = os.fspath(path)
     with reading(name):
         content = Path(name).expanduser().read_bytes()
@@ -124,7 +126,7 @@ def _table(keys: dict[str, Any], table: str, folder: Path) -> tuple[Any, ...]:
 
 @contextlib.contextmanager
 def flags_as_keys(table: str) -> Iterator[None]:
-    """Errors name flags, where the user of a job has written the keys of this table."""
+    """Make errors name the keys of this table of the job file, in place of command-line flags."""
     try:
         yield
     except InputError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +15,11 @@ from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
+from dharm.store.home import Score
 from dharm.text.documents import Counts, Documents
 from dharm.text.features import Features
 from dharm.training.objective import named_fields
 from dharm.training.warm.carrying import Carrier
-
-Score = dict[str, Any]
 
 DOCUMENTS = 1000  # At most about so many old ones, and as many recent ones.
 LEAST_GROUPS = 5
@@ -32,7 +30,7 @@ LEAST_SCALE = 0.1  # A loss is measured against the live score, or against this 
 def judge(
     live: TopicModel, candidate: TopicModel, change: Change, tolerance: float, cluster: Cluster
 ) -> list[Score]:
-    """Each score has `documents` (which ones), `measure`, `live`, `candidate` and `passed`."""
+    """A score for each measure, on each group of held-out documents that is large enough."""
     holdout = min(live.settings["holdout"], candidate.settings["holdout"])
     common, scores = _Common(live, candidate), []
     groups = [("old", change.kept, tolerance), ("recent", change.added, tolerance)]
@@ -44,8 +42,7 @@ def judge(
         with single_threaded():
             measures = [*common.gains(parts), _matching(live, candidate, parts)] if parts else []
         scores += [
-            {"documents": name, "count": sum(map(len, parts)), "measure": measure}
-            | _verdict(pairs, allowed)
+            _score(name, sum(map(len, parts)), measure, pairs, allowed)
             for measure, pairs in measures
             if len(pairs) >= LEAST_GROUPS
         ]
@@ -54,10 +51,10 @@ def judge(
 
 def reasons(scores: list[Score]) -> list[str]:
     return [
-        f"on {score['documents']} documents its {score['measure']} is "
-        f"{_shown(score['candidate'])}, against the live model's {_shown(score['live'])}"
+        f"on {score.documents} documents its {score.measure} is "
+        f"{_shown(score.candidate)}, against the live model's {_shown(score.live)}"
         for score in scores
-        if not score["passed"]
+        if not score.passed
     ]
 
 
@@ -65,15 +62,17 @@ def _shown(value: float | None) -> str:
     return "not a number" if value is None else f"{value:.3f}"
 
 
-def _verdict(pairs: NDArray[np.float64], tolerance: float) -> Score:
+def _score(
+    documents: str, count: int, measure: str, pairs: NDArray[np.float64], tolerance: float
+) -> Score:
     """It fails if its loss is beyond the tolerance by more than chance explains."""
     live, candidate = pairs.mean(axis=0).tolist()
     chance = margin(pairs[:, 1] - pairs[:, 0])
     allowed = tolerance * max(live, LEAST_SCALE)
     # However wild a candidate's scores are, their spread must not excuse it.
     passed = candidate >= live - allowed - min(chance, (max(live, LEAST_SCALE) - allowed) / 2)
-    values = {"live": live, "candidate": candidate, "margin": chance}
-    return {k: v if np.isfinite(v) else None for k, v in values.items()} | {"passed": bool(passed)}
+    first, second, error = (v if np.isfinite(v) else None for v in (live, candidate, chance))
+    return Score(documents, count, measure, first, second, error, bool(passed))
 
 
 class _Common:

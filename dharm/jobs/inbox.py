@@ -14,17 +14,18 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import xxhash
 
-from dharm.corpus.readings import FileStates
+from dharm.corpus.snapshots import FileStates
 from dharm.errors import InputError, NoSuchFile
 from dharm.jobs.file import Job
 from dharm.readers.access import is_url, open_bytes, reading, url_system
 from dharm.readers.copies import needs_copy
 from dharm.readers.discovery import files_in
 from dharm.readers.files import InputFile
+from dharm.store.batches import BatchNote
 from dharm.store.corpus import Corpus
 from dharm.store.locations import locate
 from dharm.text.documents import encodable
@@ -37,81 +38,95 @@ LONGEST_WAIT = 5.0  # Seconds. A file that needs longer to settle is left to a l
 
 
 class Arrival(NamedTuple):
+    """An input file that is new or has changed, and is ready to be read."""
+
     file: InputFile
     pattern: str  # which of the job's inputs has it
     key: str  # its path from the job's folder, or its URL
-    stamp: str  # changes whenever the file is written
+    signature: str  # its size and its time of change
     digest: str
     written: float  # when, in Unix seconds
     changed: bool  # whether an earlier content was read under this name
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    file: str
+    error: str
+
+
 @dataclass
 class Inbox:
+    """A job's input files, sorted by what a round must do with them."""
+
     arrivals: list[Arrival] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
-    unreadable: list[dict[str, str]] = field(default_factory=list)
-    # The stamps of files that were touched or renamed, and hold what has been read already.
+    unreadable: list[Unreadable] = field(default_factory=list)
+    # The signatures of files that were touched or renamed, and hold what has been read already.
     copies: dict[str, str] = field(default_factory=dict)
     files: FileStates = field(default_factory=FileStates)
 
 
-def note_for(arrivals: list[Arrival], copies: dict[str, str]) -> dict[str, Any]:
+def note_for(arrivals: list[Arrival], copies: dict[str, str]) -> BatchNote:
     """What a batch records, so that later rounds know its files."""
-    files = {one.key: [one.stamp, one.digest] for one in arrivals}
     texts = arrivals[0].file.format == "files"
-    paths = (
-        []
-        if texts
-        else [xxhash.xxh3_64_intdigest(encodable(a.file.path).encode()) for a in arrivals]
+    paths = (xxhash.xxh3_64_intdigest(encodable(one.file.path).encode()) for one in arrivals)
+    return BatchNote(
+        files={one.key: (one.signature, one.digest) for one in arrivals},
+        paths=[] if texts else list(paths),
+        copies=copies,
+        texts=texts,
+        time=round(time.time()),
     )
-    known = {"files": files, "paths": paths, "copies": copies}
-    return known | {"texts": texts, "time": round(time.time())}
 
 
-def unreadable(key: str, error: InputError) -> dict[str, str]:
+def unreadable(key: str, error: InputError) -> Unreadable:
     log.warning(f"not read: {error}")
-    return {"file": key, "error": str(error)}
+    return Unreadable(key, str(error))
 
 
-def look(job: Job, corpus: Corpus | None) -> Inbox:
-    """A file is opened only if its size or its time of change is not the last one on record."""
+def scan_inputs(job: Job, corpus: Corpus | None) -> Inbox:
+    """Compare the input files with those on record. Only one with a new signature is opened."""
     known, inbox, found = _last_seen(corpus), Inbox(), list[Arrival]()
-    stamps: dict[str, str] = {}
+    signatures: dict[str, str] = {}
     for key, (file, pattern) in dict(_listed(job)).items():
         try:
             with reading(key):
-                stamps[key], written = _stamp(file)
-                if not file.size or stamps[key] == known.get(key, _UNSEEN).stamp:
+                signatures[key], written = _signature(file)
+                if not file.size or signatures[key] == known.get(key, _UNSEEN).signature:
                     continue
                 digest = _digest(file) if _settles(file, written, job.retrain.settle) else None
-                is_whole = _stamp(file)[0] == stamps[key]
+                is_whole = _signature(file)[0] == signatures[key]
         except InputError as error:
             inbox.unreadable.append(unreadable(key, error))
             continue
         if digest is None or not is_whole:
             inbox.unfinished.append(key)
         else:
-            found.append(Arrival(file, pattern, key, stamps[key], digest, written, key in known))
+            found.append(
+                Arrival(file, pattern, key, signatures[key], digest, written, key in known)
+            )
     touched = {one.key for one in found if one.digest == known.get(one.key, _UNSEEN).digest}
-    untouched = {key for key, seen in known.items() if stamps.get(key) == seen.stamp} | touched
+    untouched = {
+        key for key, seen in known.items() if signatures.get(key) == seen.signature
+    } | touched
     departed = {seen: key for key, seen in known.items() if key not in untouched}
     newest = _newest_table(corpus)
     for one in _in_order_of_delivery(found):
         # A copy of an older table is a delivery, as it may take a correction back.
-        is_echo = one.digest == newest and not inbox.arrivals
-        if one.key in touched or (one.stamp, one.digest) in departed or is_echo:
-            inbox.copies[one.key] = one.stamp
+        is_copy = one.digest == newest and not inbox.arrivals
+        if one.key in touched or (one.signature, one.digest) in departed or is_copy:
+            inbox.copies[one.key] = one.signature
         else:
             inbox.arrivals.append(one)
-    present = set(stamps.values())
-    renamed = {key for seen, key in departed.items() if seen.stamp in present}
+    present = set(signatures.values())
+    renamed = {key for seen, key in departed.items() if seen.signature in present}
     inbox.files = FileStates(untouched, renamed)
     return inbox
 
 
 class _Seen(NamedTuple):
-    stamp: str
+    signature: str
     digest: str
 
 
@@ -119,21 +134,21 @@ _UNSEEN = _Seen("", "")
 
 
 def _last_seen(corpus: Corpus | None) -> dict[str, _Seen]:
-    """By each file's key."""
+    """The signature and the digest that each file last had, by its key."""
     known, digests = dict[str, _Seen](), dict[str, str]()
     for batch in corpus.batches if corpus else ():
-        for key, stamp in batch.note.get("copies", {}).items():
-            known[key] = _Seen(stamp, digests.get(stamp) or known.get(key, _UNSEEN).digest)
-        for key, (stamp, digest) in batch.note.get("files", {}).items():
-            known[key], digests[stamp] = _Seen(stamp, digest), digest
+        for key, signature in batch.note.copies.items():
+            known[key] = _Seen(signature, digests.get(signature) or known.get(key, _UNSEEN).digest)
+        for key, (signature, digest) in batch.note.files.items():
+            known[key], digests[signature] = _Seen(signature, digest), digest
     return known
 
 
 def _newest_table(corpus: Corpus | None) -> str | None:
     """The digest of the file that was read last, unless that was a single document."""
-    note = corpus.batches[-1].note if corpus else {}
-    digests = [digest for _, digest in note.get("files", {}).values()]
-    return digests[-1] if digests and not note["texts"] else None
+    note = corpus.batches[-1].note if corpus else BatchNote()
+    digests = [digest for _, digest in note.files.values()]
+    return digests[-1] if digests and not note.texts else None
 
 
 def _in_order_of_delivery(arrivals: list[Arrival]) -> list[Arrival]:
@@ -143,7 +158,7 @@ def _in_order_of_delivery(arrivals: list[Arrival]) -> list[Arrival]:
 
 
 def _listed(job: Job) -> Iterator[tuple[str, tuple[InputFile, str]]]:
-    """Never the job's own files, even where a pattern covers them."""
+    """The key of each input file, with the file and its pattern. Never the job's own files."""
     own = [job.path, job.ingest.vocab, job.ingest.stop_words, job.run.log]
     own += glob.glob(glob.escape(job.export.codes or "").replace("{version}", "*"))  # noqa: PTH207
     left_out, home = {locate(path) for path in own if path}, locate(job.home) + "/"
@@ -159,7 +174,7 @@ def _listed(job: Job) -> Iterator[tuple[str, tuple[InputFile, str]]]:
 
 
 def _named(file: InputFile, patterns: tuple[str, ...]) -> InputFile:
-    """A text file's id is its path below what all patterns fix, whatever else has come."""
+    """The file named by its path below the folder that all patterns share: a text file's id."""
     levels = zip(*(Path(pattern).parts for pattern in patterns), strict=False)
     fixed = itertools.takewhile(lambda same: len(set(same)) == 1 and _is_literal(same[0]), levels)
     return replace(file, name="/".join(Path(file.path).parts[len(list(fixed)) :]) or file.name)
@@ -170,7 +185,7 @@ def _is_literal(part: str) -> bool:
 
 
 def _files(name: str) -> list[InputFile]:
-    """That nothing has come is no error, but a folder that is missing is one."""
+    """The files that a pattern matches. There may be none, but its folder must exist."""
     try:
         return files_in(name, InputFile(""))[0]
     except NoSuchFile:
@@ -182,8 +197,8 @@ def _files(name: str) -> list[InputFile]:
         return []
 
 
-def _stamp(file: InputFile) -> tuple[str, float]:
-    """And when the file was last written, or 0 where its storage does not say."""
+def _signature(file: InputFile) -> tuple[str, float]:
+    """A file's signature, and when it was last written: 1970 where its storage does not say."""
     if not is_url(file.path):
         facts = Path(file.path).stat()
         return f"{facts.st_size}:{facts.st_mtime_ns}", facts.st_mtime
@@ -200,6 +215,7 @@ def _stamp(file: InputFile) -> tuple[str, float]:
 
 
 def _settles(file: InputFile, written: float, settle: float) -> bool:
+    """Whether its writer has finished, after a short wait if need be."""
     if is_url(file.path):  # An object appears whole.
         return True
     age = time.time() - written

@@ -6,26 +6,26 @@ waiting, and the next run finds them.
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from dharm.corpus.counting import recounted
 from dharm.corpus.deletion import warn_of_deleted
 from dharm.corpus.ingest import write_waiting
-from dharm.corpus.matching import Findings, identified
-from dharm.corpus.readings import FileStates
+from dharm.corpus.matching import identified
+from dharm.corpus.snapshots import FileStates
 from dharm.corpus.views import view
 from dharm.corpus.visibility import Visibility
 from dharm.errors import InputError, NoDocuments
 from dharm.jobs.file import Job, flags_as_keys
-from dharm.jobs.inbox import Arrival, Inbox, note_for, unreadable
+from dharm.jobs.inbox import Arrival, Inbox, Unreadable, note_for, unreadable
 from dharm.parallel.cluster import Cluster
 from dharm.readers.companions import read_vocabulary
 from dharm.readers.copies import needs_copy
 from dharm.readers.discovery import find_files
 from dharm.readers.files import InputFile
 from dharm.readers.planning import new_schema
-from dharm.store.corpus import Batch, BatchState, Corpus, amend
+from dharm.store.batches import Batch, BatchState, Findings
+from dharm.store.corpus import Corpus, amend
 
 log = logging.getLogger("dharm")
 
@@ -33,6 +33,7 @@ LEAST_DOCUMENTS = 10  # Fewer say too little, and do little harm.
 MOST_REWRITTEN = 20  # So many unrelated texts under known ids are no ordinary corrections.
 MOST_BATCHES = 32  # A round. More files than this share batches.
 
+# Why to set a batch aside, if at all, given the number of new documents in its round.
 Objection = Callable[[Corpus, int], str | None]
 
 
@@ -46,7 +47,7 @@ def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
             formats |= {file.path: file for file in find_files([pattern], job.ingest, schema)}
         except InputError:  # Reading the files one by one will say which is at fault.
             unsure.add(pattern)
-    if corpus and not any(batch.note.get("texts") for batch in corpus.batches):
+    if corpus and not any(batch.note.texts for batch in corpus.batches):
         formats = {path: file for path, file in formats.items() if file.format != "files"}
     return [
         one._replace(file=replace(formats.get(one.file.path, one.file), name=one.file.name))
@@ -56,7 +57,7 @@ def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
 
 
 def check_vocab(job: Job, arrivals: list[Arrival], corpus: Corpus | None) -> None:
-    """A word list that is missing or has changed is no fault of the files that have come."""
+    """Refuse a word list that is missing or has changed, before any file is blamed for it."""
     if not arrivals or (path := job.ingest.vocab) is None or needs_copy(path):
         return
     words = read_vocabulary(path)
@@ -70,9 +71,11 @@ def check_vocab(job: Job, arrivals: list[Arrival], corpus: Corpus | None) -> Non
 
 
 class Intake:
+    """Stores arrivals as waiting batches. `corpus` is the result so far."""
+
     def __init__(self, job: Job, location: str, corpus: Corpus | None, cluster: Cluster) -> None:
         self.corpus = corpus
-        self.unreadable: list[dict[str, str]] = []
+        self.unreadable: list[Unreadable] = []
         self._job, self._location, self._cluster = job, location, cluster
 
     def store(self, arrivals: list[Arrival], copies: dict[str, str]) -> None:
@@ -86,7 +89,7 @@ class Intake:
                 copies = {}
 
     def _store(self, group: list[Arrival], copies: dict[str, str]) -> bool:
-        """A file that cannot be read holds no other up. It is tried again in each round."""
+        """Whether a batch was stored. A group is halved until its unreadable files stand alone."""
         files = [one.file if one.file.format else one.file.path for one in group]
         base, note = self.corpus or self._location, note_for(group, copies)
         try:
@@ -106,8 +109,8 @@ class Intake:
 
 def admit(
     corpus: Corpus, job: Job, files: FileStates, objection: Objection | None, cluster: Cluster
-) -> tuple[Corpus, list[Batch]]:
-    """Decide on every waiting batch. Returns the stored corpus, and those batches."""
+) -> tuple[Corpus, list[int]]:
+    """Let each waiting batch in or set it aside. Returns the stored corpus, and their numbers."""
     waiting = [batch.number for batch in corpus.batches if batch.state == "waiting"]
     if not waiting:
         return corpus, []
@@ -124,26 +127,30 @@ def admit(
     for b in waiting:  # How many of its documents are no repeats depends on which batches are in.
         corpus = corpus.with_note(b, new=sum(s.documents for s in corpus.stored if s.batch == b))
     _warn([corpus.batches[b] for b in waiting if not reasons[b]], corpus.documents - before)
-    return amend(corpus), [corpus.batches[b] for b in waiting]
+    return amend(corpus), waiting
 
 
 def _with_rule(corpus: Corpus, waiting: list[int], replacing: bool) -> tuple[Corpus, list[int]]:
-    """And the batches whose rows may now show otherwise.
+    """Note the rule for repeats in the waiting batches, and list the batches that it affects.
 
     If `repeats` has changed while a batch was aside, it is matched again, and so are later ones.
     """
-    stale = [b for b in waiting if corpus.batches[b].note.get("replacing", replacing) != replacing]
+    stale = [b for b in waiting if corpus.batches[b].note.replacing == (not replacing)]
     again = range(min(stale, default=len(corpus.batches)), len(corpus.batches))
     for b in waiting:
         corpus = corpus.with_note(b, replacing=replacing)
     for b in again:
-        corpus = corpus.with_note(b, identities=None)
+        corpus = corpus.with_note(b, matching=None)
     return corpus, sorted({*waiting, *again})
 
 
+def _findings(batch: Batch) -> Findings:
+    return batch.note.matching.findings if batch.note.matching else Findings()
+
+
 def _objection_to_ids(batch: Batch) -> str | None:
-    count = batch.note["findings"]["rewritten"]
-    if count < MOST_REWRITTEN or batch.note.get("accepted"):
+    count = _findings(batch).rewritten
+    if count < MOST_REWRITTEN or batch.note.accepted:
         return None
     return (
         f"{count:,} of its ids belong to stored documents with unrelated texts. Accept it to "
@@ -152,19 +159,15 @@ def _objection_to_ids(batch: Batch) -> str | None:
 
 
 def _warn(admitted: list[Batch], growth: int) -> None:
-    found = Findings()
-    for name in vars(found):
-        setattr(found, name, sum(batch.note["findings"][name] for batch in admitted))
-    if (replaced := sum(batch.note["new"] for batch in admitted) - growth) > 0:
+    found = list(map(_findings, admitted))
+    if (replaced := sum(batch.note.new or 0 for batch in admitted) - growth) > 0:
         log.warning(f"documents replaced by later ones with their ids: {replaced:,}")
-    if found.kept_beside:
-        log.warning(
-            f"documents whose id an unrelated one has too: {found.kept_beside:,}; all are kept"
-        )
-    if found.blank:
-        log.warning(f"documents that came again without their text: {found.blank:,}; they keep it")
-    if found.deleted:
-        warn_of_deleted(found.deleted)
+    if count := sum(one.kept_beside for one in found):
+        log.warning(f"documents whose id an unrelated one has too: {count:,}; all are kept")
+    if count := sum(one.blank for one in found):
+        log.warning(f"documents that came again without their text: {count:,}; they keep it")
+    if count := sum(one.deleted for one in found):
+        warn_of_deleted(count)
 
 
 def _screened(
@@ -177,7 +180,7 @@ def _screened(
         trial = trial.with_shards(visibility.changed_shards(trial))
         parts[b] = [shard for shard in trial.shards if shard.batch == b]
     sizes = {b: sum(shard.documents for shard in shards) for b, shards in parts.items()}
-    doubtful = [b for b in waiting if not corpus.batches[b].note.get("accepted")]
+    doubtful = [b for b in waiting if not corpus.batches[b].note.accepted]
     small = [b for b in doubtful if sizes[b] < LEAST_DOCUMENTS]
     reasons: dict[int, str | None] = {}
     for group in (small, *([b] for b in doubtful if b not in small)):
@@ -187,12 +190,21 @@ def _screened(
     return reasons
 
 
-def batch_facts(batch: Batch) -> dict[str, Any]:
-    return {
-        "batch": batch.number,
-        "state": batch.state,
-        "files": list(batch.note.get("files") or (name for name, _ in batch.inputs)),
-        "documents": batch.documents,
-        "new": batch.note.get("new", batch.documents),
-        "reason": batch.note.get("reason") if batch.state == "aside" else None,
-    }
+@dataclass(frozen=True)
+class BatchSummary:
+    """A batch as `dharm batches` and `dharm run` report it."""
+
+    batch: int
+    state: BatchState
+    files: list[str]
+    documents: int
+    new: int  # documents that are no repeats
+    reason: str | None  # why it is aside
+
+    @classmethod
+    def of(cls, batch: Batch) -> "BatchSummary":
+        note = batch.note
+        files = list(note.files or (name for name, _ in batch.inputs))
+        new = batch.documents if note.new is None else note.new
+        reason = note.reason if batch.state == "aside" else None
+        return cls(batch.number, batch.state, files, batch.documents, new, reason)

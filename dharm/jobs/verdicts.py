@@ -9,11 +9,12 @@ from collections.abc import Mapping
 
 from dharm.corpus.counting import recounted
 from dharm.corpus.matching import identified
-from dharm.corpus.readings import FileStates
+from dharm.corpus.snapshots import FileStates
 from dharm.corpus.visibility import Visibility
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.store.corpus import BatchState, Corpus, change_corpus, open_corpus
+from dharm.store.batches import BatchState
+from dharm.store.corpus import Corpus, change_corpus, open_corpus
 from dharm.store.home import Home, Ledger
 
 log = logging.getLogger("dharm")
@@ -22,16 +23,16 @@ SECONDS_PER_ID = 1e-6
 
 
 def enforce_verdicts(home: Home, placement: Placement) -> Corpus:
-    """Returns the corpus as it is stored afterwards."""
+    """Set batches aside or let them in, as the ledger demands. Returns the stored corpus."""
 
     def edit(corpus: Corpus) -> Corpus:
         ledger = home.ledger()
         if not (states := _states_due(corpus, ledger)):
             return corpus
         last = ledger.last_judged
-        fate = "was held back" if last["status"] != "promoted" else "was rolled back"
+        fate = "was held back" if last.status != "promoted" else "was rolled back"
         for number in (number for number, state in states.items() if state == "aside"):
-            reason = f"version {last['version']}, which had it, {fate}"
+            reason = f"version {last.version}, which had it, {fate}"
             corpus = corpus.with_note(number, reason=reason, accepted=False)
             log.info(f"batch {number} is set aside until `dharm accept`: {reason}")
         return with_states(corpus, states, placement)
@@ -42,20 +43,20 @@ def enforce_verdicts(home: Home, placement: Placement) -> Corpus:
 def _states_due(corpus: Corpus, ledger: Ledger) -> dict[int, BatchState]:
     if ledger.live is None:  # With no model to compare, nothing speaks against a batch.
         return {}
-    live = open_corpus(corpus.location, ledger.versions[ledger.live - 1]["data"]["corpus"])
+    live = open_corpus(corpus.location, ledger.entry(ledger.live).data.corpus)
     known = {batch.number for batch in live.batches if batch.state == "in"}
     last, states = ledger.last_judged, dict[int, BatchState]()
     for batch in corpus.batches:
-        was_judged = batch.note.get("admitted", 0) <= last["data"]["corpus"]
+        was_judged = batch.note.admitted <= last.data.corpus
         if batch.state == "aside" and batch.number in known:
             states[batch.number] = "in"
         elif batch.state == "in" and batch.number not in known and was_judged:
-            states |= {} if last["version"] == ledger.live else {batch.number: "aside"}
+            states |= {} if last.version == ledger.live else {batch.number: "aside"}
     return states
 
 
 def with_states(corpus: Corpus, states: Mapping[int, BatchState], placement: Placement) -> Corpus:
-    """With these batches in or out, and the rows that then show. It is not stored yet."""
+    """The corpus with these batches in or out, and its hidden rows to match. Not stored yet."""
     with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
         corpus = identified(corpus, True, FileStates(), cluster)
         for number, state in states.items():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from dharm.errors import InputError
 from dharm.facts import Facts
-from dharm.jobs.delivery import withdraw_later_reports
+from dharm.jobs.exports import withdraw_later_reports
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.parallel.placement import Placement
 from dharm.store import locations
@@ -27,11 +27,11 @@ def versions(home: Location) -> list[Facts]:
         {
             **{
                 key: value
-                for key, value in entry.items()
+                for key, value in entry.to_json().items()
                 if key not in ("attempt", "settings", "stored")
             },
-            "live": entry["version"] == ledger.live,
-            "path": opened.place("versions", entry["version"]) if entry["stored"] else None,
+            "live": entry.version == ledger.live,
+            "path": opened.place("versions", entry.version) if entry.stored else None,
         }
         for entry in ledger.versions
     ]
@@ -42,7 +42,7 @@ def compare(home: Location, old: int | None = None, new: int | None = None) -> F
     opened = Home.open(home)
     ledger = opened.ledger()
     later = load_version(opened, ledger, new)
-    old = ledger.versions[later.version - 1]["parent"] if old is None else old
+    old = ledger.entry(later.version).parent if old is None else old
     if old is None:
         raise InputError(f"version {later.version} is the first, so name one to compare it with")
     recorded = later.record.get("changes")
@@ -73,7 +73,7 @@ def rollback(home: Location) -> int:
     opened = Home.open(home)
 
     def edit(ledger: Ledger) -> None:
-        earlier = [v for v in ledger.promoted[:-1] if ledger.versions[v - 1]["stored"]]
+        earlier = [v for v in ledger.promoted[:-1] if ledger.entry(v).stored]
         while earlier and earlier[-1] == ledger.live:
             earlier.pop()
         if not earlier:
@@ -105,10 +105,10 @@ def prune(home: Location, keep: int = 5) -> list[int]:
     def edit(ledger: Ledger) -> None:
         # One more that was live, as a reader may be loading it just now.
         wanted = ledger.promoted[-max(keep, 2) :]
-        entries = [e for e in ledger.versions[:-keep] if e["stored"] and e["version"] not in wanted]
-        pruned[:] = [entry["version"] for entry in entries]
+        entries = [e for e in ledger.versions[:-keep] if e.stored and e.version not in wanted]
+        pruned[:] = [entry.version for entry in entries]
         for entry in entries:
-            entry["stored"] = False
+            entry.stored = False
 
     ledger = opened.change(edit)
     _remove_unlisted(opened, ledger)
@@ -118,9 +118,9 @@ def prune(home: Location, keep: int = 5) -> list[int]:
 
 
 def _remove_unlisted(home: Home, ledger: Ledger) -> None:
-    """Also what an earlier prune, or a run that was killed as it stored a version, has left."""
-    stored = [entry for entry in ledger.versions if entry["stored"]]
-    wanted = {version_name(entry["version"]) for entry in stored}
+    """Remove the models, drafts and reports of versions that the ledger lists as not stored."""
+    stored = [entry for entry in ledger.versions if entry.stored]
+    wanted = {version_name(entry.version) for entry in stored}
     for part, pattern in (("versions", r"\.?(\d+)(\.partial-.*)?"), ("reports", r"(\d+)\.html")):
         folder = locations.join(home.location, part)
         for name in locations.names_in(folder):
@@ -129,4 +129,4 @@ def _remove_unlisted(home: Home, ledger: Ledger) -> None:
             if settled and name.removesuffix(".html") not in wanted:
                 locations.remove(locations.join(folder, name))
     if stored:
-        remove_old_manifests(open_corpus(home.corpus), {e["data"]["corpus"] for e in stored})
+        remove_old_manifests(open_corpus(home.corpus), {e.data.corpus for e in stored})

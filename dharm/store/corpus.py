@@ -6,13 +6,15 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 from dharm.errors import InputError, Overtaken
 from dharm.store import locations, numbered
 from dharm.store.arrays import checksum_of, read_known, write_arrays
+from dharm.store.batches import Batch, BatchState
 from dharm.store.home import Home
 from dharm.store.locations import Location, join, locate
 from dharm.store.shards import REMEDY, ShardInfo, read_deleted_ids, read_shard, read_snippets
@@ -20,22 +22,6 @@ from dharm.store.staging import create_group, kind_of, open_store, staged
 from dharm.text.schema import Schema
 
 __all__ = ["Batch", "Corpus", "ShardInfo", "open_corpus", "read_shard", "read_snippets"]
-
-# Only a batch that is "in" is read. A job's batch is "waiting" until the job has looked at it.
-BatchState = Literal["in", "waiting", "aside", "dropped"]
-
-
-@dataclass(frozen=True)
-class Batch:
-    """What one ingest or append added."""
-
-    number: int
-    inputs: tuple[tuple[str, int], ...]  # each input's name and size in bytes
-    documents: int
-    empty: int  # documents without a word
-    repeated_ids: int  # documents whose id an earlier one of the corpus has
-    state: BatchState = "in"
-    note: dict[str, Any] = dataclasses.field(default_factory=dict)  # what a job knows of it
 
 
 @dataclass(frozen=True)
@@ -54,6 +40,7 @@ class Corpus:
 
     @property
     def stored(self) -> list[ShardInfo]:
+        """Every shard in order, also those that readers do not see."""
         return sorted((*self.shards, *self.absent), key=lambda shard: int(shard.name))
 
     @property
@@ -76,6 +63,7 @@ class Corpus:
         return checksum_of([[shard.identity for shard in self.shards], self.vocabulary_checksum])
 
     def with_stored(self, shards: Iterable[ShardInfo], batches: Sequence[Batch]) -> "Corpus":
+        """A copy with these shards and batches. No `with_` method writes; `amend` does."""
         parts: dict[bool, list[ShardInfo]] = {True: [], False: []}
         for shard in shards:
             parts[shard.documents > 0 and batches[shard.batch].state == "in"].append(shard)
@@ -84,13 +72,14 @@ class Corpus:
         )
 
     def with_shards(self, changed: Iterable[ShardInfo]) -> "Corpus":
-        """With these in place of the stored shards of their names. Like the next two, in memory."""
+        """A copy with these in place of the stored shards of their names."""
         shards = {shard.name: shard for shard in (*self.stored, *changed)}
         return self.with_stored(shards.values(), self.batches)
 
     def with_note(self, batch: int, **note: Any) -> "Corpus":
         batches = list(self.batches)
-        batches[batch] = dataclasses.replace(batches[batch], note=batches[batch].note | note)
+        changed = msgspec.structs.replace(batches[batch].note, **note)
+        batches[batch] = dataclasses.replace(batches[batch], note=changed)
         return dataclasses.replace(self, batches=tuple(batches))
 
     def with_state(self, batch: int, state: BatchState, **note: Any) -> "Corpus":
@@ -135,10 +124,7 @@ def open_corpus(location: Location, version: int | None = None) -> Corpus:
         lists = {name: tuple(entry.get(name, ())) for name in ("fields", "hidden", "deleted")}
         return ShardInfo(**{**entry, **lists, "path": join(prefix, entry["path"])})
 
-    batches = [
-        Batch(**{**batch, "inputs": tuple(map(tuple, batch["inputs"]))})
-        for batch in manifest["batches"]
-    ]
+    batches = msgspec.convert(manifest["batches"], list[Batch])
     schema, checksum = Schema.from_json(manifest["schema"]), manifest["vocabulary_checksum"]
     empty = Corpus(location, version, schema, (), (), manifest["words"], checksum)
     return empty.with_stored(map(shard, manifest["shards"]), batches)
@@ -165,7 +151,7 @@ def _write_manifest(corpus: Corpus, content: str) -> None:
         "schema": corpus.schema.to_json(),
         "words": corpus.words,
         "vocabulary_checksum": corpus.vocabulary_checksum,
-        "batches": [vars(batch) for batch in corpus.batches],
+        "batches": msgspec.to_builtins(corpus.batches),
         "shards": shards,
     }
     if not numbered.create(_manifests(content), corpus.version + 1, manifest):
@@ -176,7 +162,7 @@ def _write_manifest(corpus: Corpus, content: str) -> None:
 
 
 @dataclass(frozen=True)
-class Draft:
+class BatchWriter:
     """A batch being written. Its shards go under `content`, at the paths that it hands out."""
 
     base: Corpus  # the version that it adds to; version 0 is empty
@@ -196,7 +182,7 @@ class Draft:
 
     def commit(self, grown: Corpus) -> None:
         base = self.base
-        if grown.batches[-1].state == "in" and any(earlier.note for earlier in base.batches):
+        if grown.batches[-1].state == "in" and any(one.note.files for one in base.batches):
             raise InputError(f"{base.location} belongs to a job; put the file among its `inputs`")
         if base.version:  # a new corpus is synced as a whole when it is published
             locations.sync_tree(join(self.content, self.folder))
@@ -206,26 +192,28 @@ class Draft:
 @contextlib.contextmanager
 def new_corpus(
     location: Location, schema: Schema, vocabulary: pa.Array | None, overwrite: bool = False
-) -> Iterator[Draft]:
-    """Start a corpus, which appears when the block ends after `Draft.commit`."""
+) -> Iterator[BatchWriter]:
+    """Start a corpus, which appears when the block ends after `BatchWriter.commit`."""
     with staged(location, "corpus", overwrite) as content:
         checksum = None
         if vocabulary is not None:
             checksum = write_arrays(join(content, "vocabulary"), {"words": vocabulary})
         create_group(join(content, "shards"))
         create_group(join(content, "shards/0"))
-        yield Draft(Corpus(locate(location), 0, schema, (), (), 0, checksum), content, "shards/0")
+        yield BatchWriter(
+            Corpus(locate(location), 0, schema, (), (), 0, checksum), content, "shards/0"
+        )
 
 
 @contextlib.contextmanager
-def next_batch(corpus: Corpus) -> Iterator[Draft]:
-    """Start an append, which readers see from `Draft.commit` on."""
+def next_batch(corpus: Corpus) -> Iterator[BatchWriter]:
+    """Start an append, which readers see from `BatchWriter.commit` on."""
     content = open_store(corpus.location, "corpus")
     _remove_lost_batches(corpus, content)
     folder = f"shards/{len(corpus.batches)}-{locations.fresh_name()}"
     try:
         create_group(join(content, folder))
-        yield Draft(corpus, content, folder)
+        yield BatchWriter(corpus, content, folder)
     except BaseException:
         # An interrupt may come just after the commit, when the shards belong to the corpus.
         manifest = locations.read_file(numbered.path_of(_manifests(content), corpus.version + 1))

@@ -1,40 +1,112 @@
 """A job's home: its corpus, its versions, and a ledger that says which of them is live."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal
+
+import msgspec
+from msgspec import UNSET, UnsetType
 
 from dharm.errors import InputError
+from dharm.facts import Facts
 from dharm.store import numbered
-from dharm.store.locations import Location, is_local, join, locate, lock
+from dharm.store.locations import Location, is_local, join, locate
 from dharm.store.staging import create_in_place, open_store
+from dharm.system.drafts import lock
+
+
+class Score(msgspec.Struct, frozen=True):
+    """One comparison of a candidate with the live model. A value that is not finite is None."""
+
+    documents: str  # which held-out documents: "old", "recent" or "departed"
+    count: int
+    measure: str
+    live: float | None
+    candidate: float | None
+    margin: float | None  # the difference that chance explains
+    passed: bool
+
+
+class TrainingData(msgspec.Struct, frozen=True):
+    """What a version was trained on: the last `documents` of the version `corpus` of the corpus."""
+
+    corpus: int
+    documents: int
+    added: int  # since its parent, like the next
+    removed: int
+
+
+class Version(msgspec.Struct, kw_only=True):
+    """A ledger's entry for one trained candidate, whether or not it went live."""
+
+    version: int  # counted from 1
+    parent: int | None  # the version that was live when its training began
+    time: str
+    attempt: str  # a checksum of its data and settings, so that no round trains the same again
+    settings: str | UnsetType = UNSET  # a checksum of its settings alone
+    data: TrainingData
+    afresh: bool  # whether it was fitted without a warm start
+    tolerance: float
+    seconds: float | UnsetType = UNSET
+    status: Literal["promoted", "held back", "failed"] = "failed"
+    reasons: list[str] = []  # why it was not promoted
+    scores: list[Score] = []
+    topics: int | UnsetType = UNSET
+    words: int | UnsetType = UNSET
+    gain: float | UnsetType | None = UNSET
+    stored: bool = False  # whether the home has its model
+    overtaken: bool = False  # whether another version went live while it was trained
+
+    @classmethod
+    def from_json(cls, entry: Facts) -> "Version":
+        """The stored format marks an overtaken version by a null `attempt`."""
+        lost = {"attempt": "", "overtaken": True} if entry["attempt"] is None else {}
+        return msgspec.convert(entry | lost, cls)
+
+    def to_json(self) -> Facts:
+        entry: Facts = msgspec.to_builtins(self)
+        return entry | {"attempt": None} if entry.pop("overtaken") else entry
 
 
 @dataclass
 class Ledger:
-    # For each version in order, from 1: its `status`, `reasons`, `data`, `scores` and so on.
-    versions: list[dict[str, Any]] = field(default_factory=list)
+    """The state of a home: its versions, which of them is live, and the names of their topics."""
+
+    versions: list[Version] = field(default_factory=list)
     promoted: list[int] = field(default_factory=list)  # The last is live. A rollback removes it.
     # Keyed "ID@VERSION", by the version in which the id got its meaning. "" takes a name away.
     names: dict[str, str] = field(default_factory=dict)
     named_for: dict[str, list[str]] = field(default_factory=dict)  # its best words at that time
-    delivered: str | None = None  # identifies what the exports and the index were last made from
+    delivered: str | None = None  # a checksum of what the exports were last made from
+
+    @classmethod
+    def from_json(cls, state: Facts) -> "Ledger":
+        ledger = cls(**state)
+        ledger.versions = [Version.from_json(entry) for entry in state.get("versions", ())]
+        return ledger
+
+    def to_json(self) -> Facts:
+        return {**msgspec.to_builtins(self), "versions": [one.to_json() for one in self.versions]}
+
+    def entry(self, version: int) -> Version:
+        return self.versions[version - 1]
 
     @property
     def live(self) -> int | None:
         return self.promoted[-1] if self.promoted else None
 
     @property
-    def last_judged(self) -> dict[str, Any]:
-        """The newest version, but for one that was overtaken by a rollback as it was trained."""
-        return next(entry for entry in reversed(self.versions) if entry["attempt"])
+    def last_judged(self) -> Version:
+        """The newest version that was judged against the model that it would have replaced."""
+        return next(entry for entry in reversed(self.versions) if not entry.overtaken)
 
 
 @dataclass(frozen=True)
 class Home:
+    """The folder or URL in which a job keeps its work."""
+
     location: str
 
     @classmethod
@@ -51,21 +123,21 @@ class Home:
         return join(self.location, "corpus")
 
     def place(self, folder: str, version: int) -> str:
-        """Of a version's part in `versions`, `indexes` or `reports`."""
+        """A version's path in the folder `versions`, `indexes` or `reports`."""
         return join(self.location, folder, version_name(version))
 
     def ledger(self) -> Ledger:
-        return Ledger(**numbered.read_newest(join(self.location, "ledger"))[1])
+        return Ledger.from_json(numbered.read_newest(join(self.location, "ledger"))[1])
 
     def change(self, edit: Callable[[Ledger], None]) -> Ledger:
         """Apply `edit` to the newest ledger, and again if another writer was quicker."""
         folder = join(self.location, "ledger")
         while True:
             number, state = numbered.read_newest(folder)
-            ledger = Ledger(**state)
-            before = dataclasses.asdict(ledger)
+            ledger = Ledger.from_json(state)
+            before = ledger.to_json()
             edit(ledger)
-            after = dataclasses.asdict(ledger)
+            after = ledger.to_json()
             if after == before or numbered.create(folder, number + 1, after):
                 numbered.remove_old(folder)
                 return ledger
@@ -77,15 +149,15 @@ class Home:
             raise InputError(f"{self.location} has no promoted version yet; `dharm run` makes one")
         if not 1 <= version <= len(ledger.versions):
             raise InputError(f"{self.location} has no version {version}; see `dharm versions`")
-        entry = ledger.versions[version - 1]
-        if not entry["stored"]:
-            why = "its training failed" if entry["status"] == "failed" else "it has been pruned"
+        entry = ledger.entry(version)
+        if not entry.stored:
+            why = "its training failed" if entry.status == "failed" else "it has been pruned"
             raise InputError(f"version {version} of {self.location} has no model: {why}")
         return self.place("versions", version)
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[bool]:
-        """Says whether no other run is at work here, as far as the system can tell.
+    def run_lock(self) -> Iterator[bool]:
+        """Lock the home for one run. Yields False if another run is known to hold the lock.
 
         This only saves work: runs stay correct without it. The lock ends with its process.
         """

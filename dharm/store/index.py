@@ -1,4 +1,4 @@
-"""A corpus's codes for search, stamped with the model and the corpus that they came from.
+"""A corpus's codes for search, with checksums of the model and the corpus that they came from.
 
 Each shard of the corpus has a part, which a worker writes. docs/using.md describes the layout.
 """
@@ -21,22 +21,22 @@ from dharm.store.staging import check_in_sight, create_group, open_store, staged
 _REMEDY = "an index can be made again from its model and corpus"
 
 
-class Stamp(NamedTuple):
-    """The identities of what an index was made from."""
+class IndexOrigin(NamedTuple):
+    """Checksums of the model and the corpus that an index was made from."""
 
     model: str
     corpus: str
 
 
-class Part(NamedTuple):
-    """A run of coded documents."""
+class CodedShard(NamedTuple):
+    """The codes of one shard's documents."""
 
     codes: Floats  # (documents, topics) of length 1, or zeros where no word is known
     ids: pa.Array
     snippets: pa.Array  # empty strings where none was kept
 
 
-class PartInfo(NamedTuple):
+class CodedShardInfo(NamedTuple):
     documents: int
     checksum: str
 
@@ -44,13 +44,13 @@ class PartInfo(NamedTuple):
 @dataclass(frozen=True)
 class StoredIndex:
     content: str
-    stamp: Stamp
-    listed: tuple[PartInfo, ...]
+    origin: IndexOrigin
+    listed: tuple[CodedShardInfo, ...]
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[CodedShard]:
         for number, info in enumerate(self.listed):
             path = _part_path(self.content, number)
-            yield Part(**read_known(path, Part._fields, info.checksum, remedy=_REMEDY))
+            yield CodedShard(**read_known(path, CodedShard._fields, info.checksum, remedy=_REMEDY))
 
 
 def model_identity(model: TopicModel) -> str:
@@ -74,21 +74,21 @@ def new_index(location: Location) -> Iterator[str]:
         yield content
 
 
-def write_part(content: str, number: int, part: Part) -> PartInfo:
+def write_part(content: str, number: int, part: CodedShard) -> CodedShardInfo:
     check_in_sight(content, "parts", "index")
-    return PartInfo(len(part.ids), write_arrays(_part_path(content, number), part._asdict()))
+    return CodedShardInfo(len(part.ids), write_arrays(_part_path(content, number), part._asdict()))
 
 
-def write_manifest(content: str, stamp: Stamp, listed: Sequence[PartInfo]) -> None:
-    facts = {**stamp._asdict(), "parts": [info._asdict() for info in listed]}
+def write_manifest(content: str, origin: IndexOrigin, listed: Sequence[CodedShardInfo]) -> None:
+    facts = {**origin._asdict(), "parts": [info._asdict() for info in listed]}
     write_arrays(join(content, "manifest"), {}, facts)
 
 
 def open_index(location: Location) -> StoredIndex:
     content = open_store(location, "index")
     _, facts = read_arrays(join(content, "manifest"), remedy=_REMEDY)
-    listed = tuple(PartInfo(**info) for info in facts["parts"])
-    return StoredIndex(content, Stamp(facts["model"], facts["corpus"]), listed)
+    listed = tuple(CodedShardInfo(**info) for info in facts["parts"])
+    return StoredIndex(content, IndexOrigin(facts["model"], facts["corpus"]), listed)
 
 
 def _part_path(content: str, number: int) -> str:

@@ -16,7 +16,6 @@ import fsspec
 
 from dharm.errors import DharmError, InputError
 from dharm.readers.access import check_bucket, is_remote_error, url_system
-from dharm.system.drafts import lock as lock
 
 log = logging.getLogger("dharm")
 Location = str | os.PathLike[str]

@@ -212,7 +212,8 @@ def test_a_home_is_searched_by_its_index_and_never_written(
     home, trained = Home.create(tmp_path / "home"), load_model(model)
     shutil.copytree(corpus, home.corpus)
     save_model(trained, home.place("versions", 1))
-    home.change(lambda ledger: vars(ledger).update(versions=[{"stored": True}], promoted=[1]))
+    entry = Home.open(Path(__file__).parents[1] / "fixtures/home-v1").ledger().entry(1)
+    home.change(lambda ledger: vars(ledger).update(versions=[entry], promoted=[1]))
 
     def search(*arguments):
         coded.clear()

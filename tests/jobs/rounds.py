@@ -70,7 +70,7 @@ class Job:
         """Only the first half of a round: files come in, and nothing is screened or trained."""
         if name:
             self.add(name, rows)
-        return _take_in(read_job(self.file, Placement()), Home.create(self.home), None)[1]
+        _take_in(read_job(self.file, Placement()), Home.create(self.home), None)
 
     @property
     def live(self):

@@ -71,7 +71,7 @@ def test_a_hold_back_that_a_dying_run_could_not_report_is_reported_once(job, cli
     job.configure(train={"rate": 1e4})
     job.add("second", planted.records(500, seed=1))
     with monkeypatch.context() as patch:
-        patch.setattr("dharm.jobs.delivery.deliver", die)
+        patch.setattr("dharm.jobs.exports.refresh", die)
         assert cli("run", job.file).status == 1
     assert [cli("run", job.file).status for _ in range(2)] == [3, 0]
     assert len(dharm.versions(job.home)) == 2
@@ -79,7 +79,7 @@ def test_a_hold_back_that_a_dying_run_could_not_report_is_reported_once(job, cli
 
 def test_a_second_run_leaves_the_work_to_the_first(job, cli):
     job.add("second", planted.records(300, seed=1))
-    with Home.open(job.home).turn():
+    with Home.open(job.home).run_lock():
         status, _, error = cli("run", job.file)
     assert (status, "another run is at work" in error, job.live) == (0, True, 1)
     assert job.run()["live"] == 2

@@ -162,7 +162,8 @@ def test_any_change_is_a_correction(empty, change):
     empty.configure(ingest={"category": "label"})
     row = {"id": "a", "title": "Title", "label": "Label", "text": "zzaa zzab " * 30 + "costs 100"}
     empty.admit("first", [row, *documents(5, 0)])
-    assert empty.admit("second", [row | change])["batches"][0]["new"] == 1
+    empty.admit("second", [row | change])
+    assert dharm.batches(empty.home)[1]["new"] == 1
     assert (len(empty.ids), empty.ids[-1]) == (6, "a")
 
 

@@ -102,7 +102,11 @@ def test_a_share_without_locks_links_modes_or_folder_sync_works(tmp_path, monkey
 def test_no_file_that_holds_data_is_locked(tmp_path):
     """SMB refuses to read a locked file through any other descriptor."""
     home = Home.create(tmp_path / "home")
-    with home.turn() as first, home.turn() as second, (tmp_path / "home/zarr.json").open() as root:
+    with (
+        home.run_lock() as first,
+        home.run_lock() as second,
+        (tmp_path / "home/zarr.json").open() as root,
+    ):
         fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
     assert (first, second) == (True, False)
 

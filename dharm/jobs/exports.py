@@ -6,12 +6,12 @@ All of it can be made again from the home, so a run makes whatever is missing or
 import dataclasses
 import json
 import re
-from typing import Any
 
 from dharm.commands.indexing import write_index
 from dharm.commands.models import SECONDS_PER_DOCUMENT
 from dharm.commands.report import report
 from dharm.commands.transform import transform
+from dharm.facts import Facts
 from dharm.jobs.file import Job
 from dharm.jobs.summary import version_lines
 from dharm.model.trained import TopicModel
@@ -19,34 +19,33 @@ from dharm.parallel.cluster import connect
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
 from dharm.store.corpus import Corpus
-from dharm.store.home import Home, Ledger, version_name
+from dharm.store.home import Home, Ledger, Version, version_name
 from dharm.store.model import load_version, read_example_ids, read_record
 
 
-def changes_of(home: Home, entry: dict[str, Any]) -> dict[str, Any] | None:
-    place = home.place("versions", entry["version"])
-    return read_record(place).get("changes") if entry["stored"] else None
+def changes_of(home: Home, entry: Version) -> Facts | None:
+    """How a version's topics differ from its parent's, if that is on record."""
+    place = home.place("versions", entry.version)
+    return read_record(place).get("changes") if entry.stored else None
 
 
 def write_summaries(home: Home, ledger: Ledger) -> list[int]:
-    """Returns the versions that had none."""
+    """Write the summary of each version that has none, and return those versions."""
     present = set(locations.names_in(locations.join(home.location, "reports")))
     missing = [
-        entry
-        for entry in ledger.versions
-        if f"{version_name(entry['version'])}.json" not in present
+        entry for entry in ledger.versions if f"{version_name(entry.version)}.json" not in present
     ]
     for entry in missing:
-        place, changes = home.place("reports", entry["version"]), changes_of(home, entry)
-        text = "".join(f"{line}\n" for line in version_lines(entry, changes))
+        place, changes = home.place("reports", entry.version), changes_of(home, entry)
+        text = "".join(f"{line}\n" for line in version_lines(entry.to_json(), changes))
         locations.replace_file(f"{place}.txt", text.encode())
-        facts = json.dumps({**entry, "changes": changes}, indent=2)
+        facts = json.dumps({**entry.to_json(), "changes": changes}, indent=2)
         locations.replace_file(f"{place}.json", facts.encode())
-    return [entry["version"] for entry in missing]
+    return [entry.version for entry in missing]
 
 
-def owed(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
-    """What identifies the exports that are due, if any are."""
+def due(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
+    """A checksum of what the exports must be made from, or None if they are up to date."""
     codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
     export = dataclasses.asdict(job.export) | {"codes": codes}
     mark = checksum_of([ledger.live, ledger.names, corpus.identity, export]) + _deletions(corpus)
@@ -56,13 +55,14 @@ def owed(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
 
 
 def _deletions(corpus: Corpus) -> str:
-    """Changes with every deletion."""
+    """The end of that checksum, which changes with every deletion."""
     count = sum(len(shard.deleted) for shard in corpus.stored)
     return f"-{count}" if count else ""
 
 
-def deliver(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
-    if (mark := owed(job, ledger, corpus)) is None:
+def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
+    """Write the live version's report, codes and index, unless they are up to date."""
+    if (mark := due(job, ledger, corpus)) is None:
         return
     if not (ledger.delivered or "").endswith(_deletions(corpus)):
         withdraw_quotations(home, corpus.deleted_ids())  # `delete` may have been killed.
@@ -83,7 +83,7 @@ def withdraw_quotations(home: Home, deleted: set[str]) -> None:
     """Remove the reports that quote one of these documents, and write the live one's again."""
     ledger = home.ledger()
     for version in _reported_versions(home):
-        is_stored = ledger.versions[version - 1]["stored"]
+        is_stored = ledger.entry(version).stored
         if not is_stored or deleted & read_example_ids(home.model_of(ledger, version)):
             locations.remove(_report_of(home, version))
             if version == ledger.live:
