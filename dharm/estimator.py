@@ -1,4 +1,6 @@
-"""`Harmonium`: dharm as a scikit-learn transformer."""
+"""`Harmonium`: dharm as a scikit-learn transformer, and the functions that return one."""
+
+from __future__ import annotations
 
 import contextlib
 import os
@@ -11,15 +13,23 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dharm.analysis.matrix_codes import canonical, chunk_codes, matrix_codes
-from dharm.commands.describe import topics
+from dharm.analysis.topics.description import Topic
+from dharm.commands.arguments import Inputs, Strings, Words
+from dharm.commands.demo import demo_model
 from dharm.commands.evaluate import evaluate
-from dharm.commands.settings import TransformSettings
-from dharm.commands.topic_table import topic_table
-from dharm.commands.train import train
+from dharm.commands.settings import (
+    OutputSettings,
+    RunSettings,
+    TransformSettings,
+)
+from dharm.commands.topics import topics
+from dharm.commands.train import train_model
 from dharm.commands.transform import transform
 from dharm.corpus.adapting import (
     adapted,
@@ -29,15 +39,19 @@ from dharm.corpus.adapting import (
     word_list,
     words_of_frame,
 )
-from dharm.corpus.sources import Inputs, documents_from_texts
+from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError, NoSuchFile
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
-from dharm.options import build
+from dharm.options import build, public
+from dharm.parallel.placement import Placement
 from dharm.readers.in_memory import LazyCounts, is_dask_array
+from dharm.readers.settings import IngestSettings
+from dharm.report.notebook import topic_table
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
-from dharm.store.model import save_model
+from dharm.store.model import load_model, save_model
+from dharm.training.settings import TrainSettings
 from dharm.training.warm.partial_fit import go_on, remembered
 
 # The parameters that are options of `dharm train` under the same name.
@@ -97,7 +111,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.scheduler = scheduler
         self.options = options
 
-    def fit(self, X: Any, y: Any = None) -> "Harmonium":
+    def fit(self, X: Any, y: Any = None) -> Harmonium:
         """Train on X. y is ignored."""
         self._fit(X)
         return self
@@ -107,7 +121,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         inputs = self._fit(X)
         return self.transform(inputs if is_stream(X) else X)
 
-    def partial_fit(self, X: Any, y: Any = None) -> "Harmonium":
+    def partial_fit(self, X: Any, y: Any = None) -> Harmonium:
         """Go on training with more rows of counts. The topics keep their ids."""
         if not (_is_in_memory(X) or is_stream(X)):
             raise InputError("partial_fit takes a matrix in memory; `dharm run` retrains on files")
@@ -125,7 +139,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 self._expect_columns(len(words), words)
         return self
 
-    def _fit(self, X: Any, in_memory: bool = False) -> Inputs:
+    def _fit(self, X: Any, in_memory: bool = False) -> Any:
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         named = {name: getattr(self, name) for name in _TRAINING}
@@ -142,7 +156,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             inputs = self._counts(X, reset=True) if _is_in_memory(X) else X
             inputs, options = adapted(inputs, options)
             inputs = _loaded(inputs) if in_memory else inputs
-            self._adopt(train(inputs, **options))
+            self._adopt(train_model(inputs, **options))
         if scipy.sparse.issparse(inputs):
             self._sample = remembered(None, inputs, inputs.shape[0])
         if hasattr(inputs, "shape") and inputs.shape[1] != self.n_features_in_:
@@ -216,7 +230,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         documents = documents_from_texts(filled, model.reading(()), model.words)
         return model.coder(settings.kind)(model.features.batch(documents))
 
-    def topics(self, words: int = 10) -> list[dict[str, Any]]:
+    def topics(self, words: int = 10) -> list[Topic]:
         """As `dharm.topics`."""
         return topics(self._fitted(), words=words)
 
@@ -243,6 +257,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @property
     def _n_features_out(self) -> int:
+        """The mixin's `get_feature_names_out` reads this, as its documentation says."""
         return self._fitted().layout.topics
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -257,8 +272,11 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @property
     def _repr_html_(self) -> Callable[[], str]:
         """In a notebook, a fitted model shows its topics in place of scikit-learn's diagram."""
-        diagram = super()._repr_html_  # It does not exist if the user has asked for plain text.
-        return partial(topic_table, self._model) if self.__sklearn_is_fitted__() else diagram
+        if get_config()["display"] != "diagram":
+            raise AttributeError("scikit-learn is set to display estimators as plain text")
+        if self.__sklearn_is_fitted__():
+            return partial(topic_table, self._model)
+        return partial(estimator_html_repr, self)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
@@ -268,7 +286,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         check_is_fitted(self)
         return self._model
 
-    def _adopt(self, model: TopicModel) -> "Harmonium":
+    def _adopt(self, model: TopicModel) -> Harmonium:
         self._model = model
         self._columns = self._sample = None
         self.n_features_in_ = len(model.words)
@@ -286,6 +304,87 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             ensure_min_features=2 if reset else 1,
         )
         return canonical(X)
+
+
+@public(OutputSettings, TrainSettings, IngestSettings, RunSettings, Placement)
+def train(
+    inputs: Inputs,
+    output: Location | None = None,
+    *,
+    overwrite: bool = False,
+    topics: int = TrainSettings.topics,
+    objective: str | None = None,
+    predict: Strings = (),
+    epochs: float | None = None,
+    seed: int = TrainSettings.seed,
+    seed_topic: Strings = (),
+    preset: str = TrainSettings.preset,
+    min_df: int | None = None,
+    max_df: float | None = None,
+    max_words: int | None = None,
+    period: str | None = None,
+    holdout: float | None = None,
+    conditional: Strings = (),
+    gradient: str | None = None,
+    sweeps: int = TrainSettings.sweeps,
+    samples: int = TrainSettings.samples,
+    candidates: int | None = None,
+    counts: str | None = None,
+    scale: str | None = None,
+    potentials: str | None = None,
+    pin_last: bool | None = None,
+    start: str | None = None,
+    step_size: str | None = None,
+    batch: int | None = None,
+    rate: float | None = None,
+    momentum: float | None = None,
+    prior_variance: float | None = None,
+    readout: str | None = None,
+    language: str | None = None,
+    stop_words: Location | None = None,
+    min_length: int | None = None,
+    digits: bool = False,
+    stem: bool = False,
+    phrases: bool = False,
+    tokenised: bool = False,
+    segmenter: str | None = None,
+    text: Strings = (),
+    id: str | None = None,
+    category: Strings = (),
+    tags: Strings = (),
+    time: str | None = None,
+    apart: bool = False,
+    vocab: Words | None = None,
+    snippets: bool = IngestSettings.snippets,
+    format: str | None = None,
+    sheet: str | None = None,
+    ids_from: int | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    resume: bool = False,
+    checkpoint_every: float = RunSettings.checkpoint_every,
+    log: Location | None = None,
+    workers: int | None = None,
+    scheduler: Location | None = None,
+) -> Harmonium:
+    """Train on `inputs`: a corpus, raw files or data in memory.
+
+    The model is also saved at `output`, a path or URL, if there is one. `vocab` may be a list of
+    words, or a mapping between ids and words, as well as a file.
+    """
+    return from_model(train_model(**locals()))
+
+
+@public()
+def load(location: Location) -> Harmonium:
+    """The model at `location`: the path or URL of a model, or of a job's home for its live one."""
+    return from_model(load_model(location))
+
+
+@public(OutputSettings)
+def demo(output: Location | None = None, *, overwrite: bool = False) -> Harmonium:
+    """Train on the docstrings of the installed libraries, and save at `output` if there is one."""
+    return from_model(demo_model(output, overwrite=overwrite))
 
 
 def from_model(model: TopicModel) -> Harmonium:
@@ -331,6 +430,6 @@ def _advice_on_texts(X: Any, advice: str) -> Iterator[None]:
         raise
 
 
-def _loaded(inputs: Inputs) -> Any:
+def _loaded(inputs: Any) -> Any:
     """A gensim corpus, once it is adapted, as a matrix in memory."""
     return canonical(inputs.whole()) if isinstance(inputs, LazyCounts) else inputs

@@ -1,18 +1,30 @@
-"""Declare an option once, as a dataclass field, for the command line and the Python API."""
+"""Declare an option once, for the command line, the job file and Python.
+
+An option is a field of a `Settings` class, which holds its type, default, help and limits. The
+command line and the job file read the fields. A public function also names the option in its `def`,
+where editors and type checkers can see it; tests/test_keywords.py prints any line that is missing.
+"""
 
 import dataclasses
 import difflib
+import functools
+import inspect
 import math
 import numbers
+import re
+import textwrap
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ParamSpec, Self, TypeVar
 
 from dharm.errors import InputError
 
 MOST_NAMES = 20
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,12 @@ class Settings:
             value = _checked(field, getattr(self, field.name))
             object.__setattr__(self, field.name, value)
 
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any]) -> Self:
+        """The settings that a function's keywords give. Those of other classes are passed over."""
+        names = (field.name for field in dataclasses.fields(cls))
+        return cls(**{name: keywords[name] for name in names if name in keywords})
+
 
 def value_type(field: dataclasses.Field[Any]) -> tuple[type, bool]:
     """The type of an option's single values, and whether it takes several."""
@@ -72,16 +90,70 @@ def value_type(field: dataclasses.Field[Any]) -> tuple[type, bool]:
     return kind, False
 
 
+def help_of(field: dataclasses.Field[Any]) -> str:
+    """An option's help, with its default unless that goes without saying."""
+    text = field.metadata["option"].help
+    plain = field.default in (None, ()) or field.type is bool or "default" in text
+    return text if plain else f"{text} (default: {field.default})"
+
+
 def build(options: Mapping[str, Any], *classes: type[Settings]) -> tuple[Any, ...]:
-    """Deal keyword options out to the classes that declare them, and make one of each."""
-    names = [[field.name for field in dataclasses.fields(cls)] for cls in classes]
-    known = {name for group in names for name in group}
+    """One of each class, from options that must all belong to one of them."""
+    known = _fields_of(classes)
     for name in sorted(options.keys() - known):
-        raise InputError(f"unknown option {name!r}; {suggest(name, known)}")
-    return tuple(
-        cls(**{name: options[name] for name in group if name in options})
-        for cls, group in zip(classes, names, strict=True)
-    )
+        raise _unknown(name, known)
+    return tuple(cls.among(options) for cls in classes)
+
+
+def public(
+    *classes: type[Settings],
+) -> Callable[[Callable[_Parameters, _Result]], Callable[_Parameters, _Result]]:
+    """Decorate a public function whose keywords are options of these classes.
+
+    Its docstring gains each option's help and limits, and a keyword that it lacks raises
+    `InputError` with a suggestion. A function takes only some of a class's options where a trained
+    model has fixed the others.
+    """
+    fields = _fields_of(classes)
+
+    def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+        names = [name for name in inspect.signature(function).parameters if name != "self"]
+
+        @functools.wraps(function)
+        def checked(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+            for name in sorted(keywords.keys() - names):
+                if name in fields:
+                    raise InputError(f"{flag(name)} cannot be changed: the model has its own")
+                raise _unknown(name, names)
+            return function(*args, **keywords)
+
+        if entries := [_entry(fields[name]) for name in names if name in fields]:
+            prose = inspect.getdoc(function) or ""
+            checked.__doc__ = "\n".join([prose, "", "Parameters", "----------", *entries])
+        vars(checked)["settings"] = classes
+        return checked
+
+    return decorate
+
+
+def _fields_of(classes: Iterable[type[Settings]]) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for cls in classes for field in dataclasses.fields(cls)}
+
+
+def _unknown(name: str, known: Iterable[str]) -> InputError:
+    return InputError(f"unknown option {name!r}; {suggest(name, known)}")
+
+
+def _entry(field: dataclasses.Field[Any]) -> str:
+    """An option in a docstring, where other options go by their keywords."""
+    details, (kind, several) = field.metadata["option"], value_type(field)
+    limits = {"at least": details.least, "above": details.above, "at most": details.most}
+    allowed = [" or ".join(map(repr, details.choices)) or kind.__name__]
+    allowed += [f"{words} {limit:g}" for words, limit in limits.items() if limit is not None]
+    allowed += ["or a list of them"] if several else []
+    text = re.sub(r"--([a-z-]+)", lambda m: f"`{m[1].replace('-', '_')}`", help_of(field))
+    lines = textwrap.wrap(f"{text[0].upper()}{text[1:]}.", 84)
+    return "\n    ".join([f"{field.name} : {', '.join(allowed)}", *lines])
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Questions put to a trained model: its scores, and what lies near a query."""
+"""What is computed from a trained model: codes, predictions, scores, searches and topics."""

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import scipy.sparse
-from sklearn.utils.validation import check_array, check_non_negative
+from sklearn.utils import check_array
 
+from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.model.trained import Coder
 from dharm.text.documents import Counts, Documents
@@ -14,8 +15,9 @@ from dharm.text.documents import Counts, Documents
 
 def canonical(X: Any) -> Any:
     """As CSR with no repeated or zero entry. X is left as it is."""
-    check_non_negative(X, "Harmonium")
     X = scipy.sparse.csr_array(X)
+    if X.nnz and X.data.min() < 0:
+        raise InputError("Negative values in data passed to Harmonium, which takes counts")
     X.check_format()  # The kernels trust every column number.
     if not (X.has_canonical_format and X.data.all()):
         X = X.copy()
@@ -25,7 +27,7 @@ def canonical(X: Any) -> Any:
 
 
 def matrix_codes(coder: Coder, block: int, words: pa.Array | None, X: Any) -> Floats:
-    """Of a canonical matrix whose columns are `words`, or else the block's own terms."""
+    """The codes of a canonical matrix whose columns are `words`, or else the block's own terms."""
     if words is None:
         return coder(coder.features.batch_of_matrix(X, block))
     counts = Counts(X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data, words)
@@ -34,6 +36,6 @@ def matrix_codes(coder: Coder, block: int, words: pa.Array | None, X: Any) -> Fl
 
 
 def chunk_codes(coder: Coder, block: int, words: pa.Array | None, X: Any) -> Floats:
-    """Of a matrix that has not been checked."""
+    """As `matrix_codes`, for a matrix that has not been checked."""
     X = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_min_samples=0)
     return matrix_codes(coder, block, words, canonical(X))

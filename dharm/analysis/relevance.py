@@ -17,23 +17,24 @@ Values = list[str]  # One document's.
 
 _SPAN = re.compile(r"(\d+(?:\.\d+)?)\s*([dwmy]?)")
 _YEARS = {"": 1.0, "d": 1 / YEAR, "w": 7 / YEAR, "m": 1 / 12, "y": 1.0}
+_SLACK_DAYS = {"": 1e-6, "d": 0.8, "w": 0.8, "m": 3, "y": 1.5}  # Months and years vary in length.
 
 
 def parse_window(text: str) -> float:
-    """In the unit of plain numbers, and in years for dates."""
+    """The length of a span such as 30d, in the unit of plain numbers, or in years for dates."""
     if not (match := _SPAN.fullmatch(text.strip())):
         raise InputError(
             f"--window must be a number, or a span such as 30d, 6m or 3y, not {text!r}"
         )
-    slack = {"m": 3, "y": 1.5, "": 1e-6}.get(
-        match[2], 0.8
-    ) / YEAR  # Months and years vary in length.
-    return float(match[1]) * _YEARS[match[2]] + slack
+    return float(match[1]) * _YEARS[match[2]] + _SLACK_DAYS[match[2]] / YEAR
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Works on a field's own terms, so values that training never saw count like any other."""
+class Relevance:
+    """The rule by which one field makes a document relevant to a query.
+
+    It works on the field's own terms, so values that training never saw count like any other.
+    """
 
     field: str
     kind: FieldKind
@@ -41,13 +42,14 @@ class Judge:
     window: float | None = None  # unless there is a window.
 
     def values(self, counts: Counts, rows: NDArray[np.intp]) -> list[Values]:
+        """The field's values in these documents, as `marks` takes them."""
         keys = self._keys(counts)
         return [
             [keys[k] for k in counts.indices[counts.indptr[r] : counts.indptr[r + 1]]] for r in rows
         ]
 
     def marks(self, queries: list[Values], counts: Counts) -> NDArray[np.int8]:
-        """(queries, documents). A document without the field is IGNORED."""
+        """(queries, documents) 1 if relevant, 0 if not, and IGNORED if the field is missing."""
         keys = self._keys(counts)
         shape = (len(counts.indptr) - 1, len(keys))
         documents = scipy.sparse.csr_array((counts.data, counts.indices, counts.indptr), shape)

@@ -4,7 +4,7 @@ Each query keeps a histogram of its distances to all documents and to the releva
 does not grow with the index. Documents in one bin count as ranked at random, as ties should be.
 """
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,16 @@ RECALLS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(k / 10 for k in range(1, 11)
 IGNORED = -1
 
 Histograms = NDArray[np.int32]  # (queries, BINS, 2): irrelevant and relevant documents, near to far
+
+
+class RetrievalScores(TypedDict):
+    """Means over the queries that have a relevant document."""
+
+    queries: int
+    map: float  # Mean average precision.
+    p10: float  # Precision among the first ten.
+    chance: float  # The precision of a random ranking.
+    curve: list[dict[str, float]]  # The `precision` at each `recall` of RECALLS.
 
 
 def histograms(queries: Floats, index: Floats, relevant: NDArray[np.integer]) -> Histograms:
@@ -38,8 +48,8 @@ def _count(cosines: Floats, relevant: NDArray[np.int8], counts: Histograms) -> N
                 counts[q, min(int(distance * BINS), BINS - 1), relevant[q, d]] += 1
 
 
-def summarise(counts: Histograms) -> dict[str, Any] | None:
-    """Means over the queries that have a relevant document: `map`, `p10`, `chance` and `curve`."""
+def summarise(counts: Histograms) -> RetrievalScores | None:
+    """The scores that the histograms imply, or None if no query has a relevant document."""
     scores = [_one_query(query) for query in counts if query[:, 1].any()]
     if not scores:
         return None

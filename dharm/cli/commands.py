@@ -9,15 +9,15 @@ from dharm.errors import InputError
 
 
 def demo(**options: Any) -> None:
-    from dharm.commands.demo import demo
+    from dharm.commands.demo import demo_model
 
-    printing.topics(dharm.topics(demo(**options)))
+    printing.topics(dharm.topics(demo_model(**options)))
 
 
 def train(**options: Any) -> None:
-    from dharm.commands.train import train  # `dharm.train` would import scikit-learn.
+    from dharm.commands.train import train_model  # `dharm.train` would import scikit-learn.
 
-    train(**options)
+    train_model(**options)
 
 
 def topics(as_json: bool = False, **options: Any) -> None:
@@ -25,7 +25,7 @@ def topics(as_json: bool = False, **options: Any) -> None:
 
 
 def profile(as_json: bool = False, **options: Any) -> None:
-    from dharm.commands.models import as_model
+    from dharm.commands.arguments import as_model
 
     model = as_model(options.pop("model"))
     profiles = dharm.profile(model, **options)

@@ -6,8 +6,8 @@ from collections.abc import Container
 from typing import Any
 
 from dharm.cli.examples import epilog
-from dharm.commands.settings import READING_OPTIONS
-from dharm.options import Settings, flag, value_type
+from dharm.commands.settings import READING_OPTIONS, OutputSettings
+from dharm.options import Settings, flag, help_of, value_type
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 
@@ -53,10 +53,7 @@ class Command:
 
     def output(self, metavar: str, help: str, required: bool = True) -> None:
         self.parser.add_argument("-o", "--output", metavar=metavar, help=help, required=required)
-        self.switch("--overwrite", "replace the output if it exists")
-
-    def switch(self, name: str, help: str) -> None:
-        self.parser.add_argument(name, action="store_true", help=help)
+        self.options(OutputSettings)
 
     def json(self) -> None:
         self.parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
@@ -87,11 +84,10 @@ def _argument(field: dataclasses.Field[Any]) -> dict[str, Any]:
         one_way = field.default is False
         action = "store_true" if one_way else argparse.BooleanOptionalAction
         return {"action": action, "help": details.help}
-    shown = field.default not in (None, ()) and "default" not in details.help
     return {
         "action": "append" if several else "store",
         "type": kind,
         "choices": details.choices or None,
         "metavar": details.metavar,
-        "help": details.help + (f" (default: {field.default})" if shown else ""),
+        "help": help_of(field),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import dharm
 from dharm.cli import printing
-from dharm.cli.printing import Facts
+from dharm.facts import Facts
 from dharm.jobs.summary import change_lines, version_lines
 
 HELD_BACK = 3

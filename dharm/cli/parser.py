@@ -7,10 +7,15 @@ from dharm.cli.examples import epilog
 from dharm.cli.grammar import INPUTS, Command, CommandParser
 from dharm.commands.settings import (
     ATTRIBUTE_OPTIONS,
+    AppendSettings,
     EvaluateSettings,
     IndexSettings,
+    MatrixSettings,
     PredictSettings,
+    PruneSettings,
     QuerySettings,
+    ReportSettings,
+    RoundSettings,
     RunSettings,
     TopicsSettings,
     TransformSettings,
@@ -43,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     ingest = Command(commands, "ingest", "store raw files as a corpus")
     ingest.inputs("raw files, folders or globs")
     ingest.output("CORPUS", "a path or URL")
-    ingest.switch("--append", "add to the corpus, or create it")
+    ingest.options(AppendSettings)
     ingest.options(IngestSettings, "reading")
     ingest.options(Placement, "where to run")
 
@@ -91,12 +96,12 @@ def build_parser() -> argparse.ArgumentParser:
 
     report = Command(commands, "report", "write one HTML page about a model", model=True)
     report.output("OUT", "an .html file")
-    report.argument("--title", "T", help="the page's heading")
+    report.options(ReportSettings)
 
     export = Command(commands, "export", "write a corpus's counts as a matrix")
     export.argument("corpus", "CORPUS")
     export.output("OUT", "an .mtx or .npz")
-    export.argument("--field", "F", help="the field (default: the words)")
+    export.options(MatrixSettings)
 
     name = Command(commands, "name", "give a topic a name", model=True)
     name.argument("topic", "TOPIC", type=int, help="its id")
@@ -118,8 +123,7 @@ def _job_commands(commands: Any) -> None:
         return Command(commands, name, summary).argument("home", "HOME")
 
     run = Command(commands, "run", "do one round of a scheduled job").argument("job", "JOB.toml")
-    run.switch("--dry-run", "say what a round would do, and change nothing")
-    run.switch("--refit", "fit afresh on all the data, keeping the topics' ids")
+    run.options(RoundSettings)
     run.json()
     run.options(Placement, "where to run (default: as the job file says)")
 
@@ -130,8 +134,7 @@ def _job_commands(commands: Any) -> None:
     compare.json()
     of_home("promote", "make a version live").argument("version", "VERSION", type=int)
     of_home("rollback", "go back to the version that was live before")
-    prune = of_home("prune", "delete old versions")
-    prune.argument("--keep", "N", type=int, help="keep the newest N (default: 5)")
+    of_home("prune", "delete old versions").options(PruneSettings)
 
     of_home("batches", "list what a job has read, and what it has set aside").json()
     of_home("accept", "take in a batch that was set aside, held back or rolled back").argument(

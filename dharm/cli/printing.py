@@ -4,10 +4,10 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from dharm.facts import Facts
+Result = Mapping[str, Any]  # One record of what a public function returns.
 
 PROFILE_TOPICS = 3
 ID_WIDTH = 40  # A longer id pushes its own line out, and no other.
@@ -23,7 +23,7 @@ def lines(texts: Iterable[str]) -> None:
         _line(text)
 
 
-def topics(described: list[Facts]) -> None:
+def topics(described: Sequence[Result]) -> None:
     _line(f"{'topic':>5} {'share':>6}  words (+) and the words that it shuns (-)")
     for topic in described:
         mark = "  (trivial)" if topic.get("trivial") else ""
@@ -34,7 +34,7 @@ def topics(described: list[Facts]) -> None:
             _line(f"{'':>12}  {text}")
 
 
-def profiles(described: list[Facts], known: list[Facts]) -> None:
+def profiles(described: Sequence[Result], known: Sequence[Result]) -> None:
     for profile in described:
         _line(f"{profile['value']} ({profile['documents']:,} documents)")
         _line(f"  + {_words(profile, 'words')}")
@@ -45,7 +45,7 @@ def profiles(described: list[Facts], known: list[Facts]) -> None:
             _line(f"  {shares[k]:>6.1%} topic {k}{name}: {' '.join(known[k]['words'])}")
 
 
-def hits(found: list[Facts]) -> None:
+def hits(found: Sequence[Result]) -> None:
     """A line for each document or word. On a terminal, snippets are cut to its width."""
     names = [hit["id" if "id" in hit else "word"] for hit in found]
     width = min(max(map(len, names), default=0), ID_WIDTH)
@@ -56,7 +56,7 @@ def hits(found: list[Facts]) -> None:
         _line((start + (snippet if len(snippet) <= most else snippet[: most - 1] + "…")).rstrip())
 
 
-def facts(result: Facts, indent: str = "") -> None:
+def facts(result: Result, indent: str = "") -> None:
     """Nested facts as an outline. Curves and checksums are left to the JSON."""
     shown = {
         name: value
@@ -80,7 +80,7 @@ def _value(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-def _words(described: Facts, key: str) -> str:
+def _words(described: Result, key: str) -> str:
     weights = described.get("weights" if key == "words" else "negative_weights")
     if weights is None:
         return " ".join(described[key])

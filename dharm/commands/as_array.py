@@ -1,5 +1,7 @@
 """A stored corpus as a lazy Dask array, with one chunk for each shard."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import dask
@@ -8,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
+from dharm.options import public
 from dharm.parallel.fill_values import keep_fill_values
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
 from dharm.store.locations import Location
@@ -16,8 +19,9 @@ from dharm.text.counting import pool_counts
 from dharm.text.features import Lexicon
 
 
-def as_array(corpus: Corpus | Location) -> tuple[Any, list[str]]:
-    """(documents, words) raw counts in pydata `sparse` chunks, and the words of the columns.
+@public()
+def as_array(corpus: Corpus | Location) -> tuple[dask.array.Array, list[str]]:
+    """The raw counts of `corpus` as a Dask array of `sparse.COO` chunks, and its columns' words.
 
     The words are the corpus's fixed list, or else all of its words in sorted order. No count is
     read until a chunk is computed.

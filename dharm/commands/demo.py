@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from dharm.commands.train import train
+from dharm.commands.train import train_model
 from dharm.model.trained import TopicModel
 from dharm.store.locations import Location
 from dharm.system.drafts import temporary_folder
@@ -20,13 +20,13 @@ SHORTEST = 200  # characters
 TOPICS = 20
 
 
-def demo(output: Location | None = None, *, overwrite: bool = False) -> TopicModel:
+def demo_model(output: Location | None = None, *, overwrite: bool = False) -> TopicModel:
     log.info(f"reading the docstrings of {', '.join(LIBRARIES)}")
     with temporary_folder() as folder:
         path = folder / "docstrings.jsonl"
         texts = dict.fromkeys(text for library in LIBRARIES for text in _docstrings(library))
         path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-        return train(path, output, overwrite=overwrite, topics=TOPICS)
+        return train_model(path, output, overwrite=overwrite, topics=TOPICS)
 
 
 def _docstrings(library: str) -> Iterator[str]:

@@ -1,26 +1,23 @@
 """Write a corpus's counts as a matrix for other tools, with its words and ids beside it."""
 
-import contextlib
+from __future__ import annotations
+
 import logging
 import os
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
 
-import numpy as np
-import pyarrow as pa
-
+from dharm.commands.settings import (
+    MatrixSettings,
+    OutputSettings,
+)
+from dharm.corpus.export import write_counts
 from dharm.errors import InputError
-from dharm.options import name_key, suggest
+from dharm.options import name_key, public, suggest
 from dharm.readers.companions import IDS_SUFFIX, WORDS_SUFFIX
 from dharm.readers.compression import COMPRESSORS
-from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
+from dharm.store.corpus import Corpus, open_corpus
 from dharm.store.locations import Location
-from dharm.store.matrix_outputs import Size, write_matrix_market, write_npz
 from dharm.store.outputs import check_free, whole_files
-from dharm.text.counting import count_entries, pool_counts
-from dharm.text.documents import Counts
-from dharm.text.labels import label_key
 from dharm.text.schema import Field
 
 log = logging.getLogger("dharm")
@@ -28,6 +25,7 @@ log = logging.getLogger("dharm")
 SUFFIXES = (".npz", ".mtx", *(".mtx" + suffix for suffix in COMPRESSORS))
 
 
+@public(OutputSettings, MatrixSettings)
 def export(
     corpus: Corpus | Location,
     output: Location,
@@ -35,7 +33,7 @@ def export(
     overwrite: bool = False,
     field: str | None = None,
 ) -> None:
-    """Write a row for each document to a .mtx, which may be compressed, or to a .npz.
+    """Write a row for each document of `corpus` to `output`: .mtx (or compressed), or .npz.
 
     The columns are the corpus's words, or the values of `field`. They are listed in
     OUTPUT.vocab.txt and the ids in OUTPUT.ids.txt, where `ingest` finds them again.
@@ -47,12 +45,11 @@ def export(
     for path in reversed(outputs):
         check_free(path, overwrite)
     corpus = corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
-    columns = _Columns(corpus, _fields_named(corpus, field))
+    fields = _fields_named(corpus, field)
     with whole_files(outputs) as (words, ids, matrix):
-        _write_lines(words, columns.terms)
-        _write_matrix(matrix, Path(output).suffix.lower(), columns.rows(ids), columns.size)
+        size = write_counts(corpus, fields, Path(output).suffix.lower(), matrix, words, ids)
     log.info(
-        f"wrote {columns.size.rows:,} rows and {columns.size.columns:,} columns to {output}; "
+        f"wrote {size.rows:,} rows and {size.columns:,} columns to {output}; "
         f"{outputs[0]} names the columns and {outputs[1]} the rows"
     )
 
@@ -65,64 +62,3 @@ def _fields_named(corpus: Corpus, name: str | None) -> tuple[Field, ...]:
             return (field,)
     names = [field.name for field in corpus.schema.fields]
     raise InputError(f"--field: the corpus has no field {name!r}; {suggest(name, names)}")
-
-
-class _Columns:
-    """One list of terms for all shards, found in a first pass. Spellings of a label are one."""
-
-    def __init__(self, corpus: Corpus, fields: tuple[Field, ...]) -> None:
-        self._corpus, self._names = corpus, [field.name for field in fields]
-        self._key = str if fields[0].kind in ("words", "time") else label_key
-        fixed = corpus.vocabulary() if fields[0].kind == "words" else None
-        spellings = {} if fixed is None else {word: word for word in fixed.to_pylist()}
-        entries = 0
-        for shard in corpus.shards:
-            counts = self._counts(shard, None)
-            terms = counts.terms.to_pylist()
-            entries += self._entries(counts, terms)
-            for term in terms:
-                spellings.setdefault(self._key(term), term)
-        keys = sorted(spellings) if fixed is None else list(spellings)
-        self.terms = [spellings[key] for key in keys]
-        self.size = Size(corpus.documents, len(keys), entries)
-        self._places = {key: place for place, key in enumerate(keys)}
-
-    def rows(self, ids: IO[bytes]) -> Iterator[Counts]:
-        """Each shard with `indices` into the whole list. Its ids are written on the way."""
-        for shard in self._corpus.shards:
-            counts = self._counts(shard, ids)
-            places = [self._places[self._key(term)] for term in counts.terms.to_pylist()]
-            yield _moved(counts, places)
-
-    def _entries(self, counts: Counts, terms: list[str]) -> int:
-        """Pooled fields of tags may spell one tag in two ways, which then share an entry."""
-        own: dict[str, int] = {}
-        places = [own.setdefault(self._key(term), len(own)) for term in terms]
-        return len((counts if len(own) == len(terms) else _moved(counts, places)).data)
-
-    def _counts(self, shard: ShardInfo, ids: IO[bytes] | None) -> Counts:
-        documents = read_shard(self._corpus.location, shard, self._names, ids=ids is not None)
-        if ids is not None:
-            _write_lines(ids, documents.ids.to_pylist())
-        return pool_counts([documents.fields[name] for name in self._names])
-
-
-def _moved(counts: Counts, places: list[int]) -> Counts:
-    """With each term's entries at its place, in ascending order within a row."""
-    used, order = np.unique(np.array(places, np.int32), return_inverse=True)
-    documents = len(counts.indptr) - 1
-    rows = np.repeat(np.arange(documents), np.diff(counts.indptr))
-    moved = count_entries(documents, rows, order[counts.indices], pa.array(used), counts.data)
-    return Counts(moved.indptr, moved.terms.to_numpy()[moved.indices], moved.data, counts.terms)
-
-
-def _write_lines(file: IO[bytes], texts: Iterable[str]) -> None:
-    """A line break within an id becomes a space, so that lines and rows stay in step."""
-    file.write("".join(" ".join(text.splitlines()) + "\n" for text in texts).encode())
-
-
-def _write_matrix(file: IO[bytes], suffix: str, parts: Iterable[Counts], size: Size) -> None:
-    if suffix == ".npz":
-        return write_npz(file, parts, size)
-    with COMPRESSORS.get(suffix, contextlib.nullcontext)(file) as stream:
-        write_matrix_market(stream, parts, size)

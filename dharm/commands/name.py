@@ -1,9 +1,12 @@
 """Give a topic a name of the user's own."""
 
+from __future__ import annotations
+
 import numbers
 import os
 
 from dharm.errors import InputError
+from dharm.options import public
 from dharm.store.locations import Location
 from dharm.store.model import load_model, store_name
 from dharm.training.warm.lineage import best_words
@@ -11,8 +14,12 @@ from dharm.training.warm.lineage import best_words
 LONGEST_NAME = 200
 
 
+@public()
 def name(model: Location, topic: int, name: str) -> None:
-    """Name a topic of a stored model or of a job's home. An empty name takes the old one away."""
+    """Give `name` to the topic with the id `topic`. An empty name takes the old one away.
+
+    `model` is the path or URL of a stored model or of a job's home.
+    """
     if not isinstance(model, str | os.PathLike):
         raise InputError("a name is kept in a stored model; save the model, and give its path")
     trained, name = load_model(model), " ".join(str(name).split())

@@ -1,9 +1,16 @@
 """Write a model's report: one HTML file that needs nothing else."""
 
+from __future__ import annotations
+
 import logging
 import os
 
-from dharm.commands.models import Model, as_model
+from dharm.commands.arguments import Model, as_model
+from dharm.commands.settings import (
+    OutputSettings,
+    ReportSettings,
+)
+from dharm.options import public
 from dharm.report.document import page
 from dharm.store.locations import Location
 from dharm.store.outputs import check_file_output, whole_file
@@ -13,10 +20,11 @@ log = logging.getLogger("dharm")
 SUFFIXES = (".html", ".htm")
 
 
+@public(OutputSettings, ReportSettings)
 def report(
     model: Model, output: Location, *, overwrite: bool = False, title: str | None = None
 ) -> None:
-    """Write a page for exploring the topics to `output`, a path or URL that ends in .html."""
+    """Write a page for exploring `model` to `output`, a path or URL that ends in .html."""
     output = os.fspath(output)
     check_file_output(output, SUFFIXES, overwrite)
     content = page(as_model(model), title).encode()

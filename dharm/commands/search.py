@@ -1,38 +1,32 @@
 """Find the documents nearest to a text, a document or a topic, and the words nearest to a word."""
 
-import dataclasses
-import difflib
+from __future__ import annotations
+
 import functools
-import logging
 import numbers
 import os
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-
-from dharm.analysis.document_search import CodedDocuments, Hit
-from dharm.analysis.word_search import CodedWords
-from dharm.commands.indexing import coded_in_memory, kept_index, read_index
-from dharm.commands.models import Model, as_model, input_for
-from dharm.commands.settings import IndexSettings, QuerySettings
+from dharm.analysis.search.documents import CodedDocuments
+from dharm.analysis.search.indexing import coded_in_memory, kept_index, read_index
+from dharm.analysis.search.queries import text_code, topic_code, word_states
+from dharm.analysis.search.ranking import Hit
+from dharm.analysis.search.words import CodedWords
+from dharm.commands.arguments import Inputs, Model, Strings, Words, as_model, input_for
+from dharm.commands.settings import (
+    IndexSettings,
+    QuerySettings,
+)
 from dharm.corpus.adapting import adapted
-from dharm.corpus.sources import Inputs, as_corpus, documents_from_texts
+from dharm.corpus.sources import as_corpus
 from dharm.errors import InputError
-from dharm.kernels.rows import Minibatch
-from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
-from dharm.options import build, suggest
+from dharm.options import public
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store.home import Home
-from dharm.store.locations import locate
+from dharm.store.locations import Location, locate
 from dharm.store.staging import kind_of
-from dharm.text.documents import encodable
-
-log = logging.getLogger("dharm")
 
 _NO_DOCUMENTS = (
     "give the documents to search as well as the model: a corpus, or the files that it was "
@@ -40,39 +34,77 @@ _NO_DOCUMENTS = (
 )
 
 
+@public(QuerySettings, IndexSettings, IngestSettings, Placement)
 def search(
-    model: Model, inputs: Inputs = None, query: str | None = None, **options: Any
+    model: Model,
+    inputs: Inputs | None = None,
+    query: str | None = None,
+    *,
+    like: str | int | None = None,
+    topic: str | int | None = None,
+    word: str | None = None,
+    top: int = QuerySettings.top,
+    index: Location | None = None,
+    text: Strings = (),
+    id: str | None = None,
+    vocab: Words | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    ids_from: int | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    workers: int | None = None,
+    scheduler: Location | None = None,
 ) -> list[Hit]:
-    """The documents nearest to the text `query`, best first: `id`, `score` and `snippet`.
+    """The documents of `inputs` nearest to the text `query`, best first: `id`, `score`, `snippet`.
 
-    In place of a text give `like=ID`, `topic=K` or `word=W`. The last needs no inputs, and gives
-    `word` and `score`. The other options are those of `dharm search`.
+    In place of a text give `like`, `topic` or `word`. The last needs no inputs, and gives `word`
+    and `score`. If `model` is a job's home, the inputs are by default its corpus.
     """
-    asked = {f.name: options.pop(f.name, None) for f in dataclasses.fields(QuerySettings)}
-    settings, home = _query_settings(asked), _home_of(model)
+    keywords = dict(locals())
+    settings, home = _query_settings(keywords), _home_of(model)
     if home and isinstance(inputs, str) and query is None and not settings.given:
         inputs, query = None, inputs
     _check_one(query, settings)
     trained = as_model(model)
     if settings.word is not None:
-        build(options, IndexSettings, IngestSettings, Placement)  # Unused, but may be misspelt.
-        return CodedWords(trained).near(_word_states(trained, settings.word), settings.top)
+        return CodedWords(trained).near(word_states(trained, settings.word), settings.top)
     if settings.topic is not None:
-        _topic_id(trained, settings.topic)  # Before the documents are read.
-    return _nearest(trained, _documents(trained, home, inputs, options), query, settings)
+        topic_code(trained, settings.topic)  # Before the documents are read.
+    return _nearest(trained, _documents(trained, home, inputs, keywords), query, settings)
 
 
 class Searcher:
     """A model and its coded documents, loaded once to answer many queries.
 
-    `inputs` and the options are those of `search`. Without documents it finds only words.
+    It keeps answering from what it loaded. Make another to see a new model or new documents.
     """
 
-    def __init__(self, model: Model, inputs: Inputs = None, **options: Any) -> None:
+    @public(IndexSettings, IngestSettings, Placement)
+    def __init__(
+        self,
+        model: Model,
+        inputs: Inputs | None = None,
+        *,
+        index: Location | None = None,
+        text: Strings = (),
+        id: str | None = None,
+        vocab: Words | None = None,
+        format: str | None = None,
+        sheet: str | None = None,
+        ids_from: int | None = None,
+        encoding: str | None = None,
+        date_order: str | None = None,
+        workers: int | None = None,
+        scheduler: Location | None = None,
+    ) -> None:
+        """`model` and `inputs` are those of `dharm.search`. Without inputs it finds only words."""
+        keywords = dict(locals())
         self._model, home = as_model(model), _home_of(model)
-        wanted = home or options or inputs is not None
-        self._documents = _documents(self._model, home, inputs, options) if wanted else None
+        wanted = home or index or inputs is not None
+        self._documents = _documents(self._model, home, inputs, keywords) if wanted else None
 
+    @public(QuerySettings)
     def search(
         self,
         query: str | None = None,
@@ -80,13 +112,13 @@ class Searcher:
         like: str | int | None = None,
         topic: str | int | None = None,
         word: str | None = None,
-        top: int | None = None,
+        top: int = QuerySettings.top,
     ) -> list[Hit]:
-        """As `dharm.search`."""
-        settings = _query_settings({"like": like, "topic": topic, "word": word, "top": top})
+        """As `dharm.search`: give the text `query`, or else `like`, `topic` or `word`."""
+        settings = _query_settings(dict(locals()))
         _check_one(query, settings)
         if settings.word is not None:
-            return self._words.near(_word_states(self._model, settings.word), settings.top)
+            return self._words.near(word_states(self._model, settings.word), settings.top)
         if self._documents is None:
             raise InputError(_NO_DOCUMENTS)
         return _nearest(self._model, self._documents, query, settings)
@@ -102,21 +134,14 @@ def _nearest(
     if settings.like is not None:
         return documents.like(settings.like, settings.top)
     if settings.topic is not None:
-        code = np.zeros(model.layout.topics, np.float32)
-        code[_topic_id(model, settings.topic)] = 1
-    else:
-        code = unit(model.coder()(_batch_of(model, str(query))))[0]
-    if not code.any():
-        log.warning("the model knows no word of the query, so nothing is near it")
-        return []
-    return documents.near(code, settings.top)
+        return documents.near(topic_code(model, settings.topic), settings.top)
+    return documents.near(text_code(model, str(query)), settings.top)
 
 
 def _query_settings(asked: dict[str, Any]) -> QuerySettings:
     """An id is text, though in Python a number is the natural way to give some."""
     whole = [n for n in ("like", "topic") if isinstance(asked.get(n), numbers.Integral)]
-    (settings,) = build(asked | {name: str(asked[name]) for name in whole}, QuerySettings)
-    return settings
+    return QuerySettings.among(asked | {name: str(asked[name]) for name in whole})
 
 
 def _check_one(query: Any, settings: QuerySettings) -> None:
@@ -127,20 +152,20 @@ def _check_one(query: Any, settings: QuerySettings) -> None:
 
 
 def _home_of(model: Model) -> str | None:
-    named = isinstance(model, str | os.PathLike)
-    return locate(model) if named and kind_of(model) == "home" else None
+    if isinstance(model, str | os.PathLike) and kind_of(model) == "home":
+        return locate(model)
+    return None
 
 
 def _documents(
-    model: TopicModel, home: str | None, inputs: Inputs, options: dict[str, Any]
+    model: TopicModel, home: str | None, inputs: Inputs | None, options: dict[str, Any]
 ) -> CodedDocuments:
     if inputs is None and home is None:
         raise InputError(_NO_DOCUMENTS)
-    inputs, options = adapted(home if inputs is None else inputs, options, len(model.words))
-    corpus = as_corpus(inputs)  # Opened once, so that an append cannot come between two readings.
-    source, settings, placement = input_for(
-        model, corpus or inputs, options, IndexSettings, model.reading(())
-    )
+    given, options = adapted(home if inputs is None else inputs, options, len(model.words))
+    corpus = as_corpus(given)  # Opened once, so that an append cannot come between two readings.
+    settings, placement = IndexSettings.among(options), Placement.among(options)
+    source = input_for(model, corpus or given, options, model.reading(()))
     if settings.index is not None:
         if corpus is None:
             raise InputError(
@@ -152,33 +177,3 @@ def _documents(
     if home and corpus:
         stored = read_index(model, corpus, Home(home).place("indexes", model.version))
     return stored or coded_in_memory(model, source, placement)
-
-
-def _batch_of(model: TopicModel, text: str) -> Minibatch:
-    return model.features.batch(documents_from_texts([text], model.reading(()), model.words))
-
-
-def _topic_id(model: TopicModel, topic: str) -> int:
-    ids = {name.casefold(): k for k, name in model.names.items()}
-    ids |= {str(k): k for k in range(model.layout.topics)}
-    if (k := ids.get(topic.strip().casefold())) is not None:
-        return k
-    named = model.names and not topic.lstrip("-").isdigit()
-    hint = suggest(topic, model.names.values()) if named else "`dharm topics` lists them"
-    raise InputError(
-        f"--topic: there is no topic {topic!r} among 0 to {model.layout.topics - 1}; {hint}"
-    )
-
-
-def _word_states(model: TopicModel, word: str) -> NDArray[np.integer]:
-    """The word as it is spelt, or else as the model's tokeniser reads it."""
-    word = encodable(word)
-    states = model.features.lexicons[model.main].states(pa.array([word]))
-    if states[0] < 0:
-        states = _batch_of(model, word)[model.main].indices - model.layout.blocks[model.main].start
-    if not len(states):
-        similar = model.words.filter(pc.starts_with(model.words, word[:2].lower())).to_pylist()
-        close = difflib.get_close_matches(word.lower(), similar, n=1, cutoff=0.75)
-        hint = f"did you mean {close[0]!r}?" if close else "it leaves out stop words and rare words"
-        raise InputError(f"--word: the model does not know {word!r}; {hint}")
-    return states

@@ -11,6 +11,37 @@ KINDS = ("code", "hidden", "strengths", "shares")
 
 
 @dataclass(frozen=True)
+class OutputSettings(Settings):
+    overwrite: bool = option(False, "replace the output if it exists")
+
+
+@dataclass(frozen=True)
+class AppendSettings(Settings):
+    append: bool = option(False, "add to the corpus, or create it")
+
+
+@dataclass(frozen=True)
+class ReportSettings(Settings):
+    title: str | None = option(None, "the page's heading", metavar="T")
+
+
+@dataclass(frozen=True)
+class MatrixSettings(Settings):
+    field: str | None = option(None, "the field to export (default: the words)", metavar="F")
+
+
+@dataclass(frozen=True)
+class RoundSettings(Settings):
+    dry_run: bool = option(False, "say what a round would do, and change nothing")
+    refit: bool = option(False, "fit afresh on all the data, keeping the topics' ids")
+
+
+@dataclass(frozen=True)
+class PruneSettings(Settings):
+    keep: int = option(5, "keep this many of the newest versions", metavar="N", least=1)
+
+
+@dataclass(frozen=True)
 class RunSettings(Settings):
     """How a training run is kept safe and recorded. The model does not depend on these."""
 

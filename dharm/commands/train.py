@@ -35,10 +35,10 @@ from dharm.training.settings import TrainSettings
 log = logging.getLogger("dharm")
 
 
-def train(
+def train_model(
     inputs: Inputs, output: Location | None = None, *, overwrite: bool = False, **options: Any
 ) -> TopicModel:
-    """The options are those of `dharm train`. Without `output` nothing is saved."""
+    """What `dharm.train` does, without scikit-learn. The options are its keywords."""
     inputs, options = adapted(inputs, options)
     vocab = listed_words(options)
     settings, reading, placement, run = build(

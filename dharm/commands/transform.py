@@ -1,63 +1,78 @@
 """Code documents: one row for each, in input order."""
 
-import logging
+from __future__ import annotations
+
 import os
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from dharm.commands.models import Model, as_model, blocks_named, input_for, seconds_for
-from dharm.commands.settings import TransformSettings
+from dharm.analysis.coding import CodedPiece, blocks_named, code_documents, coding_seconds
+from dharm.commands.arguments import (
+    Inputs,
+    Model,
+    NoneIfWritten,
+    Strings,
+    Words,
+    as_model,
+    input_for,
+)
+from dharm.commands.settings import (
+    OutputSettings,
+    TransformSettings,
+)
 from dharm.corpus.adapting import adapted
-from dharm.corpus.sources import Inputs, Piece
 from dharm.kernels.rows import Floats
-from dharm.model.trained import Coder
+from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.threads import single_threaded
+from dharm.parallel.placement import Placement
+from dharm.readers.settings import IngestSettings
 from dharm.store.codes import write_codes
 from dharm.store.locations import Location
 from dharm.store.outputs import TABLE_SUFFIXES, check_file_output, write_npy, write_table
 
-log = logging.getLogger("dharm")
-
 SUFFIXES = (".npy", *TABLE_SUFFIXES, ".zarr")
 
 
-class Coded(NamedTuple):
-    ids: pa.Array
-    codes: Floats
-    empty: int
-
-
+@public(OutputSettings, TransformSettings, IngestSettings, Placement)
 def transform(
     model: Model,
     inputs: Inputs,
     output: Location | None = None,
     *,
     overwrite: bool = False,
-    **options: Any,
-) -> Floats | None:
-    """Code a corpus, raw files or a count matrix. The options are those of `dharm transform`.
+    stamp: bool = False,
+    kind: str = TransformSettings.kind,
+    given: Strings = (),
+    text: Strings = (),
+    id: str | None = None,
+    vocab: Words | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    ids_from: int | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    workers: int | None = None,
+    scheduler: Location | None = None,
+) -> Floats | NoneIfWritten:
+    """Code `inputs` (a corpus, raw files or data in memory) with `model`: a row for each document.
 
     Streams to `output` (.npy, .csv, .parquet or .zarr), or without one returns the codes as an
-    array, (documents, topics).
+    array, (documents, topics). By default, raw files are read as the model's were.
     """
+    keywords = dict(locals())
+    settings, placement = TransformSettings.among(keywords), Placement.among(keywords)
     output = None if output is None else os.fspath(output)
     suffix = None if output is None else check_file_output(output, SUFFIXES, overwrite)
     trained = as_model(model)
-    inputs, options = adapted(inputs, options, len(trained.words))
-    given = blocks_named(
-        trained, TransformSettings(given=options.get("given", ())).given, "--given"
-    )
-    reading = trained.reading(given or ())
-    source, settings, placement = input_for(trained, inputs, options, TransformSettings, reading)
-    coder = trained.coder(settings.kind, given)
+    inputs, keywords = adapted(inputs, keywords, len(trained.words))
+    blocks = blocks_named(trained, settings.given, "--given")
+    source = input_for(trained, inputs, keywords, trained.reading(blocks or ()))
+    coder = trained.coder(settings.kind, blocks)
     topics = trained.layout.topics
-    with connect(placement, seconds_for(source)) as cluster:
-        parts = _counted(cluster.map(partial(_code, coder), source.on(cluster)))
+    with connect(placement, coding_seconds(source)) as cluster:
+        parts = code_documents(coder, source, cluster)
         if output is None:
             return np.concatenate([np.zeros((0, topics), np.float32), *(p.codes for p in parts)])
         if suffix == ".npy":
@@ -69,7 +84,9 @@ def transform(
     return None
 
 
-def _write_columns(output: str, parts: Iterable[Coded], topics: int, version: int | None) -> None:
+def _write_columns(
+    output: str, parts: Iterable[CodedPiece], topics: int, version: int | None
+) -> None:
     stamps = [] if version is None else [pa.scalar(version, pa.int32())]
     schema = pa.schema(
         [
@@ -82,21 +99,3 @@ def _write_columns(output: str, parts: Iterable[Coded], topics: int, version: in
         [p.ids, *(pa.repeat(s, len(p.ids)) for s in stamps), *p.codes.T.copy()] for p in parts
     )
     write_table(output, (pa.table(some, schema=schema) for some in columns), schema)
-
-
-def _code(coder: Coder, piece: Piece) -> Coded:
-    documents = piece.load()
-    batch = coder.features.batch(documents)
-    with single_threaded():
-        return Coded(documents.ids, coder(batch), int(coder.is_empty(batch).sum()))
-
-
-def _counted(parts: Iterable[Coded]) -> Iterator[Coded]:
-    documents = empty = 0
-    for part in parts:
-        documents += len(part.ids)
-        empty += part.empty
-        yield part
-    log.info(f"coded {documents:,} documents")
-    if empty:
-        log.warning(f"documents with no known word: {empty:,}; they get a neutral code")

@@ -9,7 +9,7 @@ from dharm.errors import InputError
 from dharm.jobs.exports import withdraw_quotations
 from dharm.jobs.intake import BatchSummary
 from dharm.jobs.verdicts import SECONDS_PER_ID, with_states
-from dharm.options import build
+from dharm.options import public
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.store.corpus import Corpus, change_corpus, open_corpus
@@ -20,13 +20,18 @@ from dharm.store.staging import kind_of
 log = logging.getLogger("dharm")
 
 
+@public()
 def batches(home: Location) -> list[dict[str, Any]]:
-    """Each one's number, `state` (in, waiting, aside or dropped), files, documents and `reason`."""
+    """The batches that the job at `home` has read.
+
+    Each has its number, `state` (in, waiting, aside or dropped), files, documents and `reason`.
+    """
     return [vars(BatchSummary.of(batch)) for batch in open_corpus(home).batches]
 
 
+@public()
 def accept(home: Location, batch: int) -> None:
-    """Let the next round take in a batch that was set aside, held back, rolled back or dropped."""
+    """Let the next round at `home` take in the `batch` of this number, which was left out."""
 
     def edit(corpus: Corpus) -> Corpus:
         if _state(corpus, batch) == "in":
@@ -37,8 +42,9 @@ def accept(home: Location, batch: int) -> None:
     log.info(f"the next round takes batch {batch} in")
 
 
+@public()
 def drop(home: Location, batch: int) -> None:
-    """Leave a batch out of the corpus and of later versions. Its files are not read again."""
+    """Leave `batch` out of the corpus and later versions at `home`. It is not read again."""
 
     def edit(corpus: Corpus) -> Corpus:
         _state(corpus, batch)
@@ -54,9 +60,16 @@ def _state(corpus: Corpus, batch: int) -> str:
     return corpus.batches[batch].state
 
 
-def delete(corpus: Location, ids: str | Iterable[str], **options: Any) -> int:
-    """Take the documents with these ids out of a corpus or a job's home. Returns how many went."""
-    (placement,) = build(options, Placement)
+@public(Placement)
+def delete(
+    corpus: Location,
+    ids: str | Iterable[str | int],
+    *,
+    workers: int | None = None,
+    scheduler: Location | None = None,
+) -> int:
+    """Take the documents with these `ids` out of `corpus` or a job's home. Returns how many."""
+    placement = Placement.among(locals())
     wanted = list(dict.fromkeys([ids] if isinstance(ids, str) else map(str, ids)))
     if not wanted:
         raise InputError("name the ids of the documents to delete")

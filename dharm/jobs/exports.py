@@ -7,8 +7,8 @@ import dataclasses
 import json
 import re
 
-from dharm.commands.indexing import write_index
-from dharm.commands.models import SECONDS_PER_DOCUMENT
+from dharm.analysis.coding import SECONDS_PER_DOCUMENT
+from dharm.analysis.search.indexing import write_index
 from dharm.commands.report import report
 from dharm.commands.transform import transform
 from dharm.facts import Facts

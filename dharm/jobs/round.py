@@ -3,8 +3,9 @@
 import functools
 import logging
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from dharm.commands.settings import RoundSettings
 from dharm.errors import Overtaken
 from dharm.facts import Facts
 from dharm.jobs import exports
@@ -15,7 +16,7 @@ from dharm.jobs.intake import BatchSummary, Intake, Objection, admit, check_voca
 from dharm.jobs.screening import Screen
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.jobs.versions import prune
-from dharm.options import build
+from dharm.options import public
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.placement import Placement
 from dharm.readers.planning import check_same_schema, new_schema
@@ -47,12 +48,20 @@ class RoundResult:
     unreadable: list[Unreadable] = field(default_factory=list)
 
 
-def run(job: Location, *, dry_run: bool = False, refit: bool = False, **options: Any) -> Facts:
-    """Do one round of the job in a TOML file. The options are `workers` and `scheduler`.
+@public(RoundSettings, Placement)
+def run(
+    job: Location,
+    *,
+    dry_run: bool = False,
+    refit: bool = False,
+    workers: int | None = None,
+    scheduler: Location | None = None,
+) -> Facts:
+    """Do one round of the job in the TOML file `job`. `workers` or `scheduler` overrides it.
 
     The `outcome` is "promoted", "held back", "set aside", "nothing new", "busy" or "dry run".
     """
-    (placement,) = build(options, Placement)
+    placement = Placement.among(locals())
     asked = read_job(job, placement)
     if dry_run:
         return _preview(asked, refit)

@@ -4,10 +4,12 @@ import logging
 import re
 from collections.abc import Callable
 
+from dharm.commands.settings import PruneSettings
 from dharm.errors import InputError
 from dharm.facts import Facts
 from dharm.jobs.exports import withdraw_later_reports
 from dharm.jobs.verdicts import enforce_verdicts
+from dharm.options import public
 from dharm.parallel.placement import Placement
 from dharm.store import locations
 from dharm.store.corpus import open_corpus, remove_old_manifests
@@ -19,8 +21,9 @@ from dharm.training.warm.lineage import changes
 log = logging.getLogger("dharm")
 
 
+@public()
 def versions(home: Location) -> list[Facts]:
-    """Oldest first. Each says whether it is `live`, and has the `path` of its model or None."""
+    """The versions at `home`, oldest first: whether each is `live`, and its `path` or None."""
     opened = Home.open(home)
     ledger = opened.ledger()
     return [
@@ -37,8 +40,12 @@ def versions(home: Location) -> list[Facts]:
     ]
 
 
+@public()
 def compare(home: Location, old: int | None = None, new: int | None = None) -> Facts:
-    """What changed from one version to another: by default, to the live one from its parent."""
+    """What changed at `home` from version `old` to `new`.
+
+    By default `new` is the live version, and `old` its parent.
+    """
     opened = Home.open(home)
     ledger = opened.ledger()
     later = load_version(opened, ledger, new)
@@ -51,8 +58,9 @@ def compare(home: Location, old: int | None = None, new: int | None = None) -> F
     return changes(load_version(opened, ledger, old), later)
 
 
+@public()
 def promote(home: Location, version: int) -> None:
-    """Make a version live, even one that was held back. The corpus gets just its batches."""
+    """Make `version` live at `home`, even if it was held back. The corpus gets its batches."""
     opened = Home.open(home)
     load_version(opened, opened.ledger(), version)  # A damaged one must not go live.
 
@@ -65,8 +73,9 @@ def promote(home: Location, version: int) -> None:
     log.info(f"version {version} is live")
 
 
+@public()
 def rollback(home: Location) -> int:
-    """Make the version live again that was so before, and return its number.
+    """Make the version at `home` live again that was so before, and return its number.
 
     The batches that have come since that version are set aside.
     """
@@ -93,13 +102,13 @@ def _go_live(home: Home, edit: Callable[[Ledger], None]) -> int:
     return ledger.promoted[-1]
 
 
-def prune(home: Location, keep: int = 5) -> list[int]:
-    """Delete the models of all but the newest versions and those that were live last.
+@public(PruneSettings)
+def prune(home: Location, keep: int = PruneSettings.keep) -> list[int]:
+    """Delete the models at `home` of all but the newest versions and those that were live last.
 
     Their entries and summaries stay. Returns the versions that went.
     """
-    if not isinstance(keep, int) or keep < 1:
-        raise InputError(f"--keep must be at least 1, not {keep!r}")
+    keep = PruneSettings(keep).keep
     opened, pruned = Home.open(home), list[int]()
 
     def edit(ledger: Ledger) -> None:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from dharm.analysis.topics.attributes import breakdown
+from dharm.analysis.topics.map import HEIGHT, topic_map
+from dharm.analysis.topics.timeline import timeline
+from dharm.analysis.topics.words import commonest_rows, signed_words, similarities, word_index
 from dharm.facts import Facts
 from dharm.model.trained import TopicModel
-from dharm.report.atlas import HEIGHT, draw_atlas
-from dharm.report.attributes import breakdown
-from dharm.report.timeline import timeline
-from dharm.report.words import commonest_rows, signed_words, similarities, word_index
 from dharm.version import __version__
 
 EXAMPLES = 4
@@ -20,6 +20,7 @@ TRAINING_FACTS = ("documents", "held_out", "steps", "gain", "curve")
 
 
 def contents(model: TopicModel) -> Facts:
+    """The JSON that the page's scripts read."""
     lexicons, record = model.features.lexicons, model.record
     times = [b for b in model.layout.attributes if lexicons[b].kind == "time"]
     common = commonest_rows(model)
@@ -34,7 +35,7 @@ def contents(model: TopicModel) -> Facts:
         "rawWeights": model.axes is None,
         "mapHeight": HEIGHT,
         "topics": [
-            topic | words | place
+            {**topic, **words, **place}
             for topic, words, place in zip(_topics(model), lists, places, strict=True)
         ],
         "index": word_index(model, np.union1d(common, listed_rows)),
@@ -71,12 +72,12 @@ def _clipped(value: object) -> str:
 
 
 def _places(model: TopicModel, similarity: np.ndarray) -> list[Facts]:
-    atlas = draw_atlas(similarity, model.shares)
+    drawn = topic_map(similarity, model.shares)
     nearest = np.argsort(-similarity, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
     return [
         {
-            "circle": [round(float(value), 5) for value in (*atlas.centres[k], atlas.radii[k])],
-            "family": int(atlas.families[k]),
+            "circle": [round(float(value), 5) for value in (*drawn.centres[k], drawn.radii[k])],
+            "family": int(drawn.families[k]),
             "near": [int(j) for j in row if j != k and similarity[k, j] > 0][:NEIGHBOURS],
         }
         for k, row in enumerate(nearest)

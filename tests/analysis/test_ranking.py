@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dharm.analysis.ranking import nearest
+from dharm.analysis.search.ranking import nearest
 
 
 @given(st.lists(st.tuples(st.integers(-4, 4), st.booleans()), max_size=30), st.integers(1, 35))

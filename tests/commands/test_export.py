@@ -7,8 +7,8 @@ import scipy.io
 import scipy.sparse as sp
 
 import dharm
-from dharm.commands import export as exporting
 from dharm.commands.export import export
+from dharm.corpus import export as exporting
 from dharm.corpus.sources import open_source
 from dharm.errors import DharmError, InputError
 from tests.readers.reading import counted

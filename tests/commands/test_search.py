@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 import dharm
-from dharm.commands import indexing
-from dharm.commands.indexing import write_index
+from dharm.analysis.search import indexing
+from dharm.analysis.search.indexing import write_index
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import amend, open_corpus
 from dharm.store.home import Home

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 import dharm
-from dharm.commands.models import as_model
-from dharm.report import attributes, words
+from dharm.analysis.topics import attributes, words
+from dharm.commands.arguments import as_model
 from dharm.report.document import page
 from tests import planted
 from tests.report import chromium, generated

@@ -9,12 +9,13 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import pdist, squareform
 
 import dharm
-from dharm.commands.describe import profile
-from dharm.commands.models import as_model
+from dharm.analysis.topics import attributes, top_rows, words
+from dharm.analysis.topics.map import FAMILIES, HEIGHT, topic_map
+from dharm.analysis.topics.timeline import MOST_POINTS, timeline
+from dharm.commands.arguments import as_model
+from dharm.commands.profile import profile
 from dharm.model.readout import unit
-from dharm.report import atlas, attributes, leaders, words
 from dharm.report.contents import contents
-from dharm.report.timeline import MOST_POINTS, timeline
 from tests.report import generated
 
 
@@ -30,8 +31,8 @@ def with_periods(terms, unit, counts):
     )
 
 
-def test_words_and_shares_are_those_of_topics_whatever_the_slabs(rich_model, monkeypatch):
-    monkeypatch.setattr(leaders, "SLAB_ENTRIES", 100)
+def test_words_and_shares_are_those_of_topics_whatever_the_chunks(rich_model, monkeypatch):
+    monkeypatch.setattr(top_rows, "CHUNK_ENTRIES", 100)
     shown = contents(as_model(rich_model))["topics"]
     for topic, listed in zip(shown, dharm.topics(rich_model, words=12, weights=True), strict=True):
         assert topic["id"] == listed["id"]
@@ -78,9 +79,9 @@ def test_what_is_embedded_is_bounded_but_every_listed_word_is_found(monkeypatch)
     st.integers(1, 10),
 )
 def test_leaders_match_a_full_sort(scores, count, height):
-    best = leaders.Leaders(scores.shape[1], count)
+    best = top_rows.TopRows(scores.shape[1], count)
     for start in range(0, len(scores), height):
-        best.offer(start, scores[start : start + height])
+        best.add(start, scores[start : start + height])
     assert np.array_equal(best.rows, np.argsort(-scores, axis=0, kind="stable")[:count].T)
 
 
@@ -90,14 +91,14 @@ def test_circles_stay_apart_on_the_map_with_area_by_share(topics, skew, variety,
     rng = np.random.default_rng(seed)
     shares = rng.lognormal(0, skew, topics) * (np.arange(topics) != 3)
     directions = unit((1 + variety * rng.normal(size=(topics, 5))).astype(np.float32))
-    centres, radii, families = atlas.draw_atlas(directions @ directions.T, shares / shares.sum())
+    centres, radii, families = topic_map(directions @ directions.T, shares / shares.sum())
     assert radii**2 / (radii**2).sum() == pytest.approx(shares / shares.sum())
     assert radii.max() > 0.05
     room = squareform(pdist(centres)) - radii - radii[:, None]
     assert (room[~np.eye(topics, dtype=bool)] > -1e-9).all()
     assert (centres >= radii[:, None]).all()
-    assert (centres + radii[:, None] <= (1, atlas.HEIGHT)).all()
-    assert set(families) <= set(range(atlas.FAMILIES))
+    assert (centres + radii[:, None] <= (1, HEIGHT)).all()
+    assert set(families) <= set(range(FAMILIES))
 
 
 def test_alike_topics_lie_together():

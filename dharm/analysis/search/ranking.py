@@ -1,20 +1,31 @@
 """Exact search: one product with every code, and a partial sort."""
 
+from typing import TypedDict
+
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
 
 
+class Hit(TypedDict, total=False):
+    """A result of search: a document (`id`, `score`, `snippet`) or a word (`word`, `score`)."""
+
+    id: str
+    word: str
+    score: float  # The cosine with the query.
+    snippet: str
+
+
 def nearest(
-    codes: Floats, query: Floats, top: int, barred: NDArray[np.integer]
+    codes: Floats, query: Floats, top: int, excluded: NDArray[np.integer]
 ) -> tuple[NDArray[np.intp], list[float]]:
     """The best rows of (rows, topics) unit codes for a unit query, and their cosines.
 
-    Rows that tie come in their own order. Those that are `barred` never come.
+    Rows that tie come in their own order. Those that are `excluded` never come.
     """
     scores = codes @ query
-    scores[barred] = -np.inf
+    scores[excluded] = -np.inf
     last = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
     ahead = np.flatnonzero(scores > last)
     rows = ahead[np.argsort(-scores[ahead], kind="stable")]

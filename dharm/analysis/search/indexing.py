@@ -5,8 +5,8 @@ from functools import partial
 
 import pyarrow as pa
 
-from dharm.analysis.document_search import CodedDocuments
-from dharm.commands.models import seconds_for
+from dharm.analysis.coding import coding_seconds
+from dharm.analysis.search.documents import CodedDocuments
 from dharm.corpus.sources import Piece, Source, open_source
 from dharm.errors import InputError
 from dharm.model.readout import unit
@@ -58,7 +58,7 @@ def kept_index(
         return documents
     if kind_of(location) != "index":
         _check_free(location)
-    with connect(placement, seconds_for(source)) as cluster:
+    with connect(placement, coding_seconds(source)) as cluster:
         write_index(model, corpus, location, cluster)
     log.info(f"indexed {corpus.documents:,} documents at {location}")
     documents = read_index(model, corpus, location)
@@ -66,7 +66,8 @@ def kept_index(
 
 
 def coded_in_memory(model: TopicModel, source: Source, placement: Placement) -> CodedDocuments:
-    with connect(placement, seconds_for(source)) as cluster:
+    """Code the source for one process's searches, and store nothing."""
+    with connect(placement, coding_seconds(source)) as cluster:
         parts = cluster.map(partial(_code, model.coder()), source.on(cluster))
         return CodedDocuments(parts, model.layout.topics, source.documents)
 

@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
 
-SLAB_ENTRIES = 2**21  # 8 MB of float32.
+CHUNK_ENTRIES = 2**21  # 8 MB of float32.
 
 
-def slabs(rows: int, topics: int) -> Iterator[slice]:
-    height = max(SLAB_ENTRIES // topics, 1)
+def row_chunks(rows: int, topics: int) -> Iterator[slice]:
+    """Consecutive ranges of a (rows, topics) table, each of about CHUNK_ENTRIES entries."""
+    height = max(CHUNK_ENTRIES // topics, 1)
     return (slice(start, min(start + height, rows)) for start in range(0, rows, height))
 
 
-class Leaders:
+class TopRows:
     """Each topic's `count` best rows so far, best first. Of equal rows the earlier one wins."""
 
     def __init__(self, topics: int, count: int) -> None:
@@ -24,7 +25,7 @@ class Leaders:
         self._count = count
         self._to_beat = np.full(topics, -np.inf, np.float32)
 
-    def offer(self, start: int, scores: Floats) -> None:
+    def add(self, start: int, scores: Floats) -> None:
         """`scores`, (rows, topics), are those of the rows from `start` on."""
         for k in np.flatnonzero(scores.max(axis=0) > self._to_beat):
             better = np.flatnonzero(scores[:, k] > self._to_beat[k])
@@ -56,6 +57,6 @@ def as_shares(counts: Floats) -> Floats:
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
 
 
-def most(frequency: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+def commonest(frequency: NDArray[np.float64], count: int) -> NDArray[np.intp]:
     """The positions of the `count` largest frequencies, largest first."""
     return np.argsort(-frequency, kind="stable")[:count]

@@ -18,23 +18,26 @@ FEWEST_FOR_TSNE = 12
 FAMILIES = 8  # The page has as many colours.
 
 
-class Atlas(NamedTuple):
+class TopicMap(NamedTuple):
+    """A circle for each topic, on a map that is 1 wide and HEIGHT high."""
+
     centres: Reals  # (topics, 2)
     radii: Reals  # (topics,)
     families: NDArray[np.intp]  # (topics,) groups of alike topics, numbered from the largest
 
 
-def draw_atlas(similarity: Floats, shares: Reals) -> Atlas:
+def topic_map(similarity: Floats, shares: Reals) -> TopicMap:
+    """Lay out topics that have these (topics, topics) cosines and these shares of the corpus."""
     radii = np.sqrt(shares * COVER * HEIGHT / np.pi)
     radii *= min(1, LARGEST_RADIUS / radii.max())
     if len(shares) == 1:
-        return Atlas(np.array([[1 / 2, HEIGHT / 2]]), radii, np.zeros(1, np.intp))
+        return TopicMap(np.array([[1 / 2, HEIGHT / 2]]), radii, np.zeros(1, np.intp))
     distances = np.sqrt(np.maximum(2 - similarity - similarity.T, 0), dtype=np.float64)
     np.fill_diagonal(distances, 0)
-    centres = _parted(_spread(_embedded(distances)), radii)
-    first, second, gaps = _touching(centres, radii)
+    centres = _separated(_spread(_embedded(distances)), radii)
+    first, second, gaps = _overlapping(centres, radii)
     crowding = (radii[first] + radii[second]) / np.linalg.norm(gaps, axis=1).clip(1e-9)
-    return Atlas(centres, radii / crowding.max(initial=1), _families(distances, shares))
+    return TopicMap(centres, radii / crowding.max(initial=1), _families(distances, shares))
 
 
 def _embedded(distances: Reals) -> Reals:
@@ -46,7 +49,7 @@ def _embedded(distances: Reals) -> Reals:
     centring = np.eye(topics) - 1 / topics
     variances, axes = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
     points = axes[:, :-3:-1] * np.sqrt(np.abs(variances[:-3:-1]))
-    points += np.random.default_rng(0).normal(0, 1e-3, points.shape)  # Parts equal topics.
+    points += np.random.default_rng(0).normal(0, 1e-3, points.shape)  # Separates equal topics.
     if topics < FEWEST_FOR_TSNE:
         return points
     embedding = TSNE(
@@ -74,13 +77,13 @@ def _spread(points: Reals) -> Reals:
     return (1 / 2 + even * (1 - 0.8 / np.sqrt(len(points)))) * (1, HEIGHT)
 
 
-def _parted(centres: Reals, radii: Reals) -> Reals:
+def _separated(centres: Reals, radii: Reals) -> Reals:
     """Push overlapping circles apart, the smaller one further, and keep all on the map."""
     reach = SPACING * radii + 1e-3
     low, high = reach[:, None], (1, HEIGHT) - reach[:, None]
     for _ in range(ROUNDS):
         centres = centres.clip(low, high)
-        first, second, gaps = _touching(centres, reach)
+        first, second, gaps = _overlapping(centres, reach)
         lengths, wanted = np.linalg.norm(gaps, axis=1).clip(1e-9), reach[first] + reach[second]
         pushes = gaps * ((wanted - lengths) / lengths / wanted / 2)[:, None]
         np.add.at(centres, first, pushes * reach[second, None])
@@ -88,7 +91,7 @@ def _parted(centres: Reals, radii: Reals) -> Reals:
     return centres.clip(low, high)
 
 
-def _touching(centres: Reals, radii: Reals) -> tuple[NDArray[np.intp], NDArray[np.intp], Reals]:
+def _overlapping(centres: Reals, radii: Reals) -> tuple[NDArray[np.intp], NDArray[np.intp], Reals]:
     """The pairs of circles that overlap, and the vector from the second's centre to the first's."""
     from scipy.spatial import KDTree
 

@@ -1,7 +1,7 @@
 """Topics over time, and which of them rose or fell by more than chance."""
 
 import datetime as dt
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,33 @@ LEAST_RATIO = 1.1
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 
 
-def timeline(model: TopicModel, b: int) -> dict[str, Any] | None:
-    """None where fewer than two periods have documents. `shares` are in ten-thousandths."""
+class Trends(TypedDict):
+    """Each topic's share in the earlier and in the later half of the documents."""
+
+    split: int  # The first point of the later half.
+    before: list[float]
+    after: list[float]
+    rising: list[int]  # Topics, with the largest change first.
+    falling: list[int]
+
+
+_Labels = TypedDict("_Labels", {"from": list[str], "to": list[str]})  # Of each point.
+
+
+class Timeline(Trends, _Labels):
+    """The topics' shares at up to MOST_POINTS points, each of one or more periods."""
+
+    name: str
+    unit: str
+    joined: int  # The periods in a point.
+    thin: dict[str, int]  # The `periods` left out for having few `documents`.
+    at: list[float]  # Each point's place in time, from 0 to 1.
+    documents: list[int]
+    shares: list[list[int]]  # (topics, points) in ten-thousandths.
+
+
+def timeline(model: TopicModel, b: int) -> Timeline | None:
+    """The topics over the time block `b`, or None if fewer than two periods have documents."""
     block, lexicon = model.layout.blocks[b], model.features.lexicons[b]
     counts = model.occurrence[block.span].astype(np.float64)
     documents = counts.sum(axis=1)
@@ -46,28 +71,28 @@ def timeline(model: TopicModel, b: int) -> dict[str, Any] | None:
     }
 
 
-class Period(NamedTuple):
+class _Period(NamedTuple):
     place: float  # On an even scale.
     start: str  # What people call its beginning and its end.
     end: str
 
 
-def _period(term: str, unit: str) -> Period:
+def _period(term: str, unit: str) -> _Period:
     if unit not in UNITS or unit == "year":
         bounds = term.split("..")
-        return Period(float(bounds[0]), bounds[0], bounds[-1])
+        return _Period(float(bounds[0]), bounds[0], bounds[-1])
     year, part = int(term[:4]), term[5:]
     if unit == "quarter":
-        return Period(4 * year + int(part[1:]), *[f"{part} {year}"] * 2)
+        return _Period(4 * year + int(part[1:]), *[f"{part} {year}"] * 2)
     if unit == "month":
-        return Period(12 * year + int(part), *[f"{_MONTHS[int(part) - 1]} {year}"] * 2)
+        return _Period(12 * year + int(part), *[f"{_MONTHS[int(part) - 1]} {year}"] * 2)
     first = dt.date.fromisoformat(term).toordinal()  # Of a week, its Monday.
     last = min(first + 6 * (unit == "week"), dt.date.max.toordinal())
     days = map(dt.date.fromordinal, (first, last))
-    return Period(first, *(f"{day.day} {_MONTHS[day.month - 1]} {day.year}" for day in days))
+    return _Period(first, *(f"{day.day} {_MONTHS[day.month - 1]} {day.year}" for day in days))
 
 
-def _trends(counts: NDArray[np.float64]) -> dict[str, Any]:
+def _trends(counts: NDArray[np.float64]) -> Trends:
     """Compares the earlier half of the documents with the later. `counts` is (periods, topics).
 
     A document's share of a topic lies between 0 and 1, so the binomial variance is an upper bound.

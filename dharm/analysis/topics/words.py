@@ -1,19 +1,19 @@
-"""What the page says of words: each topic's lists, the index for search, and alike topics.
+"""Words and topics of a model of any size: each topic's words, each word's topics, alike topics.
 
-A *row* is a row of the model's table. The table is read in slabs, so memory does not grow with it.
+A *row* is a row of the model's table. The table is read in chunks, so memory does not grow with it.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
 from dharm.kernels.rows import Floats
 from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
-from dharm.report.leaders import Leaders, as_shares, leading_topics, most, slabs
 
 Rows = NDArray[np.intp]
 
@@ -24,26 +24,44 @@ TOPICS_PER_WORD = 4
 LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be listed beside its first.
 
 
+class ScoredWords(TypedDict):
+    """A topic's words with the highest and with the lowest scores, as (word, score)."""
+
+    words: list[tuple[str, float]]
+    negative: list[tuple[str, float]]
+
+
+class WordIndex(TypedDict):
+    """Some of a model's words, in three lists of one length."""
+
+    total: int  # The model's words, listed or not.
+    prefixes: list[str]  # What precedes a word to name its field, if there are several fields.
+    words: list[str]
+    documents: list[int]
+    topics: list[list[int]]  # As `leading_topics` gives them.
+
+
 def commonest_rows(model: TopicModel) -> Rows:
+    """The rows of the SEARCHED_WORDS commonest words."""
     rows = model.layout.content_rows()
-    return rows[most(model.layout.frequency()[rows], SEARCHED_WORDS)]
+    return rows[commonest(model.layout.frequency()[rows], SEARCHED_WORDS)]
 
 
-def signed_words(model: TopicModel) -> tuple[list[dict[str, Any]], Rows]:
-    """For each topic, `words` and `negative` as [word, score]; and the rows of all those words."""
+def signed_words(model: TopicModel) -> tuple[list[ScoredWords], Rows]:
+    """Each topic's words, and the rows of all those words."""
     topics = model.layout.topics
-    best, worst = Leaders(topics, WORDS), Leaders(topics, NEGATIVE_WORDS)
+    best, worst = TopRows(topics, WORDS), TopRows(topics, NEGATIVE_WORDS)
     for b in model.layout.content:
         block = model.layout.blocks[b]
-        for slab in slabs(block.states, topics):
-            part = replace(block, start=block.start + slab.start, frequency=block.frequency[slab])
+        for chunk in row_chunks(block.states, topics):
+            part = replace(block, start=block.start + chunk.start, frequency=block.frequency[chunk])
             scores = replace(model, layout=replace(model.layout, blocks=(part,))).word_scores(0)
-            best.offer(part.start, scores)
-            worst.offer(part.start, -scores)
-    lists, spell = [], _speller(model)
+            best.add(part.start, scores)
+            worst.add(part.start, -scores)
+    lists, spell = list[ScoredWords](), _speller(model)
     for k in range(topics):
-        shunned = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
-        negative = _scored(spell(worst.rows[k][shunned]), -worst.scores[k][shunned])
+        opposed = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
+        negative = _scored(spell(worst.rows[k][opposed]), -worst.scores[k][opposed])
         lists.append({"words": _scored(spell(best.rows[k]), best.scores[k]), "negative": negative})
     return lists, np.concatenate([*best.rows, *worst.rows])
 
@@ -57,7 +75,7 @@ def _speller(model: TopicModel) -> Callable[[Rows], list[str]]:
     return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 
-def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
+def word_index(model: TopicModel, rows: Rows) -> WordIndex:
     """These words, commonest first, each with its number of documents and its leading topics.
 
     A topic's value is its share of the word's documents, or the raw weight if those are the topics.
@@ -66,9 +84,9 @@ def word_index(model: TopicModel, rows: Rows) -> dict[str, Any]:
     rows = rows[np.argsort(-frequency[rows], kind="stable")]
     blocks = [model.layout.blocks[b] for b in model.layout.content]
     documents, leading = [], []
-    for slab in slabs(len(rows), topics):
-        counts = model.occurrence[rows[slab]]
-        values = model.table[rows[slab], :topics] if model.axes is None else as_shares(counts)
+    for chunk in row_chunks(len(rows), topics):
+        counts = model.occurrence[rows[chunk]]
+        values = model.table[rows[chunk], :topics] if model.axes is None else as_shares(counts)
         documents += np.rint(counts.sum(axis=1)).astype(np.int64).tolist()
         leading += leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE)
     return {
@@ -89,9 +107,9 @@ def similarities(model: TopicModel, rows: Rows) -> Floats:
     topics = model.layout.topics
     sizes = np.maximum(model.sizes, 1e-9).astype(np.float32)
     departures = np.zeros((topics, len(rows)), np.float32)
-    for slab in slabs(len(rows), topics):
-        counts = np.maximum(model.occurrence[rows[slab]], 0)
+    for chunk in row_chunks(len(rows), topics):
+        counts = np.maximum(model.occurrence[rows[chunk]], 0)
         overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
-        departures[:, slab] = (np.sqrt(counts / sizes) - np.sqrt(overall)).T
+        departures[:, chunk] = (np.sqrt(counts / sizes) - np.sqrt(overall)).T
     directions = unit(departures)
     return directions @ directions.T

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dharm.analysis.ranking import nearest, zero_rows
+from dharm.analysis.search.ranking import Hit, nearest, zero_rows
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.store.index import CodedShard
@@ -16,11 +15,12 @@ from dharm.text.documents import encodable
 
 log = logging.getLogger("dharm")
 
-Hit = dict[str, Any]
-
 
 class CodedDocuments:
-    """Where the number of documents is known, their codes are never held twice."""
+    """The unit codes, ids and snippets of the documents that are searched.
+
+    Where the number of documents is known, their codes are never held twice.
+    """
 
     def __init__(
         self, parts: Iterable[CodedShard], topics: int, documents: int | None = None
@@ -43,7 +43,10 @@ class CodedDocuments:
             log.warning("no document has a word that the model knows, so nothing can be found")
 
     def near(self, code: Floats, top: int) -> list[Hit]:
-        """The documents nearest to a unit code."""
+        """The documents nearest to a unit code. Nothing is near a code of zeros."""
+        if not code.any():
+            log.warning("the model knows no word of the query, so nothing is near it")
+            return []
         return self._hits(*nearest(self._codes, code, top, self._empty))
 
     def like(self, id: str, top: int) -> list[Hit]:

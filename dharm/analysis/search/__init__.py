@@ -1,0 +1,1 @@
+"""Find the documents or words nearest to a query, by the cosine of their codes."""

@@ -1,0 +1,1 @@
+"""Describe a model's topics: their words, their map, and their shares by label and in time."""

@@ -1,0 +1,49 @@
+"""Topics by the values of a label or tags field, of which there may be very many."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
+from dharm.model.trained import TopicModel
+
+LISTED_VALUES = 5_000
+TOPICS_PER_VALUE = 3
+VALUES_PER_TOPIC = 5
+LEAST_SHARE = 0.03
+
+
+class Breakdown(TypedDict):
+    """A field's commonest values with their leading topics, and each topic's leading values."""
+
+    name: str
+    total: int  # The field's values, listed or not.
+    values: list[str]
+    documents: list[int]  # For each of `values`.
+    topics: list[list[int]]  # For each of `values`, as `leading_topics` gives them.
+    byTopic: list[list[tuple[str, int]]]  # (value, documents), drawn from all values.
+
+
+def breakdown(model: TopicModel, b: int) -> Breakdown:
+    """How the topics are spread over the values of the block `b`."""
+    block, terms = model.layout.blocks[b], model.features.lexicons[b].terms
+    counts = model.occurrence[block.span]
+    top = TopRows(model.layout.topics, VALUES_PER_TOPIC)
+    for chunk in row_chunks(*counts.shape):
+        top.add(chunk.start, counts[chunk])
+    listed = commonest(block.frequency, LISTED_VALUES)
+    return {
+        "name": block.name,
+        "total": block.states,
+        "values": terms.take(listed).to_pylist(),
+        "documents": np.rint(block.frequency[listed]).astype(np.int64).tolist(),
+        "topics": leading_topics(as_shares(counts[listed]), TOPICS_PER_VALUE, LEAST_SHARE),
+        "byTopic": [
+            [
+                (value, round(documents))
+                for value, documents in zip(terms.take(rows).to_pylist(), n.tolist(), strict=True)
+                if round(documents)
+            ]
+            for rows, n in zip(top.rows, top.scores, strict=True)
+        ],
+    }

@@ -1,0 +1,102 @@
+"""The words of each topic, and the words and topics that go with an author, label or period."""
+
+from typing import NotRequired, TypedDict, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dharm.errors import InputError
+from dharm.model.readout import largest, relevance
+from dharm.model.trained import TopicModel
+from dharm.options import suggest
+from dharm.text.documents import encodable
+
+
+class _WordLists(TypedDict):
+    words: list[str]  # Those with the highest scores, best first.
+    negative: list[str]  # Those with the lowest scores, if these are below 0.
+    weights: NotRequired[list[float]]  # The scores of `words`, if they were asked for.
+    negative_weights: NotRequired[list[float]]
+
+
+class Topic(_WordLists):
+    """One topic, as `dharm topics --json` prints it."""
+
+    id: int
+    name: NotRequired[str]
+    share: float  # Of the training documents.
+    trivial: NotRequired[bool]  # Present if the prior has shrunk the topic to nothing.
+
+
+class Profile(_WordLists):
+    """What goes with one value of a field, as `dharm profile --json` prints it."""
+
+    value: str
+    documents: int  # The training documents that have the value.
+    topics: list[float]  # Their mean shares, in id order.
+
+
+def describe_topics(model: TopicModel, words: int, weights: bool = False) -> list[Topic]:
+    """Every topic in id order, with lists of `words` words, and their scores if `weights`."""
+    scores = model.content_scores()
+    names = model.content_terms()
+    described = []
+    for k, (share, trivial) in enumerate(zip(model.shares, model.trivial(), strict=True)):
+        lists = _word_lists(scores[:, k].copy(), names, words, weights)
+        name = {"name": model.names[k]} if k in model.names else {}
+        topic = cast(Topic, {"id": k, **name, **lists, "share": float(share)})
+        if trivial:
+            topic["trivial"] = True
+        described.append(topic)
+    return described
+
+
+def describe_values(
+    model: TopicModel, b: int, value: str | None, words: int, weights: bool
+) -> list[Profile]:
+    """The profile of one value of the block `b`, or without a `value` those of all its values."""
+    lexicon, block = model.features.lexicons[b], model.layout.blocks[b]
+    counts = model.occurrence[block.span]
+    states = range(len(counts)) if value is None else [_state_of(model, b, encodable(value))]
+    rates, overall = (
+        np.concatenate(parts)
+        for parts in zip(*map(model.word_rates, model.layout.content), strict=True)
+    )
+    names, profiles = model.content_terms(), list[Profile]()
+    for state in states:
+        shares = counts[state] / max(counts[state].sum(), np.float32(1e-20))
+        profiles.append(
+            {
+                "value": lexicon.terms[state].as_py(),
+                "documents": round(float(block.frequency[state])),
+                **_word_lists(relevance(rates @ shares, overall), names, words, weights),
+                "topics": shares.tolist(),
+            }
+        )
+    return profiles
+
+
+def _state_of(model: TopicModel, b: int, value: str) -> int:
+    lexicon = model.features.lexicons[b]
+    known = lexicon.terms.to_pylist()
+    if value in known:
+        return int(known.index(value))
+    if lexicon.unit is None and (state := lexicon.states(pa.array([value]))[0]) >= 0:
+        return int(state)
+    raise InputError(f"training saw no {lexicon.name} {value!r}; {suggest(value, known)}")
+
+
+def _word_lists(
+    scores: NDArray[np.float32], names: pa.Array, words: int, weights: bool
+) -> _WordLists:
+    best = largest(scores, words)
+    worst = largest(-scores, words)
+    worst = worst[(scores[worst] < 0) & ~np.isin(worst, best)]
+    lists: _WordLists = {
+        "words": names.take(best).to_pylist(),
+        "negative": names.take(worst).to_pylist(),
+    }
+    if weights:
+        lists["weights"], lists["negative_weights"] = scores[best].tolist(), scores[worst].tolist()
+    return lists

@@ -1,0 +1,50 @@
+"""Facts about a corpus or a model."""
+
+from __future__ import annotations
+
+import os
+
+from dharm.commands.arguments import Model, as_model
+from dharm.errors import InputError
+from dharm.facts import Facts
+from dharm.model.trained import TopicModel
+from dharm.options import public
+from dharm.store.corpus import Corpus, open_corpus
+from dharm.store.staging import kind_of
+
+
+@public()
+def info(store: Corpus | Model) -> Facts:
+    """Facts about `store`: a corpus, a model, or the live model of a job's home."""
+    if isinstance(store, str | os.PathLike):
+        if (kind := kind_of(store)) not in ("corpus", "model", "home"):
+            raise InputError(f"{store} is neither a corpus nor a model: check the path")
+        store = open_corpus(store) if kind == "corpus" else store
+    return _corpus_facts(store) if isinstance(store, Corpus) else _model_facts(as_model(store))
+
+
+def _corpus_facts(corpus: Corpus) -> Facts:
+    return {
+        "kind": "corpus",
+        "documents": corpus.documents,
+        "words": corpus.words,
+        "tokens": corpus.tokens,
+        "fields": {field.name: field.kind for field in corpus.schema.fields},
+        "shards": len(corpus.shards),
+        "batches": len(corpus.batches),
+        "version": corpus.version,
+    }
+
+
+def _model_facts(model: TopicModel) -> Facts:
+    lexicons = model.features.lexicons
+    return {
+        "kind": "model",
+        "topics": model.layout.topics,
+        "words": sum(len(lexicons[b].terms) for b in model.layout.content),
+        "version": model.version,
+        "fields": {lexicon.name: lexicon.kind for lexicon in lexicons},
+        "states": {lexicon.name: len(lexicon.terms) for lexicon in lexicons},
+        "training": model.record,
+        "settings": model.settings,
+    }
