@@ -1,6 +1,6 @@
 """A corpus's codes for search, with checksums of the model and the corpus that they came from.
 
-Each shard of the corpus has a part, which a worker writes. docs/using.md describes the layout.
+Each shard of the corpus has a part, which a worker writes. docs/formats.md describes the layout.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""A trained model as a zarr store. docs/model-format.md describes the layout."""
+"""A trained model as a zarr store. docs/formats.md describes the layout."""
 
 import dataclasses
 from typing import Any

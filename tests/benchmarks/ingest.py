@@ -2,6 +2,9 @@
 
 Both count the abstracts of arXiv, in words of three letters or more without English stop words.
 A number as argument reads only so many of the files.
+
+Times are the better of two runs. dharm also writes the corpus, while CountVectorizer stores
+nothing, and neither stems nor finds phrases.
 """
 
 import gzip

@@ -1,4 +1,8 @@
-"""The report of a large generated model: `python -m tests.benchmarks.report [--topics 500] …`."""
+"""The report of a large generated model: `python -m tests.benchmarks.report [--topics 500] …`.
+
+By default it has 500 topics, a million words, 200,000 authors and 1,000 days, and takes 2.4 GB. The
+times to load, click and search are medians in headless Chromium.
+"""
 
 import argparse
 import statistics

@@ -1,6 +1,18 @@
 """Replay arXiv month by month: `python -m tests.benchmarks.retraining [replay] [theme] [wrecks]`.
 
 Every tenth paper is a test document and reaches no job. The others come one month a round.
+
+- replay: "words kept" is the share of an id's 20 best words that it still has a month later, and
+  the cosine is between the test documents' codes in successive months. Both are means over all
+  months. mAP, NPMI and diversity are after the last month. The gain is on the test documents of the
+  last two files, as the last is one day. Training time is the mean of the last three whole months,
+  and covers counting, the steps and the readout, but not ingest or the gate. The fresh fit is all
+  of `dharm.train`, over three seeds. gensim makes 5 passes a month. It cannot take in new words, so
+  it is given the final vocabulary from the start.
+- theme: in the 13th month, posts of one of the 20 Newsgroups are planted as 5% of the documents.
+- wrecks: in the same month, a setting is wrong or the file is garbage.
+
+The rounds' constants were chosen on a validation split of these training documents.
 """
 
 import itertools

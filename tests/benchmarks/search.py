@@ -2,6 +2,8 @@
 
 All three search the same float32 codes exactly, on one thread. The peers are handed a ready code
 and give row numbers; dharm's times include reading the query and fetching ids and snippets.
+
+The documents are generated, the model has 50 topics, and the times are over 30 queries.
 """
 
 import json

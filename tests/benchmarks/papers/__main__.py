@@ -51,7 +51,7 @@ def main():
         experiment, corpus = EXPERIMENTS[name]
         print(f"## {name}\n", flush=True)
         if corpus and not (DATA / corpus).is_dir():
-            print(f"Skipped: {DATA / corpus} is absent. Set DHARM_DATA; see docs/papers.md.\n")
+            print(f"Skipped: {DATA / corpus} is absent. Set DHARM_DATA; see corpora.py.\n")
             continue
         started, seeds = time.process_time(), range(arguments.seeds)
         with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):

@@ -2,6 +2,17 @@
 
 Test documents are the queries and training documents are searched. Both are coded from their
 words alone.
+
+Figure 4 has Roweis's 100 binary words and four domains, split 12,000 to 4,242, with a thousand
+queries. ML-1 is trained without the label, and ML-2 with it. PL lies on ML-2 because, after one
+Gibbs sweep, redrawing words and label separately gives nearly the update of redrawing them
+together. ML-1 is weak because with θ = 0 no document can be less likely than the empty one, so the
+model cannot learn that words are rare.
+
+Figure 5 has the 873 NIPS papers of the 125 authors who have more than five, on 150 words chosen by
+mutual information with the authors of the training part. A paper within three years is relevant.
+The paper states neither its split nor what its codes see; ours is 4:1. Weighting the words'
+conditional down hardly helps there, as a paper has about 200 tokens to its one year.
 """
 
 import itertools

@@ -1,4 +1,16 @@
-"""The papers' data sets, made from the public corpora."""
+"""The papers' data sets, made from the public corpora.
+
+They lie in the folder that DHARM_DATA names, beside 20news, which ../protocol.py describes. None
+states a licence.
+
+- 20news_w100/20news_w100.mat: Sam Roweis's reduction of 20 Newsgroups, in `data/` of GitHub's
+  probml/pmtk3.
+- nips12/bagofwords_nips.mat, words_nips.mat, authordoc_nips.mat and authors_nips.mat: Roweis's
+  counts from Yann LeCun's scans, in Steyvers and Griffiths's Matlab Topic Modeling Toolbox, which
+  is for research and education: `topictoolbox/` of GitHub's jonaschn/Matlab-Topic-Modeling-Toolbox.
+- nips12/volumes.txt: each paper's volume, 0 to 12, one a line, from `data/nips/nips.pubs` of
+  GitHub's pzczxs/GibbsTopicModels.
+"""
 
 import gzip
 import json

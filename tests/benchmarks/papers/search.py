@@ -1,4 +1,14 @@
-"""The first paper's section 4.2: retrieval on 100 words, against TF-IDF and the Poisson model."""
+"""The first paper's section 4.2: retrieval on 100 words, against TF-IDF and the Poisson model.
+
+There are twenty topics, 20 labels and a 9:1 split, with the words chosen on the training part. Test
+posts search the training posts by cosine. The Poisson model has 20 binary hidden units. It takes
+the paper's 30,000 updates, of 100 posts each, at the best of four rates on a validation split.
+
+Too few steps are not what holds the paper's model back: on the validation split it stays behind the
+Poisson model after all 3,000. The defaults would score better here without the second smoothing
+that short texts get, or with stronger whitening. Both stay, because the validation splits of AG
+News and THUCNews lose by either change.
+"""
 
 import numpy as np
 

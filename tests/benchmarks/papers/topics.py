@@ -1,4 +1,21 @@
-"""The first paper's section 4.1: word tables, the cosine between topics, and fading."""
+"""The first paper's section 4.1: word tables, the cosine between topics, and fading.
+
+A word table shows the topic that shares most words with one in the paper's tables 2 to 4, at seed
+0. A raw topic may be shown negated, which leaves the model unchanged. NIPS has 20 topics. 20
+Newsgroups has 50, on 10,000 Porter stems chosen by mutual information with the label over all
+posts. With constant potentials the weights must first learn the words' frequencies, at a third of
+the rate, so 400 steps leave the topics half formed.
+
+The cosine is the mean absolute one between topics' weights. MCL's update is twice ML's, plus one
+term for each token paired with itself, among the N² pairs of a document of N tokens. The preset
+halves MCL's rate, and with N near 1,300 the two runs are then almost the same. The paper does not
+say whether its runs shared a rate. The cosine also depends on the axes, which the likelihood leaves
+free, so the default's row says little about the objectives.
+
+Fading takes forty topics on 873 NIPS papers and 150 words. "Trivial" means under a tenth of the
+largest. Neither the prior nor the likelihood changes under a rotation, so the directions that are
+left stay spread over all the topics.
+"""
 
 import numpy as np
 

@@ -1,4 +1,10 @@
-"""Fit and score every tool on every corpus, one fit a core. Finished fits are kept in a file."""
+"""Fit and score every tool on every corpus, one fit a core. Finished fits are kept in a file.
+
+CPU time is of training on one core, after imports and compilation, with another fit on the other
+core. dharm's covers the driver, scheduler and worker, from the stored corpus to the finished
+topics. "Untrained" is dharm's start with the same readout. The slow tools have 50 topics only, and
+MALLET is run if it is on the PATH.
+"""
 
 import functools
 import json

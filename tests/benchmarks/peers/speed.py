@@ -1,4 +1,16 @@
-"""Speed on arXiv at 50 topics, with nothing else running."""
+"""Speed on arXiv at 50 topics, with nothing else running.
+
+From raw files, both tools start from all 17 gzipped files with two cores, and the times include
+start-up. dharm's is the median of three runs. tomotopy uses its own tokeniser.
+
+Coding is from counts in memory, on one core. dharm's time includes checking the matrix, weighting
+its counts and the exponential readout; SciPy only multiplies it by a float32 table of the same
+size. tomotopy takes its default of 100 iterations a document. It and gensim are fitted to a tenth
+of the documents.
+
+Steps are those of whole runs on one core. The rate of their dense products is set against NumPy's
+product of two float32 matrices of 1,024 by 1,024, timed between the run's own chunks.
+"""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,13 @@
-"""Each tool, fitted to the same counts. Putting the counts into a tool's own form is not timed."""
+"""Each tool, fitted to the same counts. Putting the counts into a tool's own form is not timed.
+
+- tomotopy 0.14: LDA with its defaults and 200 iterations.
+- MALLET 2.0.8: 200 iterations, with its priors fitted every 10 from the 50th. Its time includes
+  starting Java.
+- gensim 4.4 and scikit-learn 1.9 LDA: online variational Bayes for 10 passes, or 2 over arXiv.
+  gensim fits alpha. scikit-learn's time includes coding the training documents.
+- NMF and LSA: scikit-learn's defaults, on TF-IDF with logarithmic counts. LSA's codes are centred.
+- Correspondence analysis: a randomised SVD of logarithmic counts, with centred codes.
+"""
 
 import shutil
 import subprocess
