@@ -1,8 +1,8 @@
 """The manual's examples run as they are written, its links resolve, and it stays short.
 
 Each page runs from top to bottom in a folder of its own, where `sample_files` has made the inputs
-that it names. A block that reaches beyond that folder, for a cluster, a URL or an install, is only
-parsed: by the shell, and its dharm commands by dharm's own parser.
+that it names. What reaches beyond that folder, for a cluster, a URL or an install, is only parsed:
+by the shell, and a dharm command by dharm's own parser too.
 """
 
 import csv
@@ -10,6 +10,7 @@ import importlib.util
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -85,6 +86,14 @@ def run(command, cli):
     return out
 
 
+def clear_output(words):
+    """Examples are often alternatives that write the same store, which dharm would not replace."""
+    if "-o" in words and not {"--append", "--overwrite", "--resume"} & set(words):
+        name = words[words.index("-o") + 1]
+        if name in os.listdir() and Path(name).is_dir():
+            shutil.rmtree(name)
+
+
 def run_page(page, cli, capsys):
     """What each example that could run has printed, by its text."""
     text = page.read_text(encoding="utf-8")
@@ -109,6 +118,7 @@ def run_page(page, cli, capsys):
                 if programs <= LOCAL_PROGRAMS and not ELSEWHERE.search(command.text):
                     for words in command.pipeline:
                         sample_files.make_for_command(words)
+                        clear_output(words)
                     printed[command.text] = run(command, cli)
         else:
             assert not language, f"examples in {language} are not run"
