@@ -1,7 +1,7 @@
 """The input files that an example names, made from planted documents in the current folder.
 
 A file's name decides its format. A table has the columns that the manual's examples use, and any
-others that the command names.
+others that the command names. A `corpus` or `model` that no example has made comes from news.csv.
 """
 
 import ast
@@ -9,6 +9,7 @@ import gzip
 import itertools
 import json
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import pandas as pd
 import scipy.io
 import scipy.sparse
 
+import dharm
 from tests import planted
 
 DOCUMENTS = 300
@@ -27,7 +29,13 @@ SPELLING = {
     for rank, word in enumerate(words.split())
 }
 WORDS = [SPELLING.get(word, word) for word in planted.WORDS]
-COLUMN_OPTIONS = {"--text": "text", "--id": "id", "--category": "section", "--time": "date"}
+COLUMN_OPTIONS = {
+    "--text": "text",
+    "--id": "id",
+    "--category": "section",
+    "--tags": "authors",
+    "--time": "date",
+}
 
 
 def make_for_command(words):
@@ -43,13 +51,22 @@ def make_for_command(words):
 def make_for_python(block):
     for node in ast.walk(ast.parse(block)):
         if isinstance(node, ast.Call):
-            literals = [one.value for one in node.args if isinstance(one, ast.Constant)]
-            if name := next((one for one in literals if "." in str(one)), None):
-                make(str(name), {})
+            # Only a first argument is surely an input, or a second one that follows a model.
+            names = [str(one.value) for one in node.args[:2] if isinstance(one, ast.Constant)]
+            for name in names if "model" in names[:1] else names[:1]:
+                if name not in STORES or not writes(block, name):
+                    make(name, {})
+
+
+def writes(block, name):
+    return re.search(rf'\b(save\(|(ingest|train)\([^)]*, (output=)?)"{name}"', block)
 
 
 def make(name, columns):
     """Does nothing if `name` exists, or is not that of an input."""
+    if name in STORES and not Path(name).exists():
+        make("news.csv", {})
+        STORES[name]("news.csv", name, category="section", tags="authors", time="date")
     path = Path(name.replace("*", "part") + ("part.jsonl" if name.endswith("/") else ""))
     plain = path.with_suffix("") if path.suffix == ".gz" else path
     writer = WRITERS.get(".uci" if plain.name.startswith("docword.") else plain.suffix)
@@ -106,6 +123,7 @@ def write_rows(pattern):
     return write
 
 
+STORES = {"corpus": dharm.ingest, "model": dharm.train}
 TABLES = {
     ".csv": lambda path, frame: frame.to_csv(path, index=False),
     ".jsonl": lambda path, frame: write_lines(path, map(json.dumps, frame.to_dict("records"))),
