@@ -90,7 +90,7 @@ def clear_output(words):
     """Examples are often alternatives that write the same store, which dharm would not replace."""
     if "-o" in words and not {"--append", "--overwrite", "--resume"} & set(words):
         name = words[words.index("-o") + 1]
-        if name in os.listdir() and Path(name).is_dir():
+        if Path(name) in Path().iterdir() and Path(name).is_dir():
             shutil.rmtree(name)
 
 
