@@ -1,1 +1,233 @@
-"""The numbers that were chosen by measurement, each with its reason."""
+"""The numbers that were chosen by measurement, each with its reason.
+
+They are the same for every corpus, and none is an option. `python -m tests.benchmarks.ablations`
+switches the mechanisms behind them off, one at a time. Limits that only bound memory or time, and
+change no result, stand beside the code that they protect.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class VocabularyTuning:
+    """Which words a model keeps, unless --min-df, --max-df and --max-words say otherwise."""
+
+    # (documents, min_df): a word in fewer documents is noise, but a small corpus can spare none.
+    min_df: tuple[tuple[int, int], ...] = ((0, 1), (50, 2), (1000, 3), (5000, 5))
+    predicting_min_df: int = 2  # A rare word says little of topics, but may give a label away.
+    max_df: float = 0.5  # A word in most documents parts no topics,
+    max_df_documents: int = 50  # though among fewer documents than this it may be there by chance.
+
+
+@dataclass(frozen=True)
+class StartTuning:
+    """The first weights: see `model.start`."""
+
+    documents: int = 30_000  # Enough for the leading directions; a tenth of a larger corpus.
+    iterations: int = 2  # Training finishes the job sooner than a third pass would.
+    spare_directions: int = 8  # Subspace iteration converges slowly in its last few.
+    # Added to each word's frequency, as a multiple of the mean. Without it, the leading directions
+    # go to a few documents that share many rare words: encoded binaries, signatures.
+    smoothing: float = 2.0
+    # Smoothing and stopping early shrink the singular values, and in a short text each word's
+    # product with itself swells them. So the weights are scaled by the documents' length over this,
+    neutral_length: float = 40
+    scales: tuple[float, float] = (0.7, 2.4)  # within these limits.
+    longest_row: float = 2.0  # Times the median: a rare word must not swamp its documents.
+    noise: float = 0.01  # The deviation of random weights beside other information,
+    random_size: float = 0.1  # and where they are all that adaptive steps begin with.
+
+
+@dataclass(frozen=True)
+class StepsTuning:
+    """How long and how fast to train, unless --epochs, --batch, --rate and so on say otherwise."""
+
+    visits: float = 230  # Times √documents, or one epoch: held-out gain has levelled off by then.
+    slow_visits: float = 2  # Times as many for CD, a predicted field or a random start.
+    # A step has one chunk up to this many documents, and grows by a power of them beyond, since a
+    # large corpus has steps to spare and more workers to keep busy.
+    batch_documents: int = 30_000
+    batch_power: float = 0.6
+    least_steps: int = 48  # A tiny corpus gets smaller steps, or momentum would never build up,
+    least_batch: int = 8  # but none smaller than this.
+    # The adaptive rate at a million tokens. It goes with their cube root, within these limits: a
+    # small corpus is fitted quickly, and a lower rate keeps it from fitting noise.
+    rate: float = 0.15
+    rates: tuple[float, float] = (0.04, 0.18)
+    unscaled_power: float = 0.75  # Without the scale n, the rate falls as the length to this power.
+    long_text: float = 150  # Tokens from which the redraw of a text may fall on a single word.
+    momentum: float = 0.5  # More overshoots in runs of a few hundred steps.
+    prior_variance: float = 1.0  # Trained weights are of order 1.
+    warm_up: float = 0.05  # The share of the steps over which the rate rises, while v is rough.
+    square_decay: float = 0.99  # β₂. A rare word has too few visits for Adam's usual 0.999.
+    candidates: int = 1024  # Up to here, more gain more than epochs do in the same time.
+    candidate_power: float = 0.75  # Of a word's frequency, as in word2vec: rare words get turns.
+    cd_candidates: int = 256  # Up to this many states, an exact draw costs less than moves,
+    exact_draw_tokens: float = 16  # and up to so many again for each this many tokens of a text.
+    metropolis_moves: int = 8  # Most tokens have then left the word that they started on.
+    least_proposals: int = 1024  # With fewer, a rare word that is offered often reinforces itself.
+
+
+@dataclass(frozen=True)
+class PredictingTuning:
+    """What changes with --predict."""
+
+    content_worth: float = 0.5  # All of a document's words count as much as this many labels.
+    # A field that costs more nats a document, such as a list of authors, gets less weight: it would
+    # spend the hidden units on memorising the training documents.
+    label_nats: float = 4.0
+    rate: float = 0.6  # Times the usual one, as a label is fitted quickly.
+    prior_variance: float = 0.25  # A label counts many times over, so more must hold it back.
+    paces: tuple[float, float] = (0.05, 1.3)  # Common words move less; the median word has 1.
+    emphasis_floor: float = 0.1  # Leaves codes able to tell apart the documents of one label.
+    code_sharpness: float = 3.0  # Labels lie further apart than topics.
+
+
+@dataclass(frozen=True)
+class BoilerplateTuning:
+    """Finding signatures and templates, and holding them back: see `model.boilerplate`."""
+
+    documents: int = 12_000  # A signature that is in fewer than a thousandth wins no topic,
+    least_documents: int = 12
+    words: int = 6000  # and nor does one of rarer words than these.
+    sketch: int = 96  # Columns. Unrelated words get cosines of about ±0.1,
+    least_correlation: float = 0.6  # which is far below this.
+    correlation_power: int = 6  # Only a nearly constant companion counts in full.
+    # Between these mean weights in its documents, a word goes from counting in full to not at all:
+    # a document repeats its subject, and not its signature.
+    said_once: tuple[float, float] = (1.3, 1.9)
+    usual: float = 0.9  # What words of this share of the corpus stay within is not boilerplate.
+    slowing: float = 15.0  # A word's steps are divided by 1 + this × its boilerplate,
+    slowest: float = 0.05  # down to this share, so that it can still learn.
+    halving: float = 4.0  # A document with this much counts half towards topics' words.
+    # And that weight to this power towards where topics lie. In full, it would lose a subject on
+    # which one writer has written the most.
+    clustering_power: float = 0.75
+
+
+@dataclass(frozen=True)
+class ReadoutTuning:
+    """From weights to topics and codes: see `model.readout` and `model.clustering`."""
+
+    documents: int = 12_000  # The sample that is clustered,
+    documents_per_topic: int = 100  # or this many for each topic, if that is more.
+    short_text: float = 30  # Words. One smoothing leaves a shorter text's code too noisy.
+    # Whitening wholly gives small topics their due; whitening about half way retrieves best.
+    code_whitening: float = 0.55
+    variance_floor: float = 0.02  # Of the mean variance, so that whitening does not lift noise.
+    code_sharpness: float = 2.0  # Sharper codes find broad subjects, and flatter ones neighbours.
+    share_sharpness: float = 12.0  # A typical document then has one main topic.
+    rotation_rounds: int = 8  # Both have settled by then.
+    clustering_rounds: int = 10
+    seed_pull: float = 1.0  # A seed's words pull its topic as hard as all its documents do.
+    # A topic below both of these shares, of an even one and of the corpus, is mostly one thread or
+    # one writer. It gives way to half of a large topic, unless the halves have this cosine.
+    small_topic: tuple[float, float] = (0.7, 0.015)
+    twin_cosine: float = 0.95
+    splittings: int = 2
+    rounds_after_splitting: int = 4
+    rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
+    exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
+    trivial_unit: float = 0.1  # Of the strongest unit's weights: the prior has emptied it.
+
+
+@dataclass(frozen=True)
+class ValidationTuning:
+    """Watching a run on held-out documents."""
+
+    holdout: float = 0.05  # The share held out, at most. It is otherwise
+    holdout_root: float = 3  # this over √documents, as precision follows their number alone.
+    documents: int = 300  # Held-out documents that are scored during training.
+    training_documents: int = 64  # These tell a divergence from overfitting.
+    worst_loss: float = 5.0  # Nats a word below zero weights, which no sane run comes near.
+    enough_to_warn: float = 30  # Values held out. With fewer, a negative gain may be chance.
+
+
+@dataclass(frozen=True)
+class WarmStartTuning:
+    """Retraining from an earlier model: see `training.warm`."""
+
+    replayed: float = 0.5  # Old documents for each changed one, so that old topics are not lost,
+    least_replayed: int = 3000  # and at least enough for each topic to be found again.
+    pace: float = 2.0  # Times the share of a word's evidence that is visited, up to 1.
+    noise: float = 1e-3  # A new word starts with next to no weight.
+    pull: float = 0.07  # Over the share of documents that changed, it holds a topic in place.
+    deserted: float = 0.3  # A topic with less of an even share has lost its documents,
+    deserted_pull: float = 100.0  # and is held still, so that it fades and does not wander.
+    clustering_rounds: int = 3  # Following topics takes fewer rounds than finding them,
+    sample_share: float = 0.3  # and fewer documents.
+    documents_per_topic: int = 10  # With fewer in sight, topics cannot be told apart.
+
+
+@dataclass(frozen=True)
+class ThemesTuning:
+    """New subjects among new documents: see `training.warm.themes`."""
+
+    burst: float = 5.0  # Times a word's earlier rate. Ordinary months stay below.
+    burst_documents: int = 5  # A rarer word bursts by chance.
+    member_share: float = 0.2  # Of a document's weight: it is then about the theme.
+    least_members: int = 20  # A smaller theme could not hold a topic,
+    least_member_share: float = 0.01  # nor one with less of the new documents.
+    least_words: int = 10  # Fewer are a name or a phrase.
+    most: int = 5  # In one round. With more, the batch is better fitted afresh.
+    seed_share: float = 0.1  # Taken for the share that a seed's words have in its documents.
+    faded: float = 0.1  # A topic with less of an even share gives its id to a theme.
+    covered: float = 0.3  # A topic with this share of its best words in a theme is that theme.
+    lockstep: float = 0.8  # The Jaccard index of two words' documents, if they come as one text.
+    lockstep_words: int = 4  # Fewer are a name, such as "Gravitational Wave Observatory".
+    lockstep_documents: int = 10  # In fewer, words coincide by chance.
+
+
+@dataclass(frozen=True)
+class LineageTuning:
+    """Which topic is which from one version to the next: see `training.warm.lineage`."""
+
+    words: int = 20  # A topic's best words, by which it is known.
+    same_meaning: float = 0.2  # A topic that keeps less of them has become another,
+    drifted: float = 0.7  # and one that keeps less than this is worth a look.
+    moved: float = 1.25  # The ratio of shares from which a topic has risen or fallen,
+    standard_errors: float = 3.0  # if chance does not explain it. Many topics are tested at once.
+    seniority: float = 0.1  # Where twin topics become one, the older id keeps the meaning.
+
+
+@dataclass(frozen=True)
+class GateTuning:
+    """Judging a job's candidate against its live model: see `jobs.gate`."""
+
+    documents: int = 1000  # Old ones, and as many recent ones: enough to see a tenth lost.
+    least_groups: int = 5  # Fewer give no usable standard error.
+    turnover_tolerance: float = 0.75  # Where most data is replaced, subjects may move on.
+    least_scale: float = 0.1  # A share of a score near zero would be mere noise.
+
+
+@dataclass(frozen=True)
+class ScreenTuning:
+    """Telling garbage and spam from news: see `jobs.screening` and `jobs.spam`."""
+
+    documents: int = 1000  # Enough for a batch's typical document,
+    searched_documents: int = 10_000  # but spam and themes may be in one document of a hundred.
+    least_held_out: int = 5  # With fewer, nobody knows what is usual.
+    strange: float = 0.5  # A document with less of the usual share of known words is strange,
+    most_strange: float = 0.5  # and a batch of mostly such is in another language or garbled.
+    least_gain: float = 0.25  # Of the usual gain. Shuffled words have none.
+    telling_gain: float = 0.05  # A model that gains less on its own documents cannot judge others.
+    theme_room: float = 0.25  # The share of a round that a batch on a foreign theme may be.
+    spam_share: float = 0.1  # Of a document's tokens. Signatures have less, and win no topic.
+    spam_reach: float = 0.005  # Of the batch's documents. Rarer spam wins no topic either.
+    spam_repeats: int = 2  # The median count of its words. A footer says each once.
+    whole_gain: float = 0.5  # Of the usual gain: with that much, a text makes sense by itself.
+    scattered: float = 0.45  # The mean unit code's length: under .4 with spam, over .5 otherwise.
+
+
+vocabulary = VocabularyTuning()
+start = StartTuning()
+steps = StepsTuning()
+predicting = PredictingTuning()
+boilerplate = BoilerplateTuning()
+readout = ReadoutTuning()
+validation = ValidationTuning()
+warm_start = WarmStartTuning()
+themes = ThemesTuning()
+lineage = LineageTuning()
+gate = GateTuning()
+screen = ScreenTuning()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, take_rows
-from dharm.model.blocks import Layout
+from dharm.model.layout import Layout
 from dharm.model.likelihood import HeldOut
 
 GROUPS = 20

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
 from dharm.kernels.simd import kernel
-from dharm.model.readout import unit
+from dharm.model.vectors import unit
 
 BINS = 4096
 RECALLS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(k / 10 for k in range(1, 11)))

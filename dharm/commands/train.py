@@ -25,11 +25,11 @@ from dharm.store.model import load_model, write_model
 from dharm.store.staging import check_idle, kind_of, scratch_beside, staged
 from dharm.system.drafts import temporary_folder
 from dharm.system.interrupts import termination_as_interrupt, uninterrupted
+from dharm.training.checkpoints import Checkpointer, difference, identity
+from dharm.training.defaults import estimate_work
 from dharm.training.examples import find_examples
-from dharm.training.fit import Run, fit
-from dharm.training.journal import open_journal
-from dharm.training.recipe import estimate_work
-from dharm.training.recovery import Recovery, difference, identity
+from dharm.training.fit import fit
+from dharm.training.progress import open_progress
 from dharm.training.settings import TrainSettings
 
 log = logging.getLogger("dharm")
@@ -51,18 +51,18 @@ def train_model(
             return _finished(output, identity(corpus, settings))
     with (
         termination_as_interrupt(),
-        open_journal(run.log) as journal,
+        open_progress(run.log) as progress,
         contextlib.ExitStack() as finishing,
     ):
         # Staging first finds an output that cannot be written before any work is done.
         stage = contextlib.nullcontext() if output is None else staged(output, "model", overwrite)
         with stage as content:
             with _corpus_of(inputs, reading, vocab, placement, content) as corpus:
-                recovery = Recovery(checkpoints, identity(corpus, settings), run.checkpoint_every)
-                last = recovery.last() if run.resume else None
+                asked = identity(corpus, settings)
+                checkpointer = Checkpointer(checkpoints, asked, run.checkpoint_every, run.resume)
                 work = estimate_work(corpus.documents, corpus.entries, settings)
                 with connect(placement, *work) as cluster:
-                    model, _, meter = fit(corpus, settings, Run(cluster, recovery, journal, last))
+                    model = fit(corpus, settings, cluster, checkpointer, progress).model
                     examples = find_examples(model, corpus, cluster) if reading.snippets else []
             model = dataclasses.replace(model, examples=examples)
             # From here a signal waits for the model, which is as quick to save as a checkpoint.
@@ -70,8 +70,8 @@ def train_model(
             trained = time.monotonic()
             if content is not None:
                 write_model(model, content)
-        recovery.clear()
-        journal.close_account(meter, recovery.seconds + time.monotonic() - trained)
+        checkpointer.clear()
+        progress.ended(checkpointer.seconds + time.monotonic() - trained)
     return model
 
 

@@ -25,15 +25,15 @@ from dharm.store.home import Home, Ledger, TrainingData, Version
 from dharm.store.locations import join
 from dharm.store.model import load_version, read_record, write_model
 from dharm.store.staging import kind_of, staged
+from dharm.training.checkpoints import Checkpointer, identity
+from dharm.training.defaults import estimate_work
 from dharm.training.examples import find_examples
-from dharm.training.fit import Run, fit
-from dharm.training.journal import open_journal
-from dharm.training.recipe import estimate_work
-from dharm.training.recovery import Recovery, identity
+from dharm.training.fit import Fitted, fit
+from dharm.training.progress import open_progress
 from dharm.training.term_counts import TermCounts
 from dharm.training.warm import lineage
-from dharm.training.warm.running_counts import read_census, write_census
-from dharm.training.warm.update import update
+from dharm.training.warm.running_counts import read_term_counts, write_term_counts
+from dharm.training.warm.selection import Parent
 
 log = logging.getLogger("dharm")
 
@@ -70,8 +70,8 @@ class LiveVersion:
         return load_version(self.home, self.ledger)
 
     @cached_property
-    def census(self) -> TermCounts:
-        return read_census(self.home.model_of(self.ledger))
+    def term_counts(self) -> TermCounts:
+        return read_term_counts(self.home.model_of(self.ledger))
 
     @cached_property
     def data(self) -> Corpus:
@@ -154,7 +154,7 @@ class Candidate:
         try:
             with connect(self.job.placement, *self._work(change, afresh)) as cluster:
                 started = time.monotonic()
-                model, census = self._train(parent, change, afresh, cluster)
+                model, counts = self._train(parent, afresh, cluster)
                 entry.seconds = round(time.monotonic() - started, 3)
                 model = self._with_lineage(model, live, change, cluster)
                 self._judge(entry, model, live, change, cluster)
@@ -162,7 +162,7 @@ class Candidate:
         except DivergenceError as error:
             return self._fail(entry, str(error))
         record = model.record | {"round": entry.to_json()}
-        self._store(replace(model, record=record, examples=examples), census)
+        self._store(replace(model, record=record, examples=examples), counts)
         self._checkpoints().clear()
         return catch_up(self.home)
 
@@ -197,26 +197,20 @@ class Candidate:
     def _checkpoints(self) -> Checkpoints:
         return Checkpoints(join(self.home.location, "round"))
 
-    def _train(
-        self, parent: LiveVersion | None, change: Change, afresh: bool, cluster: Cluster
-    ) -> tuple[TopicModel, TermCounts]:
-        job, settings, live = self.job, self.job.train, parent.model if parent else None
+    def _train(self, live: LiveVersion | None, afresh: bool, cluster: Cluster) -> Fitted:
+        job, settings, parent = self.job, self.job.train, None
         asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh]}
-        recovery = Recovery(self._checkpoints(), asked, job.run.checkpoint_every, automatic=True)
-        with open_journal(job.run.log) as journal:
-            run = Run(cluster, recovery, journal, recovery.last())
-            if parent and not afresh:
-                most = job.retrain.max_topics or 2 * settings.topics
-                model, census, meter = update(
-                    parent.model, parent.census, change, settings, run, most
-                )
-            else:
-                if live and "topics" not in self._changed_options(live):
-                    settings = replace(settings, topics=live.layout.topics)  # with those it grew
-                model, census, meter = fit(self.data, settings, run)
-                model = lineage.renumbered(model, live) if live else model
-            journal.close_account(meter, recovery.seconds)
-        return model, census
+        every = job.run.checkpoint_every
+        checkpointer = Checkpointer(self._checkpoints(), asked, every, automatic=True)
+        if live and not afresh:
+            most = job.retrain.max_topics or 2 * settings.topics
+            parent = Parent(live.model, live.term_counts, live.data, most)
+        elif live and "topics" not in self._changed_options(live.model):
+            settings = replace(settings, topics=live.model.layout.topics)  # with those it grew
+        with open_progress(job.run.log) as progress:
+            model, counts = fit(self.data, settings, cluster, checkpointer, progress, parent)
+            progress.ended(checkpointer.seconds)
+        return Fitted(lineage.renumbered(model, live.model) if live and afresh else model, counts)
 
     def _with_lineage(
         self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
@@ -262,14 +256,14 @@ class Candidate:
         batches = [self.data.batches[shard.batch] for shard in change.added.shards]
         return bool(batches) and all(map(_is_accepted, batches))
 
-    def _store(self, model: TopicModel, census: TermCounts) -> None:
+    def _store(self, model: TopicModel, counts: TermCounts) -> None:
         place = self.home.place("versions", self.version)
         try:
             if len(self.home.ledger().versions) >= self.version:
                 raise Overtaken(_TAKEN)
             with staged(place, "model") as content:
                 write_model(model, content)
-                write_census(census, content)
+                write_term_counts(counts, content)
         except DharmError:
             if kind_of(place):
                 raise Overtaken(_TAKEN) from None

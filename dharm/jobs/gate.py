@@ -7,24 +7,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.analysis.groups import gains, groups_of, margin
 from dharm.corpus.views import Change, read_sample
 from dharm.kernels.rows import Floats, SparseRows, widen
-from dharm.model.blocks import Layout
-from dharm.model.readout import unit
+from dharm.model.layout import Layout
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import unit
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
 from dharm.store.home import Score
 from dharm.text.documents import Counts, Documents
 from dharm.text.features import Features
 from dharm.training.objective import named_fields
-from dharm.training.warm.carrying import Carrier
-
-DOCUMENTS = 1000  # At most about so many old ones, and as many recent ones.
-LEAST_GROUPS = 5
-TURNOVER_TOLERANCE = 0.75
-LEAST_SCALE = 0.1  # A loss is measured against the live score, or against this if that is lower.
+from dharm.training.warm.state_map import StateMap
 
 
 def judge(
@@ -36,15 +32,15 @@ def judge(
     groups = [("old", change.kept, tolerance), ("recent", change.added, tolerance)]
     if min(change.added.documents, change.removed.documents) > change.kept.documents:
         # Most of the data has been replaced. Subjects may move on, but not wholly.
-        groups.append(("departed", change.removed, max(tolerance, TURNOVER_TOLERANCE)))
+        groups.append(("departed", change.removed, max(tolerance, tuning.gate.turnover_tolerance)))
     for name, corpus, allowed in groups:
-        parts = read_sample(corpus, DOCUMENTS, cluster, holdout)
+        parts = read_sample(corpus, tuning.gate.documents, cluster, holdout)
         with single_threaded():
             measures = [*common.gains(parts), _matching(live, candidate, parts)] if parts else []
         scores += [
             _score(name, sum(map(len, parts)), measure, pairs, allowed)
             for measure, pairs in measures
-            if len(pairs) >= LEAST_GROUPS
+            if len(pairs) >= tuning.gate.least_groups
         ]
     return scores
 
@@ -68,9 +64,11 @@ def _score(
     """It fails if its loss is beyond the tolerance by more than chance explains."""
     live, candidate = pairs.mean(axis=0).tolist()
     chance = margin(pairs[:, 1] - pairs[:, 0])
-    allowed = tolerance * max(live, LEAST_SCALE)
+    allowed = tolerance * max(live, tuning.gate.least_scale)
     # However wild a candidate's scores are, their spread must not excuse it.
-    passed = candidate >= live - allowed - min(chance, (max(live, LEAST_SCALE) - allowed) / 2)
+    passed = candidate >= live - allowed - min(
+        chance, (max(live, tuning.gate.least_scale) - allowed) / 2
+    )
     first, second, error = (v if np.isfinite(v) else None for v in (live, candidate, chance))
     return Score(documents, count, measure, first, second, error, bool(passed))
 
@@ -95,7 +93,7 @@ class _Common:
         layout, topics = self._layout, model.layout.topics
         own = model.table.copy()
         own[:, topics] -= _fitted_potentials(model.layout)
-        own = Carrier(model, self._features, layout).mean(own)
+        own = StateMap(model, self._features, layout).mean(own)
         table = widen(own[:, :topics], layout.width)
         table[:, layout.topics] = own[:, topics] + _fitted_potentials(layout)
         return table

@@ -146,7 +146,7 @@ def _take_in(
 
 
 def _objection(live: LiveVersion, cluster: Cluster) -> Objection:
-    screen = functools.cache(lambda: Screen(live.model, live.census, live.data, cluster))
+    screen = functools.cache(lambda: Screen(live.model, live.term_counts, live.data, cluster))
     return lambda batch, arrived: screen().objection(batch, arrived)
 
 

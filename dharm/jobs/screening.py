@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.analysis.groups import gains, margin
 from dharm.corpus.views import read_sample, sample
 from dharm.jobs.spam import find_spam
@@ -19,15 +20,6 @@ from dharm.text.features import Lexicon
 from dharm.training.term_counts import TermCounts, count_terms
 from dharm.training.warm.themes import bursting, find_themes
 
-DOCUMENTS = 1000
-SEARCHED_DOCUMENTS = 10_000  # For spam and themes, which may be in one document of a hundred.
-LEAST_HELD_OUT = 5  # With fewer, nobody knows what is usual.
-STRANGE = 0.5  # A document is strange if its known share is below this share of the usual one.
-MOST_STRANGE = 0.5
-LEAST_GAIN = 0.25  # Of the usual gain.
-TELLING_GAIN = 0.05  # A model that gains less on its own documents cannot judge others'.
-THEME_ROOM = 0.25  # The share of a round's documents that a batch on a foreign theme may be.
-
 
 class _Look(NamedTuple):
     known: NDArray[np.float64]  # (documents,) the share of each one's words that the model has
@@ -36,29 +28,33 @@ class _Look(NamedTuple):
 
 
 class Screen:
-    """`own` are the live model's documents, held out or not, and `known` is their census."""
+    """`own` are the live model's documents, held out or not, and `known` their term counts."""
 
     def __init__(self, live: TopicModel, known: TermCounts, own: Corpus, cluster: Cluster) -> None:
         self._live, self._known, self._own, self._cluster = live, known, own, cluster
 
     def objection(self, batch: Corpus, arrived: int) -> str | None:
         """Why a batch should be set aside. `arrived` counts all new documents of the round."""
-        look = self._look(read_sample(batch, DOCUMENTS, self._cluster))
+        look = self._look(read_sample(batch, tuning.screen.documents, self._cluster))
         if look.overlap > (1 + (self._usual.overlap if self._usual else 0)) / 2:
             return f"its documents are near copies: any two share {look.overlap:.0%} of their words"
-        some = sample(batch, SEARCHED_DOCUMENTS, np.random.default_rng(0))
-        census = count_terms(some, 0, self._live.features.weighting, self._cluster)
-        if spam := self._spam(some, census):
+        some = sample(batch, tuning.screen.searched_documents, np.random.default_rng(0))
+        counts = count_terms(some, 0, self._live.features.weighting, self._cluster)
+        if spam := self._spam(some, counts):
             return spam
         unlike = self._unlikeness(look)
-        if unlike and batch.documents <= THEME_ROOM * arrived and self._has_theme(some, census):
+        if (
+            unlike
+            and batch.documents <= tuning.screen.theme_room * arrived
+            and self._has_theme(some, counts)
+        ):
             return None
         return unlike
 
-    def _spam(self, batch: Corpus, census: TermCounts) -> str | None:
+    def _spam(self, batch: Corpus, counts: TermCounts) -> str | None:
         parts = [part.distinct() for part in read_sample(batch, batch.documents, self._cluster)]
         for field in self._live.schema.word_fields:
-            words = Lexicon(field.name, field.kind, bursting(field.name, self._known, census))
+            words = Lexicon(field.name, field.kind, bursting(field.name, self._known, counts))
             if len(words.terms) and (spam := find_spam(self._live, self._usual_gain, parts, words)):
                 return spam
         return None
@@ -69,18 +65,18 @@ class Screen:
         if self._usual is None or len(self._usual.gains) < 2:
             return None
         sure = float(self._usual.gains.mean()) - margin(self._usual.gains)
-        return sure if sure > TELLING_GAIN else None
+        return sure if sure > tuning.screen.telling_gain else None
 
     def _unlikeness(self, look: _Look) -> str | None:
         if (usual := self._usual) is None:
             return None
-        least = STRANGE * np.median(usual.known)
-        if (strange := np.mean(look.known < least)) > MOST_STRANGE:
+        least = tuning.screen.strange * np.median(usual.known)
+        if (strange := np.mean(look.known < least)) > tuning.screen.most_strange:
             return f"{strange:.0%} of its documents consist mostly of words that the model lacks"
         if len(look.gains) < 2 or (sure := self._usual_gain) is None:
             return None
         gain, expected = look.gains.mean(), usual.gains.mean()
-        if gain + margin(look.gains) < LEAST_GAIN * sure:
+        if gain + margin(look.gains) < tuning.screen.least_gain * sure:
             return (
                 f"its words do not go together: their gain is {gain:.2f}, not about {expected:.2f}"
             )
@@ -88,8 +84,10 @@ class Screen:
 
     @cached_property
     def _usual(self) -> _Look | None:
-        parts = read_sample(self._own, DOCUMENTS, self._cluster, self._live.settings["holdout"])
-        return self._look(parts) if sum(map(len, parts)) >= LEAST_HELD_OUT else None
+        parts = read_sample(
+            self._own, tuning.screen.documents, self._cluster, self._live.settings["holdout"]
+        )
+        return self._look(parts) if sum(map(len, parts)) >= tuning.screen.least_held_out else None
 
     def _look(self, parts: list[Documents]) -> _Look:
         layout, batch = self._live.layout, self._live.features.joined_batch(parts)
@@ -100,9 +98,9 @@ class Screen:
             scores = gains(layout, batch, layout.content, [self._live.table])[:, 0]
         return _Look(known / np.maximum(np.concatenate(whole), 1), scores, _overlap(parts, names))
 
-    def _has_theme(self, batch: Corpus, census: TermCounts) -> bool:
+    def _has_theme(self, batch: Corpus, counts: TermCounts) -> bool:
         field = self._live.features.lexicons[self._live.main]
-        return bool(find_themes(batch, field, self._known, census, self._cluster))
+        return bool(find_themes(batch, field, self._known, counts, self._cluster))
 
 
 def _overlap(parts: list[Documents], names: list[str]) -> float:

@@ -13,20 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dharm import tuning
 from dharm.analysis.groups import gains
-from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import unit
 from dharm.parallel.threads import single_threaded
 from dharm.text.documents import Documents
 from dharm.text.features import Lexicon
-from dharm.training.warm.stamps import find_stamps
-from dharm.training.warm.themes import LEAST_MEMBERS, word_groups, word_matrix
+from dharm.training.warm.lockstep import find_pasted_texts
+from dharm.training.warm.themes import word_groups, word_matrix
 
-LEAST_SHARE = 0.1  # Of a carrier's tokens. Signatures have less, and win no topic.
-LEAST_REACH = 0.005  # Of the batch's documents.
-REPEATED = 2  # The median count of a stamp's words. A footer or a template says each once.
-WHOLE = 0.5  # Of the usual gain: with that much, a text makes sense by itself.
-SCATTERED = 0.45  # The length of their mean unit code: under .4 with spam, over .5 with a subject.
 SHOWN_WORDS = 9
 
 
@@ -35,12 +31,15 @@ def find_spam(
 ) -> str | None:
     """What shows spam in these documents, which are distinct. `suspects` are bursting words."""
     counts, shares = _stacked([word_matrix(part, suspects, "raw") for part in parts])
-    for columns, rows, is_stamp in _groups(parts, suspects, counts):
+    for columns, rows, in_lockstep in _groups(parts, suspects, counts):
         share = float(np.median(shares[rows][:, columns].sum(axis=1)))
-        if share < LEAST_SHARE or len(rows) < LEAST_REACH * counts.shape[0]:
+        if (
+            share < tuning.screen.spam_share
+            or len(rows) < tuning.screen.spam_reach * counts.shape[0]
+        ):
             continue
         words = suspects.terms.take(columns)
-        if is_stamp and np.median(counts[rows][:, columns].data) >= REPEATED:
+        if in_lockstep and np.median(counts[rows][:, columns].data) >= tuning.screen.spam_repeats:
             how = "are said over and over"
         elif usual_gain and _are_unrelated(live, usual_gain, parts, rows, words):
             how = "are pasted onto unrelated texts"
@@ -62,10 +61,13 @@ def _stacked(matrices: list[tuple[Any, Any]]) -> list[Any]:
 def _groups(
     parts: list[Documents], suspects: Lexicon, counts: Any
 ) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
-    """The words and the documents of all that could win a topic, and whether it is a stamp."""
-    yield from ((*stamp, True) for stamp in find_stamps(counts))
+    """Each group of words that could win a topic, its documents, and if it is in lockstep."""
+    yield from ((*text, True) for text in find_pasted_texts(counts))
     _, shares = _stacked([word_matrix(part, suspects, "log") for part in parts])
-    yield from ((group.columns, group.rows, False) for group in word_groups(shares, LEAST_MEMBERS))
+    yield from (
+        (group.columns, group.rows, False)
+        for group in word_groups(shares, tuning.themes.least_members)
+    )
 
 
 def _are_unrelated(
@@ -79,7 +81,11 @@ def _are_unrelated(
         gain = gains(live.layout, batch, live.layout.content, [live.table])
     # Two random halves of the codes agree only in what the documents truly share.
     shared = codes[0::2].mean(axis=0) @ codes[1::2].mean(axis=0)
-    return bool(len(gain) and gain.mean() > WHOLE * usual_gain and shared < SCATTERED**2)
+    return bool(
+        len(gain)
+        and gain.mean() > tuning.screen.whole_gain * usual_gain
+        and shared < tuning.screen.scattered**2
+    )
 
 
 def _without(documents: Documents, words: pa.Array) -> Documents:

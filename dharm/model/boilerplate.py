@@ -16,28 +16,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows
-from dharm.model.blocks import Layout
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, widen
+from dharm.model.layout import Layout, summed
 from dharm.model.sums import ChunkSum, Compute
 
-SKETCH = 96  # Columns. Unrelated words get cosines of about ±0.1.
-MOST_WORDS = 6000  # The commonest. Others are in too few documents to make a topic.
-LEAST_DOCUMENTS = 12
-LEAST_CORRELATION = 0.6
-USUAL = 0.9  # What words of this share of the corpus's weight stay within is not boilerplate.
-# Between these mean weights in its documents, a word goes from counting in full to not at all.
-SAID_ONCE, DWELT_ON = 1.3, 1.9
-SLAB = 512
-
-SLOWING, SLOWEST = 15.0, 0.05
-REPEATED = 4.0  # A document with this much boilerplate counts half.
+SLAB = 512  # Words whose cosines are in memory at once.
 
 
 def examined_rows(layout: Layout) -> Indices:
     frequency = layout.content_frequency()
-    rows = np.argsort(-frequency, kind="stable")[:MOST_WORDS]
-    return rows[frequency[rows] >= LEAST_DOCUMENTS].astype(np.int32)
+    rows = np.argsort(-frequency, kind="stable")[: tuning.boilerplate.words]
+    return rows[frequency[rows] >= tuning.boilerplate.least_documents].astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,27 +51,29 @@ class Sketching:
     def _compute(
         self, parts: list[SparseRows], rng: np.random.Generator, table: Floats
     ) -> ChunkSum:
-        signs = 2 * rng.integers(0, 2, (parts[0].size, SKETCH), np.bool_).astype(np.float32)
+        signs = 2 * rng.integers(0, 2, (parts[0].size, tuning.boilerplate.sketch), np.bool_).astype(
+            np.float32
+        )
         signs -= signs.mean(axis=0)  # Two common words are then not alike by chance.
         signs[:, :2] = 1, 0
-        sketches = aligned_zeros(len(table), SKETCH)
+        sketches = aligned_zeros(len(table), tuning.boilerplate.sketch)
         for rows in parts:
             rows._replace(data=np.ones_like(rows.data)).add_transposed(signs, sketches)
             sketches[:, 1] += np.bincount(rows.indices, rows.data, len(table))
-        return ChunkSum(sketches, np.zeros(0))
+        return ChunkSum(sketches)
 
 
 def from_sketches(layout: Layout, rows: Indices, sketches: Floats) -> tuple[Indices, Floats]:
     """The rows seen often enough, and their boilerplate, from the sums of `Sketching`."""
-    enough = sketches[:, 0] >= LEAST_DOCUMENTS
+    enough = sketches[:, 0] >= tuning.boilerplate.least_documents
     seen = sketches[enough]
-    passing = np.interp(seen[:, 1] / seen[:, 0], (SAID_ONCE, DWELT_ON), (1, 0))
+    passing = np.interp(seen[:, 1] / seen[:, 0], tuning.boilerplate.said_once, (1, 0))
     vectors = seen[:, 2:] / np.maximum(np.linalg.norm(seen[:, 2:], axis=1, keepdims=True), 1)
     found = np.zeros(len(rows))
     found[enough] = passing * _companions(vectors, passing)
     # In long documents over a small vocabulary, all the words of a topic come together.
     weights = layout.content_frequency()[rows]
-    usual = np.quantile(found, USUAL, weights=weights, method="inverted_cdf")
+    usual = np.quantile(found, tuning.boilerplate.usual, weights=weights, method="inverted_cdf")
     return rows[enough], (np.maximum(found[enough] - usual, 0) / (1 + usual)).astype(np.float32)
 
 
@@ -88,8 +81,10 @@ def _companions(directions: Floats, weights: NDArray[np.float64]) -> NDArray[np.
     total = np.zeros(len(directions))
     for first in range(0, len(directions), SLAB):
         cosines = directions[first : first + SLAB] @ directions[first:].T
-        one, other = np.divmod(np.flatnonzero(cosines > LEAST_CORRELATION), cosines.shape[1])
-        powers = cosines[one, other] ** 6 * (one < other)
+        one, other = np.divmod(
+            np.flatnonzero(cosines > tuning.boilerplate.least_correlation), cosines.shape[1]
+        )
+        powers = cosines[one, other] ** tuning.boilerplate.correlation_power * (one < other)
         for word, companion in ((one, other), (other, one)):
             total += np.bincount(first + word, powers * weights[first + companion], len(total))
     return total
@@ -97,9 +92,16 @@ def _companions(directions: Floats, weights: NDArray[np.float64]) -> NDArray[np.
 
 def pace_of(boilerplate: Floats) -> Floats:
     """(states,) scales each word's first weights and its steps."""
-    return np.maximum(1 / (1 + SLOWING * boilerplate), SLOWEST).astype(np.float32)
+    return np.maximum(
+        1 / (1 + tuning.boilerplate.slowing * boilerplate), tuning.boilerplate.slowest
+    ).astype(np.float32)
 
 
 def weight_of(amounts: Floats) -> Floats:
     """(documents,) how much each counts towards a topic's words, from its summed boilerplate."""
-    return (1 / (1 + amounts / REPEATED)).astype(np.float32)
+    return (1 / (1 + amounts / tuning.boilerplate.halving)).astype(np.float32)
+
+
+def amounts_in(content: Minibatch, boilerplate: Floats) -> Floats:
+    """(documents, 1) each one's summed boilerplate, given that of the rows that they index."""
+    return summed(content, widen(boilerplate[:, None]), range(len(content)))[:, :1]

@@ -1,32 +1,19 @@
-"""Find the topics: T directions around which a sample of encoded documents gathers."""
+"""Find the topics: T directions around which a sample of encoded documents clusters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from dharm import tuning
 from dharm.kernels.rows import Floats
-from dharm.model.blocks import Layout
 from dharm.model.boilerplate import weight_of
-from dharm.model.readout import Axes, nearest_rotation, softmax, unit
-
-# Whitening wholly gives small topics their due; whitening about half way retrieves best.
-SEARCH_WHITENING = 0.55
-VARIANCE_FLOOR = 0.02  # As a share of the mean variance, so that whitening does not lift noise.
-EMPHASIS_FLOOR = 0.1  # Leaves codes able to tell apart documents of one label.
-CODE_SHARPNESS = 2.0
-EMPHASIS_SHARPNESS = 3.0
-SHARE_SHARPNESS = 12.0
-ROTATION_ROUNDS = 8
-GATHERING_ROUNDS = 10
-SEED_PULL = 1.0
-# A topic with less than this much of an even share, and of the corpus, is mostly one thread or one
-# writer. It gives way to half of a large topic, unless the halves are as alike as this.
-SMALL, SMALL_OF_CORPUS, ALIKE = 0.7, 0.015, 0.95
-SPLITTINGS, ROUNDS_AFTER_SPLITTING = 2, 4
+from dharm.model.layout import Layout
+from dharm.model.readout import Axes
+from dharm.model.vectors import nearest_rotation, softmax, unit
 
 
-class Space(NamedTuple):
+class ClusteringSample(NamedTuple):
     """A sample of encoded documents, seen in the two ways that shares and codes need."""
 
     whitening: Floats  # (T, T)
@@ -37,23 +24,26 @@ class Space(NamedTuple):
     weights: Floats  # (documents, 1) less for one with boilerplate
 
     @classmethod
-    def of(cls, sample: Floats, boilerplate: Floats, emphasis: Floats | None) -> "Space":
+    def of(cls, sample: Floats, boilerplate: Floats, emphasis: Floats | None) -> "ClusteringSample":
         """`emphasis`, (T, T), says which directions matter for search. Without it, all do."""
-        # In full, the weights would lose a subject on which one writer has written the most.
-        weights = weight_of(boilerplate)[:, None] ** 0.75
+        weights = weight_of(boilerplate) ** tuning.boilerplate.clustering_power
         sample = unit(sample)
         covariance = sample.T @ sample / len(sample)
-        whitening = _power(covariance, -1 / 2, VARIANCE_FLOOR)
+        whitening = _power(covariance, -1 / 2, tuning.readout.variance_floor)
         if emphasis is None:
-            metric = _power(covariance, -SEARCH_WHITENING / 2, VARIANCE_FLOOR)
+            metric = _power(
+                covariance, -tuning.readout.code_whitening / 2, tuning.readout.variance_floor
+            )
         else:
-            metric = _power(emphasis, 1 / 2, EMPHASIS_FLOOR)
-        sharpness = CODE_SHARPNESS if emphasis is None else EMPHASIS_SHARPNESS
+            metric = _power(emphasis, 1 / 2, tuning.predicting.emphasis_floor)
+        sharpness = (
+            tuning.readout.code_sharpness if emphasis is None else tuning.predicting.code_sharpness
+        )
         white, search = unit(sample @ whitening), unit(sample @ metric)
         return cls(whitening, metric, white, search, sharpness, weights)
 
     def shares(self, directions: Floats) -> Floats:
-        return softmax(self.white @ (SHARE_SHARPNESS * directions))
+        return softmax(self.white @ (tuning.readout.share_sharpness * directions))
 
     def toward(self, vectors: Floats) -> Floats:
         """(T,) the direction that some rows of the encoder have in common."""
@@ -69,20 +59,22 @@ class Space(NamedTuple):
             code_directions,
             code_offset=np.exp(self.search @ code_directions).mean(axis=0),
             share_whitening=np.linalg.solve(self.metric, self.whitening),
-            share_directions=np.ascontiguousarray(directions * SHARE_SHARPNESS),
+            share_directions=np.ascontiguousarray(directions * tuning.readout.share_sharpness),
         )
 
 
-def fit_axes(space: Space, rng: np.random.Generator, seeds: Sequence[Floats] = ()) -> Axes:
+def fit_axes(
+    space: ClusteringSample, rng: np.random.Generator, seeds: Sequence[Floats] = ()
+) -> Axes:
     """`seeds` are directions that get the first topics. The others come in order of their share."""
     directions = sparse_rotation(space.white * np.cbrt(space.weights), rng)
     anchors = np.zeros_like(directions)
     for k, seed in enumerate(seeds):
         nearest = k + np.argmax(seed @ directions[:, k:])
         directions[:, nearest] = directions[:, k]
-        directions[:, k], anchors[:, k] = seed, SEED_PULL * seed
-    directions = gather(space, directions, anchors, GATHERING_ROUNDS)
-    for _ in range(SPLITTINGS):
+        directions[:, k], anchors[:, k] = seed, tuning.readout.seed_pull * seed
+    directions = soft_k_means(space, directions, anchors, tuning.readout.clustering_rounds)
+    for _ in range(tuning.readout.splittings):
         directions = _with_splits(space, directions, anchors)
     sizes = space.shares(directions).sum(axis=0)
     sizes[: len(seeds)] = np.inf
@@ -90,13 +82,14 @@ def fit_axes(space: Space, rng: np.random.Generator, seeds: Sequence[Floats] = (
     return space.axes(directions, space.centres(directions))
 
 
-def _with_splits(space: Space, directions: Floats, anchors: Floats) -> Floats:
+def _with_splits(space: ClusteringSample, directions: Floats, anchors: Floats) -> Floats:
     """The smallest topics are given up for halves of the largest. An anchored one is left alone."""
     shares, topics = space.shares(directions), directions.shape[1]
     sizes, owners = shares.mean(axis=0), shares.argmax(axis=1)
-    twinned = (directions.T @ directions > ALIKE).sum(axis=0) > 1
+    twinned = (directions.T @ directions > tuning.readout.twin_cosine).sum(axis=0) > 1
     free = [k for k in np.argsort(sizes, kind="stable") if not anchors[:, k].any()]
-    small = [k for k in free if sizes[k] < min(SMALL / topics, SMALL_OF_CORPUS)]
+    of_even, of_corpus = tuning.readout.small_topic
+    small = [k for k in free if sizes[k] < min(of_even / topics, of_corpus)]
     large = [k for k in free[::-1] if sizes[k] > 1 / topics and not twinned[k]]
     pairs, tried = list(zip(small, large, strict=False)), directions.copy()
     if not pairs:
@@ -104,9 +97,9 @@ def _with_splits(space: Space, directions: Floats, anchors: Floats) -> Floats:
     for gone, split in pairs:
         step = _widest_spread(space.white[owners == split])
         tried[:, gone], tried[:, split] = tried[:, split] + step, tried[:, split] - step
-    tried = gather(space, unit(tried.T).T, anchors, ROUNDS_AFTER_SPLITTING)
+    tried = soft_k_means(space, unit(tried.T).T, anchors, tuning.readout.rounds_after_splitting)
     for pair in map(list, pairs):
-        if tried[:, pair[0]] @ tried[:, pair[1]] > ALIKE:
+        if tried[:, pair[0]] @ tried[:, pair[1]] > tuning.readout.twin_cosine:
             tried[:, pair] = directions[:, pair]
     return tried
 
@@ -141,12 +134,14 @@ def emphasis_of(layout: Layout, table: Floats, predicted: Sequence[int]) -> Floa
 def sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
     """The rotation that raises Σ max(z, 0)³: each axis gets a heavy positive tail."""
     rotation = nearest_rotation(rng.standard_normal((points.shape[1],) * 2, np.float32))
-    for _ in range(ROTATION_ROUNDS):
+    for _ in range(tuning.readout.rotation_rounds):
         rotation = nearest_rotation(points.T @ np.maximum(points @ rotation, 0) ** 2)
     return rotation
 
 
-def gather(space: Space, directions: Floats, anchors: Floats, rounds: int) -> Floats:
+def soft_k_means(
+    space: ClusteringSample, directions: Floats, anchors: Floats, rounds: int
+) -> Floats:
     """Soft spherical k-means, which frees the axes from being at right angles.
 
     A column of `anchors` holds its topic back: one of length 1 pulls as hard as the documents do.

@@ -15,10 +15,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex
-from dharm.model.blocks import Conditional, Layout, summed
-from dharm.model.redraw import BlockSampler, Given, Redraw, single_tokens
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, offsets
+from dharm.model.blocks.base import Given, Prepare, Redraw
+from dharm.model.layout import Conditional, Layout, summed
 from dharm.model.sums import ChunkSum, Compute
 
 
@@ -30,22 +31,22 @@ class _Chain:
 
 @dataclass(frozen=True, eq=False)
 class ContrastiveGradient:
-    """A task: CD-`sweeps` with `samples` chains a document. Its note is empty."""
+    """A task: CD-`sweeps` with `samples` chains a document."""
 
     layout: Layout
     conditionals: tuple[Conditional, ...]
     candidates: int
     sweeps: int = 1
     samples: int = 1
-    moves: int = 8
+    moves: int = tuning.steps.metropolis_moves
     multi_conditional: bool = False
     # Raw counts are redrawn token by token. Any other weight is redrawn whole and keeps its size,
     # which approximates the multinomial.
     raw_counts: bool = False
 
     @cached_property
-    def _samplers(self) -> list[BlockSampler]:
-        return [BlockSampler(block, self.candidates, self.moves) for block in self.layout.blocks]
+    def _samplers(self) -> list[Prepare[Redraw]]:
+        return [block.sampler(self.candidates, self.moves) for block in self.layout.blocks]
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         batch = tuple(
@@ -55,10 +56,7 @@ class ContrastiveGradient:
             _Chain(
                 conditional.weight / self.samples,
                 [
-                    {
-                        b: self._samplers[b].prepare(batch[b], rng, index)
-                        for b in conditional.targets
-                    }
+                    {b: self._samplers[b](batch[b], rng, index) for b in conditional.targets}
                     for _ in range(self.sweeps)
                 ],
             )
@@ -91,7 +89,7 @@ class ContrastiveGradient:
             self._add_statistics(tuple(drawn), mean, scale, -chain.weight, table, gradient)
         weight = sum(chain.weight for chain in chains)
         self._add_statistics(batch, start, scale, weight, table, gradient)
-        return ChunkSum(gradient, np.zeros(0))
+        return ChunkSum(gradient)
 
     def _hidden_mean(self, batch: Minibatch, table: Floats, scale: Floats) -> Floats:
         """(documents, width) h, with a 1 in θ's column. n stays that of the observed document."""
@@ -116,3 +114,11 @@ class ContrastiveGradient:
                 own = rows.data**2 / np.repeat(scale[:, 0], rows.lengths())
                 totals = weight * np.bincount(rows.indices, own, len(table))
                 gradient[:, :topics] -= totals.astype(np.float32)[:, None] * table[:, :topics]
+
+
+def single_tokens(rows: SparseRows) -> SparseRows:
+    """An entry with the count c becomes ⌈c⌉ entries that share it, each to be redrawn alone."""
+    copies = np.ceil(rows.data).astype(np.int64)
+    weights = (rows.data / copies).astype(np.float32)
+    indptr = offsets(copies)[rows.indptr]
+    return SparseRows(indptr, np.repeat(rows.indices, copies), np.repeat(weights, copies))

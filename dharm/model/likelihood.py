@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex
-from dharm.model.blocks import Conditional, Layout
+from dharm.model.layout import Conditional, Layout
 from dharm.model.predictive import PredictiveGradient
 
 EXACT_STATES = 32_768  # For a report, a larger block's normaliser is estimated from this many.
@@ -57,24 +56,10 @@ class HeldOut:
         index = RowIndex(layout.states)
         self._compute = task.prepare(batch, rng, index)
         self.rows: Indices = index.finish()
-        self._baseline = sum(_baseline(layout, b, batch) for b in targets)
+        self._baseline = sum(layout.blocks[b].baseline_likelihood(batch[b]) for b in targets)
 
     def score(self, values: Floats) -> Likelihood:
         """`values` are the table's `self.rows`."""
         with np.errstate(all="ignore"):
             likelihood, weight = self._compute(values).note.sum(axis=0)
         return Likelihood(float(likelihood), self._baseline, float(weight))
-
-
-def _baseline(layout: Layout, b: int, batch: Minibatch) -> float:
-    block, rows = layout.blocks[b], batch[b]
-    potentials: NDArray[np.float64] = block.fitted_potentials()
-    states = rows.indices - block.start
-    if block.kind != "bernoulli":
-        return float(rows.data @ potentials[states])
-    # As in training, a half has half the odds, and leaves out the states of the other half.
-    halves = 2 if block.content else 1
-    logits = potentials - np.log(halves)
-    absent = np.logaddexp(0, logits)
-    present = logits[states].sum() + (halves - 1) * absent[states].sum()
-    return float(present - halves * np.count_nonzero(rows.lengths()) * absent.sum())

@@ -3,26 +3,20 @@
 import numpy as np
 
 from dharm.kernels.rows import Floats, Minibatch
-from dharm.model.blocks import Layout
-from dharm.model.readout import softmax
+from dharm.model.layout import Layout
 
 
 def probabilities(layout: Layout, table: Floats, batch: Minibatch, target: int) -> Floats:
-    """(documents, states). The batch's own block `target` plays no part.
-
-    Discrete: p(l | rest) ∝ exp(θ_l + w_l·h + |w_l|²/2n), which is exact.
-    Bernoulli: σ(θ_j + w_j·h) for each state, with the hidden mean h in place of y.
-    """
+    """(documents, states). The batch's own block `target` plays no part."""
     rest = [b for b in range(len(layout.blocks)) if b != target]
     hidden = layout.hidden_mean(batch, table, rest)
     hidden[:, layout.topics] = 1
-    rows = table[layout.blocks[target].span]
-    logits = hidden @ rows.T
-    if layout.blocks[target].kind == "bernoulli":
-        return 1 / (1 + np.exp(-np.clip(logits, -60, 60)))
-    weights = rows[:, : layout.topics]
-    squares = np.einsum("ij,ij->i", weights, weights)
-    return softmax(logits + squares / (2 * layout.scale(batch, rest))[:, None])
+    block = layout.blocks[target]
+    logits = hidden @ table[block.span].T
+    if block.has_square_term:
+        weights = table[block.span, : layout.topics]
+        logits += np.einsum("ij,ij->i", weights, weights) / (2 * layout.scale(batch, rest))[:, None]
+    return block.probabilities(logits)
 
 
 def likeliest(

@@ -2,8 +2,7 @@
 
 A predicted block gets the logits θ + W h, where h is the hidden mean of the blocks given. Content
 (words) is cut into two random halves, each predicted from the other and from the blocks given.
-Putting h in place of an integral over y approximates the true conditional. A Discrete block adds
-|w|²/2n to its logits, which makes its conditional exact.
+Putting h in place of an integral over y approximates the true conditional.
 """
 
 from dataclasses import dataclass
@@ -13,9 +12,8 @@ import numpy as np
 
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Minibatch, RowIndex
-from dharm.model.blocks import Conditional, Layout
-from dharm.model.conditionals import Target, group_count, log_likelihood
-from dharm.model.sampling import CandidateSampler
+from dharm.model.blocks.base import LogLikelihood, Prepare
+from dharm.model.layout import Conditional, Layout
 from dharm.model.sums import ChunkSum, Compute
 
 
@@ -25,7 +23,7 @@ class _Term:
 
     block: int
     conditional: Conditional
-    target: Target
+    log_likelihood: LogLikelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +39,8 @@ class PredictiveGradient:
     differentiate: bool = True
 
     @cached_property
-    def _samplers(self) -> list[CandidateSampler]:
-        return [CandidateSampler(block, self.candidates) for block in self.layout.blocks]
+    def _predictors(self) -> list[Prepare[LogLikelihood]]:
+        return [block.predictor(self.candidates) for block in self.layout.blocks]
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         blocks = self.layout.blocks
@@ -50,13 +48,11 @@ class PredictiveGradient:
             index.localise(rows.halves(rng) if block.content else rows)
             for block, rows in zip(blocks, batch, strict=True)
         )
-        terms = []
-        for conditional in self.conditionals:
-            for b in conditional.targets:
-                candidates = self._samplers[b].draw(group_count(batch[b].size), rng).localise(index)
-                bernoulli = blocks[b].kind == "bernoulli"
-                target = Target(batch[b], candidates, bernoulli, halved=blocks[b].content)
-                terms.append(_Term(b, conditional, target))
+        terms = [
+            _Term(b, conditional, self._predictors[b](batch[b], rng, index))
+            for conditional in self.conditionals
+            for b in conditional.targets
+        ]
         return partial(self._compute, batch, terms)
 
     def _compute(self, batch: Minibatch, terms: list[_Term], table: Floats) -> ChunkSum:
@@ -64,21 +60,21 @@ class PredictiveGradient:
         gradient = aligned_zeros(*table.shape) if self.differentiate else None
         sums = [rows.times(table) for rows in batch]
         pulls = [aligned_zeros(*block_sums.shape) for block_sums in sums]
-        curved = any(layout.blocks[term.block].kind == "discrete" for term in terms)
-        if curved:
+        squares = any(layout.blocks[term.block].has_square_term for term in terms)
+        if squares:
             table[:, topics + 1] = np.einsum("ij,ij->i", table[:, :topics], table[:, :topics])
         note = np.zeros((len(terms), 2))
         for k, term in enumerate(terms):
             note[k, 0] = self._add_term(term, batch, sums, table, gradient, pulls)
-            note[k, 1] = term.target.observed.data.sum()
+            note[k, 1] = batch[term.block].data.sum()
         if gradient is None:
-            return ChunkSum(None, note)
+            return ChunkSum(note=note)
         for rows, pull in zip(batch, pulls, strict=True):
             rows.add_transposed(pull, gradient)
-        if curved:  # The chain rule, through |w|².
+        if squares:  # The chain rule, through |w|².
             gradient[:, :topics] += 2 * gradient[:, [topics + 1]] * table[:, :topics]
             gradient[:, topics + 1] = 0
-        return ChunkSum(gradient, np.zeros(0))
+        return ChunkSum(gradient)
 
     def _add_term(
         self,
@@ -91,7 +87,7 @@ class PredictiveGradient:
     ) -> float:
         layout, topics = self.layout, self.layout.topics
         views = self._views(term)
-        hidden = aligned_zeros(term.target.observed.size, layout.width)
+        hidden = aligned_zeros(batch[term.block].size, layout.width)
         scale = np.zeros((len(hidden), 1), np.float32)
         for b, view in views.items():
             hidden += view.forward(sums[b])
@@ -100,9 +96,9 @@ class PredictiveGradient:
         scale = np.maximum(scale, 1)
         hidden /= scale
         hidden[:, topics] = 1
-        hidden[:, [topics + 1]] = 0.5 / scale if layout.blocks[term.block].kind == "discrete" else 0
+        hidden[:, [topics + 1]] = 0.5 / scale if layout.blocks[term.block].has_square_term else 0
 
-        total, pull = log_likelihood(term.target, hidden, table, gradient, term.conditional.weight)
+        total, pull = term.log_likelihood(hidden, table, gradient, term.conditional.weight)
         pull /= scale
         pull[:, topics:] = 0
         for b, view in views.items():
@@ -111,11 +107,11 @@ class PredictiveGradient:
 
     def _views(self, term: _Term) -> dict[int, "_View"]:
         """How each block that the term is given enters its hidden means."""
-        views = {}
+        views, halved = {}, self.layout.blocks[term.block].content
         for b, block in enumerate(self.layout.blocks):
             predicted = b in term.conditional.targets
-            if not predicted or (block.content and term.target.halved):
-                views[b] = _View(block.content, term.target.halved, crossed=predicted)
+            if not predicted or (block.content and halved):
+                views[b] = _View(block.content, halved, crossed=predicted)
         return views
 
 

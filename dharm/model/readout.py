@@ -10,29 +10,18 @@ and a word's raw weights are noisiest where it is rarest. The readout therefore 
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Minibatch, RowIndex, widen
-from dharm.model.blocks import Layout, summed
-from dharm.model.boilerplate import weight_of
+from dharm.model.boilerplate import amounts_in, weight_of
+from dharm.model.layout import Layout, summed
 from dharm.model.sums import ChunkSum, Compute
-
-RATE_POWER = 1.4  # Above 1, a word in many of a topic's documents beats a rare one of its own.
-EXCLUSIVITY = 3.0
-
-
-def unit(rows: Floats) -> Floats:
-    """Rows of length 1. A row of zeros stays so."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return rows / np.maximum(lengths, np.float32(1e-20))[:, None]
-
-
-def softmax(scores: Floats) -> Floats:
-    powers = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
-    return powers / powers.sum(axis=1, keepdims=True)
+from dharm.model.vectors import nearest_rotation, softmax, unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,44 +69,55 @@ class Smoothing:
         total = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(directions, total)
-        return ChunkSum(total, np.zeros(0))
+        return ChunkSum(total)
 
 
-@dataclass(frozen=True)
+class Encoded(NamedTuple):
+    """Some documents as the clustering sees them."""
+
+    vectors: Floats  # (documents, width) X_content · encoder
+    boilerplate: Floats  # (documents, 1)
+
+
+@dataclass(frozen=True, eq=False)
 class Encoding:
-    """A task whose note is X_content · table, (documents, width)."""
+    """A task whose note is the chunk's documents, `Encoded`."""
 
     content: tuple[int, ...]
+    boilerplate: Floats  # (states,)
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         content = tuple(index.localise(batch[b]) for b in self.content)
-        return lambda table: ChunkSum(None, summed(content, table, range(len(content))))
+        amounts = amounts_in(content, self.boilerplate[index.used()])
+        blocks = range(len(content))
+        return lambda table: ChunkSum(note=Encoded(summed(content, table, blocks), amounts))
 
 
 @dataclass(frozen=True, eq=False)
 class Occurrence:
-    """A task: for each state, the summed shares of the documents that have it.
+    """A task: for each state, the summed shares of the documents that have it, and their number.
 
-    Column T of the sum counts those documents, and the note is the summed shares of all. Without
-    `axes` the table is the model's, and shares are the log-normal strengths scaled to sum to 1.
-    With them it is the encoder, whose column T may hold the words' boilerplate: a document with
-    much of that counts less towards its words' shares.
+    `occurrence_of` reads the sum, and the note is the summed shares of all documents. With `axes`
+    the table is the encoder. Without, it is the model's, and shares are the log-normal strengths
+    scaled to sum to 1. A document with much boilerplate counts less towards its words' shares.
     """
 
     layout: Layout
     axes: Axes | None
+    boilerplate: Floats  # (states,)
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        return partial(self._compute, tuple(map(index.localise, batch)))
+        batch = tuple(map(index.localise, batch))
+        content = tuple(batch[b] for b in self.layout.content)
+        weights = weight_of(amounts_in(content, self.boilerplate[index.used()]))
+        return partial(self._compute, batch, weights)
 
-    def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
+    def _compute(self, batch: Minibatch, weights: Floats, table: Floats) -> ChunkSum:
         layout, content = self.layout, self.layout.content
-        weights = np.ones((batch[0].size, 1), np.float32)
         if self.axes is None:
             shares = softmax(layout.hidden_mean(batch, table, content)[:, : layout.topics])
         else:
-            encoded = summed(batch, table, content)
-            shares, weights = self.axes.shares(encoded), weight_of(encoded[:, [layout.topics]])
+            shares = self.axes.shares(summed(batch, table, content))
         shares[np.sum([batch[b].lengths() for b in content], axis=0) == 0] = 0
         total = aligned_zeros(len(table), layout.width)
         for b, rows in enumerate(batch):
@@ -131,11 +131,6 @@ def occurrence_of(sums: Floats, topics: int) -> Floats:
     """(states, topics) from the sums of `Occurrence`: a row adds up to its number of documents."""
     shares, documents = sums[:, :topics], sums[:, topics]
     return shares * (documents / np.maximum(shares.sum(axis=1), np.float32(1e-20)))[:, None]
-
-
-def nearest_rotation(matrix: Floats) -> Floats:
-    left, _, right = np.linalg.svd(matrix)
-    return left @ right
 
 
 def align_hidden(layout: Layout, table: Floats, encoder: Floats, axes: Axes) -> None:
@@ -163,18 +158,10 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
     """
     damping = 0.01 * overall + 1e-12
     ratio = np.log((rates + damping) / (overall + damping))
-    return (np.maximum(rates, overall) ** RATE_POWER * ratio).astype(np.float32)
+    return (np.maximum(rates, overall) ** tuning.readout.rate_power * ratio).astype(np.float32)
 
 
 def exclusive(scores: Floats) -> Floats:
     """(words, topics), in place: a word counts less for a topic if it says more of another."""
     ratios = np.maximum(scores, 0) / np.maximum(scores.max(axis=1, keepdims=True), 1e-30)
-    return np.multiply(scores, ratios**EXCLUSIVITY, out=scores, where=scores > 0)
-
-
-def largest(scores: Floats, count: int) -> NDArray[np.intp]:
-    """The positions of the `count` largest scores, largest first. Of equal ones, the earliest."""
-    count = min(count, len(scores))
-    cut = np.partition(-scores, count - 1)[count - 1]
-    chosen = np.flatnonzero(~(-scores > cut))
-    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
+    return np.multiply(scores, ratios**tuning.readout.exclusivity, out=scores, where=scores > 0)

@@ -11,21 +11,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Minibatch, RowIndex, padded_width
-from dharm.model.blocks import Layout, summed
+from dharm.model.layout import Layout, summed
 from dharm.model.sums import ChunkSum, Compute
-
-ITERATIONS = 2
-SPARE_DIRECTIONS = 8
-# Added to each word's frequency, as a multiple of the mean. Without it, the leading directions go
-# to a few documents that share many rare words: encoded binaries, signatures.
-SMOOTHING = 2.0
-# Smoothing and stopping early shrink the singular values, and in a short text each word's product
-# with itself swells them. So the weights are scaled by the documents' length over this one,
-NEUTRAL_LENGTH = 40
-SIZES = (0.7, 2.4)  # within these limits.
-LONGEST_ROW = 2.0  # As a multiple of the median.
 
 
 def random_table(
@@ -56,7 +46,7 @@ class Covariance:
         product = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(means, product)
-        return ChunkSum(product, np.array([lengths.sum()]))
+        return ChunkSum(product, float(lengths.sum()))
 
 
 def spectral_weights(
@@ -68,10 +58,10 @@ def spectral_weights(
     frequency = layout.content_frequency()
     share = (frequency / frequency.sum()).astype(np.float32)
     used = share > 0
-    scaling = (used / np.sqrt(share + SMOOTHING / used.sum(dtype=np.float32)))[:, None]
-    width = padded_width(layout.topics + SPARE_DIRECTIONS)
+    scaling = (used / np.sqrt(share + tuning.start.smoothing / used.sum(dtype=np.float32)))[:, None]
+    width = padded_width(layout.topics + tuning.start.spare_directions)
     image = rng.standard_normal((layout.states, width), np.float32) * used[:, None]
-    for _ in range(ITERATIONS):
+    for _ in range(tuning.start.iterations):
         sizes, directions = _spectrum(image)
         probe = (image @ (directions / sizes).astype(np.float32)) * scaling
         probe -= share @ probe  # Removes the trivial direction, the constant.
@@ -82,8 +72,8 @@ def spectral_weights(
     leading = (directions / np.sqrt(sizes))[:, : layout.topics]
     weights = (image @ leading.astype(np.float32)) * scaling
     norms = np.linalg.norm(weights, axis=1)
-    limit = LONGEST_ROW * np.median(norms[used])
-    size = float(np.clip(layout.length / NEUTRAL_LENGTH, *SIZES))
+    limit = tuning.start.longest_row * np.median(norms[used])
+    size = float(np.clip(layout.length / tuning.start.neutral_length, *tuning.start.scales))
     weights *= (size * np.minimum(1, limit / np.maximum(norms, 1e-20)))[:, None]
     return weights
 

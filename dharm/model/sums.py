@@ -1,4 +1,4 @@
-"""A sum over documents, declared once: what one chunk gives, and how such parts combine.
+"""A sum over documents, declared once: what one chunk gives, and how chunks combine.
 
 Every pass over a corpus (a gradient, a product for the spectral start, the topic readout) is a
 `Task`. A chunk of documents gives float32 values for the rows of the table that it used, and
@@ -6,10 +6,9 @@ chunks are added in fixed point.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, RowIndex
 
@@ -17,8 +16,8 @@ from dharm.kernels.rows import Floats, Minibatch, RowIndex
 class ChunkSum(NamedTuple):
     """What one chunk contributes."""
 
-    values: Floats | None  # (rows used, width), to be summed over chunks
-    note: NDArray[np.floating]  # Anything small, passed on as it is.
+    values: Floats | None = None  # (rows used, width), to be summed over chunks
+    note: Any = None  # Anything small, which reaches the driver as it is.
 
 
 Compute = Callable[[Floats], ChunkSum]

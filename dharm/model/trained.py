@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
-from dharm.model.blocks import Layout, summed
-from dharm.model.readout import Axes, exclusive, largest, relevance, softmax
+from dharm.model.layout import Layout, summed
+from dharm.model.readout import Axes, exclusive, relevance
+from dharm.model.vectors import largest, softmax
 from dharm.options import name_key, suggest
 
 if TYPE_CHECKING:  # The model only carries these, for those who read text for it.
@@ -19,7 +21,6 @@ if TYPE_CHECKING:  # The model only carries these, for those who read text for i
     from dharm.text.schema import Schema
 
 LARGEST_EXPONENT = 80.0  # e^80 still fits a float32.
-TRIVIAL = 0.1  # A hidden unit with weights below this share of the strongest unit's is trivial.
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,4 +176,4 @@ class TopicModel:
         if self.axes is not None:
             return np.zeros(self.layout.topics, np.bool_)
         strengths = np.linalg.norm(self.table[:, : self.layout.topics], axis=0)
-        return strengths < TRIVIAL * strengths.max()
+        return strengths < tuning.readout.trivial_unit * strengths.max()

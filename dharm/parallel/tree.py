@@ -3,9 +3,9 @@
 Every node speaks one protocol with its parent:
 
     parent: begin, task, chunks          node: the rows that these chunks need
-    parent: advance, rows' values, next  node: its share; then the rows that the next chunks need
+    parent: advance, rows' values, next  node: its sum; then the rows that the next chunks need
 
-A node prepares its next chunks while its parent is busy with the share. An inner node computes a
+A node prepares its next chunks while its parent is busy with the sum. An inner node computes a
 part itself, passes the rest down, and adds up what comes back.
 """
 
@@ -106,7 +106,7 @@ class _Node:
         await self._below.send([("advance", *pair) for pair in zip(tables, dealt, strict=True)])
         merger = Merger(self._positions, len(table))
         await self._off_loop(lambda: merger.add(0, self._worker.compute(own)))
-        await self._below.receive_each(lambda branch, share: merger.add(1 + branch, share))
+        await self._below.receive_each(lambda branch, part: merger.add(1 + branch, part))
         await self._parent.send(merger.result())
 
     async def _announce_rows(self, own: Indices) -> None:

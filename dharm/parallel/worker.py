@@ -1,12 +1,11 @@
-"""What one worker does in a round: sum a task over its chunks. It runs with or without Dask."""
+"""What one worker does in a step: sum a task over its chunks. It runs with or without Dask."""
 
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dharm.kernels.buffers import Recycler
 from dharm.kernels.fixed import Accumulator, FixedSum
@@ -38,10 +37,10 @@ class ChunkSource(Protocol):
 
 
 class WorkerSum(NamedTuple):
-    """One worker's part of a round's result, for the rows that it asked for."""
+    """One worker's part of a step's result, for the rows that it asked for."""
 
     sum: FixedSum | None
-    notes: list[NDArray[np.floating]]
+    notes: list[Any]
     computing: float  # seconds
     loading: float
 
@@ -100,24 +99,24 @@ class ShardWorker:
 
 
 class Merger:
-    """Adds up the shares of workers that run side by side, in whatever order they come."""
+    """Adds up the sums of workers that run side by side, in whatever order they come."""
 
     def __init__(self, positions: Sequence[Indices], rows: int) -> None:
         """Each worker's rows have these positions among `rows`, as `RowIndex.union` gives them."""
         self._positions, self._rows = positions, rows
-        self._shares: dict[int, WorkerSum] = {}
+        self._parts: dict[int, WorkerSum] = {}
         self._total: Accumulator | None = None
 
-    def add(self, worker: int, share: WorkerSum) -> None:
-        if share.sum is not None and len(self._positions) > 1:
-            self._total = self._total or Accumulator(self._rows, share.sum.narrow.shape[1])
-            self._total.add_sum(share.sum, self._positions[worker])
-            share = share._replace(sum=None)
-        self._shares[worker] = share
+    def add(self, worker: int, part: WorkerSum) -> None:
+        if part.sum is not None and len(self._positions) > 1:
+            self._total = self._total or Accumulator(self._rows, part.sum.narrow.shape[1])
+            self._total.add_sum(part.sum, self._positions[worker])
+            part = part._replace(sum=None)
+        self._parts[worker] = part
 
     def result(self) -> WorkerSum:
         """With the notes in the workers' order, and the times of the slowest."""
-        shares = [self._shares[worker] for worker in range(len(self._positions))]
-        slowest = max(shares, key=lambda share: share.computing + share.loading)
-        total = self._total.result() if self._total else shares[0].sum
-        return slowest._replace(sum=total, notes=[note for share in shares for note in share.notes])
+        parts = [self._parts[worker] for worker in range(len(self._positions))]
+        slowest = max(parts, key=lambda part: part.computing + part.loading)
+        total = self._total.result() if self._total else parts[0].sum
+        return slowest._replace(sum=total, notes=[note for part in parts for note in part.notes])

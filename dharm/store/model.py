@@ -7,7 +7,8 @@ import numpy as np
 
 from dharm.errors import InputError
 from dharm.kernels.rows import widen
-from dharm.model.blocks import Block, Layout
+from dharm.model.blocks import KINDS
+from dharm.model.layout import Layout
 from dharm.model.readout import Axes
 from dharm.model.trained import TopicModel
 from dharm.store import numbered
@@ -49,16 +50,7 @@ def write_model(model: TopicModel, content: str) -> None:
 
 def _describe(model: TopicModel) -> dict[str, Any]:
     blocks = [
-        {
-            "name": block.name,
-            "field": lexicon.kind,
-            "unit": lexicon.unit,
-            "kind": block.kind,
-            "start": block.start,
-            "states": block.states,
-            "observed": block.observed,
-            "content": block.content,
-        }
+        block.description() | {"field": lexicon.kind, "unit": lexicon.unit}
         for block, lexicon in zip(model.layout.blocks, model.features.lexicons, strict=True)
     ]
     return {
@@ -161,15 +153,6 @@ def _read_model(content: str) -> TopicModel:
 
 
 def _layout(arrays: dict[str, Any], facts: dict[str, Any]) -> Layout:
-    blocks = tuple(
-        Block(
-            name=block["name"],
-            kind=block["kind"],
-            start=block["start"],
-            frequency=arrays["frequency"][block["start"] :][: block["states"]],
-            observed=block["observed"],
-            content=block["content"],
-        )
-        for block in facts["blocks"]
-    )
+    frequency = arrays["frequency"]
+    blocks = tuple(KINDS[block["kind"]].described(block, frequency) for block in facts["blocks"])
     return Layout(blocks, facts["topics"], facts["scaled"])

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dharm.model.readout import largest
 from dharm.model.trained import Coder, TopicModel
+from dharm.model.vectors import largest
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
 from dharm.store.corpus import Corpus, ShardInfo, read_shard, read_snippets

@@ -5,19 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dharm import tuning
 from dharm.errors import InputError
-from dharm.model.blocks import Block, Conditional, Layout
+from dharm.model.blocks import Block
 from dharm.model.contrastive import ContrastiveGradient
+from dharm.model.layout import Conditional, Layout
 from dharm.model.predictive import PredictiveGradient
 from dharm.model.sums import Task
 from dharm.options import name_key, suggest
 from dharm.training.settings import TrainSettings
-
-# With --predict, all of a document's content counts as much as this many predicted values.
-CONTENT_WORTH = 0.5
-# A target with more nats a document than this (a long list of authors) gets less weight: it would
-# spend the topics on memorising the training documents.
-LABEL_NATS = 4.0
 
 
 def named_fields(names: Sequence[str], fields: Sequence[str], option: str) -> tuple[int, ...]:
@@ -55,7 +51,7 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
         return (Conditional(every),)
     if settings.conditional:
         return written_conditionals(settings.conditional, fields)
-    targets = named_fields(settings.predict, fields, "--predict")
+    targets = predicted_blocks(settings, layout)
     rest = tuple(b for b in every if b not in targets)
     if settings.objective == "cl":
         return (Conditional(targets),)
@@ -64,7 +60,11 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
     if settings.preset != "default":  # The paper's: each side given the other, weighted alike.
         return (Conditional(targets), Conditional(rest))
     nats = sum(_surprise(layout.blocks[b]) for b in targets)
-    weight = layout.length / CONTENT_WORTH * min(LABEL_NATS / nats, 1) ** 2
+    weight = (
+        layout.length
+        / tuning.predicting.content_worth
+        * min(tuning.predicting.label_nats / nats, 1) ** 2
+    )
     return (
         Conditional(targets, max(weight, 1.0)),
         Conditional(layout.content),
@@ -91,3 +91,23 @@ def gradient_for(settings: TrainSettings, layout: Layout) -> Task:
         multi_conditional=settings.objective == "mcl",
         raw_counts=settings.counts == "raw",
     )
+
+
+def predicted_blocks(settings: TrainSettings, layout: Layout) -> tuple[int, ...]:
+    return named_fields(settings.predict, [block.name for block in layout.blocks], "--predict")
+
+
+def modelled_blocks(settings: TrainSettings, layout: Layout) -> list[tuple[int, ...]]:
+    """The groups of blocks whose predictive likelihood the objective ought to raise."""
+    conditionals = conditionals_for(settings, layout)
+    modelled = {b for conditional in conditionals for b in conditional.targets}
+    whole = any(len(c.targets) == len(layout.blocks) for c in conditionals)
+    # Words that CD redraws given only their attributes are not asked to predict one another.
+    related = set(layout.content) <= modelled and (whole or settings.gradient == "direct")
+    return [layout.content] if related else [(b,) for b in layout.attributes if b in modelled]
+
+
+def check_fields(fields: list[str], settings: TrainSettings) -> None:
+    """Refuse a misspelt field before any work is done."""
+    named_fields(settings.predict, fields, "--predict")
+    written_conditionals(settings.conditional, fields)

@@ -5,6 +5,7 @@ pools, each of which spans the whole corpus and fits in memory. A few pools are 
 every step takes a random slice of each. None of this depends on the number of workers.
 """
 
+import enum
 import itertools
 import time
 from collections import OrderedDict
@@ -28,6 +29,15 @@ CACHED_POOLS = 2 * OPEN_POOLS  # Those in use, and those read ahead to follow th
 STUCK_SECONDS = 900.0  # A network folder may never answer, and never fail.
 
 
+class Stream(enum.IntEnum):
+    """Each use of random numbers has a stream of its own."""
+
+    WEIGHTS, SPECTRAL, STEPS, VALIDATION, READOUT, SKETCHES = range(6)
+
+    def generator(self, seed: int) -> np.random.Generator:
+        return np.random.default_rng((seed, self))
+
+
 def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
     """The positions of each pool's shards."""
     pools = min(-(-sum(shard.entries for shard in shards) // POOL_ENTRIES), len(shards)) or 1
@@ -35,7 +45,7 @@ def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
 
 
 class Pools:
-    """Gives a worker its chunks, keeps the pools that it used last, and reads the next ahead."""
+    """A worker's source of chunks: it keeps the pools used last, and reads the next ahead."""
 
     def __init__(self, corpus: Corpus, features: Features, holdout: float) -> None:
         self._location = corpus.location
@@ -104,34 +114,35 @@ class _Pool:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Cuts epochs into rounds of about `batch` documents, and those into chunks."""
+class StepPlan:
+    """Cuts epochs into steps of about `batch` documents, and those into chunks."""
 
     sizes: tuple[int, ...]  # the training documents of each pool
     batch: int
     chunk: int
     key: tuple[int, ...]
 
-    def rounds(self) -> Iterator[list[Chunk]]:
-        """Epoch after epoch, without end."""
-        return itertools.chain.from_iterable(map(self.epoch, itertools.count()))
+    def steps(self, first: int, stop: int) -> Iterator[list[Chunk]]:
+        """The steps first … stop − 1, counted through one epoch after another."""
+        endless = itertools.chain.from_iterable(map(self.epoch, itertools.count()))
+        return itertools.islice(endless, first, stop)
 
-    def rounds_per_epoch(self) -> int:
-        return sum(self._rounds_in(window) for window in self._windows(0))
+    def steps_per_epoch(self) -> int:
+        return sum(self._steps_in(window) for window in self._windows(0))
 
     def epoch(self, epoch: int) -> Iterator[list[Chunk]]:
-        """Rounds that visit every training document once."""
+        """Steps that visit every training document once."""
         for window, following in itertools.pairwise([*self._windows(epoch), []]):
-            rounds = self._rounds_in(window)
-            later = self._round(epoch, following, 0) if following else []
-            for number in range(rounds):
-                chunks = self._round(epoch, window, number)
+            steps = self._steps_in(window)
+            later = self._step(epoch, following, 0) if following else []
+            for number in range(steps):
+                chunks = self._step(epoch, window, number)
                 # Reading ahead starts half way, so that a pass which stops early has not wasted it.
-                yield _announcing(chunks, later) if number >= rounds // 2 else chunks
+                yield _with_upcoming(chunks, later) if number >= steps // 2 else chunks
 
-    def _round(self, epoch: int, window: list[int], number: int) -> list[Chunk]:
-        rounds = self._rounds_in(window)
-        return [chunk for pool in window for chunk in self._chunks(epoch, pool, number, rounds)]
+    def _step(self, epoch: int, window: list[int], number: int) -> list[Chunk]:
+        steps = self._steps_in(window)
+        return [chunk for pool in window for chunk in self._chunks(epoch, pool, number, steps)]
 
     def _windows(self, epoch: int) -> list[list[int]]:
         order = np.random.default_rng((*self.key, 0, epoch)).permutation(len(self.sizes))
@@ -141,12 +152,12 @@ class Plan:
         windows = -(-len(pools) // span)
         return [sorted(pools[first::windows]) for first in range(windows)]
 
-    def _rounds_in(self, window: list[int]) -> int:
+    def _steps_in(self, window: list[int]) -> int:
         sizes = [self.sizes[pool] for pool in window]
         return min(max(round(sum(sizes) / self.batch), 1), max(sizes))
 
-    def _chunks(self, epoch: int, pool: int, number: int, rounds: int) -> Iterator[Chunk]:
-        start, stop = (self.sizes[pool] * k // rounds for k in (number, number + 1))
+    def _chunks(self, epoch: int, pool: int, number: int, steps: int) -> Iterator[Chunk]:
+        start, stop = (self.sizes[pool] * k // steps for k in (number, number + 1))
         count = max(round((stop - start) / self.chunk), 1)
         edges = (start + (stop - start) * k // count for k in range(count + 1))
         for low, high in itertools.pairwise(edges):
@@ -155,11 +166,15 @@ class Plan:
                 yield Chunk(pool, shuffle, low, high, (*self.key, 2, epoch, pool, low))
 
 
-def _announcing(chunks: list[Chunk], later: list[Chunk]) -> list[Chunk]:
-    """Each names the pools at its own place in a later round: a worker gets one part of both."""
-    announcing = []
+def _with_upcoming(chunks: list[Chunk], later: list[Chunk]) -> list[Chunk]:
+    """Tell each chunk which pools its worker should read ahead.
+
+    Workers get runs of neighbouring chunks in every step. So the worker that has the k-th share of
+    `chunks` will have the k-th share of the `later` step too.
+    """
+    marked = []
     for k, chunk in enumerate(chunks):
         first, end = k * len(later) // len(chunks), -(-(k + 1) * len(later) // len(chunks))
         pools = dict.fromkeys(other.pool for other in later[first:end])
-        announcing.append(chunk._replace(upcoming=tuple(pools)))
-    return announcing
+        marked.append(chunk._replace(upcoming=tuple(pools)))
+    return marked

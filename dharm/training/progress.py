@@ -1,120 +1,122 @@
-"""Watch a run: rate, time left and held-out likelihood. Watching changes no bit of the model."""
+"""Tell of a run: lines for people on the logger, and with --log a JSON line for each event."""
 
+import contextlib
+import json
 import logging
-import math
 import time
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
 
-from dharm.errors import DivergenceError
-from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
-from dharm.model.optimiser import Optimiser
-from dharm.training.loop import Step
-from dharm.training.recipe import Recipe, Stream
+from dharm.errors import InputError
+from dharm.model.likelihood import Likelihood
+from dharm.parallel.group import StepSum, WorkerGroup
+from dharm.store.locations import storage_errors
+from dharm.training.data import TrainingData
+from dharm.training.settings import TrainSettings
 
 log = logging.getLogger("dharm")
 
-CHECKS = 5  # At fixed steps, so that the training curve and a divergence do not depend on timing.
-STEPS_BETWEEN_CHECKS = 50
+MILESTONES = 5  # Lines in a run, however short.
 REPORT_SECONDS = 10.0
-CANDIDATES = 1024
-ENOUGH_TO_WARN = 30
-WORST_LOSS = 5.0  # Nats a word below the model with zero weights, which no sane run comes near.
 
 
 class Progress:
-    def __init__(self, recipe: Recipe, optimiser: Optimiser, curve: list[dict[str, Any]]) -> None:
-        self.curve = curve
-        self._recipe = recipe
-        self._optimiser = optimiser
-        self._held_out = self._scorer(recipe.layout.content, CANDIDATES)
+    def __init__(self, file: IO[str] | None = None) -> None:
+        self._file = file
+        self._opened = self._started = self._reported = time.monotonic()
+        self._first = self._steps = self._documents = self._milestone = 0
+        self._workers: WorkerGroup
         self._latest = Likelihood()
-        # A round of retraining has few steps, and is judged afterwards.
-        self._is_brief = (
-            recipe.pace is not None and 0 < len(optimiser.rule.rates) < STEPS_BETWEEN_CHECKS
+
+    def counted(self, data: TrainingData, settings: TrainSettings) -> None:
+        fields = ", ".join(
+            f"{len(one.terms):,} " + ("words" if one.name == "text" else f"of {one.name}")
+            for one in data.features.lexicons
         )
-        self._documents = self._steps = 0
+        log.info(
+            f"training {settings.topics} topics by {settings.objective} on {data.documents:,} "
+            f"documents ({fields}) for {settings.epochs:g} epochs"
+        )
+        self._write("counted", documents=data.documents, states=data.layout.states)
+
+    def started(self, step: int, steps: int, workers: WorkerGroup) -> None:
+        """`step` of the `steps` are done already, by the run that this one resumes."""
+        self._first, self._steps, self._workers = step, steps, workers
         self._started = self._reported = time.monotonic()
+        self._write("started", step=step, bytes=workers.meter.bytes)
 
-    def after(self, step: Step) -> dict[str, Any]:
-        """The held-out scores, if they were taken at this step."""
-        self._documents += step.documents
-        self._steps += 1
-        spacing = min(-(-step.steps // CHECKS), max(STEPS_BETWEEN_CHECKS, step.steps // 100))
-        spacing = step.steps if self._is_brief else spacing
-        checked = step.number % spacing == 0 or step.number == step.steps
-        if checked:
-            self._check(step)
-        milestone = (
-            CHECKS * step.number // step.steps > CHECKS * (step.number - spacing) // step.steps
-        )
-        if (checked and milestone) or time.monotonic() > self._reported + REPORT_SECONDS:
+    def after(self, step: int, total: StepSum, score: Likelihood | None) -> None:
+        """`score` is given if the step was validated."""
+        self._documents += total.documents
+        self._latest = score or self._latest
+        milestone = MILESTONES * step // self._steps if score else self._milestone
+        if milestone > self._milestone or time.monotonic() > self._reported + REPORT_SECONDS:
+            self._milestone = milestone
             self._report(step)
-        scores = {"likelihood": self._latest.per_unit, "gain": self._latest.gain}
-        return scores if checked and self._latest.weight else {}
+        self._write(
+            "step",
+            step=step,
+            steps=self._steps,
+            documents=total.documents,
+            rows=len(total.rows),
+            workers=self._workers.size,
+            bytes=self._workers.meter.bytes,
+            **(
+                {"likelihood": score.per_unit, "gain": score.gain} if score and score.weight else {}
+            ),
+        )
 
-    def final(self) -> Likelihood:
-        """The held-out likelihood as `dharm evaluate` would give it."""
-        if self._is_brief:
-            return self._latest
-        scores = self._exact(self._recipe.layout.content)
-        if scores.gain is not None:
-            log.info(f"held-out words gain {scores.gain:+.3f} nats each over the unigram model")
-        recipe = self._recipe
-        for targets in recipe.judged if recipe.settings.preset == "default" else ():
-            own = scores if targets == recipe.layout.content else self._exact(targets)
-            if own.weight >= ENOUGH_TO_WARN and (own.gain or 0) < 0:
-                log.warning(
-                    f"the model predicts held-out {recipe.layout.blocks[targets[0]].name} worse "
-                    "than frequencies alone do; try a lower --rate, fewer --topics, or more data"
-                )
-        return scores
+    def ended(self, storing: float) -> None:
+        """Account for the run's time. `storing` is the driver's, on checkpoints and the model."""
+        meter = self._workers.meter
+        total, storage = time.monotonic() - self._opened, meter.storage + storing
+        split = {
+            "compute": total - meter.traffic - storage,
+            "traffic": meter.traffic,
+            "storage": storage,
+        }
+        self._write(
+            "end", **{name: round(value, 4) for name, value in split.items()}, bytes=meter.bytes
+        )
+        parts = ", ".join(f"{name} {duration(value)}" for name, value in split.items())
+        log.info(f"took {duration(total)}: {parts}")
 
-    def _exact(self, targets: tuple[int, ...]) -> Likelihood:
-        scorer = self._scorer(targets, EXACT_STATES)
-        return scorer.score(self._optimiser.peek(scorer.rows)) if scorer else Likelihood()
-
-    def _scorer(self, targets: tuple[int, ...], candidates: int) -> HeldOut | None:
-        recipe = self._recipe
-        if recipe.watched is None:
-            return None
-        rng = recipe.rng(Stream.WATCH)
-        return HeldOut(recipe.layout, recipe.watched, targets, rng, candidates)
-
-    def _check(self, step: Step) -> None:
-        if self._held_out is not None:
-            self._latest = self._held_out.score(self._optimiser.peek(self._held_out.rows))
-        gain = self._latest.gain
-        if gain is None or not gain > 0 or self._recipe.layout.attributes:
-            self._refuse_divergence()
-        if gain is not None and math.isfinite(gain):
-            self.curve.append(
-                {"step": step.number, "likelihood": self._latest.per_unit, "gain": gain}
-            )
-
-    def _refuse_divergence(self) -> None:
-        """Judged on training documents, so that overfitting is not mistaken for it."""
-        recipe = self._recipe
-        for targets in recipe.judged if recipe.guarded else ():
-            rng = recipe.rng(Stream.WATCH)
-            scorer = HeldOut(recipe.layout, recipe.guarded or (), targets, rng, CANDIDATES)
-            values = self._optimiser.peek(scorer.rows)
-            trained = scorer.score(values).per_unit or 0
-            values[:, : recipe.layout.topics] = 0
-            if not (loss := (scorer.score(values).per_unit or 0) - trained) < WORST_LOSS:
-                raise DivergenceError(f"the weights predict worse than none, by {loss:.3g} nats")
-
-    def _report(self, step: Step) -> None:
+    def _report(self, step: int) -> None:
         self._reported = time.monotonic()
         elapsed = max(self._reported - self._started, 1e-9)
-        left = elapsed / self._steps * (step.steps - step.number)
+        left = elapsed / (step - self._first) * (self._steps - step)
         line = (
-            f"step {step.number:>{len(str(step.steps))}}/{step.steps}  "
+            f"step {step:>{len(str(self._steps))}}/{self._steps}  "
             f"{self._documents / elapsed:,.0f} documents/s  {duration(left)} left"
         )
         if self._latest.weight:
             line += f"  held-out likelihood {self._latest.per_unit:.3f}"
             line += f" (gain {self._latest.gain:+.3f})"
         log.info(line)
+
+    def _write(self, event: str, **facts: Any) -> None:
+        if self._file is not None:
+            seconds = round(time.monotonic() - self._opened, 4)
+            with storage_errors(self._file.name, "write"):
+                self._file.write(json.dumps({"event": event, "seconds": seconds, **facts}) + "\n")
+
+
+@contextlib.contextmanager
+def open_progress(path: str | None) -> Iterator[Progress]:
+    """The file of --log is appended to, so that a resumed run continues its record."""
+    if path is None:
+        yield Progress()
+        return
+    try:
+        file = Path(path).open("a", buffering=1, encoding="utf-8")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"--log {path}: cannot write: {error.strerror}") from error
+    try:
+        yield Progress(file)
+    finally:
+        with contextlib.suppress(OSError):  # A line that failed has been reported already.
+            file.close()
 
 
 def duration(seconds: float) -> str:

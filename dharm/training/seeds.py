@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dharm.errors import InputError
 from dharm.kernels.rows import Indices
-from dharm.model.blocks import Layout
+from dharm.model.layout import Layout
 from dharm.model.trained import TopicModel
 from dharm.text.features import Features
 from dharm.text.schema import Schema

@@ -4,15 +4,44 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from dharm import tuning
 from dharm.errors import InputError
 from dharm.options import Settings, option
 from dharm.text.periods import UNITS
-from dharm.training.presets import PRESETS
+
+# Named sets of options: dharm's own, and those of the two papers.
+_DEFAULT: dict[str, Any] = {
+    "objective": "pl",
+    "counts": "log",
+    "scale": "length",
+    "potentials": "fitted",
+    "pin_last": False,
+    "start": "spectral",
+    "step_size": "adaptive",
+    "readout": "topics",
+}
+_PAPERS: dict[str, Any] = {
+    "gradient": "cd",
+    "counts": "raw",
+    "scale": "none",
+    "potentials": "constant",
+    "pin_last": True,
+    "start": "random",
+    "step_size": "plain",
+    "momentum": 0.9,
+    "batch": 0,
+    "readout": "weights",
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": _DEFAULT,
+    "lognormal": {**_PAPERS, "objective": "ml", "epochs": 3000.0},
+    "random-field": {**_PAPERS, "objective": "pl", "epochs": 1000.0},
+}
 
 
 @dataclass(frozen=True)
 class TrainSettings(Settings):
-    """What to train. Together with the data, these decide every bit of the model."""
+    """What the user chose. Together with the data, these decide every bit of the model."""
 
     topics: int = option(50, "the number of topics", metavar="T", least=1, most=4096)
     objective: str | None = option(
@@ -151,7 +180,9 @@ class TrainSettings(Settings):
         settings = self.with_defaults(PRESETS[self.preset])
         sampled = settings.objective in ("ml", "mcl")
         settings = settings.with_defaults({"gradient": "cd" if sampled else "direct"})
-        return settings.with_defaults({"candidates": 256 if settings.gradient == "cd" else 1024})
+        steps = tuning.steps
+        candidates = steps.cd_candidates if settings.gradient == "cd" else steps.candidates
+        return settings.with_defaults({"candidates": candidates})
 
 
 def _is_period(text: str) -> bool:

@@ -1,14 +1,14 @@
 """One pass over a corpus before training: how often each term occurs, and what is held out."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.corpus.views import is_held_out
 from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import kernel
@@ -17,18 +17,10 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.documents import Documents
 from dharm.text.features import weighted
 
-WATCHED_DOCUMENTS = 300  # About this many of the held-out documents go to the driver,
-GUARDED_DOCUMENTS = 64  # and this many training documents, which reveal a divergence.
-
-
-def default_holdout(documents: int) -> float:
-    """It only shrinks as a corpus grows, so what is held out now was held out before."""
-    return min(0.05, 3 / math.sqrt(documents))
-
 
 @dataclass(frozen=True)
 class FieldCounts:
-    """The terms of one field."""
+    """How often each term of one field occurs."""
 
     terms: pa.Array
     documents: NDArray[np.float64]  # (terms,) how many documents have each, held out or not
@@ -54,83 +46,83 @@ class FieldCounts:
         return FieldCounts(terms, documents, frequency, self.observed, copies)
 
 
-def add_tallies(tallies: Sequence[FieldCounts]) -> FieldCounts:
-    terms = pa.concat_arrays([tally.terms for tally in tallies])
+def add_field_counts(parts: Sequence[FieldCounts]) -> FieldCounts:
+    terms = pa.concat_arrays([one.terms for one in parts])
     return FieldCounts(
         terms,
-        np.concatenate([tally.documents for tally in tallies]),
-        np.concatenate([tally.frequency for tally in tallies]),
-        sum(tally.observed for tally in tallies),
-        np.concatenate([tally.copies for tally in tallies]),
+        np.concatenate([one.documents for one in parts]),
+        np.concatenate([one.frequency for one in parts]),
+        sum(one.observed for one in parts),
+        np.concatenate([one.copies for one in parts]),
     ).merged_by(terms)
 
 
 @dataclass(frozen=True)
 class TermCounts:
-    tallies: dict[str, FieldCounts]
+    """What one pass over some documents tells of them, before any term is pruned."""
+
+    fields: dict[str, FieldCounts]
     documents: int  # held out or not
-    training: list[int]  # the training documents of each shard
-    watched: list[Documents]  # a few, both held out and not
     copies: int = 0  # documents with the words of an earlier one in their shard
+    training: list[int] = field(default_factory=list)  # the training documents of each shard
+    sample: list[Documents] = field(default_factory=list)  # a few for validation, held out and not
 
 
 def count_terms(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster) -> TermCounts:
-    watched = min(holdout, WATCHED_DOCUMENTS / corpus.documents)
-    shares = (watched, min(GUARDED_DOCUMENTS / corpus.documents, 1))
-    count = partial(_count_shard, corpus.location, holdout, shares, weighting)
+    if not corpus.shards:
+        return TermCounts({}, 0)
+    sampled = (
+        min(holdout, tuning.validation.documents / corpus.documents),
+        min(tuning.validation.training_documents / corpus.documents, 1),
+    )
+    count = partial(_count_shard, corpus.location, holdout, sampled, weighting)
     return add_term_counts(cluster.map(count, corpus.shards))
 
 
 def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:
-    held: dict[str, list[FieldCounts]] = {}
+    unmerged: dict[str, list[FieldCounts]] = {}
     training: list[int] = []
-    watched: list[Documents] = []
+    sample: list[Documents] = []
     documents = copies = 0
     for part in parts:
         documents += part.documents
         copies += part.copies
         training += part.training
-        if sum(map(len, watched)) < 2 * WATCHED_DOCUMENTS:
-            watched += part.watched
-        for name, tally in part.tallies.items():
-            tallies = held.setdefault(name, [])
-            tallies.append(tally)
+        if sum(map(len, sample)) < 2 * tuning.validation.documents:
+            sample += part.sample
+        for name, counts in part.fields.items():
+            own = unmerged.setdefault(name, [])
+            own.append(counts)
             # Merging when the new terms outnumber the old keeps the cost linear in the shards.
-            if sum(len(new.terms) for new in tallies[1:]) > max(len(tallies[0].terms), 500_000):
-                tallies[:] = [add_tallies(tallies)]
-    totals = {name: add_tallies(tallies) for name, tallies in held.items()}
-    return TermCounts(totals, documents, training, watched, copies)
+            if sum(len(new.terms) for new in own[1:]) > max(len(own[0].terms), 500_000):
+                own[:] = [add_field_counts(own)]
+    fields = {name: add_field_counts(own) for name, own in unmerged.items()}
+    return TermCounts(fields, documents, copies, training, sample)
 
 
 def _count_shard(
-    location: str, holdout: float, shares: tuple[float, float], weighting: str, shard: ShardInfo
+    location: str, holdout: float, sampled: tuple[float, float], weighting: str, shard: ShardInfo
 ) -> TermCounts:
+    """`sampled` are the shares of all documents to take from those held out, and from the rest."""
     documents = read_shard(location, shard, ids=False)
     training = ~is_held_out(documents, holdout)
-    is_copy, tallies = _is_copy(location, shard, documents), {}
+    is_copy, fields = _is_copy(location, shard, documents), {}
     for name, counts in documents.fields.items():
-        weights = weighted(counts.data, weighting)
-        found, frequency = _tally(
-            counts.indptr, counts.indices, weights, training, len(counts.terms)
-        )
+        weights, terms = weighted(counts.data, weighting), len(counts.terms)
+        found, frequency = _column_sums(counts.indptr, counts.indices, weights, training, terms)
         copied = counts.indices[np.repeat(is_copy, np.diff(counts.indptr))]
-        copies = np.bincount(copied, minlength=len(counts.terms)).astype(np.float64)
+        copies = np.bincount(copied, minlength=terms).astype(np.float64)
         observed = np.count_nonzero(np.diff(counts.indptr)[training])
-        tallies[name] = FieldCounts(counts.terms, found, frequency, int(observed), copies)
-    watched = is_held_out(documents, shares[0])
-    guarded = training & ~is_held_out(documents, 1 - shares[1])
-    chosen = np.flatnonzero(watched | guarded)[: 2 * WATCHED_DOCUMENTS]
-    return TermCounts(
-        tallies,
-        len(documents),
-        [int(training.sum())],
-        [documents.take(chosen)] if len(chosen) else [],
-        int(is_copy.sum()),
-    )
+        fields[name] = FieldCounts(counts.terms, found, frequency, int(observed), copies)
+    in_sample = is_held_out(documents, sampled[0])
+    in_sample |= training & ~is_held_out(documents, 1 - sampled[1])
+    chosen = np.flatnonzero(in_sample)[: 2 * tuning.validation.documents]
+    sample = [documents.take(chosen)] if len(chosen) else []
+    return TermCounts(fields, len(documents), int(is_copy.sum()), [int(training.sum())], sample)
 
 
 def _is_copy(location: str, shard: ShardInfo, documents: Documents) -> NDArray[np.bool_]:
-    """Judged among all stored rows, so that a running census takes away just what it has added."""
+    """Judged among all stored rows, so that running counts take away just what they have added."""
     stored = read_shard(location, shard.whole(), (), ids=False) if shard.hidden else documents
     is_copy = np.ones(shard.rows, np.bool_)
     is_copy[np.unique(stored.content_hash, return_index=True)[1]] = False
@@ -138,7 +130,7 @@ def _is_copy(location: str, shard: ShardInfo, documents: Documents) -> NDArray[n
 
 
 @kernel
-def _tally(
+def _column_sums(
     indptr: Offsets, indices: Indices, weights: Floats, training: NDArray[np.bool_], terms: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     documents, frequency = np.zeros(terms), np.zeros(terms)

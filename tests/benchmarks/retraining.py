@@ -26,7 +26,7 @@ import numpy as np
 
 import dharm
 from dharm.jobs import candidates
-from dharm.model.readout import unit
+from dharm.model.vectors import unit
 from tests import planted
 from tests.benchmarks import protocol
 from tests.benchmarks.protocol import cpu_seconds, one_core

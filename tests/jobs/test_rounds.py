@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 import dharm
-from dharm.model.readout import unit
+from dharm.model.vectors import unit
 from dharm.store.home import Home
 from tests import planted
 from tests.jobs import rounds

@@ -2,15 +2,18 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dharm.model import clustering as clustering
-from dharm.model.readout import exclusive, unit
+from dharm.model import clustering
+from dharm.model.readout import exclusive
+from dharm.model.vectors import unit
 
 
 def space_of(centres, sizes):
     noise = 0.02 * np.random.default_rng(0).standard_normal((sum(sizes), centres.shape[1]))
     points = unit((np.repeat(centres, sizes, axis=0) + noise).astype(np.float32))
     eye = np.eye(centres.shape[1], dtype=np.float32)
-    return clustering.Space(eye, eye, points, points, 2.0, np.ones((len(points), 1), np.float32))
+    return clustering.ClusteringSample(
+        eye, eye, points, points, 2.0, np.ones((len(points), 1), np.float32)
+    )
 
 
 def after_splitting(centres, anchored=False):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from dharm.model.blocks import Conditional
 from dharm.model.contrastive import ContrastiveGradient
+from dharm.model.layout import Conditional
 from tests.model.tiny import batch_of, layout_of, run, table_of
 
 KINDS = [("multinomial", 3), ("bernoulli", 2), ("discrete", 2)]

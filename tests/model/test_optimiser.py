@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dharm import tuning
 from dharm.errors import DivergenceError
 from dharm.kernels.rows import widen
-from dharm.model.optimiser import SQUARE_DECAY, Optimiser, Rule, annealed_rates
+from dharm.model.optimiser import Optimiser, StepRule, annealed_rates
 
 ROWS, TOPICS = 12, 5
 EVERY = np.arange(ROWS, dtype=np.int32)
@@ -23,8 +24,12 @@ def dense_twin(table, rule, steps):
         g[list(rule.pinned)] = 0
         if rule.adaptive:
             visits[rows] += 1
-            v[rows] += (1 - SQUARE_DECAY) * ((g[rows] ** 2).sum(axis=1) / TOPICS - v[rows])
-            s[rows] = 1 / (np.sqrt(v[rows] / (1 - SQUARE_DECAY ** visits[rows])) + 1e-6)
+            v[rows] += (1 - tuning.steps.square_decay) * (
+                (g[rows] ** 2).sum(axis=1) / TOPICS - v[rows]
+            )
+            s[rows] = 1 / (
+                np.sqrt(v[rows] / (1 - tuning.steps.square_decay ** visits[rows])) + 1e-6
+            )
         m = rule.momentum * m + (1 - rule.momentum) * s[:, None] * g
         w[:, :TOPICS] *= np.exp(-rate * s * rule.prior)[:, None]
         w += rate * m
@@ -43,7 +48,7 @@ def test_catching_up_lazily_matches_a_dense_twin(
     seed, momentum, prior, adaptive, potential_rate, share
 ):
     rng = np.random.default_rng(seed)
-    rule = Rule(
+    rule = StepRule(
         annealed_rates(0.1, 60), momentum, prior, adaptive, 0.3, TOPICS, potential_rate, (4,)
     )
     table = widen(rng.standard_normal((ROWS, TOPICS + 1)))
@@ -65,7 +70,7 @@ def test_catching_up_lazily_matches_a_dense_twin(
 @pytest.mark.parametrize("adaptive", [True, False])
 def test_weights_come_to_rest_at_the_posterior_mode(adaptive):
     """For the log-likelihood −(w − 3)² and a prior of precision 1, the mode is 2."""
-    rule = Rule(annealed_rates(0.05, 2000), 0.5, 1.0, adaptive, 1.0, TOPICS)
+    rule = StepRule(annealed_rates(0.05, 2000), 0.5, 1.0, adaptive, 1.0, TOPICS)
     optimiser = Optimiser(widen(np.zeros((ROWS, TOPICS + 1))), rule)
     for _ in rule.rates:
         optimiser.apply(EVERY, widen(-2 * (optimiser.read(EVERY)[:, : TOPICS + 1] - 3)))
@@ -73,7 +78,7 @@ def test_weights_come_to_rest_at_the_posterior_mode(adaptive):
 
 
 def test_weights_that_run_away_are_divergence():
-    rule = Rule(annealed_rates(1e5, 1), 0.0, 0.0, True, 1.0, TOPICS)
+    rule = StepRule(annealed_rates(1e5, 1), 0.0, 0.0, True, 1.0, TOPICS)
     optimiser = Optimiser(widen(np.zeros((ROWS, TOPICS + 1))), rule)
     with pytest.raises(DivergenceError):
         optimiser.apply(EVERY, widen(np.ones((ROWS, TOPICS + 1))))

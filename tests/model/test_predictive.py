@@ -5,8 +5,8 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from dharm.kernels.rows import RowIndex, SparseRows
-from dharm.model.blocks import Conditional
 from dharm.model.contrastive import ContrastiveGradient
+from dharm.model.layout import Conditional
 from dharm.model.prediction import likeliest, probabilities
 from dharm.model.predictive import PredictiveGradient
 from tests.model.tiny import batch_of, dense, layout_of, run, table_of

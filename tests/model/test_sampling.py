@@ -7,13 +7,11 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from dharm.kernels.rows import RowIndex, SparseRows, take_rows, widen
-from dharm.model.redraw import BlockSampler, Given, single_tokens
-from dharm.model.sampling import (
-    CandidateSampler,
-    ProposalSampler,
-    inclusion_probabilities,
-    systematic,
-)
+from dharm.kernels.sampling import systematic
+from dharm.model.blocks.base import Given
+from dharm.model.blocks.multinomial import MetropolisHastings
+from dharm.model.candidates import CandidateSampler, inclusion_probabilities
+from dharm.model.contrastive import single_tokens
 from tests.model.tiny import dense, layout_of, sparse, table_of
 
 masses = st.lists(st.floats(1e-3, 1e3), min_size=1, max_size=60).map(np.array)
@@ -37,7 +35,7 @@ def test_inclusion_is_proportional_to_mass_up_to_certainty(mass, size):
 
 def test_every_set_of_candidates_is_distinct_and_unbiased():
     block = layout_of([("discrete", 3), ("multinomial", 200)]).blocks[1]
-    sampler, rng = CandidateSampler(block, 40), np.random.default_rng(0)
+    sampler, rng = CandidateSampler(block.probability, block.start, 40), np.random.default_rng(0)
     assert sampler.inclusion.max() == 1
     weighted = np.zeros(203)
     for _ in range(6000):
@@ -50,7 +48,7 @@ def test_every_set_of_candidates_is_distinct_and_unbiased():
 
 def test_proposals_follow_the_frequencies():
     block = layout_of([("multinomial", 300)]).blocks[0]
-    pools = ProposalSampler(block).draw(4000, 50, np.random.default_rng(0))
+    pools = MetropolisHastings(block, 4000).proposals(50, np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(pools.ravel()) / pools.size, block.probability, rtol=0.3)
 
 
@@ -67,9 +65,7 @@ Y = np.array([0.9, -1.2, 1.0])  # Two hidden values, and the 1 that multiplies Î
 def redrawn(layout, table, rows, candidates, moves=8, observed=None):
     index, rng = RowIndex(layout.states), np.random.default_rng(1)
     local = index.localise(rows)
-    redraw = BlockSampler(layout.blocks[0], candidates, moves).prepare(
-        observed or local, rng, index
-    )
+    redraw = layout.blocks[0].sampler(candidates, moves)(observed or local, rng, index)
     used = index.finish()
     hidden = widen(np.tile(Y, (rows.size, 1)), layout.width)
     drawn = redraw(local, Given(hidden, take_rows(table, used), used))

@@ -1,26 +1,23 @@
 import numpy as np
 
+from dharm import tuning
 from dharm.model import start
-from dharm.model.blocks import Block, Layout
+from dharm.model.blocks.multinomial import Multinomial
+from dharm.model.layout import Layout
 from tests import planted
 from tests.model.tiny import run, sparse
 
 
 def test_the_spectral_start_converges_on_correspondence_analysis(monkeypatch):
-    for name, value in [
-        ("ITERATIONS", 12),
-        ("SMOOTHING", 0),
-        ("SIZES", (1, 1)),
-        ("LONGEST_ROW", 99),
-    ]:
-        monkeypatch.setattr(start, name, value)
+    exact = {"iterations": 12, "smoothing": 0, "scales": (1, 1), "longest_row": 99}
+    monkeypatch.setattr(tuning, "start", tuning.StartTuning(**exact))
     counts = planted.counts(600)[0].toarray()
     words, documents = counts.sum(axis=0), counts.sum(axis=1)
-    layout = Layout((Block("text", "multinomial", 0, words, 600, True),), topics=5)
+    layout = Layout((Multinomial("text", 0, words, 600, True),), topics=5)
 
     def covariance(probe):
         product, note = run(start.Covariance((0,)), (sparse(counts),), probe)
-        return product.astype(np.float32), note[0]
+        return product.astype(np.float32), note
 
     weights = start.spectral_weights(layout, covariance, np.random.default_rng(0))
     _, values, vectors = np.linalg.svd(counts / np.sqrt(np.outer(documents, words)))

@@ -4,7 +4,8 @@ import numpy as np
 import scipy.sparse
 
 from dharm.kernels.rows import RowIndex, SparseRows, take_rows, widen
-from dharm.model.blocks import Block, Layout
+from dharm.model.blocks import KINDS
+from dharm.model.layout import Layout
 
 
 def layout_of(kinds, topics=2, scaled=True, content=(0,)):
@@ -12,7 +13,7 @@ def layout_of(kinds, topics=2, scaled=True, content=(0,)):
     blocks, start = [], 0
     for b, (kind, states) in enumerate(kinds):
         frequency = 60 / np.arange(2.0, states + 2)
-        blocks.append(Block(f"block{b}", kind, start, frequency, 100, b in content))
+        blocks.append(KINDS[kind](f"block{b}", start, frequency, 100, b in content))
         start += states
     return Layout(tuple(blocks), topics, scaled)
 

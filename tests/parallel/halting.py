@@ -25,19 +25,19 @@ def halt():
     os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def after(self, step, plain=Progress.after):
-    if timer := timers.pop(step.number - 2, None):
+def after(self, step, *others, plain=Progress.after):
+    if timer := timers.pop(step - 2, None):
         timer.join()
-    if str(step.number) in halts:
-        timers[step.number] = threading.Timer(MOMENT, halt)
-        timers[step.number].start()
-    if "round" in halts and step.number == 6:
-        WorkerGroup._round = next_round
-    return plain(self, step)
+    if str(step) in halts:
+        timers[step] = threading.Timer(MOMENT, halt)
+        timers[step].start()
+    if "round" in halts and step == 6:
+        WorkerGroup._step = next_step
+    return plain(self, step, *others)
 
 
-def next_round(*arguments, plain=WorkerGroup._round):
-    WorkerGroup._round = plain
+def next_step(*arguments, plain=WorkerGroup._step):
+    WorkerGroup._step = plain
     halt()
     return plain(*arguments)
 

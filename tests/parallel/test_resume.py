@@ -14,7 +14,7 @@ import pytest
 import dharm
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.training import recipe
+from dharm.training import data as training_data
 from dharm.training.progress import Progress
 from tests import planted
 from tests.parallel.processes import OPTIONS, bits, wait_for
@@ -99,11 +99,11 @@ def test_a_scheduler_lost_in_mid_send_leaves_no_traceback(processes, client, cap
 
 
 def interrupt_at(monkeypatch, number):
-    def after(self, step, plain=Progress.after):
-        if step.number == number:
+    def after(self, step, *others, plain=Progress.after):
+        if step == number:
             monkeypatch.undo()
             raise KeyboardInterrupt
-        return plain(self, step)
+        return plain(self, step, *others)
 
     monkeypatch.setattr(Progress, "after", after)
 
@@ -149,12 +149,12 @@ def test_other_settings_or_data_are_refused_and_the_checkpoint_is_kept(counts, c
 
 
 def test_a_checkpoint_with_its_words_in_other_rows_is_refused(counts, stopped, monkeypatch):
-    def reversed_terms(corpus, census, settings, plain=recipe.choose_states):
-        features, layout = plain(corpus, census, settings)
+    def reversed_terms(corpus, counted, settings, plain=training_data.choose_states):
+        features, layout = plain(corpus, counted, settings)
         (lexicon,) = features.lexicons
         return replace(features, lexicons=(replace(lexicon, terms=lexicon.terms[::-1]),)), layout
 
-    monkeypatch.setattr(recipe, "choose_states", reversed_terms)
+    monkeypatch.setattr(training_data, "choose_states", reversed_terms)
     with pytest.raises(dharm.InputError, match="keeps other words"):
         dharm.train(counts, stopped, resume=True, **OPTIONS)
 
@@ -174,7 +174,7 @@ def test_steps_outlive_a_failure_of_the_readout(counts, undisturbed, tmp_path, m
         raise MemoryError
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr("dharm.training.fit.read_out", exhausted)
+        patch.setattr("dharm.training.start.read_topics", exhausted)
         dharm.train(counts, tmp_path / "model", **OPTIONS)
     assert resumed_from(counts, tmp_path / "model") == 2 * OPTIONS["epochs"]
     assert bits(tmp_path / "model") == undisturbed

@@ -10,8 +10,8 @@ import pytest
 import dharm
 from dharm.parallel import placement
 from dharm.training import pools
+from dharm.training.pools import Stream
 from dharm.training.progress import Progress
-from dharm.training.recipe import Stream
 from tests import planted
 from tests.benchmarks.scale import zipf
 from tests.parallel.processes import OPTIONS, bits, listeners, logged_steps
@@ -55,10 +55,10 @@ def test_a_tree_of_workers_on_an_existing_cluster(sharded, processes, tmp_path, 
     assert workers_in(tmp_path / "log") == {6}
     assert bits(model) == bits(dharm.train(sharded, **options))
 
-    def after(self, step, plain=Progress.after):
-        if victim := {2: pids[1], 4: pids[0]}.get(step.number):
+    def after(self, step, *others, plain=Progress.after):
+        if victim := {2: pids[1], 4: pids[0]}.get(step):
             workers[victim].kill()
-        return plain(self, step)
+        return plain(self, step, *others)
 
     monkeypatch.setattr(Progress, "after", after)
     disturbed = dharm.train(sharded, scheduler=address, log=tmp_path / "faults", **options)

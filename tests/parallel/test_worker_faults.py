@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import psutil
@@ -75,14 +76,14 @@ def test_a_host_restarts_in_the_start_and_a_worker_dies_in_the_readout(
 
     faults = {Covariance: restart, Occurrence: kill}
 
-    def sums(self, task, rounds, read, plain=WorkerGroup.sums):
+    def sum_step(self, weights, plain=WorkerGroup.sum_step):
         def faulty_read(rows):
-            faults.pop(type(task), lambda workers: None)(self)
-            return read(rows)
+            faults.pop(type(self._task), lambda workers: None)(self)
+            return weights.read(rows)
 
-        return plain(self, task, rounds, faulty_read)
+        return plain(self, SimpleNamespace(read=faulty_read))
 
-    monkeypatch.setattr(WorkerGroup, "sums", sums)
+    monkeypatch.setattr(WorkerGroup, "sum_step", sum_step)
     # A restart costs one attempt, not one for each worker.
     monkeypatch.setattr("dharm.parallel.group.MOST_ATTEMPTS", 2)
     assert (

@@ -5,7 +5,8 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from dharm.model.blocks import Block, Layout
+from dharm.model.blocks import KINDS
+from dharm.model.layout import Layout
 from dharm.model.readout import Axes
 from dharm.model.trained import TopicModel
 from dharm.text.features import Features, Lexicon
@@ -52,7 +53,7 @@ def model(topics, words, authors=50, days=30, seed=0):
     blocks, kinds = [], ("multinomial", "bernoulli", "discrete")
     for lexicon, kind, frequency in zip(lexicons, kinds, frequencies, strict=True):
         start = sum(block.states for block in blocks)
-        blocks.append(Block(lexicon.name, kind, start, frequency, DOCUMENTS, not blocks))
+        blocks.append(KINDS[kind](lexicon.name, start, frequency, DOCUMENTS, not blocks))
     layout = Layout(tuple(blocks), topics)
     occurrence = np.empty((layout.states, topics), np.float32)
     for block in blocks[:2]:

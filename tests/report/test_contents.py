@@ -14,7 +14,7 @@ from dharm.analysis.topics.map import FAMILIES, HEIGHT, topic_map
 from dharm.analysis.topics.timeline import MOST_POINTS, timeline
 from dharm.commands.arguments import as_model
 from dharm.commands.profile import profile
-from dharm.model.readout import unit
+from dharm.model.vectors import unit
 from dharm.report.contents import contents
 from tests.report import generated
 

@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,10 +9,11 @@ from dharm.parallel.cluster import Cluster
 from dharm.parallel.tree import deal
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.training import pools
-from dharm.training.pools import Plan
-from dharm.training.recipe import count_corpus, make_recipe
+from dharm.training.data import TrainingData
+from dharm.training.defaults import default_holdout
+from dharm.training.pools import StepPlan
 from dharm.training.settings import TrainSettings
-from dharm.training.term_counts import default_holdout
+from dharm.training.start import select_all
 from tests import planted
 
 
@@ -24,11 +23,11 @@ from tests import planted
     st.integers(1, 100),
 )
 def test_an_epoch_visits_each_document_once_with_seeds_of_its_own(sizes, batch, chunk):
-    rounds = list(Plan(tuple(sizes), batch, chunk, (0,)).epoch(3))
-    chunks = [chunk for chunks in rounds for chunk in chunks]
+    steps = list(StepPlan(tuple(sizes), batch, chunk, (0,)).epoch(3))
+    chunks = [chunk for chunks in steps for chunk in chunks]
     visits = sorted((c.pool, place) for c in chunks for place in range(c.start, c.stop))
     assert visits == [(pool, place) for pool, size in enumerate(sizes) for place in range(size)]
-    assert all(rounds)
+    assert all(steps)
     assert len({chunk.key for chunk in chunks}) == len(chunks)
 
 
@@ -36,18 +35,18 @@ def test_an_epoch_visits_each_document_once_with_seeds_of_its_own(sizes, batch, 
 def test_a_worker_is_told_of_each_pool_before_it_needs_it(workers):
     """Seventeen pools are open three or four at a time."""
     sizes = tuple(np.random.default_rng(0).integers(15_000, 26_000, 17))
-    rounds = list(Plan(sizes, 16_384, 512, (0,)).epoch(0))
-    for share in zip(*(deal(chunks, [1] * workers) for chunks in rounds), strict=True):
+    steps = list(StepPlan(sizes, 16_384, 512, (0,)).epoch(0))
+    for share in zip(*(deal(chunks, [1] * workers) for chunks in steps), strict=True):
         needed = [{chunk.pool for chunk in chunks} for chunks in share]
         told = [{pool for chunk in chunks for pool in chunk.upcoming} for chunks in share]
         assert set.union(*needed) - needed[0]
-        for step in range(1, len(rounds)):
+        for step in range(1, len(steps)):
             assert needed[step] <= needed[step - 1] | told[step - 1]
         assert max(map(len, told)) <= -(-pools.OPEN_POOLS // workers) + 1
 
 
 def test_a_full_batch_is_one_step_whatever_the_pools():
-    assert Plan((100,) * 30, 3000, 512, (0,)).rounds_per_epoch() == 1
+    assert StepPlan((100,) * 30, 3000, 512, (0,)).steps_per_epoch() == 1
 
 
 @pytest.mark.parametrize("pool_entries", [10**9, 9000], ids=["one pool", "many pools"])
@@ -57,11 +56,11 @@ def test_batches_mix_a_corpus_that_is_sorted_by_label(tmp_path, monkeypatch, poo
     for first in range(0, len(rows), 50):  # Each append is a shard, nearly all of a single label.
         path = planted.write(tmp_path / "part.jsonl", rows[first : first + 50])
         corpus = dharm.ingest(path, tmp_path / "corpus", category="label", append=True)
-    settings = TrainSettings(batch=240)
-    recipe = make_recipe(corpus, settings, count_corpus(corpus, settings, Cluster(None, 0)))
-    assert (len(recipe.sizes) > pools.OPEN_POOLS) == (pool_entries == 9000)
-    for chunks in itertools.islice(recipe.plan().rounds(), 20):
-        labels = np.concatenate([recipe.pools.take(chunk)[1].indices for chunk in chunks])
+    chosen = select_all(corpus, TrainSettings(batch=240).with_preset(), Cluster(None, 0))
+    data = TrainingData.of(corpus, chosen.counts, chosen.settings)
+    assert (len(data.pool_sizes) > pools.OPEN_POOLS) == (pool_entries == 9000)
+    for chunks in data.step_plan(chosen.settings).steps(0, 20):
+        labels = np.concatenate([data.pools.take(chunk)[1].indices for chunk in chunks])
         shares = np.unique(labels, return_counts=True)[1] / len(labels)
         assert len(shares) == planted.TOPICS
         assert shares.max() < 0.33

@@ -9,8 +9,8 @@ from dharm.analysis.coding import coding_seconds
 from dharm.analysis.search.documents import CodedDocuments
 from dharm.corpus.sources import Piece, Source, open_source
 from dharm.errors import InputError
-from dharm.model.readout import unit
 from dharm.model.trained import Coder, TopicModel
+from dharm.model.vectors import unit
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.placement import Placement
 from dharm.parallel.threads import single_threaded

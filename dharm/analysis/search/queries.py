@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
-from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import unit
 from dharm.options import suggest
 from dharm.text.documents import encodable
 

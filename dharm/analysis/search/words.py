@@ -5,8 +5,8 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from dharm.analysis.search.ranking import Hit, nearest, zero_rows
-from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import unit
 
 
 class CodedWords:

@@ -7,8 +7,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.errors import InputError
-from dharm.model.readout import largest, relevance
+from dharm.model.readout import relevance
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import largest
 from dharm.options import suggest
 from dharm.text.documents import encodable
 

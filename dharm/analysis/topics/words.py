@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
 from dharm.kernels.rows import Floats
-from dharm.model.readout import unit
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import unit
 
 Rows = NDArray[np.intp]
 

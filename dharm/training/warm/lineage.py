@@ -7,26 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.facts import Facts
 from dharm.kernels.rows import Floats
-from dharm.model.readout import Axes, largest, unit
+from dharm.model.readout import Axes
 from dharm.model.trained import TopicModel
-from dharm.training.warm.carrying import successors
+from dharm.model.vectors import largest, unit
+from dharm.training.warm.state_map import successors
 
-TOP_WORDS = 20
 SHOWN_WORDS = 8
 LISTED_WORDS = 30
-SAME_MEANING = 0.2  # A topic that keeps less of its best words has become another.
-DRIFTED = 0.7
-MOVED = 1.25  # The ratio of shares from which a topic has risen or fallen.
-STANDARD_ERRORS = 3.0
-SENIORITY = 0.1  # Where twin topics become one, the id that has had the meaning longer keeps it.
 
 
 def best_words(model: TopicModel) -> list[list[str]]:
     """No more than a topic's fair share of a small vocabulary, where the rest would be noise."""
     terms, scores = model.content_terms(), model.content_scores()
-    count = min(TOP_WORDS, max(len(terms) // model.layout.topics, 3))
+    count = min(tuning.lineage.words, max(len(terms) // model.layout.topics, 3))
     return [terms.take(largest(column, count)).to_pylist() for column in scores.T.copy()]
 
 
@@ -34,16 +30,16 @@ def _kept(old: list[str], new: list[str]) -> float:
     return len(set(old) & set(new)) / min(len(old), len(new))
 
 
-def renumbered(model: TopicModel, live: TopicModel) -> TopicModel:
-    """A model that was fitted afresh, with each topic at the id of its likeness in `live`."""
+def renumbered(model: TopicModel, parent: TopicModel) -> TopicModel:
+    """A model that was fitted afresh, with each topic at the id of its likeness in `parent`."""
     from scipy.optimize import linear_sum_assignment
 
     topics = model.layout.topics
-    rows = successors(live, model.features, model.layout)
-    shared = np.flatnonzero((rows >= 0) & (live.layout.content_frequency() > 0))
-    old, new = (_profiles(*pair) for pair in ((live, shared), (model, rows[shared])))
+    rows = successors(parent, model.features, model.layout)
+    shared = np.flatnonzero((rows >= 0) & (parent.layout.content_frequency() > 0))
+    old, new = (_profiles(*pair) for pair in ((parent, shared), (model, rows[shared])))
     likeness = np.zeros((topics, topics))
-    seniority = 1 + SENIORITY * (1 - np.array(live.born) / live.version)
+    seniority = 1 + tuning.lineage.seniority * (1 - np.array(parent.born) / parent.version)
     likeness[: len(old)] = (old * seniority[:, None])[:topics] @ new.T
     return _in_order(model, linear_sum_assignment(likeness, maximize=True)[1])
 
@@ -70,23 +66,28 @@ def _in_order(model: TopicModel, order: NDArray[np.intp]) -> TopicModel:
 
 
 def as_successor(
-    model: TopicModel, live: TopicModel, version: int, named_for: dict[str, list[str]] | None = None
+    model: TopicModel,
+    parent: TopicModel,
+    version: int,
+    named_for: dict[str, list[str]] | None = None,
 ) -> TopicModel:
     """Numbered, with the age and the name of each topic that still means what it did.
 
     A topic means the words that it had when it was named, or else when it was born. Comparing with
     its parent alone would let it become anything by small steps.
     """
-    fresh, now, born = set(model.record.get("fresh_topics", ())), best_words(model), live.born
-    first = live.record.get("meanings") or best_words(live)
-    meant = [(named_for or {}).get(live.topic_key(k), words) for k, words in enumerate(first)]
+    fresh, now, born = set(model.record.get("fresh_topics", ())), best_words(model), parent.born
+    first = parent.record.get("meanings") or best_words(parent)
+    meant = [(named_for or {}).get(parent.topic_key(k), words) for k, words in enumerate(first)]
     pairs = enumerate(zip(meant, now, strict=False))
-    same = {k for k, pair in pairs if k not in fresh and _kept(*pair) >= SAME_MEANING}
+    same = {
+        k for k, pair in pairs if k not in fresh and _kept(*pair) >= tuning.lineage.same_meaning
+    }
     lineage = {
         "born": [born[k] if k in same else version for k in range(len(now))],
         "meanings": [meant[k] if k in same else words for k, words in enumerate(now)],
     }
-    names = model.names | {k: name for k, name in live.names.items() if k in same}
+    names = model.names | {k: name for k, name in parent.names.items() if k in same}
     return replace(model, version=version, names=names, record=model.record | lineage)
 
 
@@ -99,7 +100,9 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
     shares, noise = new.shares, np.zeros(len(now))
     if recent is not None and len(recent):
         shares = recent.mean(axis=0, dtype=np.float64)
-        noise = STANDARD_ERRORS * np.sqrt(np.maximum(shares, new.shares) / len(recent))
+        noise = tuning.lineage.standard_errors * np.sqrt(
+            np.maximum(shares, new.shares) / len(recent)
+        )
     found: Facts = {key: [] for key in ("rose", "fell", "appeared", "drifted")}
     meant = old.record.get("meanings") or before
     earlier, old_born, new_born = old.shares, old.born, new.born
@@ -110,10 +113,10 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
             found["appeared"].append({**topic, "now": share, "replaces": replaces})
             continue
         low, high = sorted([float(earlier[k]), share])
-        if high >= MOVED * low and high - low > noise[k]:
+        if high >= tuning.lineage.moved * low and high - low > noise[k]:
             moved = {**topic, "before": float(earlier[k]), "now": share}
             found["rose" if share == high else "fell"].append(moved)
-        if (kept := _kept(before[k], words)) < DRIFTED:
+        if (kept := _kept(before[k], words)) < tuning.lineage.drifted:
             gained, lost = _only_in(words, before[k]), _only_in(before[k], words)
             found["drifted"].append({**topic, "kept": kept, "gained": gained, "lost": lost})
     for key in ("rose", "fell"):

@@ -6,33 +6,32 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from dharm import tuning
 from dharm.corpus.ingest import write_corpus
-from dharm.corpus.views import change_between, view
+from dharm.corpus.views import view
 from dharm.errors import InputError
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
 from dharm.system.drafts import temporary_folder
-from dharm.training.fit import Run, fit
-from dharm.training.journal import Journal
-from dharm.training.recovery import Recovery
+from dharm.training.checkpoints import Checkpointer
+from dharm.training.fit import fit
+from dharm.training.progress import Progress
 from dharm.training.settings import TrainSettings
 from dharm.training.warm.lineage import as_successor, renumbered
-from dharm.training.warm.running_counts import census_of
-from dharm.training.warm.update import LEAST_REPLAYED, update
+from dharm.training.warm.running_counts import counts_of
+from dharm.training.warm.selection import Parent
 
 Matrix = Any  # SciPy CSR
-
-DOCUMENTS_PER_TOPIC = 10  # With fewer in sight, the topics could not be told apart.
 
 
 def remembered(earlier: Matrix | None, matrix: Matrix, documents: int) -> Matrix:
     """An even sample of all `documents` so far, of which `matrix` holds the last."""
     rng, parts = np.random.default_rng(documents), []
-    new = round(matrix.shape[0] * min(LEAST_REPLAYED / documents, 1))
-    new = LEAST_REPLAYED if earlier is None else new
-    for part, rows in ((earlier, LEAST_REPLAYED - new), (matrix, new)):
+    new = round(matrix.shape[0] * min(tuning.warm_start.least_replayed / documents, 1))
+    new = tuning.warm_start.least_replayed if earlier is None else new
+    for part, rows in ((earlier, tuning.warm_start.least_replayed - new), (matrix, new)):
         if part is not None:
             parts.append(part[np.sort(rng.permutation(part.shape[0])[:rows])])
     return scipy.sparse.vstack(parts, format="csr")
@@ -47,7 +46,7 @@ def go_on(
     asked = model.record["asked"]
     settings = TrainSettings(**{**asked["options"], "topics": model.layout.topics})
     cluster = Cluster(None, 0)
-    run = Run(cluster, Recovery(None, asked, 0), Journal(None), None)
+    run = cluster, Checkpointer(None, asked), Progress()
     with temporary_folder() as folder:
 
         def store(part: Matrix) -> Corpus:
@@ -58,10 +57,10 @@ def go_on(
             before = None if earlier is None else store(earlier)
             now = store(matrix)
             if remembers >= model.documents:  # Nothing is forgotten yet, so a fit is best.
-                new = renumbered(fit(now, settings, run)[0], model)
+                new = renumbered(fit(now, settings, *run).model, model)
             else:
-                change = change_between(before or view(now, []), now)
-                new = update(model, census_of(model), change, settings, run, settings.topics)[0]
+                parent = Parent(model, counts_of(model), before or view(now, []), settings.topics)
+                new = fit(now, settings, *run, parent).model
         finally:
             cluster.close()
     return as_successor(replace(new, schema=model.schema), model, model.version + 1)
@@ -70,7 +69,11 @@ def go_on(
 def _check(model: TopicModel, remembered: int, new: int) -> None:
     if [lexicon.name for lexicon in model.features.lexicons] != ["text"]:
         raise InputError("partial_fit is for models of words alone; `dharm run` retrains any model")
-    least = min(DOCUMENTS_PER_TOPIC * model.layout.topics, model.documents, LEAST_REPLAYED)
+    least = min(
+        tuning.warm_start.documents_per_topic * model.layout.topics,
+        model.documents,
+        tuning.warm_start.least_replayed,
+    )
     if remembered + new < least:
         raise InputError(
             f"this model has none of its documents at hand, so partial_fit needs {least:,} new "

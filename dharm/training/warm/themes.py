@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dharm import tuning
 from dharm.corpus.views import sample
 from dharm.kernels.rows import Indices
 from dharm.model.blocks import Block
@@ -19,17 +20,10 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.documents import Documents
 from dharm.text.features import Features, Lexicon, weighted
 from dharm.training.term_counts import TermCounts
-from dharm.training.warm.stamps import find_stamps
+from dharm.training.warm.lockstep import find_pasted_texts
 
-BURST = 5.0  # Times the earlier rate.
-LEAST_BURST = 5  # Documents with the word.
-THEME_SHARE = 0.2  # Of a member's weight.
-LEAST_MEMBERS = 20
-LEAST_MEMBER_SHARE = 0.01  # Of the new documents.
-LEAST_WORDS = 10
-MOST_DOCUMENTS = 50_000
-MOST_THEMES = 5
-TRIES = 10
+MOST_DOCUMENTS = 50_000  # that are searched
+TRIES = 10  # words that a group is grown from
 
 
 class Theme(NamedTuple):
@@ -55,33 +49,33 @@ def word_rows(words: list[str], field: Lexicon, block: Block) -> Indices:
 def find_themes(
     added: Corpus, field: Lexicon, known: TermCounts, new: TermCounts, cluster: Cluster
 ) -> list[Theme]:
-    """`field` is the live model's main one. `new` is the census of `added`."""
+    """`field` is the live model's main one. `new` are the counts of `added`."""
     words = bursting(field.name, known, new)
-    if len(words) < LEAST_WORDS:
+    if len(words) < tuning.themes.least_words:
         return []
     import scipy.sparse
 
     some = sample(added, MOST_DOCUMENTS, np.random.default_rng(0))
     read = partial(_shares_in_shard, Lexicon(field.name, field.kind, words), some.location)
     shares = scipy.sparse.vstack(list(cluster.map(read, some.shards)), format="csr")
-    stamped = np.concatenate([[], *(stamp.columns for stamp in find_stamps(shares))])
-    shares.data[np.isin(shares.indices, stamped)] = 0  # A signature or a footer is no theme.
-    least = max(LEAST_MEMBERS, LEAST_MEMBER_SHARE * some.documents)
-    groups = list(word_groups(shares, least))[:MOST_THEMES]
+    pasted = np.concatenate([[], *(text.columns for text in find_pasted_texts(shares))])
+    shares.data[np.isin(shares.indices, pasted)] = 0  # A signature or a footer is no theme.
+    least = max(tuning.themes.least_members, tuning.themes.least_member_share * some.documents)
+    groups = list(word_groups(shares, least))[: tuning.themes.most]
     return [Theme(words.take(group.columns).to_pylist(), group.share) for group in groups]
 
 
 def bursting(field: str, known: TermCounts, new: TermCounts) -> pa.Array:
     """The words that are many times as common in the `new` documents as in the `known` ones."""
-    if field not in new.tallies:
+    if field not in new.fields:
         return pa.array([], pa.string())
-    old, now = known.tallies[field], new.tallies[field]
-    now = now.take(np.flatnonzero(now.documents >= LEAST_BURST))
+    old, now = known.fields[field], new.fields[field]
+    now = now.take(np.flatnonzero(now.documents >= tuning.themes.burst_documents))
     places = Lexicon(field, "words", now.terms).states(old.terms)
     before = np.bincount(places[places >= 0], old.documents[places >= 0], len(now.terms))
     # One more document than were seen: a short history says little of a rare word.
     expected = (before + 1) * new.documents / known.documents
-    return now.terms.filter(now.documents >= BURST * expected)
+    return now.terms.filter(now.documents >= tuning.themes.burst * expected)
 
 
 def _shares_in_shard(words: Lexicon, location: str, shard: ShardInfo) -> Any:
@@ -111,7 +105,7 @@ class WordGroup(NamedTuple):
 
 def word_groups(shares: Any, least: float) -> Iterator[WordGroup]:
     """Grow a group from the commonest word that is left, until its words and members agree."""
-    rows = np.flatnonzero(shares.sum(axis=1) >= THEME_SHARE)
+    rows = np.flatnonzero(shares.sum(axis=1) >= tuning.themes.member_share)
     shares = shares[rows]
     for _ in range(TRIES):
         if shares.shape[0] < least:
@@ -124,8 +118,8 @@ def word_groups(shares: Any, least: float) -> Iterator[WordGroup]:
             among = members.astype(np.float32) @ present
             own = (among >= 3) & (among / max(members.sum(), 1) >= everywhere / len(members) / 2)
             held = shares @ own.astype(np.float32)
-            members = held >= THEME_SHARE
-        if members.sum() >= least and own.sum() >= LEAST_WORDS:
+            members = held >= tuning.themes.member_share
+        if members.sum() >= least and own.sum() >= tuning.themes.least_words:
             columns = np.argsort(-among * own, kind="stable")[: own.sum()]
             yield WordGroup(columns, rows[members], float(held[members].mean()))
         shares, rows = shares[~(members | tried)], rows[~(members | tried)]

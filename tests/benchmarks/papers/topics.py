@@ -20,8 +20,8 @@ left stay spread over all the topics.
 import numpy as np
 
 import dharm
+from dharm import tuning
 from dharm.analysis.coherence import mean_cosine
-from dharm.model.trained import TRIVIAL
 from tests.benchmarks.figures import figure, save
 from tests.benchmarks.papers import corpora
 from tests.benchmarks.papers.results import Results, timed_training
@@ -138,7 +138,7 @@ def fading(setup):
             norms = np.sort(np.linalg.norm(weights, axis=0))[::-1]
             singular = np.linalg.svd(weights, compute_uv=False)
             marked = sum("trivial" in topic for topic in model.topics())
-            vanished = np.sum(singular < TRIVIAL * singular[0])
+            vanished = np.sum(singular < tuning.readout.trivial_unit * singular[0])
             results.add(f"{variance:g}", np.linalg.norm(weights), marked, vanished)
             label = f"prior variance {variance:g}" if seed == setup.seeds[0] else None
             for ax, sizes in zip(axes, (norms, singular), strict=True):

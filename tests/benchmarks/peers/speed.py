@@ -26,10 +26,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import dharm
-from dharm.model import conditionals
+from dharm.model import candidates as sampled_sums
 from dharm.model.optimiser import Optimiser
 from dharm.model.predictive import PredictiveGradient
-from dharm.training.progress import Progress
+from dharm.training.validation import Validation
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import tools
 from tests.benchmarks.peers.quality import USUAL, counted_corpus
@@ -123,7 +123,7 @@ def step_profile(corpus, **options):
     with (
         timing(Optimiser, "apply") as steps,
         timing(PredictiveGradient, "_compute") as gradients,
-        timing(conditionals, "matmul") as products,
+        timing(sampled_sums, "matmul") as products,
         reference_products() as references,
     ):
         model = dharm.train(corpus, **options)
@@ -143,7 +143,11 @@ def kernels(folder):
     counted = counted_corpus("arxiv")
     corpus = dharm.ingest(counted.train, folder / "corpus", vocab=counted.words)
     rows = []
-    with protocol.one_core(), threadpool_limits(1), mock.patch.object(Progress, "_check"):
+    with (
+        protocol.one_core(),
+        threadpool_limits(1),
+        mock.patch.object(Validation, "is_due", return_value=False),
+    ):
         for options in ({}, {"objective": "ml"}):
             dharm.train(counted.train[:600], **options)
         for candidates in (256, 1024, 4096):

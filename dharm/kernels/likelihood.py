@@ -1,72 +1,16 @@
-"""The log-likelihood of one block given hidden means, and its gradient.
+"""The inner loops of `model.candidates.log_likelihood`, one for each distribution.
 
-A sum over all of a block's states is estimated without bias from two parts: the document's own
-states, exactly, and a set of candidates, each divided by its probability of being in the set.
-Candidates are shared by a group of rows, which makes their part three dense matrix products.
-
-Groups are small, and each has other candidates. With one set for a whole batch, a rare word would
-go most of training without being a candidate, and so would only ever be pushed up.
+Each takes the `logits` of a group of rows for their candidate states, and overwrites them with
+`weight` times the log-likelihood's derivatives. The terms of a row's own states go straight into
+`gradient`, for the table, and `pull`, for the hidden means. With a weight of 0 there is no gradient
+to find, and the kernel returns the log-likelihood instead, whose logarithms are slow.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy import matmul
 
-from dharm.kernels.buffers import aligned_empty, aligned_zeros
-from dharm.kernels.rows import Floats, Indices, Offsets, SparseRows, add_rows, take_rows
+from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import add_crosswise, dot, exp, inlined, kernel, prefer_wide_vectors
 from dharm.kernels.tiles import add_dots, gather, scatter
-from dharm.model.sampling import Candidates
-
-GROUP_ROWS = 128
-
-
-def group_count(rows: int) -> int:
-    return max(-(-rows // GROUP_ROWS), 1)
-
-
-@dataclass(frozen=True)
-class Target:
-    """What is to be predicted. If `halved`, rows 2d and 2d + 1 are halves of one document."""
-
-    observed: SparseRows
-    candidates: Candidates
-    bernoulli: bool
-    halved: bool
-
-
-def log_likelihood(
-    target: Target, hidden: Floats, table: Floats, gradient: Floats | None, weight: float = 1.0
-) -> tuple[float, Floats]:
-    """Σ log p(row of the target | row of hidden), where a state's logit is table[state] · hidden.
-
-    Without `gradient`, the first result is that sum. With it, weight × the sum's gradient for the
-    table is added there, and the second result is the same for `hidden`, (rows, width).
-    """
-    residuals = _bernoulli_residuals if target.bernoulli else _softmax_residuals
-    pull = aligned_zeros(*hidden.shape)
-    slots = np.full(len(table), -1, np.int32)
-    own_gradient = table[:0] if gradient is None else gradient
-    size = target.candidates.rows.shape[1]
-    all_logits, pushes = aligned_empty(GROUP_ROWS, size), aligned_empty(size, table.shape[1])
-    total = 0.0
-    for group, first in enumerate(range(0, len(hidden), GROUP_ROWS)):
-        rows, offsets = target.candidates.set(group)
-        if group < len(target.candidates.rows):
-            vectors = take_rows(table, rows)
-        span = slice(first, first + GROUP_ROWS)
-        logits = matmul(hidden[span], vectors.T, out=all_logits[: len(hidden) - first])
-        # This turns the candidates' logits into the derivatives with respect to them. The total's
-        # logarithms are slow and a gradient needs none, so it is taken only if the weight is 0.
-        total += residuals(
-            *target.observed, target.halved, first, hidden, table, logits, rows, offsets, slots,
-            np.float32(0 if gradient is None else weight), own_gradient, pull,
-        )  # fmt: skip
-        if gradient is not None:
-            pull[span] += matmul(logits, vectors)
-            add_rows(gradient, rows, matmul(logits.T, hidden[span], out=pushes))
-    return total, pull
 
 
 @inlined
@@ -78,7 +22,7 @@ def _own_entries(indptr: Offsets, r: int, halved: bool) -> tuple[int, int]:
 
 
 @kernel
-def _softmax_residuals(
+def softmax_residuals(
     indptr: Offsets,
     indices: Indices,
     data: Floats,
@@ -157,7 +101,7 @@ def _softplus(x: np.float32) -> np.float32:
 
 
 @kernel
-def _bernoulli_residuals(
+def bernoulli_residuals(
     indptr: Offsets,
     indices: Indices,
     data: Floats,

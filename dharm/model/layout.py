@@ -2,6 +2,9 @@
 
     p(x, y) ∝ exp(θᵀx + yᵀWᵀx − n|y|²/2)
 
+x are a document's visible blocks, y its T hidden units, and n its scale. Given x, the hidden units
+are Gaussian around the *hidden mean* h = Wᵀx / n.
+
 The table has a row for each state of each block (a word, an author, a label). Columns 0 … T−1 hold
 W. Column T holds θ, so that a state's natural parameter θ + w·y is one dot product with (y, 1).
 Column T+1 is scratch space for |w|², and the rest is padding; both are zero at rest.
@@ -9,55 +12,12 @@ Column T+1 is scratch space for |w|², and the rest is padding; both are zero at
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, padded_width
-
-BlockKind = Literal["multinomial", "bernoulli", "discrete"]
-
-UNSEEN_COUNT = 0.5  # Stands in for a count of zero, so that every logarithm is finite.
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """One field of a document, with its statistics over the training documents."""
-
-    name: str
-    kind: BlockKind
-    start: int  # Its first row in the table.
-    frequency: NDArray[np.float64]  # (states,) total weight of each state
-    observed: int  # Documents that have the field.
-    content: bool  # Whether it says what a document is about: codes and topics are made of these.
-
-    @property
-    def states(self) -> int:
-        return len(self.frequency)
-
-    @property
-    def span(self) -> slice:
-        return slice(self.start, self.start + self.states)
-
-    @cached_property
-    def probability(self) -> NDArray[np.float64]:
-        """(states,) each state's share of the block's weight."""
-        counts = np.where(self.frequency > 0, self.frequency, UNSEEN_COUNT)
-        return counts / counts.sum()
-
-    def fitted_potentials(self) -> NDArray[np.float64]:
-        """(states,) the θ of the best model without topics: log frequencies, or log odds."""
-        if self.kind == "bernoulli":
-            present = self.frequency + UNSEEN_COUNT
-            return np.log(present / (self.observed - self.frequency + UNSEEN_COUNT))
-        return np.log(self.probability)
-
-    def constant_potentials(self) -> NDArray[np.float64]:
-        """(states,) the papers' θ: 0 for Bernoulli, and −log(states − 1) for the others."""
-        value = 0.0 if self.kind == "bernoulli" else -np.log(max(self.states - 1, 1))
-        return np.full(self.states, value)
+from dharm.model.blocks import Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +62,7 @@ class Layout:
         return np.concatenate([np.r_[self.blocks[b].span] for b in self.content])
 
     def counts_in_scale(self, b: int) -> bool:
-        return self.scaled and self.blocks[b].kind == "multinomial"
+        return self.scaled and self.blocks[b].adds_to_scale
 
     def scale(self, batch: Minibatch, given: Sequence[int]) -> Floats:
         """(documents,) n, for documents of which only the blocks `given` are seen."""

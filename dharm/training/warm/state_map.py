@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, SparseRows, offsets, widen
-from dharm.model.blocks import Layout
+from dharm.model.layout import Layout
 from dharm.model.trained import TopicModel
 from dharm.text.features import Features
 
@@ -20,8 +20,11 @@ def successors(model: TopicModel, features: Features, layout: Layout) -> NDArray
     return np.concatenate(rows)
 
 
-class Carrier:
-    """Several old states may become one, as when days give way to weeks."""
+class StateMap:
+    """From a model's rows to its successor's.
+
+    Several old states may become one, as when days give way to weeks.
+    """
 
     def __init__(self, model: TopicModel, features: Features, layout: Layout) -> None:
         rows = successors(model, features, layout)

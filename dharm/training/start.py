@@ -1,0 +1,80 @@
+"""How a fit begins and ends when there is no earlier model. `training.warm` has the other way."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dharm import tuning
+from dharm.kernels.rows import Floats
+from dharm.model.start import Covariance, random_table, spectral_weights
+from dharm.model.trained import TopicModel
+from dharm.parallel.cluster import Cluster
+from dharm.store.corpus import Corpus
+from dharm.training.data import TrainingData
+from dharm.training.defaults import default_holdout
+from dharm.training.passes import Passes
+from dharm.training.pools import Stream
+from dharm.training.readout import Topics, read_topics
+from dharm.training.seeds import warn_of_strays
+from dharm.training.settings import TrainSettings
+from dharm.training.term_counts import TermCounts, count_terms
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The documents that a fit visits."""
+
+    corpus: Corpus
+    counts: TermCounts  # Its `fields` and `documents` cover all that the model is to know.
+    settings: TrainSettings  # with what is held out settled
+
+
+def select_all(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Selection:
+    settings = settings.with_defaults({"holdout": default_holdout(corpus.documents)})
+    counts = count_terms(corpus, settings.holdout or 0, str(settings.counts), cluster)
+    return Selection(corpus, counts, settings)
+
+
+class ColdStart:
+    """Begins with spectral or random weights, and ends by finding topics afresh."""
+
+    def __init__(self, data: TrainingData) -> None:
+        self._data = data
+        self.boilerplate = np.zeros(data.layout.states, np.float32)  # as known beforehand
+        self.freedom = np.ones(data.layout.states, np.float32)  # how freely each state may move
+
+    def table(self, passes: Passes, pace: Floats) -> Floats:
+        """(states, width) the first weights and potentials."""
+        layout, settings = self._data.layout, passes.settings
+        spectral = settings.start == "spectral"
+        # Without the scale n, a hidden mean is a sum over the words, so each must start smaller.
+        scaled = any(map(layout.counts_in_scale, layout.content))
+        size = 1.0 if scaled else 1 / np.sqrt(self._data.mean_entries)
+        is_noise = spectral or settings.step_size == "plain"
+        deviation = size * (tuning.start.noise if is_noise else tuning.start.random_size)
+        fitted = settings.potentials != "constant"
+        table = random_table(layout, deviation, fitted, Stream.WEIGHTS.generator(settings.seed))
+        if spectral:
+            table[:, : layout.topics] += np.float32(size**2) * self._spectral(passes)
+        table[:, : layout.topics] *= pace[:, None]
+        return table
+
+    def _spectral(self, passes: Passes) -> Floats:
+        layout = self._data.layout
+        documents = max(tuning.start.documents, self._data.documents // 10)
+
+        def covariance(probe: Floats) -> tuple[Floats, float]:
+            task = Covariance(layout.content)
+            product, totals = passes.over_sample(task, probe, documents, Stream.SPECTRAL)
+            return product, float(np.sum(totals))
+
+        return spectral_weights(layout, covariance, Stream.SPECTRAL.generator(passes.settings.seed))
+
+    def topics(self, passes: Passes, table: Floats, boilerplate: Floats) -> Topics:
+        return read_topics(passes, table, boilerplate)
+
+    def finished(self, model: TopicModel) -> TopicModel:
+        """With the seeded topics' names."""
+        warn_of_strays(model, self._data.seeds)
+        names = {k: seed.name for k, seed in enumerate(self._data.seeds) if seed.name}
+        return replace(model, names=names)
