@@ -11,7 +11,6 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from dharm.options import public
-from dharm.parallel.fill_values import keep_fill_values
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard
 from dharm.store.locations import Location
 from dharm.store.shards import read_terms
@@ -57,6 +56,8 @@ def _all_words(corpus: Corpus, fields: list[str]) -> pa.Array:
 
 def _chunk(location: str, info: ShardInfo, fields: list[str], columns: Lexicon) -> Any:
     import sparse
+
+    from dharm.parallel.internals import keep_fill_values
 
     keep_fill_values()
     counts = pool_counts(list(read_shard(location, info, fields, ids=False).fields.values()))

@@ -7,10 +7,10 @@ import functools
 import logging
 import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dharm.errors import DharmError
-from dharm.parallel.handshake import handshake, is_stalled
+from dharm.parallel.handshake import handshake
 from dharm.parallel.placement import Placement, local_processes
 from dharm.version import __version__
 
@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 # A batch system may take minutes to grant workers, or to replace lost ones.
 WAIT_FOR_WORKERS_SECONDS = 900.0
-SHUN_SECONDS = 120.0
+EXCLUSION_SECONDS = 120.0
 
 
 class Cluster:
@@ -36,8 +36,8 @@ class Cluster:
         self._processes = processes
         self._resources = contextlib.ExitStack()
         self._children: WorkerProcesses | None = None
-        self._greeted: set[str] = set()
-        self._shunned: dict[str, float] = {}
+        self._answered: set[str] = set()
+        self._excluded_until: dict[str, float] = {}
 
     @property
     def in_process(self) -> bool:
@@ -59,21 +59,23 @@ class Cluster:
             from dharm.parallel.local import local_cluster
 
             client, self._children = self._resources.enter_context(local_cluster(self._processes))
-        # Waits that Dask abandons when it closes would be reported on stderr, some time later.
-        cast(Any, client.loop).asyncio_loop.set_exception_handler(
-            lambda loop, context: log.debug("%s", context)
-        )
+        self._loop: asyncio.AbstractEventLoop = client.sync(_quiet_loop)
         return client
 
     @property
-    def loop(self) -> asyncio.AbstractEventLoop:
-        return cast(Any, self.client.loop).asyncio_loop
+    def connection_args(self) -> dict[str, Any]:
+        """The security settings for `Link.open`."""
+        from dharm.parallel.internals import connection_args
+
+        return connection_args(self.client)
 
     def close(self) -> None:
         self._resources.close()
 
     def start(self, work: Coroutine[Any, Any, Result]) -> concurrent.futures.Future[Result]:
-        return asyncio.run_coroutine_threadsafe(work, self.loop)
+        """Start a coroutine on the client's event loop."""
+        _ = self.client  # Connects, if that has not happened yet.
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Run a coroutine on the client's event loop, and wait for it."""
@@ -83,13 +85,13 @@ class Cluster:
         finally:
             future.cancel()
 
-    def shun(self, address: str) -> None:
+    def exclude(self, address: str) -> None:
         """Leave a worker out for a while, as the scheduler may not know yet that it is lost."""
-        self._greeted.clear()  # Its neighbours may have been restarted with it.
-        self._shunned[address] = time.monotonic() + SHUN_SECONDS
+        self._answered.clear()  # Its neighbours may have been restarted with it.
+        self._excluded_until[address] = time.monotonic() + EXCLUSION_SECONDS
 
-    def is_shunned(self, address: str) -> bool:
-        return self._shunned.get(address, 0) > time.monotonic()
+    def _is_excluded(self, address: str) -> bool:
+        return self._excluded_until.get(address, 0) > time.monotonic()
 
     def workers(self, recheck: bool = False) -> list[str]:
         """The addresses of the workers that are fit for work, waiting for one if there is none.
@@ -98,11 +100,11 @@ class Cluster:
         """
         client, started, announced = self.client, time.monotonic(), False
         if recheck:
-            self._greeted.clear()
+            self._answered.clear()
         while True:
             if self._children:
                 self._children.replace_dead()
-            if addresses := self.run(self._fit_workers(client)):
+            if addresses := self.run(self._usable_workers(client)):
                 return addresses
             if time.monotonic() > started + WAIT_FOR_WORKERS_SECONDS:
                 raise DharmError(
@@ -113,27 +115,28 @@ class Cluster:
                 log.info("waiting for a worker")
                 announced = True
             time.sleep(0.5)
-            self._shunned.clear()  # With nobody else, any that answers is worth another try.
+            self._excluded_until.clear()  # With nobody else, any that answers is worth another try.
 
-    async def _fit_workers(self, client: "Client") -> list[str]:
-        from dharm.parallel.links import patience
+    async def _usable_workers(self, client: "Client") -> list[str]:
+        from dharm.parallel.links import comm_timeout
 
         try:
-            async with asyncio.timeout(patience()):
-                listed = sorted(await client.scheduler.ncores())
+            async with asyncio.timeout(comm_timeout()):
+                listed = sorted(await client.nthreads())
         except (OSError, AttributeError, RuntimeError) as error:  # The last two: a closed client.
             raise self.scheduler_gone() from error
-        self._greeted &= set(listed)  # One that returns at the same address is a new process.
-        fit = [a for a in listed if not self.is_shunned(a)]
-        await asyncio.gather(*(self._greet(client, a) for a in fit if a not in self._greeted))
-        return [address for address in fit if address in self._greeted]
+        self._answered &= set(listed)  # One that returns at the same address is a new process.
+        fit = [a for a in listed if not self._is_excluded(a)]
+        await asyncio.gather(*(self._handshake(client, a) for a in fit if a not in self._answered))
+        return [address for address in fit if address in self._answered]
 
     def stalled(self, addresses: list[str]) -> set[str]:
         """Those that Dask has paused for want of memory, with no task running that may free it."""
-        from dharm.parallel.links import patience
+        from dharm.parallel.internals import is_stalled
+        from dharm.parallel.links import comm_timeout
 
         async def ask(client: "Client") -> dict[str, Any]:
-            async with asyncio.timeout(patience()):
+            async with asyncio.timeout(comm_timeout()):
                 return await client.run(is_stalled, workers=addresses, on_error="ignore")
 
         try:
@@ -144,14 +147,14 @@ class Cluster:
     def scheduler_gone(self) -> DharmError:
         return DharmError(f"the Dask scheduler at {self._scheduler} has stopped answering")
 
-    async def _greet(self, client: "Client", address: str) -> None:
-        from dharm.parallel.links import patience
+    async def _handshake(self, client: "Client", address: str) -> None:
+        from dharm.parallel.links import comm_timeout
 
         try:
-            async with asyncio.timeout(patience()):
+            async with asyncio.timeout(comm_timeout()):
                 version = (await client.run(handshake, workers=[address]))[address]
         except (OSError, KeyError, RuntimeError):
-            self._shunned[address] = time.monotonic() + SHUN_SECONDS
+            self._excluded_until[address] = time.monotonic() + EXCLUSION_SECONDS
             return
         except (ImportError, AttributeError) as error:
             version = f"none that works ({error})"
@@ -160,7 +163,7 @@ class Cluster:
                 f"this is dharm {__version__}, and the worker at {address} has {version}; "
                 "install the same version everywhere"
             )
-        self._greeted.add(address)
+        self._answered.add(address)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`function` of each item, in order. Few are in flight, so memory stays bounded.
@@ -170,9 +173,9 @@ class Cluster:
         if self.in_process:  # A scheduler would add nothing but its start-up.
             yield from map(function, items)
             return
-        from dharm.parallel.mapping import Mapping
+        from dharm.parallel.mapping import TaskMap
 
-        yield from Mapping(self, function).results(items)
+        yield from TaskMap(self, function).results(items)
 
     def relay(
         self,
@@ -187,6 +190,13 @@ class Cluster:
         from dharm.parallel.relay import Relay
 
         return Relay(self, make, report).items(hear)
+
+
+async def _quiet_loop() -> asyncio.AbstractEventLoop:
+    """The running loop, which no longer prints the waits that Dask abandons when it closes."""
+    loop = asyncio.get_running_loop()
+    loop.set_exception_handler(lambda loop, context: log.debug("%s", context))
+    return loop
 
 
 def connect(

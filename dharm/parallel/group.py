@@ -160,7 +160,7 @@ class WorkerGroup:
             return False
         self.close()
         self._branches, self._addresses = Branches(addresses), addresses
-        self._cluster.run(self._branches.open(self._source, self._cluster.client.connection_args))
+        self._cluster.run(self._branches.open(self._source, self._cluster.connection_args))
         return True
 
     def _dismiss(self, losses: list[WorkerLost]) -> None:
@@ -175,4 +175,4 @@ class WorkerGroup:
                 f"the workers may {cause}"
             ) from losses[-1]
         log.warning(f"lost the worker at {address} ({reason}); doing the step again")
-        self._cluster.shun(address)
+        self._cluster.exclude(address)

@@ -1,6 +1,6 @@
-"""What a driver has a worker run outside of tasks.
+"""The first thing that a driver has each worker run.
 
-The name of `handshake` never changes, so that a driver can ask a worker of any version.
+This function's name and module never change, so that a driver can ask a worker of any version.
 """
 
 from typing import Any
@@ -9,18 +9,14 @@ from dharm.version import __version__
 
 
 def handshake(dask_worker: Any) -> str:
-    """Before any work: teach it to serve links, and say which dharm it has."""
+    """Make the worker accept links, and return the version of dharm that it has."""
+    from dharm.parallel import internals, links
 
     async def serve(comm: Any, plain: bool) -> None:
-        from dharm.parallel import links, tree
+        from dharm.parallel import tree
 
-        await tree.serve(await links.Link.accept(comm, plain), dask_worker.connection_args)
+        link = await links.Link.accept(comm, plain)
+        await tree.serve(link, internals.connection_args(dask_worker))
 
-    from dharm.parallel.links import OPERATION
-
-    dask_worker.handlers[OPERATION] = serve
+    internals.add_handler(dask_worker, links.OPERATION, serve)
     return __version__
-
-
-def is_stalled(dask_worker: Any) -> bool:
-    return dask_worker.status.name == "paused" and not dask_worker.state.executing_count

@@ -1,18 +1,29 @@
-"""What dharm needs of Dask that Dask has no public name for.
+"""All that dharm needs of Dask and that Dask does not document. An upgrade may move any of it.
 
 Dask's scheduler and workers serve HTTP to anyone, even with TLS on and the dashboard off: logs,
 task names and a proxy to other ports. The two classes here do not. `dask worker` takes the one
 through `--worker-class`; `dask scheduler` has no such option, and takes this module as `--preload`.
 """
 
+import contextlib
+import copy
+import functools
+import logging
 import os
 import socket
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
+import dask
 import distributed
 from distributed.comm import Comm
 from distributed.comm.tcp import TCP
+from distributed.protocol import dask_serialize
 from tornado.iostream import IOStream
+
+_LOG_SOURCES = ("distributed", "tornado")
+# The loggers that may have handlers for those: the root, and the ones that Dask sets up.
+_LOGGERS = ("", *_LOG_SOURCES, "distributed.client", "distributed.gc", "tornado.application")
 
 
 class Scheduler(distributed.Scheduler):
@@ -30,6 +41,37 @@ def dask_setup(scheduler: distributed.Scheduler) -> None:
     scheduler.services.pop("dashboard").stop()
 
 
+def default_settings() -> dict[str, Any]:
+    """A copy of the `distributed` section of Dask's configuration, without the user's changes."""
+    return dict(copy.deepcopy(dask.config.merge(*dask.config.defaults)["distributed"]))
+
+
+def is_connected(client: distributed.Client) -> bool:
+    return bool(client.status == "running")
+
+
+def is_stalled(dask_worker: distributed.Worker) -> bool:
+    """Whether a worker is paused for want of memory, with no task running that may free some."""
+    return dask_worker.status.name == "paused" and not dask_worker.state.executing_count
+
+
+def connection_args(node: distributed.Client | distributed.Worker) -> dict[str, Any]:
+    """The security settings with which a client or a worker connects to workers."""
+    return node.connection_args
+
+
+def add_handler(
+    worker: distributed.Worker, operation: str, handler: Callable[..., Awaitable[None]]
+) -> None:
+    """Make a worker answer `call_handler`. The handler's first parameter must be named `comm`."""
+    worker.handlers[operation] = handler
+
+
+async def call_handler(comm: Comm, operation: str, **arguments: Any) -> None:
+    """Give a new connection over to a worker's handler, and have it closed when that returns."""
+    await comm.write({"op": operation, "reply": False, "close": True, **arguments})
+
+
 def without_tls(comm: Any) -> Comm:
     """The TCP connection under a TLS one, which must have nothing in flight and is then closed."""
     bare = socket.socket(fileno=os.dup(comm.stream.socket.fileno()))
@@ -38,3 +80,40 @@ def without_tls(comm: Any) -> Comm:
     plain.handshake_options = comm.handshake_options
     comm.abort()
     return plain
+
+
+@functools.cache
+def keep_fill_values() -> None:
+    """Make this process send `sparse` arrays with their fill values, which any receiver can read.
+
+    Dask's own serializer drops the fill value, so a sum, which is all fill, would arrive as 0.
+    """
+    import sparse
+
+    plain = dask_serialize.dispatch(sparse.COO)
+
+    def serialize(array: Any) -> Any:
+        if array.fill_value != 0:
+            raise NotImplementedError  # Dask's signal to try its next serializer
+        return plain(array)
+
+    dask_serialize.register(sparse.COO, serialize)
+
+
+@contextlib.contextmanager
+def muted(thread: int | None = None) -> Iterator[None]:
+    """Drop what Dask logs, or only what it logs in one thread, unless somebody is debugging it.
+
+    dharm reports each fault itself, once and in plain words.
+    """
+
+    def passes(record: logging.LogRecord) -> bool:
+        return not record.name.startswith(_LOG_SOURCES) or thread not in (None, record.thread)
+
+    debugging = logging.getLogger("distributed").isEnabledFor(logging.DEBUG)
+    handlers = {one for name in _LOGGERS for one in logging.getLogger(name).handlers}
+    with contextlib.ExitStack() as stack:
+        for handler in () if debugging else handlers:
+            handler.addFilter(passes)
+            stack.callback(handler.removeFilter, passes)
+        yield

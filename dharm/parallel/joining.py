@@ -10,21 +10,21 @@ from distributed import Client, Security
 from distributed.comm import parse_address
 
 from dharm.errors import DharmError, InputError
-from dharm.parallel.links import patience
-from dharm.parallel.quiet import muted
+from dharm.parallel.internals import muted
+from dharm.parallel.links import comm_timeout
 
 CONNECT_SECONDS = 15
 LEAST_TIMEOUT = 11
 
 
 def check_timeout() -> None:
-    if patience() < LEAST_TIMEOUT:
+    if comm_timeout() < LEAST_TIMEOUT:
         raise InputError(f"Dask needs distributed.comm.timeouts.tcp to be {LEAST_TIMEOUT}s or more")
 
 
 @contextlib.contextmanager
 def join(scheduler: str) -> Iterator[Client]:
-    """A client whose log is muted. A scheduler in this process has its own thread, and is heard."""
+    """A client of an existing cluster. Only its own thread's log is muted, not a scheduler's."""
     client = _connect(scheduler)
     with muted(client.sync(_thread)), client:
         yield client

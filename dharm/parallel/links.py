@@ -20,11 +20,11 @@ from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
 from dharm.errors import DharmError
-from dharm.parallel.internals import without_tls
+from dharm.parallel.internals import call_handler, without_tls
 
 OPERATION = "dharm_serve"
 MOST_ATTEMPTS = 8  # At one step or task, while workers are being lost.
-PULSE_SECONDS = 1.0
+HEARTBEAT_SECONDS = 1.0
 POLL_SECONDS = 2.0  # How often a driver asks the scheduler which workers there are.
 
 
@@ -33,23 +33,23 @@ class WorkerLost(Exception):
 
 
 class Unreachable(WorkerLost):
-    """No link to it could be opened, so the work is not to blame."""
+    """No link to a worker could be opened, so the work is not to blame."""
 
 
-class Sealed:
+class Opaque:
     """Hides a value from Dask, which would search plain containers for collections and keys."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
 
-def patience() -> float:
+def comm_timeout() -> float:
     """Seconds of silence after which a peer counts as lost."""
     return float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))
 
 
 class Link:
-    """Messages in order. An exception that is sent is raised where it is received."""
+    """One end of a connection. An exception that is sent is raised where it is received."""
 
     def __init__(self, comm: Comm, address: str) -> None:
         self._comm = comm
@@ -65,11 +65,11 @@ class Link:
         """Call a worker, given Dask's `connection_args`."""
         plain = security.get("on_loopback", False)
         try:
-            async with asyncio.timeout(patience()):
-                comm = await connect(address, timeout=min(patience(), 5), **security)
-                await comm.write({"op": OPERATION, "reply": False, "close": True, "plain": plain})
+            async with asyncio.timeout(comm_timeout()):
+                comm = await connect(address, timeout=min(comm_timeout(), 5), **security)
+                await call_handler(comm, OPERATION, plain=plain)
                 if plain:
-                    await comm.read()  # The worker's last word in TLS.
+                    await comm.read()  # The worker's last message in TLS.
                     comm = without_tls(comm)
                     await comm.write({})
         except OSError as error:
@@ -86,13 +86,13 @@ class Link:
         return cls(comm, comm.peer_address)
 
     async def send(self, content: Any) -> None:
-        await self._write({"body": to_serialize(Sealed(content))})
+        await self._write({"body": to_serialize(Opaque(content))})
 
-    async def pulse(self) -> None:
+    async def heartbeat(self) -> None:
         """Show, until cancelled, that this end is busy and not frozen."""
         with contextlib.suppress(WorkerLost):
             while True:
-                await asyncio.sleep(PULSE_SECONDS)
+                await asyncio.sleep(HEARTBEAT_SECONDS)
                 await asyncio.shield(self._write({}))
 
     async def _write(self, message: dict[str, Any]) -> None:
@@ -102,15 +102,15 @@ class Link:
         except OSError as error:
             raise WorkerLost(self._address, "its connection closed") from error
 
-    async def receive(self, patient: bool = False) -> Any:
-        """The next message. Unless `patient`, silence for too long means that the peer is lost."""
+    async def receive(self, wait_forever: bool = False) -> Any:
+        """The next message. Unless `wait_forever`, long silence means that the peer is lost."""
         message: dict[str, Any] = {}
         try:
             while "body" not in message:
-                async with asyncio.timeout(None if patient else patience()):
+                async with asyncio.timeout(None if wait_forever else comm_timeout()):
                     message = await self._comm.read()
         except TimeoutError as error:
-            raise WorkerLost(self._address, f"it was silent for {patience():g} s") from error
+            raise WorkerLost(self._address, f"it was silent for {comm_timeout():g} s") from error
         except OSError as error:
             raise WorkerLost(self._address, "its connection closed") from error
         except Exception as error:

@@ -8,7 +8,6 @@ import the caller's script again and so require a `__main__` guard of every prog
 
 import asyncio
 import contextlib
-import copy
 import json
 import logging
 import os
@@ -24,9 +23,8 @@ import dask
 from distributed import Client, Security, SpecCluster
 
 from dharm.errors import DharmError
-from dharm.parallel.internals import Scheduler, Worker
+from dharm.parallel.internals import Scheduler, Worker, default_settings, muted
 from dharm.parallel.keys import LocalSecurity, new_secret
-from dharm.parallel.quiet import muted
 from dharm.system.startup import spare_the_collector
 
 LOOPBACK = "127.0.0.1"
@@ -60,7 +58,7 @@ def _own_settings(scratch: str) -> dask.config.set:
     An idle timeout, a worker's lifetime or a blocked handler would end the run, and a preload or a
     contact address could open it to others. The user's timeouts for connections still hold.
     """
-    defaults = copy.deepcopy(dask.config.merge(*dask.config.defaults)["distributed"])
+    defaults = default_settings()
     parts = ("scheduler", "worker", "client", "deploy", "admin")
     plain = {f"distributed.{part}": defaults[part] for part in parts}
     return dask.config.set({**plain, **SETTINGS, "temporary-directory": scratch})

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from distributed import Future, KilledWorker
 
 from dharm.errors import DharmError
-from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Sealed, patience
+from dharm.parallel.internals import is_connected
+from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Opaque, comm_timeout
 
 if TYPE_CHECKING:
     from dharm.parallel.cluster import Cluster
@@ -24,6 +25,8 @@ _OUT_OF_MEMORY = "workers keep being lost over one task; they may be short of me
 
 
 class Pending(NamedTuple):
+    """A task that has been submitted, and whose result has not been taken yet."""
+
     item: Any
     worker: str
     future: Future
@@ -33,7 +36,7 @@ class Remote:
     """Stands, within an item of a `map`, for a value that lies on a worker."""
 
     def __init__(self, locate: Callable[[list[str]], Future]) -> None:
-        self.locate = locate  # From the workers that are fit, to a future of the sealed value.
+        self.locate = locate  # From the workers that are fit, to a future of the opaque value.
 
 
 def _substitute(item: Any, replace: Callable[[Any], Any]) -> Any:
@@ -44,10 +47,10 @@ def _substitute(item: Any, replace: Callable[[Any], Any]) -> Any:
 
 
 class _Slot(int):
-    """Where the argument of this number belongs."""
+    """Marks the place in an item where the remote value of this number belongs."""
 
 
-class Mapping:
+class TaskMap:
     """The tasks of one `map`. When a worker is lost, those pending are placed again."""
 
     def __init__(self, cluster: "Cluster", function: Any) -> None:
@@ -75,7 +78,7 @@ class Mapping:
         return Counter(task.worker for task in self._pending if not task.future.done())
 
     def _add(self, item: Any) -> None:
-        """The scheduler would favour the worker that has the function, or a frozen, idle one."""
+        """Submit to the least busy worker. Dask might choose one that is idle because it froze."""
         worker = min(self._workers, key=self._unfinished().__getitem__)
         remote: list[Future] = []
 
@@ -85,27 +88,28 @@ class Mapping:
             remote.append(part.locate(self._workers))
             return _Slot(len(remote) - 1)
 
-        sealed = Sealed(_substitute(item, slot_for))
-        future = self._submit(worker, _attempt, self._shared, sealed, *remote)
+        opaque = Opaque(_substitute(item, slot_for))
+        future = self._submit(worker, _attempt, self._shared, opaque, *remote)
         self._pending.append(Pending(item, worker, future))
 
     def _place(self, workers: list[str]) -> None:
         """Send all that is pending to these workers."""
         self._workers, self._checked = workers, time.monotonic()
         self._home = workers[0]
-        self._shared = self._submit(self._home, _keep, Sealed(self._function))
+        self._shared = self._submit(self._home, _keep, Opaque(self._function))
         again, self._pending = self._pending, deque()
         for task in again:
             self._add(task.item)
 
     def _submit(self, worker: str, *call: Any) -> Future:
-        if self._cluster.client.status != "running":
+        if not is_connected(self._cluster.client):
             raise self._cluster.scheduler_gone()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._cluster.client.submit(*call, pure=False, workers=[worker])
 
     def _oldest(self) -> Any:
+        """The result of the oldest pending task."""
         for _ in range(MOST_ATTEMPTS):
             # Not `result(timeout)`, which may wait for ever for a result on a frozen worker.
             fetching = self._cluster.start(_fetch(self._pending[0].future))
@@ -117,11 +121,11 @@ class Mapping:
         raise DharmError(_OUT_OF_MEMORY)
 
     def _arrives(self, fetching: concurrent.futures.Future[Any]) -> bool:
-        """False if a worker was lost first, and the pending tasks were placed again."""
+        """Wait for a result. False if a worker was lost first, and all was submitted again."""
         since = reminded = time.monotonic()
         while True:
             if time.monotonic() > self._checked + POLL_SECONDS:
-                overdue = time.monotonic() > since + patience()
+                overdue = time.monotonic() > since + comm_timeout()
                 workers = self._working() if overdue else self._cluster.workers()
                 if lost := set(self._workers) - set(workers):
                     log.warning(f"lost the worker at {min(lost)}; doing its tasks again")
@@ -145,7 +149,7 @@ class Mapping:
             )
         for address in stalled:
             log.warning(f"the worker at {address} is short of memory, and Dask has paused it")
-            self._cluster.shun(address)
+            self._cluster.exclude(address)
         return [address for address in workers if address not in stalled]
 
     def _take(self, fetching: concurrent.futures.Future[Any]) -> Any:
@@ -165,11 +169,11 @@ async def _fetch(future: Future) -> Any:
     return await future
 
 
-def _keep(function: Sealed) -> Sealed:
+def _keep(function: Opaque) -> Opaque:
     return function
 
 
-def _attempt(function: Sealed, item: Sealed, *remote: Sealed) -> Any:
+def _attempt(function: Opaque, item: Opaque, *remote: Opaque) -> Any:
     """An error is returned, not raised: Dask would log a user's mistake with a traceback."""
     filled = _substitute(item.content, lambda x: remote[x].content if type(x) is _Slot else x)
     try:

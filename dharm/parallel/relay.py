@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from distributed import Future
 
 from dharm.errors import DharmError
-from dharm.parallel.links import Sealed
-from dharm.parallel.mapping import Mapping, Pending, Remote
+from dharm.parallel.links import Opaque
+from dharm.parallel.mapping import Pending, Remote, TaskMap
 
 if TYPE_CHECKING:
     from dharm.parallel.cluster import Cluster
@@ -42,24 +42,24 @@ class _Reader:
                 raise
 
 
-def _take(reader: Sealed, number: int) -> Sealed | DharmError:
+def _take(reader: Opaque, number: int) -> Opaque | DharmError:
     try:
-        return Sealed(reader.content.take(number))
+        return Opaque(reader.content.take(number))
     except DharmError as error:
         return error
 
 
-def _item(taken: Sealed | DharmError) -> Sealed:
+def _item(taken: Opaque | DharmError) -> Opaque:
     if isinstance(taken, DharmError):  # A second reading, after a loss, failed.
         raise taken
-    return Sealed(taken.content[0][0])
+    return Opaque(taken.content[0][0])
 
 
-def _glance(taken: Sealed | DharmError) -> Any:
+def _glance(taken: Opaque | DharmError) -> Any:
     return taken if isinstance(taken, DharmError) else (bool(taken.content[0]), taken.content[1])
 
 
-class Relay(Mapping):
+class Relay(TaskMap):
     def __init__(
         self, cluster: "Cluster", make: Callable[[], Iterator[Any]], report: Callable[[], Any]
     ) -> None:

@@ -85,7 +85,7 @@ class _Node:
     async def serve(self) -> None:
         try:
             while True:
-                verb, first, chunks = await self._parent.receive(patient=True)
+                verb, first, chunks = await self._parent.receive(wait_forever=True)
                 own, *dealt = deal(chunks, [1, *self._below.sizes])
                 await (self._begin if verb == "begin" else self._advance)(first, dealt)
                 del first
@@ -120,7 +120,7 @@ class _Node:
 
 async def serve(parent: Link, security: dict[str, Any]) -> None:
     """Be a node for as long as the parent's link is open. An error goes up it, and ends it."""
-    pulse = asyncio.create_task(parent.pulse())
+    heartbeat = asyncio.create_task(parent.heartbeat())
     below = Branches([])
     try:
         source, addresses = await parent.receive()
@@ -135,6 +135,6 @@ async def serve(parent: Link, security: dict[str, Any]) -> None:
             while True:
                 await parent.receive()
     finally:
-        pulse.cancel()
+        heartbeat.cancel()
         below.close()
         parent.close()

@@ -39,8 +39,8 @@ def write_arrays(
     for path in _subgroups(arrays):
         chunks.write_group(join(location, path), dict(annotations.get(path, {})))
     for name, array in arrays.items():
-        sealed = {"checksum": checksum_of([checksum, name, digests[name]])}
-        chunks.write_array(join(location, name), array, {**annotations.get(name, {}), **sealed})
+        checked = {"checksum": checksum_of([checksum, name, digests[name]])}
+        chunks.write_array(join(location, name), array, {**annotations.get(name, {}), **checked})
     return checksum
 
 

@@ -25,7 +25,7 @@ def numbers_in(folder: str) -> list[int]:
 
 
 def newest(folder: str) -> int:
-    """0 if there is none."""
+    """The highest number in a folder, or 0 if it has none."""
     return max(numbers_in(folder), default=0)
 
 
@@ -44,13 +44,13 @@ def read(folder: str, number: int, remedy: str = "restore it from a copy") -> di
 
 
 def read_newest(folder: str) -> tuple[int, dict[str, Any]]:
-    """0 and an empty state if there is none."""
+    """The highest number and its state, or 0 and an empty state."""
     number = newest(folder)
     return number, read(folder, number) if number else {}
 
 
 def create(folder: str, number: int, state: dict[str, Any]) -> bool:
-    """False if another writer has taken the number."""
+    """Store a state under a number. False if another writer has taken it."""
     plain = json.loads(json.dumps(state))
     text = json.dumps({**plain, "checksum": checksum_of(plain)})
     return create_json(path_of(folder, number), text)

@@ -57,9 +57,9 @@ def whole_files(outputs: Sequence[str]) -> Iterator[list[IO[bytes]]]:
     None is moved into place until all are written, and an old output never has new companions.
     """
     output = outputs[-1].removeprefix("file://")
-    room = drafts.temporary_folder() if is_url(output) else drafts.draft_of(Path(output))
+    draft = drafts.temporary_folder() if is_url(output) else drafts.draft_of(Path(output))
     try:
-        with room as folder:
+        with draft as folder:
             written = [folder / Path(one).name for one in outputs]
             with contextlib.ExitStack() as stack:
                 files: list[IO[bytes]] = [stack.enter_context(one.open("w+b")) for one in written]
@@ -102,7 +102,7 @@ def write_npy(output: str, parts: Iterable[NDArray[np.float32]], columns: int) -
         for part in parts:
             file.write(np.ascontiguousarray(part, "<f4").tobytes())
             rows += len(part)
-        file.seek(0)  # NumPy leaves room in a header for the first dimension to grow.
+        file.seek(0)  # NumPy leaves draft in a header for the first dimension to grow.
         file.write(_npy_header(rows, columns))
 
 
@@ -114,7 +114,7 @@ def _npy_header(rows: int, columns: int) -> bytes:
 
 
 def write_table(output: str, parts: Iterable[pa.Table], schema: pa.Schema) -> None:
-    """CSV or Parquet, by the name."""
+    """Write CSV or Parquet, as the output's name says."""
     with whole_file(output) as file:
         if Path(output).suffix.lower() == ".parquet":
             _write_parquet(file, parts, schema)
@@ -134,12 +134,12 @@ def _write_csv(file: IO[bytes], parts: Iterable[pa.Table], schema: pa.Schema) ->
     import pyarrow.csv
 
     file.write("\ufeff".encode())  # Without the mark, Excel reads UTF-8 as a legacy code page.
-    names = _inert(pa.array(schema.names)).to_pylist()
+    names = escape_formulas(pa.array(schema.names)).to_pylist()
     changed = False
     empty = schema.empty_table().rename_columns(names)
     with pyarrow.csv.CSVWriter(file, empty.schema) as writer:
         for part in parts:
-            columns = [_inert(c) if c.type == pa.string() else c for c in part.columns]
+            columns = [escape_formulas(c) if c.type == pa.string() else c for c in part.columns]
             written = pa.table(columns, names=names)
             changed = changed or not written.rename_columns(part.column_names).equals(part)
             writer.write_table(written)
@@ -150,7 +150,7 @@ def _write_csv(file: IO[bytes], parts: Iterable[pa.Table], schema: pa.Schema) ->
         )
 
 
-def _inert(texts: Any) -> Any:
+def escape_formulas(texts: Any) -> Any:
     """Puts an apostrophe before what a spreadsheet would run."""
     risky = pc.and_not(
         pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _NUMBER)

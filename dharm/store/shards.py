@@ -1,4 +1,4 @@
-"""One immutable run of documents, laid out so that anndata opens its main words field."""
+"""A shard: consecutive documents, written once and laid out so that anndata opens them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class ShardInfo:
 
     @property
     def rows(self) -> int:
-        """As stored, hidden ones too."""
+        """The number of stored rows, hidden ones too."""
         return self.documents + sum(self.hidden[1::2]) - sum(self.hidden[::2])
 
     @property
@@ -49,7 +49,7 @@ class ShardInfo:
         return checksum_of([self.checksum, self.hidden]) if self.hidden else self.checksum
 
     def whole(self) -> "ShardInfo":
-        """With no row hidden. Its entries and tokens are estimates."""
+        """The shard with no row hidden. Its entries and tokens are estimates."""
         share = self.rows / max(self.documents, 1)
         entries, tokens = round(self.entries * share), round(self.tokens * share)
         return replace(self, documents=self.rows, entries=entries, tokens=tokens, hidden=())
@@ -60,7 +60,7 @@ class ShardInfo:
         return rows[np.searchsorted(self.hidden, rows, side="right") % 2 == 0]
 
     def keeping(self, documents: NDArray[np.integer]) -> "ShardInfo":
-        """With all other documents hidden. Its entries and tokens are estimates."""
+        """The shard with all other documents hidden. Its entries and tokens are estimates."""
         hide = np.ones(self.rows, np.int8)
         hide[self.shown()[documents]] = 0
         share = len(documents) / max(self.documents, 1)
@@ -150,7 +150,7 @@ def read_snippets(location: Location, info: ShardInfo) -> pa.Array | None:
 
 
 def read_provenance(location: Location, info: ShardInfo) -> Provenance:
-    """Of every stored row. The note of the shard's batch says whether it was kept."""
+    """The provenance of every stored row. The batch's note says whether the shard has it."""
     return Provenance(*_read(location, info, _PROVENANCE).values())
 
 

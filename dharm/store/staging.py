@@ -7,13 +7,15 @@ there the content goes under a fresh prefix, and the root group, written last, p
 import contextlib
 import json
 import os
+import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dharm.errors import InputError
+from dharm.errors import DharmError, InputError
 from dharm.readers.access import check_bucket
-from dharm.store import leftovers, locations
+from dharm.store import locations
 from dharm.store.exclusive import create_json
 from dharm.store.locations import Location, is_local, join, locate
 from dharm.system import drafts, permissions
@@ -110,13 +112,28 @@ def _local_stage(location: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def _object_stage(location: str) -> Iterator[str]:
-    leftovers.remove_stale_objects(location, lambda stage: _is_published(stage, location))
+    _remove_abandoned_stages(location)
     stage = join(location, f"content-{locations.fresh_name()}")
     try:
         yield stage
     finally:
         if not _is_published(stage, location):
             locations.remove(stage)
+
+
+def _remove_abandoned_stages(location: str) -> None:
+    """Remove what killed runs have left on an object store, where only age can tell."""
+    for name in locations.names_in(location):
+        stage = join(location, name)
+        if not re.fullmatch(r"content-[0-9a-f]+", name) or _is_published(stage, location):
+            continue
+        system, root = locations.file_system(join(stage, "zarr.json"))
+        with (
+            contextlib.suppress(DharmError, NotImplementedError),
+            locations.storage_errors(stage, "read"),
+        ):
+            if time.time() - system.modified(root).timestamp() > drafts.ABANDONED_SECONDS:
+                locations.remove(stage)
 
 
 def create_in_place(location: str, kind: str) -> None:
@@ -134,7 +151,7 @@ def create_group(location: str) -> None:
 
 
 def check_in_sight(content: str, group: str, kind: str) -> None:
-    """On a worker, before it writes into a group that the client has made."""
+    """Raise unless this worker sees a group that the driver has made for it to write into."""
     if locations.read_file(join(content, group, "zarr.json")) is None:
         raise InputError(
             f"a worker does not see {content}, where the {kind} is being written; "
@@ -147,7 +164,7 @@ def _write_root(location: str, kind: str) -> None:
 
 
 def _ensure_group(location: str, attributes: dict[str, Any]) -> None:
-    """Every change begins with a group, so this is where an object store is put to the test."""
+    """Make a group unless it exists, and refuse a server that ignores conditional writes."""
     created = _write_new(location, attributes)
     if created and not is_local(location) and _write_new(location, attributes):
         raise InputError(

@@ -126,7 +126,7 @@ def test_what_killed_runs_left_goes_once_it_is_old(s3, monkeypatch):
 
     s3.pipe_file("jobs/swept/content-0a/zarr.json", b"{}")
     assert replace_store() == (2, 3)
-    monkeypatch.setattr("dharm.store.leftovers.ABANDONED_SECONDS", -60)
+    monkeypatch.setattr("dharm.system.drafts.ABANDONED_SECONDS", -60)
     assert replace_store() == (3, 2)  # Meanwhile the root, its content and the new content.
 
 

@@ -18,7 +18,7 @@ from dharm.model.start import Covariance
 from dharm.parallel import links
 from dharm.parallel.cluster import connect
 from dharm.parallel.group import WorkerGroup
-from dharm.parallel.handshake import is_stalled
+from dharm.parallel.internals import is_stalled
 from dharm.parallel.placement import Placement
 from tests.parallel.processes import IMPATIENT, OPTIONS, bits, wait_for
 
@@ -131,7 +131,7 @@ def test_a_storage_error_passes(counts, undisturbed, processes, client, pair):
 
 
 def test_a_worker_that_dask_has_paused_is_not_waited_for(processes, client, monkeypatch):
-    monkeypatch.setattr("dharm.parallel.mapping.patience", lambda: 1)
+    monkeypatch.setattr("dharm.parallel.mapping.comm_timeout", lambda: 1)
     _, roomy = processes.worker("--memory-limit", "10MB"), processes.worker()
     wait_for(lambda: sorted(client.run(is_stalled).values()) == [False, True], "the pause")
     placement = Placement(scheduler=str(processes.scheduler_file))
@@ -156,7 +156,7 @@ def test_a_local_worker_is_replaced(counts, undisturbed, processes):
 
 def test_a_frozen_workers_tasks_go_to_the_others(processes, pair, monkeypatch):
     # The workers are called on after a second, and still have the whole timeout to answer.
-    monkeypatch.setattr("dharm.parallel.mapping.patience", lambda: 1)
+    monkeypatch.setattr("dharm.parallel.mapping.comm_timeout", lambda: 1)
     placement = Placement(scheduler=str(processes.scheduler_file))
 
     def slowly(number):
