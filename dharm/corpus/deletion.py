@@ -29,6 +29,13 @@ def without_ids(corpus: Corpus, ids: list[str], cluster: Cluster) -> tuple[Corpu
     return recounted(corpus, changed, cluster), found
 
 
+def absent_ids(corpus: Corpus) -> set[str]:
+    """The ids that were deleted, less any that another document has, as row numbers may."""
+    deleted = corpus.deleted_ids()
+    wanted = pa.array(deleted, pa.string())
+    return deleted.difference(*(_find(corpus.location, wanted, one)[1] for one in corpus.shards))
+
+
 def _find(location: str, ids: pa.Array, shard: ShardInfo) -> tuple[NDArray[np.intp], list[str]]:
     own = read_shard(location, shard, fields=()).ids
     is_wanted = pc.is_in(own, ids)

@@ -82,6 +82,7 @@ class _Matcher:
             self.identities[name] = prints["row"]
         starts = np.array([snapshot.start for snapshot in snapshots])
         self._snapshot = np.searchsorted(starts, prints["row"], side="right") - 1
+        self._sizes = np.array([snapshot.rows for snapshot in snapshots])
         self._has_keys = np.array([one.ids != "values" for one in snapshots])[self._snapshot]
         origins = np.array([snapshot.origin for snapshot in snapshots])[self._snapshot]
         self._records = records = record_hashes(prints)
@@ -118,10 +119,22 @@ class _Matcher:
         twice = repeated >= own[0]  # within the file, of a row that has only now been matched
         identities[own[twice]] = identities[repeated[twice]]
         has_namesake = ~is_sole | (self._by_id.last(fresh, own[0]) >= 0)
-        findings.rewritten += int((corrects & on_trust & ~is_gone & ~is_blank).sum())
+        rewritten = corrected[corrects & on_trust & ~is_gone & ~is_blank]
+        findings.rewritten += len(rewritten)
+        findings.rewritten_files += self._files_rewritten(rewritten, snapshot)
         findings.kept_beside += int((has_namesake & ~corrects).sum())
         findings.blank += int(is_blank.sum())
         findings.deleted += int(np.isin(identities["document"][own], deleted).sum())
+
+    def _files_rewritten(self, rewritten: Places, snapshot: FileSnapshot) -> int:
+        """How many earlier files have, on unrelated texts, much the same set of ids as this one.
+
+        Files that count their own rows look like this, however they spell the numbers.
+        """
+        files, counts = np.unique(self._snapshot[rewritten], return_counts=True)
+        sizes = self._sizes[files]
+        is_covered = (counts == np.minimum(sizes, snapshot.rows)) & (2 * counts >= sizes)
+        return int((is_covered & (counts > 1)).sum())
 
     def _repeats(self, own: Places, snapshot: FileSnapshot) -> Places:
         """For each row, an earlier one that is the same document and says the same, or −1.

@@ -48,6 +48,16 @@ class Visibility:
                 changed.append(shard.whole().keeping(np.flatnonzero(flags)))
         return changed
 
+    def brought_back(self, corpus: Corpus, batch: int, rejected: int) -> tuple[int, int]:
+        """How many of a rejected batch's documents would show if `batch` came in, of how many."""
+        shown = self._shown(corpus.with_state(batch, "in")) & (self._batch == batch)
+        brought = self._brought_by(rejected)
+        return int(np.isin(self._identities["revision"][shown], brought).sum()), len(brought)
+
+    def _brought_by(self, batch: int) -> NDArray[np.int64]:
+        """The revisions that no earlier batch had."""
+        return self._rows[(self._batch == batch) & (self._identities["revision"] == self._rows)]
+
     def _shown(self, corpus: Corpus) -> Flags:
         """A document shows the revision that was delivered last, in the first row that has it."""
         documents, revisions = self._identities["document"], self._identities["revision"]
@@ -72,7 +82,7 @@ class Visibility:
         for batch in corpus.batches:
             if batch.state not in REJECTED:
                 continue
-            brought = revisions[(self._batch == batch.number) & (revisions == self._rows)]
+            brought = self._brought_by(batch.number)
             again = np.flatnonzero((self._batch > batch.number) & np.isin(revisions, brought))
             pairs = np.unique(np.stack([self._batch[again], revisions[again]]), axis=1)
             numbers, counts = np.unique(pairs[0], return_counts=True)

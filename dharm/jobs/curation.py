@@ -6,7 +6,7 @@ from typing import Any
 
 from dharm.corpus.deletion import without_ids
 from dharm.errors import InputError
-from dharm.jobs.exports import withdraw_quotations
+from dharm.jobs.exports import withdraw_documents
 from dharm.jobs.intake import BatchSummary
 from dharm.jobs.verdicts import SECONDS_PER_ID, with_states
 from dharm.options import public
@@ -47,7 +47,8 @@ def drop(home: Location, batch: int) -> None:
     """Leave `batch` out of the corpus and later versions at `home`. It is not read again."""
 
     def edit(corpus: Corpus) -> Corpus:
-        _state(corpus, batch)
+        if _state(corpus, batch) == "in":
+            corpus = corpus.with_note(batch, rejected=True)
         return with_states(corpus, {batch: "dropped"}, Placement())
 
     change_corpus(Home.open(home).corpus, edit)
@@ -86,7 +87,7 @@ def delete(
 
     location = change_corpus(corpus, edit).location
     if kind_of(above := location.removesuffix("/corpus")) == "home":
-        withdraw_quotations(Home.open(above), found)
+        withdraw_documents(Home.open(above), found)
     if missing := [id for id in wanted if id not in found]:
         log.warning(f"ids that no document has: {len(missing):,}, such as {missing[0]!r}")
     log.info(f"deleted {deleted:,} documents")

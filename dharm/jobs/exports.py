@@ -5,12 +5,16 @@ All of it can be made again from the home, so a run makes whatever is missing or
 
 import dataclasses
 import json
+import logging
+import os
 import re
 
 from dharm.analysis.coding import SECONDS_PER_DOCUMENT
 from dharm.analysis.search.indexing import write_index
 from dharm.commands.report import report
 from dharm.commands.transform import transform
+from dharm.corpus.deletion import absent_ids
+from dharm.errors import DharmError
 from dharm.facts import Facts
 from dharm.jobs.file import Job
 from dharm.jobs.summary import version_lines
@@ -18,9 +22,14 @@ from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import connect
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
+from dharm.store.codes import remove_codes
 from dharm.store.corpus import Corpus
 from dharm.store.home import Home, Ledger, Version, version_name
 from dharm.store.model import load_version, read_example_ids, read_record
+
+log = logging.getLogger("dharm")
+
+EXPORTED = "exported.json"  # In the home: every name that the job has given its codes.
 
 
 def changes_of(home: Home, entry: Version) -> Facts | None:
@@ -62,11 +71,12 @@ def _deletions(corpus: Corpus) -> str:
 
 def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     """Write the live version's report, codes and index, unless they are up to date."""
+    _record_name_of_codes(job, home)
     if (mark := due(job, ledger, corpus)) is None:
         return
     if not (ledger.delivered or "").endswith(_deletions(corpus)):
-        withdraw_quotations(home, corpus.deleted_ids())  # `delete` may have been killed.
-    withdraw_later_reports(home, ledger)
+        withdraw_documents(home, absent_ids(corpus))  # `delete` may have been killed.
+    withdraw_rejected_reports(home, ledger)
     model, export = load_version(home, ledger), job.export
     if export.report:
         report(model, _report_of(home, model.version), overwrite=True)
@@ -79,9 +89,43 @@ def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     home.change(lambda newest: setattr(newest, "delivered", mark))
 
 
-def withdraw_quotations(home: Home, deleted: set[str]) -> None:
-    """Remove the reports that quote one of these documents, and write the live one's again."""
+def _names_of_codes(home: Home) -> list[str]:
+    return list(json.loads(locations.read_file(locations.join(home.location, EXPORTED)) or "[]"))
+
+
+def _record_name_of_codes(job: Job, home: Home) -> None:
+    """`delete` is given no job file. A local name is relative, so that a job can be copied."""
+    if (name := job.export.codes) is None:
+        return
+    if locations.is_local(name) and locations.is_local(home.location):
+        name = os.path.relpath(locations.locate(name), home.location)
+    if name not in (names := _names_of_codes(home)):
+        content = json.dumps([*names, name]).encode()
+        locations.replace_file(locations.join(home.location, EXPORTED), content)
+
+
+def withdraw_documents(home: Home, deleted: set[str]) -> None:
+    """Take deleted documents out of every report and every file of codes that the job wrote."""
     ledger = home.ledger()
+    _withdraw_reports(home, ledger, deleted)
+    paths = {
+        name.replace("{version}", str(entry.version))
+        for name in _names_of_codes(home)
+        for entry in ledger.versions
+        if not name.lower().endswith(".npy")  # It has no ids.
+    }
+    for path in sorted(paths):
+        is_relative = locations.is_local(path) and not os.path.isabs(path)  # noqa: PTH117
+        place = locations.locate(locations.join(home.location, path) if is_relative else path)
+        try:
+            if locations.names_in(place):
+                remove_codes(place, deleted)
+        except (DharmError, ValueError, KeyError) as error:  # Its owner may have changed it.
+            log.warning(f"deleted documents could not be taken out of {place}: {error}")
+
+
+def _withdraw_reports(home: Home, ledger: Ledger, deleted: set[str]) -> None:
+    """Remove the reports that quote one of these documents, and write the live one's again."""
     for version in _reported_versions(home):
         is_stored = ledger.entry(version).stored
         if not is_stored or deleted & read_example_ids(home.model_of(ledger, version)):
@@ -90,11 +134,14 @@ def withdraw_quotations(home: Home, deleted: set[str]) -> None:
                 report(load_version(home, ledger), _report_of(home, version), overwrite=True)
 
 
-def withdraw_later_reports(home: Home, ledger: Ledger) -> None:
-    """They show batches that have been set aside."""
-    for version in _reported_versions(home):
-        if version > (ledger.live or 0):
-            locations.remove(_report_of(home, version))
+def withdraw_rejected_reports(home: Home, ledger: Ledger) -> None:
+    """Keep the reports of the live version and its ancestors. Others show batches now aside."""
+    lineage, version = set(), ledger.live
+    while version:
+        lineage.add(version)
+        version = ledger.entry(version).parent
+    for version in set(_reported_versions(home)) - lineage:
+        locations.remove(_report_of(home, version))
 
 
 def _reported_versions(home: Home) -> list[int]:

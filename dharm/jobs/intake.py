@@ -5,7 +5,6 @@ waiting, and the next run finds them.
 """
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dharm.corpus.counting import recounted
@@ -14,10 +13,12 @@ from dharm.corpus.ingest import write_waiting
 from dharm.corpus.matching import identified
 from dharm.corpus.snapshots import FileStates
 from dharm.corpus.views import view
-from dharm.corpus.visibility import Visibility
+from dharm.corpus.visibility import REJECTED, Visibility
 from dharm.errors import InputError, NoDocuments
+from dharm.jobs.candidates import LiveVersion
 from dharm.jobs.file import Job, flags_as_keys
 from dharm.jobs.inbox import Arrival, Inbox, Unreadable, note_for, unreadable
+from dharm.jobs.screening import Screen
 from dharm.parallel.cluster import Cluster
 from dharm.readers.companions import read_vocabulary
 from dharm.readers.copies import needs_copy
@@ -31,10 +32,8 @@ log = logging.getLogger("dharm")
 
 LEAST_DOCUMENTS = 10  # Fewer say too little, and do little harm.
 MOST_REWRITTEN = 20  # So many unrelated texts under known ids are no ordinary corrections.
+RECENT_BATCHES = 32  # A batch too small to judge is searched for spam along with so many others.
 MOST_BATCHES = 32  # A round. More files than this share batches.
-
-# Why to set a batch aside, if at all, given the number of new documents in its round.
-Objection = Callable[[Corpus, int], str | None]
 
 
 def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
@@ -108,9 +107,12 @@ class Intake:
 
 
 def admit(
-    corpus: Corpus, job: Job, files: FileStates, objection: Objection | None, cluster: Cluster
+    corpus: Corpus, job: Job, files: FileStates, live: LiveVersion | None, cluster: Cluster
 ) -> tuple[Corpus, list[int]]:
-    """Let each waiting batch in or set it aside. Returns the stored corpus, and their numbers."""
+    """Let each waiting batch in or set it aside. Returns the stored corpus, and their numbers.
+
+    Batches are screened against `live`, if it is given.
+    """
     waiting = [batch.number for batch in corpus.batches if batch.state == "waiting"]
     if not waiting:
         return corpus, []
@@ -118,15 +120,17 @@ def admit(
     corpus, changing = _with_rule(corpus, waiting, replacing)
     corpus = identified(corpus, replacing, files, cluster)
     visibility = Visibility(corpus, changing)
-    reasons = _screened(corpus, waiting, visibility, objection) if objection else {}
+    reasons = _screened(corpus, waiting, visibility, live, cluster) if live else {}
     for b in waiting:
-        reasons[b] = _objection_to_ids(corpus.batches[b]) or reasons.get(b)
-        state: BatchState = "aside" if reasons[b] else "in"
-        corpus = corpus.with_state(b, state, reason=reasons[b], admitted=corpus.version + 1)
+        if not corpus.batches[b].note.accepted:
+            objection = _objection_to_ids(corpus.batches[b]) or reasons.get(b)
+            reasons[b] = objection or _objection_to_return(corpus, b, visibility)
+        state: BatchState = "aside" if reasons.get(b) else "in"
+        corpus = corpus.with_state(b, state, reason=reasons.get(b), admitted=corpus.version + 1)
     corpus = recounted(corpus, visibility.changed_shards(corpus), cluster)
     for b in waiting:  # How many of its documents are no repeats depends on which batches are in.
         corpus = corpus.with_note(b, new=sum(s.documents for s in corpus.stored if s.batch == b))
-    _warn([corpus.batches[b] for b in waiting if not reasons[b]], corpus.documents - before)
+    _warn([corpus.batches[b] for b in waiting if not reasons.get(b)], corpus.documents - before)
     return amend(corpus), waiting
 
 
@@ -149,13 +153,26 @@ def _findings(batch: Batch) -> Findings:
 
 
 def _objection_to_ids(batch: Batch) -> str | None:
-    count = _findings(batch).rewritten
-    if count < MOST_REWRITTEN or batch.note.accepted:
+    found = _findings(batch)
+    if found.rewritten < MOST_REWRITTEN and not found.rewritten_files:
         return None
     return (
-        f"{count:,} of its ids belong to stored documents with unrelated texts. Accept it to "
-        'replace those, or first set [retrain] repeats = "keep" to have both'
+        f"{found.rewritten:,} of its ids belong to stored documents with unrelated texts. "
+        'Accept it to replace those, or first set [retrain] repeats = "keep" to have both'
     )
+
+
+def _objection_to_return(corpus: Corpus, batch: int, visibility: Visibility) -> str | None:
+    """Only its owner may undo a verdict, and a file that has changed a little must not."""
+    for other in corpus.batches[:batch]:
+        if other.note.rejected and other.state in REJECTED:
+            count, whole = visibility.brought_back(corpus, batch, other.number)
+            if count >= LEAST_DOCUMENTS and 2 * count > whole:
+                return (
+                    f"it brings back {count:,} of the {whole:,} documents of batch {other.number}, "
+                    "which was taken out. Accept it if its file has been mended"
+                )
+    return None
 
 
 def _warn(admitted: list[Batch], growth: int) -> None:
@@ -171,10 +188,10 @@ def _warn(admitted: list[Batch], growth: int) -> None:
 
 
 def _screened(
-    corpus: Corpus, waiting: list[int], visibility: Visibility, objection: Objection
+    corpus: Corpus, waiting: list[int], visibility: Visibility, live: LiveVersion, cluster: Cluster
 ) -> dict[int, str | None]:
     """Each batch is judged by what it alone would add. Those too small to judge go together."""
-    parts = {}
+    screen, parts = Screen(live.model, live.term_counts, live.data, cluster), {}
     for b in waiting:
         trial = corpus.with_state(b, "in")
         trial = trial.with_shards(visibility.changed_shards(trial))
@@ -186,8 +203,19 @@ def _screened(
     for group in (small, *([b] for b in doubtful if b not in small)):
         together = view(corpus, [shard for b in group for shard in parts[b]])
         if together.documents >= LEAST_DOCUMENTS:
-            reasons |= dict.fromkeys(group, objection(together, sum(sizes.values())))
+            reasons |= dict.fromkeys(group, screen.objection(together, sum(sizes.values())))
+        elif together.documents:
+            reasons |= dict.fromkeys(group, _spam_with_earlier(corpus, together, screen))
     return reasons
+
+
+def _spam_with_earlier(corpus: Corpus, few: Corpus, screen: Screen) -> str | None:
+    """Spam that comes a few documents a round shows only beside the last small batches."""
+    recent = corpus.batches[-RECENT_BATCHES:]
+    small = {batch.number for batch in recent if 0 < (batch.note.new or 0) < LEAST_DOCUMENTS}
+    earlier = [shard for shard in corpus.shards if shard.batch in small]
+    spam = screen.spam_in(view(corpus, [*earlier, *few.shards])) if earlier else None
+    return spam if spam and not screen.spam_in(view(corpus, earlier)) else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """One round of a job: take in new files, retrain, judge the result, and write the exports."""
 
-import functools
 import logging
 from dataclasses import asdict, dataclass, field
 from typing import Literal
@@ -12,12 +11,11 @@ from dharm.jobs import exports
 from dharm.jobs.candidates import Candidate, LiveVersion, catch_up, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
 from dharm.jobs.inbox import Inbox, Unreadable, scan_inputs
-from dharm.jobs.intake import BatchSummary, Intake, Objection, admit, check_vocab, readable
-from dharm.jobs.screening import Screen
+from dharm.jobs.intake import BatchSummary, Intake, admit, check_vocab, readable
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.jobs.versions import prune
 from dharm.options import public
-from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.readers.planning import check_same_schema, new_schema
 from dharm.readers.raw import estimate_seconds
@@ -141,13 +139,8 @@ def _take_in(
         inbox.unreadable += intake.unreadable
         if intake.corpus is None:
             return None, [], inbox
-        objection = _objection(live, cluster) if live and job.retrain.screen else None
-        return *admit(intake.corpus, job, inbox.files, objection, cluster), inbox
-
-
-def _objection(live: LiveVersion, cluster: Cluster) -> Objection:
-    screen = functools.cache(lambda: Screen(live.model, live.term_counts, live.data, cluster))
-    return lambda batch, arrived: screen().objection(batch, arrived)
+        judge = live if job.retrain.screen else None
+        return *admit(intake.corpus, job, inbox.files, judge, cluster), inbox
 
 
 def _batches_that_are(state: BatchState, corpus: Corpus | None) -> list[BatchSummary]:

@@ -51,6 +51,11 @@ class Screen:
             return None
         return unlike
 
+    def spam_in(self, documents: Corpus) -> str | None:
+        """What shows spam in a few documents, whatever else may be wrong with them."""
+        weighting = self._live.features.weighting
+        return self._spam(documents, count_terms(documents, 0, weighting, self._cluster))
+
     def _spam(self, batch: Corpus, counts: TermCounts) -> str | None:
         parts = [part.distinct() for part in read_sample(batch, batch.documents, self._cluster)]
         for field in self._live.schema.word_fields:

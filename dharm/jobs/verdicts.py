@@ -31,9 +31,11 @@ def enforce_verdicts(home: Home, placement: Placement) -> Corpus:
             return corpus
         last = ledger.last_judged
         fate = "was held back" if last.status != "promoted" else "was rolled back"
+        reason = f"version {last.version}, which had it, {fate}"
+        if last.version == ledger.live:
+            reason = f"version {last.version}, which lacks it, was promoted"
         for number in (number for number, state in states.items() if state == "aside"):
-            reason = f"version {last.version}, which had it, {fate}"
-            corpus = corpus.with_note(number, reason=reason, accepted=False)
+            corpus = corpus.with_note(number, reason=reason, rejected=True, accepted=False)
             log.info(f"batch {number} is set aside until `dharm accept`: {reason}")
         return with_states(corpus, states, placement)
 
@@ -48,10 +50,12 @@ def _states_due(corpus: Corpus, ledger: Ledger) -> dict[int, BatchState]:
     last, states = ledger.last_judged, dict[int, BatchState]()
     for batch in corpus.batches:
         was_judged = batch.note.admitted <= last.data.corpus
+        # Earlier releases did not note `admitted`, so their batches may be newer than they seem.
+        was_judged &= last.version != ledger.live or batch.note.rejected
         if batch.state == "aside" and batch.number in known:
             states[batch.number] = "in"
         elif batch.state == "in" and batch.number not in known and was_judged:
-            states |= {} if last.version == ledger.live else {batch.number: "aside"}
+            states[batch.number] = "aside"
     return states
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dharm.commands.settings import PruneSettings
 from dharm.errors import InputError
 from dharm.facts import Facts
-from dharm.jobs.exports import withdraw_later_reports
+from dharm.jobs.exports import withdraw_rejected_reports
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.options import public
 from dharm.parallel.placement import Placement
@@ -98,7 +98,7 @@ def rollback(home: Location) -> int:
 def _go_live(home: Home, edit: Callable[[Ledger], None]) -> int:
     ledger = home.change(edit)
     enforce_verdicts(home, Placement())
-    withdraw_later_reports(home, ledger)
+    withdraw_rejected_reports(home, ledger)
     return ledger.promoted[-1]
 
 

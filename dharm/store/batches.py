@@ -30,9 +30,10 @@ class FileSnapshot(msgspec.Struct, frozen=True):
 
 
 class Findings(msgspec.Struct):
-    """Counts of a batch's rows whose ids need their owner's attention."""
+    """Counts of what needs the owner's attention among a batch's ids: rows, but for the second."""
 
     rewritten: int = 0  # would replace a document that they do not resemble
+    rewritten_files: int = 0  # earlier files that would lose most of their documents in that way
     kept_beside: int = 0  # are new documents, though another has their id
     blank: int = 0  # lack the text that their document has
     deleted: int = 0  # are of a deleted document
@@ -65,6 +66,7 @@ class BatchNote(msgspec.Struct, frozen=True, omit_defaults=True):
     new: int | None = None  # its documents that are no repeats, once they are counted
     admitted: int = 0  # the first version of the corpus in which it no longer waited
     reason: str | None = None  # why it was set aside
+    rejected: bool = False  # whether it was in, and was then held back, rolled back or dropped
     accepted: bool = False  # whether its owner has overruled the screen and the gate
 
 

@@ -1,14 +1,17 @@
-"""Documents' codes as a zarr group with the arrays `codes` and `id`."""
+"""Documents' codes as a zarr group with the arrays `codes` and `id`; removal from any export."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import zarr
 from numpy.typing import NDArray
 
-from dharm.store.locations import Location, is_local, storage_errors
-from dharm.store.staging import staged
+from dharm.store.locations import Location, file_system, is_local, storage_errors
+from dharm.store.outputs import escape_formulas, write_table
+from dharm.store.staging import open_store, staged
 
 CHUNK_ROWS = 16_384
 
@@ -20,7 +23,7 @@ def write_codes(
     overwrite: bool,
 ) -> None:
     with staged(location, "codes", overwrite) as content, storage_errors(content, "write"):
-        store = content if is_local(content) else zarr.storage.FsspecStore.from_url(content)
+        store = _zarr_store(content)
         ids = zarr.create_array(store, name="id", shape=(0,), chunks=(CHUNK_ROWS,), dtype=str)
         codes = zarr.create_array(
             store, name="codes", shape=(0, topics), chunks=(CHUNK_ROWS, topics), dtype="float32"
@@ -28,3 +31,57 @@ def write_codes(
         for names, values in parts:
             ids.append(np.array(names.to_pylist(), dtype=object))
             codes.append(values)
+
+
+def _zarr_store(content: str) -> Any:
+    return content if is_local(content) else zarr.storage.FsspecStore.from_url(content)
+
+
+def remove_codes(location: str, ids: set[str]) -> None:
+    """Rewrite exported codes (.csv, .parquet or .zarr) without these ids, if they have any."""
+    unwanted = pa.array(ids, pa.string())
+    if location.lower().endswith(".csv"):
+        unwanted = escape_formulas(unwanted)
+    read = _zarr_rows if location.lower().endswith(".zarr") else _table_rows
+    with storage_errors(location, "read"):
+        found = (part for part in read(location) if pc.is_in(part["id"], unwanted).true_count)
+        if (first := next(found, None)) is None:
+            return
+    left = (part.filter(pc.invert(pc.is_in(part["id"], unwanted))) for part in read(location))
+    if read is _table_rows:
+        write_table(location, map(pa.table, left), first.schema)
+    else:
+        topics = first["codes"].type.list_size
+        parts = ((p["id"], p["codes"].flatten().to_numpy().reshape(-1, topics)) for p in left)
+        write_codes(location, parts, topics, overwrite=True)
+
+
+def _zarr_rows(location: str) -> Iterator[pa.RecordBatch]:
+    store = _zarr_store(open_store(location, "codes"))
+    ids, codes = (zarr.open_array(store, path=name, mode="r") for name in ("id", "codes"))
+    for start in range(0, ids.shape[0], CHUNK_ROWS):
+        names, values = (np.asarray(one[start : start + CHUNK_ROWS]) for one in (ids, codes))
+        rows = pa.FixedSizeListArray.from_arrays(values.ravel(), codes.shape[1])
+        yield pa.record_batch({"id": pa.array(names.tolist(), pa.string()), "codes": rows})
+
+
+def _table_rows(location: str) -> Iterator[pa.RecordBatch]:
+    from pyarrow import csv, parquet
+
+    system, path = file_system(location)
+    with system.open(path, "rb") as file:
+        if location.lower().endswith(".parquet"):
+            yield from parquet.ParquetFile(file).iter_batches()
+            return
+        names = file.readline().decode("utf-8-sig").strip().replace('"', "").split(",")
+        types = {name: pa.float32() for name in names if name.startswith("topic_")}
+        yield from (
+            csv.open_csv(
+                file,
+                csv.ReadOptions(column_names=names),
+                csv.ParseOptions(newlines_in_values=True),
+                csv.ConvertOptions(column_types=types | {"id": pa.string()}),
+            )
+            if file.tell() < system.size(path)
+            else ()
+        )

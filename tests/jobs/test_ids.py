@@ -129,6 +129,27 @@ def test_many_unrelated_texts_under_known_ids_wait_for_their_owner(job, cli, rep
     assert (cli("run", job.file).status, len(job.ids)) == (0, count)
 
 
+@pytest.mark.parametrize("sizes", [(5, 5), (4, 12), (15, 9), (2, 2)])
+@pytest.mark.parametrize("spelling", ["doc-{}", "{}.0", "10{:02d}", "{}_en", "KEY {} WORD"])
+def test_small_files_that_count_their_rows_in_any_spelling_lose_nothing(empty, spelling, sizes):
+    files = [documents(n, seed, map(spelling.format, range(n))) for seed, n in enumerate(sizes)]
+    for name, rows in enumerate(files):
+        empty.admit(f"part{name}", rows)
+    if empty.states == ["in", "aside"]:
+        assert titles(empty.shown) == titles(files[0])
+        empty.configure(retrain={"repeats": "keep"})
+        dharm.accept(empty.home, 1)
+        empty.admit()
+    assert titles(empty.shown) == titles(files[0] + files[1])
+
+
+def test_a_few_documents_can_be_rewritten_wholly(empty):
+    rows = documents(12, 0, [f"key-{k}" for k in range(100, 112)])
+    empty.admit("first", rows)
+    empty.admit("second", new := documents(3, 1, [row["id"] for row in rows[:3]]))
+    assert titles(empty.shown) == titles(rows[3:] + new)
+
+
 def test_any_number_of_edits_replace(empty):
     rows = documents(200, 0)
     empty.admit("first", rows)

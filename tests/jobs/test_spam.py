@@ -41,6 +41,13 @@ def test_spam_is_set_aside(job, cli, words, every, why):
     assert (status, job.live, why in out) == (3, 1, True), out
 
 
+def test_spam_that_comes_a_few_documents_a_round_is_stopped_and_honest_ones_are_not(job):
+    for seed, every in enumerate([1, 1, 0, 1, 0], 1):
+        rows = planted.records(7, seed)
+        job.take(str(seed), with_spam(rows, lambda: SPAM * 6) if every else rows)
+    assert job.states[1:] == ["in", "aside", "in", "aside", "in"]
+
+
 def test_a_signature_within_one_subject_is_neither_spam_nor_a_theme(job):
     rows = planted.records(600, seed=1)
     result = job.take("signed", with_spam(rows[:50], lambda: rounds.FOREIGN[:14]) + rows[50:])

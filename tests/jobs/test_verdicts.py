@@ -1,6 +1,11 @@
 """What was held back, rolled back or deleted stays out."""
 
+import csv
+import shutil
+
+import pyarrow.parquet
 import pytest
+import zarr
 
 import dharm
 from tests import planted
@@ -80,12 +85,73 @@ def test_what_a_rejected_batch_replaced_comes_back(job):
 
 
 @pytest.mark.parametrize("keys", [("id", "text"), ("text",)])
-def test_a_rejected_batch_does_not_ride_in_on_its_growing_file_but_a_mended_one_does(job, keys):
+def test_a_rejected_batch_does_not_ride_in_on_its_file_when_that_grows_or_changes(job, keys):
     rows = [{key: row[key] for key in keys} for row in planted.records(300, seed=1)[::-1]]
     job.take("log", rows[0::3])
     dharm.rollback(job.home)
     assert job.take("log", rows[0::3] + rows[1::3])["version"]["data"]["added"] == 100
-    assert job.take("log", rows[3::3] + rows[1::3])["version"]["data"]["added"] == 99
+    (batch,) = job.take("log", rows[3::3] + rows[1::3])["batches"]
+    assert (job.live, "99 of the 100 documents of batch 1" in batch["reason"]) == (3, True)
+    dharm.accept(job.home, 3)
+    assert job.run()["version"]["data"]["added"] == 99
+    assert job.take("log", rows[3::3] + rows[1::3] + rows[2::3])["version"]["data"]["added"] == 100
+
+
+def test_most_of_a_dropped_batch_stays_out_but_a_small_overlap_bars_nothing(job):
+    rows = planted.records(100, seed=1)
+    job.admit("first", rows)
+    dharm.drop(job.home, 1)
+    job.admit("window", rows[20:] + planted.records(50, seed=2))
+    job.admit("next", rows[:15] + planted.records(50, seed=3))
+    assert job.states == ["in", "dropped", "aside", "in"]
+
+
+def test_the_report_of_an_earlier_version_goes_when_its_batch_is_set_aside(job):
+    job.configure(export={"report": True})
+    job.take("second", planted.records(100, seed=1))
+    dharm.rollback(job.home)
+    job.take("third", planted.records(100, seed=2))
+    dharm.promote(job.home, 2)
+    job.run()
+    dharm.promote(job.home, 3)
+    assert job.states == ["in", "aside", "in"]
+    assert not (job.home / "reports/000002.html").exists()
+
+
+def exported(path):
+    """Each id's code."""
+    if path.suffix == ".zarr":
+        group = zarr.open_group(path)
+        return dict(zip(group["id"][:].tolist(), group["codes"][:].tolist(), strict=True))
+    if path.suffix == ".parquet":
+        return {row.pop("id"): row for row in pyarrow.parquet.read_table(path).to_pylist()}
+    with path.open(encoding="utf-8-sig", newline="") as lines:
+        return {row.pop("id").lstrip("'"): row for row in csv.DictReader(lines)}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "zarr"])
+def test_a_deletion_reaches_the_codes_of_every_version_at_once(job, tmp_path, suffix):
+    job.configure(export={"codes": f"out/codes-{{version}}.{suffix}"})
+    job.run()
+    odd = ["=1+1", "=2+2", 'two\nlines, "quoted"', "007"]
+    rows = planted.records(100, seed=1)
+    job.take("second", [row | {"id": id} for row, id in zip(rows, odd, strict=False)] + rows[4:])
+    twin = shutil.copytree(job.folder, tmp_path / "twin")
+    dharm.delete(twin / "home", ["d0-3", "=1+1"])
+    for version in (1, 2):
+        name = f"out/codes-{version}.{suffix}"
+        before = exported(job.folder / name)
+        assert before.pop("d0-3")
+        assert version == 1 or before.pop("=1+1")
+        assert list(exported(twin / name).items()) == list(before.items())
+
+
+def test_an_export_that_its_owner_has_changed_does_not_stop_a_deletion(job, caplog):
+    job.configure(export={"codes": "codes.csv"})
+    job.run()
+    (job.folder / "codes.csv").write_text("name;value\nd0-3;1\n")
+    assert dharm.delete(job.home, "d0-3") == 1
+    assert "could not be taken out of" in caplog.text
 
 
 @pytest.mark.parametrize("verdict", [hold_back, roll_back])
@@ -120,11 +186,11 @@ def test_a_deleted_document_shows_nowhere_even_after_a_rollback_or_an_edit(job, 
     assert "deleted documents that came again: 1" in caplog.text
 
 
-def test_a_round_withdraws_the_reports_that_a_killed_deletion_left(job, monkeypatch):
-    job.configure(export=EXPORTS)
+def test_a_round_withdraws_what_a_killed_deletion_left(job, monkeypatch):
+    job.configure(export=EXPORTS | {"codes": "codes-{version}.csv"})
     job.run()
     id = dharm.load(job.home)._model.examples[0][0]["id"]
-    monkeypatch.setattr("dharm.jobs.curation.withdraw_quotations", lambda *_: None)
+    monkeypatch.setattr("dharm.jobs.curation.withdraw_documents", lambda *_: None)
     dharm.delete(job.home, id)
     assert job.run()["live"] == 2
     assert f'"{id}"' not in everything_shown(job)
