@@ -83,6 +83,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     weights_ : (words, topics) the harmonium's weights.
     vocabulary_ : (words,) the words, in the order of those columns and rows.
     shares_ : (topics,) each topic's share of the training documents.
+
+    The parameters of a loaded model are the options that its training was given.
     """
 
     _columns: list[str] | None  # The words of the input's columns, if they are not the model's.
@@ -122,7 +124,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self.transform(inputs if is_stream(X) else X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Harmonium:
-        """Go on training with more rows of counts. The topics keep their ids."""
+        """Go on training with more rows of counts. The topics keep their ids. y is ignored."""
         if not (_is_in_memory(X) or is_stream(X)):
             raise InputError("partial_fit takes a matrix in memory; `dharm run` retrains on files")
         if not self.__sklearn_is_fitted__():

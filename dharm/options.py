@@ -45,6 +45,7 @@ def option(default: Any, help: str, **details: Any) -> Any:
 
 
 def flag(name: str) -> str:
+    """An option's name on the command line."""
     return "--" + name.replace("_", "-")
 
 

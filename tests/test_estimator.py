@@ -1,12 +1,17 @@
+import ast
+import runpy
+from pathlib import Path
+
 import dask.array
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import sklearn
 import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
@@ -169,3 +174,38 @@ def test_errors_speak_of_texts_and_leave_longer_flags_alone():
         dharm.Harmonium().fit(["some text", "more text"])
     with pytest.raises(dharm.InputError, match="--seed-topic"):
         dharm.Harmonium(2, options={"seed_topic": [""]}).fit(MATRIX)
+
+
+def test_scikit_learn_still_reads_the_one_private_name_that_the_estimator_defines():
+    class Minimal(ClassNamePrefixFeaturesOutMixin, BaseEstimator):
+        _n_features_out = 2
+
+        def fit(self):
+            self.fitted_ = True
+            return self
+
+    advice = "scikit-learn no longer reads `_n_features_out`; change it in dharm/estimator.py"
+    try:
+        names = Minimal().fit().get_feature_names_out()
+    except AttributeError:
+        pytest.fail(advice)
+    assert names.tolist() == ["minimal0", "minimal1"], advice
+
+
+def test_nothing_private_is_imported_from_scikit_learn():
+    private = [
+        f"{path}: {node.module}.{alias.name}"
+        for path in Path(dharm.__file__).parent.rglob("*.py")
+        if "sklearn" in (source := path.read_text(encoding="utf-8"))
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("sklearn")
+        for alias in node.names
+        if "._" in f"{node.module}.{alias.name}"
+    ]
+    assert private == []
+
+
+def test_scikit_learn_still_keeps_its_stop_words_in_the_private_file_that_is_read():
+    path = Path(sklearn.__file__).parent / "feature_extraction/_stop_words.py"
+    words = runpy.run_path(str(path)).get("ENGLISH_STOP_WORDS") if path.exists() else None
+    assert words == ENGLISH_STOP_WORDS, "they have moved; change dharm/text/stop_words.py"

@@ -1,4 +1,7 @@
-"""The commands that print a result, or do less than their public function."""
+"""The commands that print a result, or do less than their public function.
+
+Each is found by its name, and is called with the arguments that were given.
+"""
 
 from pathlib import Path
 from typing import Any

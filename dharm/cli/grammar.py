@@ -15,6 +15,8 @@ INPUTS = "a corpus, or raw files, folders or globs"
 
 
 class CommandParser(argparse.ArgumentParser):
+    """The parser of one command."""
+
     intermixed = False  # Whether options may stand within a list of positional arguments.
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
@@ -28,7 +30,10 @@ class CommandParser(argparse.ArgumentParser):
 
 
 class Command:
-    """An option that is not given is left out, so that the settings' own default applies."""
+    """Adds one command to the parser, and then its arguments.
+
+    An option that is not given is left out, so that the settings' own default applies.
+    """
 
     def __init__(self, commands: Any, name: str, summary: str, model: bool = False) -> None:
         self.parser: CommandParser = commands.add_parser(
@@ -59,10 +64,12 @@ class Command:
         self.parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
 
     def applies_model(self, own: type[Settings]) -> None:
+        """The inputs and options of a command that reads documents with a trained model."""
         self.inputs(INPUTS)
         self.reads_as_model(own)
 
     def reads_as_model(self, own: type[Settings]) -> None:
+        """The same options, for a command that declares its own inputs."""
         self.options(own)
         self.options(
             IngestSettings, "reading raw files (default: as the model did)", READING_OPTIONS
@@ -72,6 +79,7 @@ class Command:
     def options(
         self, settings: type[Settings], title: str | None = None, only: Container[str] | None = None
     ) -> None:
+        """A flag for each option of `settings`, or `only` for some, under the heading `title`."""
         group = self.parser.add_argument_group(title) if title else self.parser
         for field in dataclasses.fields(settings):
             if only is None or field.name in only:

@@ -6,10 +6,7 @@ import logging
 import os
 from pathlib import Path
 
-from dharm.commands.settings import (
-    MatrixSettings,
-    OutputSettings,
-)
+from dharm.commands.settings import MatrixSettings, OutputSettings
 from dharm.corpus.export import write_counts
 from dharm.errors import InputError
 from dharm.options import name_key, public, suggest

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.settings import (
-    AppendSettings,
-    OutputSettings,
-)
+from dharm.commands.settings import AppendSettings, OutputSettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.ingest import prepare_ingest
 from dharm.corpus.sources import listed_words

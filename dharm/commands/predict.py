@@ -17,10 +17,7 @@ from dharm.commands.arguments import (
     as_model,
     input_for,
 )
-from dharm.commands.settings import (
-    OutputSettings,
-    PredictSettings,
-)
+from dharm.commands.settings import OutputSettings, PredictSettings
 from dharm.corpus.adapting import adapted
 from dharm.errors import InputError
 from dharm.options import public

@@ -6,10 +6,7 @@ import logging
 import os
 
 from dharm.commands.arguments import Model, as_model
-from dharm.commands.settings import (
-    OutputSettings,
-    ReportSettings,
-)
+from dharm.commands.settings import OutputSettings, ReportSettings
 from dharm.options import public
 from dharm.report.document import page
 from dharm.store.locations import Location

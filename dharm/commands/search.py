@@ -13,10 +13,7 @@ from dharm.analysis.search.queries import text_code, topic_code, word_states
 from dharm.analysis.search.ranking import Hit
 from dharm.analysis.search.words import CodedWords
 from dharm.commands.arguments import Inputs, Model, Strings, Words, as_model, input_for
-from dharm.commands.settings import (
-    IndexSettings,
-    QuerySettings,
-)
+from dharm.commands.settings import IndexSettings, QuerySettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus
 from dharm.errors import InputError
@@ -63,7 +60,7 @@ def search(
     """
     keywords = dict(locals())
     settings, home = _query_settings(keywords), _home_of(model)
-    if home and isinstance(inputs, str) and query is None and not settings.given:
+    if home and isinstance(inputs, str) and query is None and not settings.queries:
         inputs, query = None, inputs
     _check_one(query, settings)
     trained = as_model(model)
@@ -147,7 +144,7 @@ def _query_settings(asked: dict[str, Any]) -> QuerySettings:
 def _check_one(query: Any, settings: QuerySettings) -> None:
     if query is not None and not isinstance(query, str):
         raise InputError(f"a query is one text, not {type(query).__name__}")
-    if (query is not None) + settings.given != 1:
+    if (query is not None) + settings.queries != 1:
         raise InputError('search for exactly one of "some text", --like ID, --topic K and --word W')
 
 

@@ -12,32 +12,44 @@ KINDS = ("code", "hidden", "strengths", "shares")
 
 @dataclass(frozen=True)
 class OutputSettings(Settings):
+    """What every command that writes an output takes."""
+
     overwrite: bool = option(False, "replace the output if it exists")
 
 
 @dataclass(frozen=True)
 class AppendSettings(Settings):
+    """The options of `ingest`."""
+
     append: bool = option(False, "add to the corpus, or create it")
 
 
 @dataclass(frozen=True)
 class ReportSettings(Settings):
+    """The options of `report`."""
+
     title: str | None = option(None, "the page's heading", metavar="T")
 
 
 @dataclass(frozen=True)
 class MatrixSettings(Settings):
+    """The options of `export`."""
+
     field: str | None = option(None, "the field to export (default: the words)", metavar="F")
 
 
 @dataclass(frozen=True)
 class RoundSettings(Settings):
+    """The options of `run`."""
+
     dry_run: bool = option(False, "say what a round would do, and change nothing")
     refit: bool = option(False, "fit afresh on all the data, keeping the topics' ids")
 
 
 @dataclass(frozen=True)
 class PruneSettings(Settings):
+    """The options of `prune`."""
+
     keep: int = option(5, "keep this many of the newest versions", metavar="N", least=1)
 
 
@@ -54,6 +66,8 @@ class RunSettings(Settings):
 
 @dataclass(frozen=True)
 class TransformSettings(Settings):
+    """The options of `transform`."""
+
     stamp: bool = option(False, "add the model's version as a column of a .csv or .parquet")
     kind: str = option(
         "code",
@@ -68,18 +82,24 @@ class TransformSettings(Settings):
 
 @dataclass(frozen=True)
 class TopicsSettings(Settings):
+    """The options of `topics` and `profile`."""
+
     words: int = option(10, "words in each list", metavar="N", least=1)
     weights: bool = option(False, "also give each word's signed score")
 
 
 @dataclass(frozen=True)
 class PredictSettings(Settings):
+    """The options of `predict`."""
+
     field: str | None = option(None, "the label, tags or time to predict", metavar="F")
     top: int = option(1, "rows for each document: its likeliest values", metavar="N", least=1)
 
 
 @dataclass(frozen=True)
 class EvaluateSettings(Settings):
+    """The options of `evaluate`."""
+
     by: tuple[str, ...] = option(
         (),
         "a field whose shared value makes a retrieved document relevant "
@@ -111,12 +131,15 @@ class QuerySettings(Settings):
     top: int = option(10, "how many to find", metavar="N", least=1)
 
     @property
-    def given(self) -> int:
+    def queries(self) -> int:
+        """How many of `like`, `topic` and `word` are given."""
         return sum(value is not None for value in (self.like, self.topic, self.word))
 
 
 @dataclass(frozen=True)
 class IndexSettings(Settings):
+    """Where `search` keeps a corpus's codes."""
+
     index: str | None = option(
         None,
         "keep the corpus's codes here for the next search; made or refreshed when need be",

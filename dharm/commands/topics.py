@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from dharm.analysis.topics.description import Topic, describe_topics
 from dharm.commands.arguments import Model, as_model
-from dharm.commands.settings import (
-    TopicsSettings,
-)
+from dharm.commands.settings import TopicsSettings
 from dharm.options import public
 
 

@@ -18,10 +18,7 @@ from dharm.commands.arguments import (
     as_model,
     input_for,
 )
-from dharm.commands.settings import (
-    OutputSettings,
-    TransformSettings,
-)
+from dharm.commands.settings import OutputSettings, TransformSettings
 from dharm.corpus.adapting import adapted
 from dharm.kernels.rows import Floats
 from dharm.options import public

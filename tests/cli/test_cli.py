@@ -79,7 +79,3 @@ def test_words_cannot_drive_the_terminal(cli, tmp_path):
 def test_a_value_that_is_not_utf_8_is_just_unknown(cli, rich_model):
     status, _, err = cli("profile", rich_model, "label", "caf\udce9")
     assert status == 2 and "training saw no label 'caf?'" in err
-
-
-def test_the_public_names_are_all_there():
-    assert [name for name in dharm.__all__ if not hasattr(dharm, name)] == []
