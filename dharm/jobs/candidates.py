@@ -21,7 +21,7 @@ from dharm.parallel.threads import single_threaded
 from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Batch, Corpus, open_corpus
-from dharm.store.home import Home, Ledger, TrainingData, Version
+from dharm.store.home import Home, Ledger, Version, VersionData
 from dharm.store.locations import join
 from dharm.store.model import load_version, read_record, write_model
 from dharm.store.staging import kind_of, staged
@@ -179,7 +179,7 @@ class Candidate:
             time=dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
             attempt=_attempt(self.data, self.job),
             settings=_settings(self.job),
-            data=TrainingData(self.data.version, self.data.documents, **_counts(change)),
+            data=VersionData(self.data.version, self.data.documents, **_counts(change)),
             afresh=afresh,
             tolerance=self.job.retrain.tolerance,
         )

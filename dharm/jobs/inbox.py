@@ -50,7 +50,7 @@ class Arrival(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unreadable:
+class UnreadableFile:
     file: str
     error: str
 
@@ -61,7 +61,7 @@ class Inbox:
 
     arrivals: list[Arrival] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
-    unreadable: list[Unreadable] = field(default_factory=list)
+    unreadable: list[UnreadableFile] = field(default_factory=list)
     # The signatures of files that were touched or renamed, and hold what has been read already.
     copies: dict[str, str] = field(default_factory=dict)
     files: FileStates = field(default_factory=FileStates)
@@ -80,9 +80,9 @@ def note_for(arrivals: list[Arrival], copies: dict[str, str]) -> BatchNote:
     )
 
 
-def unreadable(key: str, error: InputError) -> Unreadable:
+def unreadable(key: str, error: InputError) -> UnreadableFile:
     log.warning(f"not read: {error}")
-    return Unreadable(key, str(error))
+    return UnreadableFile(key, str(error))
 
 
 def scan_inputs(job: Job, corpus: Corpus | None) -> Inbox:

@@ -17,7 +17,7 @@ from dharm.corpus.visibility import REJECTED, Visibility
 from dharm.errors import InputError, NoDocuments
 from dharm.jobs.candidates import LiveVersion
 from dharm.jobs.file import Job, flags_as_keys
-from dharm.jobs.inbox import Arrival, Inbox, Unreadable, note_for, unreadable
+from dharm.jobs.inbox import Arrival, Inbox, UnreadableFile, note_for, unreadable
 from dharm.jobs.screening import Screen
 from dharm.parallel.cluster import Cluster
 from dharm.readers.companions import read_vocabulary
@@ -74,7 +74,7 @@ class Intake:
 
     def __init__(self, job: Job, location: str, corpus: Corpus | None, cluster: Cluster) -> None:
         self.corpus = corpus
-        self.unreadable: list[Unreadable] = []
+        self.unreadable: list[UnreadableFile] = []
         self._job, self._location, self._cluster = job, location, cluster
 
     def store(self, arrivals: list[Arrival], copies: dict[str, str]) -> None:

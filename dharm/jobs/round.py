@@ -10,7 +10,7 @@ from dharm.facts import Facts
 from dharm.jobs import exports
 from dharm.jobs.candidates import Candidate, LiveVersion, catch_up, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
-from dharm.jobs.inbox import Inbox, Unreadable, scan_inputs
+from dharm.jobs.inbox import Inbox, UnreadableFile, scan_inputs
 from dharm.jobs.intake import BatchSummary, Intake, admit, check_vocab, readable
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.jobs.versions import prune
@@ -43,7 +43,7 @@ class RoundResult:
     batches: list[BatchSummary] = field(default_factory=list)  # those that the round decided on
     aside: list[BatchSummary] = field(default_factory=list)  # all that await their owner
     unfinished: list[str] = field(default_factory=list)  # files that are still being written
-    unreadable: list[Unreadable] = field(default_factory=list)
+    unreadable: list[UnreadableFile] = field(default_factory=list)
 
 
 @public(RoundSettings, Placement)

@@ -13,7 +13,6 @@ import logging
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -25,6 +24,7 @@ from distributed import Client, Security, SpecCluster
 from dharm.errors import DharmError
 from dharm.parallel.internals import Scheduler, Worker, default_settings, muted
 from dharm.parallel.keys import LocalSecurity, new_secret
+from dharm.system.drafts import temporary_folder
 from dharm.system.startup import spare_the_collector
 
 LOOPBACK = "127.0.0.1"
@@ -122,9 +122,7 @@ def _end(child: subprocess.Popen[bytes]) -> None:
 def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
     """A new cluster of `processes` workers, or of one worker in this process if 0."""
     with contextlib.ExitStack() as stack:
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="dharm-", ignore_cleanup_errors=True)
-        )
+        scratch = str(stack.enter_context(temporary_folder()))
         stack.enter_context(muted())
         stack.enter_context(_own_settings(scratch))
         if processes:

@@ -74,14 +74,13 @@ def _table_rows(location: str) -> Iterator[pa.RecordBatch]:
             yield from parquet.ParquetFile(file).iter_batches()
             return
         names = file.readline().decode("utf-8-sig").strip().replace('"', "").split(",")
-        types = {name: pa.float32() for name in names if name.startswith("topic_")}
-        yield from (
-            csv.open_csv(
-                file,
-                csv.ReadOptions(column_names=names),
-                csv.ParseOptions(newlines_in_values=True),
-                csv.ConvertOptions(column_types=types | {"id": pa.string()}),
-            )
-            if file.tell() < system.size(path)
-            else ()
+        if file.tell() == system.size(path):
+            return
+        numbers = {name: pa.float32() for name in names if name.startswith("topic_")}
+        types = dict.fromkeys(names, pa.string()) | numbers | {"version": pa.int32()}
+        yield from csv.open_csv(
+            file,
+            csv.ReadOptions(column_names=names),
+            csv.ParseOptions(newlines_in_values=True),
+            csv.ConvertOptions(column_types=types),
         )

@@ -29,7 +29,7 @@ class Score(msgspec.Struct, frozen=True):
     passed: bool
 
 
-class TrainingData(msgspec.Struct, frozen=True):
+class VersionData(msgspec.Struct, frozen=True):
     """What a version was trained on: the last `documents` of the version `corpus` of the corpus."""
 
     corpus: int
@@ -46,7 +46,7 @@ class Version(msgspec.Struct, kw_only=True):
     time: str
     attempt: str  # a checksum of its data and settings, so that no round trains the same again
     settings: str | UnsetType = UNSET  # a checksum of its settings alone
-    data: TrainingData
+    data: VersionData
     afresh: bool  # whether it was fitted without a warm start
     tolerance: float
     seconds: float | UnsetType = UNSET

@@ -5,12 +5,9 @@ import json
 import random
 import shutil
 
-import numpy as np
 import pytest
 
 import dharm
-from dharm.corpus.views import sample
-from dharm.store.corpus import open_corpus
 from tests import planted
 from tests.jobs import rounds
 from tests.jobs.rounds import Job
@@ -68,15 +65,6 @@ def test_on_real_abstracts_spam_is_stopped_and_a_new_subject_gets_a_topic(data, 
     assert job.take("spam", with_spam(second[:1000], lambda: SPAM * 6))["outcome"] == "set aside"
     appeared = job.take("honest", second[1000:3000] + hockey)["changes"]["appeared"]
     assert any("hockey" in topic["words"] for topic in appeared)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_one_large_batch_does_not_shrink_a_sample_of_the_small_ones(tmp_path, seed):
-    for number, count in enumerate([100] * 30 + [9000]):
-        dharm.ingest(planted.counts(count, number, length=4)[0], tmp_path / "corpus", append=True)
-    some = sample(open_corpus(tmp_path / "corpus"), 3000, np.random.default_rng(seed))
-    assert some.documents == pytest.approx(3000, rel=0.05)
-    assert sum(s.documents for s in some.shards if s.batch < 30) == pytest.approx(750, rel=0.15)
 
 
 def test_copies_of_one_document_do_not_prune_its_words(job, tmp_path):

@@ -174,8 +174,15 @@ with writers.whole_file("a.csv"), writers.whole_file("memory://a.csv"), staged("
     wait_for(lambda: not names(tmp_path), "the drafts to go")
 
 
+def test_a_kill_leaves_no_folder_of_a_local_cluster(tmp_path):
+    code = "from dharm.parallel.local import local_cluster\nwith local_cluster(0): stop()"
+    with stopped(code, tmp_path):
+        assert len(names(tmp_path)) == 1
+    wait_for(lambda: not names(tmp_path), "the folder to go")
+
+
 # As when the machine loses power, or a whole container is killed.
-UNWATCHED = "from dharm import drafts; drafts._WATCHER = ''\n"
+UNWATCHED = "from dharm.system import drafts; drafts._WATCHER = ''\n"
 
 
 def test_the_next_run_clears_a_dead_draft_but_no_live_or_foreign_one(tmp_path):
