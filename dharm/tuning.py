@@ -214,7 +214,8 @@ class ScreenTuning:
     theme_room: float = 0.25  # The share of a round that a batch on a foreign theme may be.
     spam_share: float = 0.1  # Of a document's tokens. Signatures have less, and win no topic.
     spam_reach: float = 0.005  # Of the batch's documents. Rarer spam wins no topic either.
-    spam_repeats: int = 2  # The median count of its words. A footer says each once.
+    spam_repeats: int = 3  # The median count of its words. A quotation and a signature give 2.
+    subject_habit: float = 0.1  # This share of a new subject may repeat words, as score tables do.
     whole_gain: float = 0.5  # Of the usual gain: with that much, a text makes sense by itself.
     scattered: float = 0.45  # The mean unit code's length: under .4 with spam, over .5 otherwise.
 

@@ -39,7 +39,8 @@ def find_spam(
         ):
             continue
         words = suspects.terms.take(columns)
-        if in_lockstep and np.median(counts[rows][:, columns].data) >= tuning.screen.spam_repeats:
+        repeats = np.median(counts[rows][:, columns].data) if in_lockstep else 0
+        if repeats >= tuning.screen.spam_repeats and not _within_subject(shares, columns, rows):
             how = "are said over and over"
         elif usual_gain and _are_unrelated(live, usual_gain, parts, rows, words):
             how = "are pasted onto unrelated texts"
@@ -67,6 +68,15 @@ def _groups(
     yield from (
         (group.columns, group.rows, False)
         for group in word_groups(shares, tuning.themes.least_members)
+    )
+
+
+def _within_subject(shares: Any, columns: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether these documents are a few among many that other new words put on a new subject."""
+    own = shares[:, columns].sum(axis=1)
+    is_new = shares.sum(axis=1) - own > tuning.themes.member_share * (1 - own)
+    return bool(
+        is_new[rows].mean() > 0.5 and len(rows) < tuning.screen.subject_habit * is_new.sum()
     )
 
 

@@ -45,6 +45,13 @@ def test_spam_that_comes_a_few_documents_a_round_is_stopped_and_honest_ones_are_
     assert job.states[1:] == ["in", "aside", "in", "aside", "in"]
 
 
+@pytest.mark.parametrize(("every", "state"), [(16, "in"), (4, "aside")])
+def test_a_few_documents_of_a_new_subject_may_repeat_words_as_score_tables_do(job, every, state):
+    job.add("ordinary", planted.records(700, seed=1))
+    job.take("subject", with_spam(rounds.foreign(200), lambda: SPAM[:6] * 3, every))
+    assert job.states == ["in", "in", state]
+
+
 def test_a_signature_within_one_subject_is_neither_spam_nor_a_theme(job):
     rows = planted.records(600, seed=1)
     result = job.take("signed", with_spam(rows[:50], lambda: rounds.FOREIGN[:14]) + rows[50:])
