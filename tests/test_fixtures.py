@@ -1,6 +1,7 @@
 """Stores of every released format open whole, and a newer format is refused."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 
 import dharm
+from dharm.store.corpus import open_corpus, read_shard
+from dharm.store.model import load_model
 from tests import planted
 from tests.jobs.rounds import Job
 
@@ -42,7 +45,7 @@ def test_a_newer_format_is_refused(tmp_path, kind):
     name = "model" if kind == "model" else "model.checkpoint"
     store = shutil.copytree(FIXTURES / f"{kind}-v1", tmp_path / name)
     root = min(store.rglob("zarr.json"), key=lambda path: len(path.parts))
-    root.write_text(root.read_text().replace('"format": 1', '"format": 99'))
+    root.write_text(re.sub(r'"format": \d+', '"format": 99', root.read_text()))
     with pytest.raises(dharm.InputError, match=f"{kind} format 99.*upgrade dharm"):
         dharm.train(FIXTURES / "corpus-v1", tmp_path / "model", resume=True, **EXPECTED["options"])
 
@@ -68,3 +71,32 @@ def test_a_home_of_format_1_opens_whole_and_goes_on(tmp_path):
     result = job.take("later", planted.records(100, seed=1))
     assert (result["live"], result["version"]["afresh"]) == (3, False)
     assert dharm.topics(job.home)[1]["name"] == "Second"
+
+
+@pytest.mark.parametrize(
+    ("version", "terms"),
+    [(1, {"gpt", "strasse", "https", "otter", "org"}), (2, {"gpt-4", "straße"})],
+)
+def test_a_store_keeps_its_word_rules_and_its_format(tmp_path, version, terms):
+    text = "GPT-4, Straße: https://otter.org"
+    assert set(load_model(FIXTURES / f"model-v{version}").schema.tokeniser.split(text)) == terms
+    location = shutil.copytree(FIXTURES / f"corpus-v{version}", tmp_path / "corpus")
+    fields = open_corpus(location).schema.fields
+    record = {column: "2024-01-01" for field in fields for column in field.columns}
+    (tmp_path / "more.jsonl").write_text(json.dumps(record | {fields[0].columns[0]: text}))
+    corpus = dharm.ingest(tmp_path / "more.jsonl", location, append=True)
+    added = read_shard(corpus.location, corpus.shards[-1]).fields[fields[0].name]
+    # The older corpus has a fixed vocabulary, whose `otter` only its own rules find in a link.
+    assert set(added.terms.to_pylist()) == ({"otter"} if version == 1 else terms)
+    assert json.loads((location / "zarr.json").read_text())["attributes"]["format"] == version
+
+
+def test_a_model_of_format_2_gives_the_results_that_it_gave():
+    expected = json.loads((FIXTURES / "model-v2.json").read_text(encoding="utf-8"))
+    model = dharm.load(FIXTURES / "model-v2")
+    assert [topic["words"] for topic in model.topics(3)] == expected["topics"]
+    for found in (
+        model.transform(FIXTURES / "corpus-v2"),
+        model.transform_texts(expected["texts"]),
+    ):
+        np.testing.assert_allclose(found, expected["codes"], atol=1e-4)

@@ -8,9 +8,9 @@ import regex
 
 from dharm.text.languages import LANGUAGES
 from dharm.text.stop_words import stop_words_of
-from dharm.text.words import split_words
+from dharm.text.words import TURKISH_LETTER, WordRules
 
-LEAST_SHARE = 0.05  # of the documents, for a script or a second language to count
+LEAST_SHARE = 0.05  # of the documents, for Latin script or a second language to count
 _LEAST_COVER = 0.08  # of the words, that are stop words of a language before it is believed
 _LEAST_DISTINCT = 4  # stop words of the language, in the sample or in one document
 # A Chinese character or a Korean syllable stands for about three letters.
@@ -26,7 +26,8 @@ def recognise(texts: Sequence[str]) -> tuple[str, ...]:
             groups[script].append(text)
     least = LEAST_SHARE * sum(map(len, groups.values()))
     scripts = sorted(groups, key=lambda script: -len(groups[script]))
-    common = [script for script in scripts if len(groups[script]) >= least]
+    # Another script's stop words and segmenter do no harm to the rest, so two texts are enough.
+    common = [s for s in scripts if len(groups[s]) >= (least if s == "Latin" else min(least, 2))]
     return tuple(name for script in common for name in _languages(script, groups[script], least))
 
 
@@ -55,14 +56,18 @@ def _languages(script: str, texts: list[str], least: float) -> list[str]:
     if len(names) == 1:
         return names
     # Single letters are stop words of many languages, and symbols in all.
-    documents = [list(filter(None, split_words(text, 2))) for text in texts]
-    lists = {name: stop_words_of([name]) for name in names}
+    documents = [list(filter(None, WordRules(min_length=2).split(text))) for text in texts]
+    lists = {name: stop_words_of([name], edition=1) for name in names}
     first, counts = _best(documents, lists)
     total = sum(map(len, documents))
     if len(counts) < _LEAST_DISTINCT or counts.total() < _LEAST_COVER * total:
-        return [] if script == "Latin" else names[:1]
+        if script != "Latin":
+            return names[:1]
+        # Turkish has few stop words, but letters of its own.
+        is_turkish = 2 * sum(bool(TURKISH_LETTER.search(text)) for text in texts) >= len(texts)
+        return ["turkish"] if is_turkish else []
     found = [first]
-    while name := _next_language(documents, lists, stop_words_of(found), least):
+    while name := _next_language(documents, lists, stop_words_of(found, edition=1), least):
         found.append(name)
     return found
 

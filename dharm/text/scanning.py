@@ -1,32 +1,36 @@
-"""Compiled loops over the bytes and tokens of many texts."""
+"""The compiled loops of the tokeniser: cut many texts into raw tokens, and count their terms."""
 
-import string
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from llvmlite import ir
+from numba import types
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Indices, Offsets
-from dharm.kernels.simd import inlined, kernel
+from dharm.kernels.simd import inlined, intrinsic, kernel
 from dharm.text.documents import Counts
 from dharm.text.sequences import Sequences
-from dharm.text.words import JOINERS
 
 Bytes = NDArray[np.uint8]
 Keys = NDArray[np.uint64]
 
 FIRST_SLOTS = 1 << 17  # of the hash table; a piece of English has about 35,000 distinct tokens
+_BLOCK = 64  # bytes that are looked at together
+_APOSTROPHE, _HYPHEN, _COMMA, _STOP, _OPENING, _CLOSING = b"'-,.()"
+_COLON, _SLASH, _AT, _PLUS, _HASH, _AMPERSAND = b":/@+#&"
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # For each length up to 16, the bits of two 64-bit words that so many bytes fill.
 _MASKS = (np.tri(17, 16, -1, np.uint8) * np.uint8(255)).view(np.uint64)
 
 
-def raw_tokens(texts: Sequence[str], digits: bool, gaps: bool) -> Sequences:
+def raw_tokens(texts: Sequence[str], digits: bool, gaps: bool, marks: bool) -> Sequences:
     """The texts, cut at each ASCII character that no word has, with ASCII in lower case.
 
-    With `gaps`, a character that ends a phrase stays in its token, as a full stop.
+    With `gaps`, a character that ends a phrase stays in its token, as a comma. With `marks`, all
+    between two spaces is one token if its punctuation may belong to a word or an address.
     """
     try:
         strings = pa.array(texts, pa.large_string())
@@ -35,16 +39,18 @@ def raw_tokens(texts: Sequence[str], digits: bool, gaps: bool) -> Sequences:
     bounds = np.frombuffer(strings.buffers()[1], np.int64, len(texts) + 1).copy()
     text = np.frombuffer(strings.buffers()[2] or b"", np.uint8)
     text.flags.writeable = False  # One type of array, and so one compilation.
-    indptr, table, slots = np.zeros_like(bounds), _byte_table(digits, gaps), FIRST_SLOTS
+    indptr, kept, slots = np.zeros_like(bounds), (bool(digits), gaps, marks), FIRST_SLOTS
     ids = np.empty((bounds[-1] + len(texts)) // 2, np.int32)
     spelt = np.empty(bounds[-1], np.uint8)
-    line = np.zeros(np.diff(bounds).max(initial=0) // 8 + 4, np.uint64)
-    scratch = line.view(np.uint8), line, np.empty(8 * len(line), np.int32)
+    line = np.zeros(np.diff(bounds).max(initial=0) // 8 + 4 + _BLOCK // 8, np.uint64)
+    flags = np.zeros(8 * len(line), np.uint8)
+    edges = np.empty(8 * len(line), np.int32)
+    scratch = line.view(np.uint8), line, flags, edges
     while True:
         ends = np.zeros(slots // 2 + 1, np.int32)
         keys = np.zeros((slots // 2, 2), np.uint64)
         known = np.full(slots, -1, np.int32), keys, ends, spelt
-        if (distinct := _scan(text, bounds, table, scratch, known, indptr, ids)) >= 0:
+        if (distinct := _scan(text, bounds, kept, scratch, known, indptr, ids)) >= 0:
             break
         slots *= 4
     buffers = [None, pa.py_buffer(ends), pa.py_buffer(spelt)]
@@ -53,20 +59,12 @@ def raw_tokens(texts: Sequence[str], digits: bool, gaps: bool) -> Sequences:
     )
 
 
-def _byte_table(digits: bool, gaps: bool) -> Bytes:
-    """What each byte becomes: zero where it parts tokens."""
-    kept = string.ascii_lowercase + "'" + (string.digits if digits else "")
-    low = (chr(byte).lower() for byte in range(128))
-    mapped = (c if c in kept else "." if gaps and c not in JOINERS else "\0" for c in low)
-    return np.array([*map(ord, mapped), *range(128, 256)], np.uint8)
-
-
 @kernel
 def _scan(
     text: Bytes,
     bounds: Offsets,
-    table: Bytes,
-    scratch: tuple[Bytes, Keys, Indices],
+    kept: tuple[bool, bool, bool],
+    scratch: tuple[Bytes, Keys, Bytes, Indices],
     known: tuple[Indices, Keys, Indices, Bytes],
     indptr: Offsets,
     ids: Indices,
@@ -76,11 +74,17 @@ def _scan(
     A token's key is its first 16 bytes, so that nearly all are hashed and compared without a loop.
     Indices are unsigned where that spares Numba's test for negative ones.
     """
-    line, words, edges = scratch
+    digits, gaps, marks = kept
+    line, words, flags, edges = scratch
     slots, keys, ends, spelt = known
     last, distinct, written = np.uint64(len(slots) - 1), 0, 0
     for row in range(len(bounds) - 1):
-        marked = _mark_edges(text[bounds[row] : bounds[row + 1]], table, line, edges)
+        one = text[bounds[row] : bounds[row + 1]]
+        _translate(one, line, digits, gaps)
+        if marks:
+            _flag_marks(one, flags)
+            _restore_flagged(one, flags, line)
+        marked = _mark_edges(line, len(one), edges)
         for edge in range(0, marked, 2):
             start = np.int64(edges[np.uint64(edge)])
             size = edges[np.uint64(edge + 1)] - start
@@ -116,16 +120,129 @@ def _scan(
 
 
 @inlined
-def _mark_edges(text: Bytes, table: Bytes, line: Bytes, edges: Indices) -> int:
-    """Translate `text` into `line`, and note where tokens start and stop, without a branch."""
-    count, inside = np.uint64(0), False
-    for place in range(len(text)):
-        byte = table[text[np.uint64(place)]]
-        line[np.uint64(place)], edges[count] = byte, place
-        count += np.uint64((byte != 0) != inside)
-        inside = byte != 0
-    edges[count] = len(text)
-    return np.int64(count) + inside  # type: ignore[return-value]
+def _is_letter(byte: np.uint8) -> Any:
+    return np.uint8((byte | 32) - 97) < 26
+
+
+@inlined
+def _is_digit(byte: np.uint8) -> Any:
+    return np.uint8(byte - 48) < 10
+
+
+@inlined
+def _is_space(byte: np.uint8) -> Any:
+    return (byte == 32) | (np.uint8(byte - 9) < 5)
+
+
+@inlined
+def _translate(text: Bytes, line: Bytes, digits: bool, gaps: bool) -> None:
+    """Copy `text` in lower case, with zero for a byte that parts tokens. LLVM vectorises this."""
+    for place in range(np.uint64(len(text))):
+        byte = text[place]
+        stays = (byte >= 128) | (byte == _APOSTROPHE) | (digits & _is_digit(byte))
+        is_gap = gaps & (not _is_space(byte)) & (byte != _HYPHEN)
+        other = byte if stays else np.uint8(_COMMA if is_gap else 0)
+        line[place] = np.uint8(byte | 32) if _is_letter(byte) else other
+
+
+@inlined
+def _flag_marks(text: Bytes, flags: Bytes) -> None:
+    """Flag each mark that the word rules may need to see. A flag too many costs only time."""
+    size = len(text)
+    flags[: size + _BLOCK] = 0
+    for end in (0, 1, size - 1):  # These have too few neighbours to tell.
+        if 0 <= end < size:
+            flags[end] = not (_is_letter(text[end]) | _is_space(text[end]))
+    if size and text[size - 1] == _STOP:
+        flags[size - 1] = 0
+    second, first, marks, following, inner = text, text[1:], text[2:], text[3:], flags[2:]
+    for place in range(np.uint64(max(size - 3, 0))):
+        before, byte, after = first[place], marks[place], following[place]
+        in_word = _is_letter(second[place]) | _is_digit(second[place])
+        joins = _is_digit(after) | (after >= 128) | (before >= 128)
+        joins |= _is_letter(before) & (not in_word)
+        inner[place] = (
+            ((byte == _HYPHEN) & joins)
+            | ((byte == _STOP) & (_is_letter(after) | _is_digit(after) | (after >= 128)))
+            | ((byte == _COLON) & (after == _SLASH))
+            | (byte == _AT)
+            | (byte == _PLUS)
+            | (byte == _HASH)
+            | (byte == _AMPERSAND)
+        )
+
+
+@inlined
+def _restore_flagged(text: Bytes, flags: Bytes, line: Bytes) -> None:
+    """Put back into `line` what stands between the spaces around each flag.
+
+    Brackets around it and a comma or full stop after it stay out, so fewer tokens are distinct.
+    """
+    done = 0
+    for block in range(0, len(text), _BLOCK):
+        bits = _nonzero_bits(flags, block)
+        while bits:
+            start = block + _lowest_bit(bits)
+            bits &= bits - np.uint64(1)
+            if start < done:
+                continue
+            done = start
+            while start and not _is_space(text[start - 1]):
+                start -= 1
+            while done < len(text) and not _is_space(text[done]):
+                done += 1
+            stop = done
+            while stop > start + 2 and _is_closing(text, stop - 1):
+                stop -= 1
+            for place in range(start + (text[start] == _OPENING), stop):
+                line[place] = text[place] | 32 if _is_letter(text[place]) else max(text[place], 1)
+
+
+@inlined
+def _is_closing(text: Bytes, place: int) -> Any:
+    """A full stop after one letter may end initials."""
+    byte, before = text[place], text[place - 1]
+    may_be_initial = (before >= 128) | (_is_letter(before) & (not _is_letter(text[place - 2])))
+    return (byte == _COMMA) | (byte == _CLOSING) | ((byte == _STOP) & (not may_be_initial))
+
+
+@inlined
+def _mark_edges(line: Bytes, size: int, edges: Indices) -> int:
+    """Note where tokens start and stop: where just one of a byte and the one before is zero."""
+    line[size : size + _BLOCK] = 0
+    count, carried, one = 0, np.uint64(0), np.uint64(1)
+    for block in range(0, size + 1, _BLOCK):
+        inside = _nonzero_bits(line, block)
+        changes, carried = inside ^ (inside << one | carried), inside >> np.uint64(_BLOCK - 1)
+        while changes:
+            edges[np.uint64(count)] = block + _lowest_bit(changes)
+            changes &= changes - one
+            count += 1
+    return count
+
+
+@intrinsic
+def _nonzero_bits(_: Any, array: Any, start: Any) -> Any:
+    """A bit for each of the 64 bytes from `start` on, set where the byte is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        vector = ir.VectorType(ir.IntType(8), _BLOCK)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        nonzero = builder.icmp_unsigned("!=", builder.load(address, align=1), vector(None))
+        return builder.bitcast(nonzero, ir.IntType(_BLOCK))
+
+    return types.uint64(array, types.int64), generate
+
+
+@intrinsic
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(types.uint64), generate
 
 
 @inlined

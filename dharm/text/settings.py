@@ -6,7 +6,7 @@ from dharm.errors import InputError
 from dharm.options import Settings, flag, option
 from dharm.text.languages import named_languages
 
-DEFAULT_MIN_LENGTH = 3
+DEFAULT_MIN_LENGTH = 2
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class WordSettings(Settings):
     min_length: int | None = option(
         None, f"leave out shorter words (default: {DEFAULT_MIN_LENGTH})", metavar="N", least=1
     )
-    digits: bool = option(False, "count digits as letters, as in covid19 or 2024")
+    digits: bool = option(False, "count bare numbers, such as 2024, as words too")
     stem: bool = option(False, "count the forms of a word as one, spelt as the commonest of them")
     phrases: bool = option(False, "count common phrases as terms, such as neural_network")
     tokenised: bool = option(

@@ -1,12 +1,13 @@
 """Turn texts into terms: one text by the plain rules, or many at once.
 
 For many, a kernel cuts the texts at ASCII punctuation and spaces and finds the distinct raw tokens.
-Most of those are plain ASCII words already; only the others go through `words` in Python. Stop
+Most of those are plain ASCII words already; only the others go through `WordRules`. Stop
 words and stems are then settled once for each distinct word.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,21 @@ from numpy.typing import NDArray
 
 from dharm.text.counting import count_entries
 from dharm.text.documents import Counts
-from dharm.text.libraries import check_version
+from dharm.text.libraries import check_version, readable_stems
 from dharm.text.listed import given_terms
 from dharm.text.phrases import Pairs, join_pairs, joined
 from dharm.text.sequences import Sequences, translated
-from dharm.text.stems import readable_stems
+from dharm.text.stop_words import StopLists, without_foreign
 from dharm.text.vocabulary import Vocabulary
-from dharm.text.words import GAP, LONGEST_WORD, split_words
+from dharm.text.words import GAP, LONGEST_WORD, WordRules, as_from_capitals
 
 COMPILED_FROM = 1_000_000  # characters; less is read before Numba has loaded
+# Common raw tokens that the second edition of the rules makes one word or one gap, although they
+# are not just letters: `brca1`, `gpt-4`, `e-mail`, `7b`, `dog's`, a number, a link.
+_ONE_WORD = (
+    r"^(?:(?P<word>[a-z][a-z0-9]+|[a-z]{2,}-[0-9]+[abkmo]?|[a-z]-[a-z]{2,}"
+    r"|[0-9]+(?:\.[0-9]+)?[bdkmx])(?:'s|'*)|[^a-z[:^ascii:]]+|https?://[a-z0-9/._~#?=&%-]*)$"
+)
 _ALWAYS_STORED = ("stop_words", "min_length", "digits")
 
 
@@ -43,12 +50,24 @@ class Tokeniser:
     phrases: tuple[Pairs, ...] = field(default=(), repr=False)  # the pairs joined in each round
     wordings: Pairs = field(default=(), repr=False)  # how phrases of stems are written
     versions: tuple[tuple[str, str], ...] = ()  # of the packages that segment and stem
-    rules: int = 1  # the edition of the rules that say what a word is
+    rules: int = 1  # the edition of `WordRules`
+    korean: bool = False  # whether Korean words lose their particles and endings
+    # The words that capitals spell otherwise: `straße` here makes `STRASSE` that word.
+    spellings: tuple[str, ...] = field(default=(), repr=False)
+    foreign_stop_words: StopLists = field(default=(), repr=False)  # for texts in other languages
+
+    @property
+    def word_rules(self) -> WordRules:
+        return WordRules(
+            self.rules, self.min_length, self.digits, self.segmenter, self.languages, self.korean
+        )
 
     def split(self, text: str) -> list[str]:
         """The terms of one text, in order. `count` gives the same terms, much faster."""
         self.check_libraries()
-        terms = self.terms_for(pa.array(self._words(text), pa.string())).to_pylist()
+        words = self._plain_sequences([text], None)
+        terms = [*words.terms.to_pylist(), GAP]
+        terms = [terms[term] for term in words.ids.tolist()]
         for pairs in self.phrases:
             terms = join_pairs(terms, set(pairs))
         return self._worded([term for term in terms if term != GAP])
@@ -56,7 +75,7 @@ class Tokeniser:
     def count(self, texts: Sequence[str], vocabulary: Vocabulary | None = None) -> Counts:
         """One row a text. Terms are sorted, or are those of `vocabulary`, in its order."""
         self.check_libraries()
-        sequences = self.sequences(texts, gaps=bool(self.phrases))
+        sequences = self.sequences(texts, bool(self.phrases), vocabulary)
         for pairs in self.phrases:
             sequences = joined(sequences, pairs)
         if self.wordings:
@@ -71,28 +90,29 @@ class Tokeniser:
         found = translated(sequences.ids, columns)
         return count_entries(len(texts), sequences.rows[found >= 0], found[found >= 0], terms)
 
-    def sequences(self, texts: Sequence[str], gaps: bool) -> Sequences:
+    def sequences(
+        self, texts: Sequence[str], gaps: bool, vocabulary: Vocabulary | None = None
+    ) -> Sequences:
         """The terms before phrases are joined. Without `gaps`, some gaps may be missing."""
         if self.tokenised or not _is_much(texts):
-            words = Sequences.of([self._words(text) for text in texts])
-            return words.renamed(self.terms_for(words.terms))
+            return self._plain_sequences(texts, vocabulary)
         from dharm.text.scanning import expanded, raw_tokens
 
-        tokens = raw_tokens(texts, self.digits, gaps)
-        words = self._words_of(tokens.terms)
-        return expanded(tokens, words.renamed(self.terms_for(words.terms)), gaps)
+        rules, marks = self.word_rules, self.rules > 1
+        texts = list(map(rules.prepared, texts))
+        tokens = raw_tokens(texts, self.digits or marks, gaps, marks)
+        words = self._without_stop_words(self._words_of(tokens.terms, vocabulary))
+        return self.stemmed(self._without_foreign(expanded(tokens, words, gaps), texts))
 
-    def terms_for(self, words: pa.Array) -> pa.Array:
-        """The term that each word counts as: a gap for a stop word."""
-        stopped = pc.is_in(words, value_set=pa.array(self.stop_words, pa.string()))
-        if self.stem:
-            stems = readable_stems(words.to_pylist(), self.languages, self.forms)
-            words = pa.array(stems, pa.string())
-        return pc.if_else(stopped, GAP, words)
+    def stemmed(self, words: Sequences) -> Sequences:
+        if not self.stem:
+            return words
+        stems = readable_stems(words.terms.to_pylist(), self.languages, self.forms)
+        return words.renamed(pa.array(stems, pa.string()))
 
     def unreachable(self, vocabulary: Vocabulary) -> list[str]:
         """The words of the list that no text can give, such as "new york"."""
-        return vocabulary.unreachable(self.digits)
+        return vocabulary.unreachable(self.word_rules)
 
     def check_libraries(self) -> None:
         """Refuse to go on without a package that made the stored words."""
@@ -107,26 +127,53 @@ class Tokeniser:
     def from_json(cls, plain: dict[str, Any]) -> "Tokeniser":
         return cls(**{name: _nested(tuple, value) for name, value in plain.items()})
 
-    def _words(self, text: str) -> list[str]:
+    def _plain_sequences(self, texts: Sequence[str], vocabulary: Vocabulary | None) -> Sequences:
+        """`sequences`, without the kernel."""
         if not self.tokenised:
-            return split_words(text, self.min_length, self.digits, self.segmenter, self.languages)
-        terms = given_terms(text)
-        if self.min_length == 1:
-            return terms
-        return [term if len(term) >= self.min_length else GAP for term in terms]
+            texts = list(map(self.word_rules.prepared, texts))
+            words = self._split(texts, vocabulary)
+        elif (least := self.min_length) > 1:
+            words = [[w if len(w) >= least else GAP for w in given_terms(text)] for text in texts]
+        else:
+            words = list(map(given_terms, texts))
+        terms = self._without_stop_words(Sequences.of(words))
+        return self.stemmed(self._without_foreign(terms, texts))
 
-    def _words_of(self, tokens: pa.Array) -> Sequences:
+    def _split(self, prepared: list[str], vocabulary: Vocabulary | None) -> list[list[str]]:
+        rules = self.word_rules
+        words = list(map(rules.split, prepared))
+        return words if vocabulary is None else vocabulary.with_parts(words, rules)
+
+    def _words_of(self, tokens: pa.Array, vocabulary: Vocabulary | None) -> Sequences:
         """A row for each distinct raw token, with its words and gaps. Terms may repeat."""
-        plain = pc.ascii_is_alnum(tokens).to_numpy(zero_copy_only=False)
+        if self.rules > 1 and vocabulary is None and not self.digits:
+            tokens, whole = _simplified(tokens)
+        else:
+            whole = pc.ascii_is_alpha(tokens).to_numpy(zero_copy_only=False)
         lengths = pc.binary_length(tokens).to_numpy()
-        fitting = plain & (lengths >= self.min_length) & (lengths <= LONGEST_WORD)
-        others = Sequences.of([self._words(t) for t in tokens.filter(~plain).to_pylist()])
+        fitting = whole & (lengths >= self.min_length) & (lengths <= LONGEST_WORD)
+        odd = ~whole
+        others = Sequences.of(self._split(tokens.filter(odd).to_pylist(), vocabulary))
         sizes = np.ones(len(tokens), np.int64)
-        sizes[~plain] = np.diff(others.indptr)
+        sizes[odd] = np.diff(others.indptr)
         ids = np.repeat(np.where(fitting, np.cumsum(fitting, dtype=np.int32) - 1, -1), sizes)
-        ids[np.repeat(~plain, sizes)] = np.where(others.ids < 0, -1, others.ids + fitting.sum())
+        ids[np.repeat(odd, sizes)] = np.where(others.ids < 0, -1, others.ids + fitting.sum())
         terms = pa.concat_arrays([tokens.filter(fitting), others.terms])
         return Sequences(np.append(0, np.cumsum(sizes)), ids, terms)
+
+    def _without_stop_words(self, words: Sequences) -> Sequences:
+        """And with the spelling that each word has in small letters."""
+        terms = words.terms
+        if self.spellings:
+            from_capitals, written = _spelling_table(self.spellings)
+            terms = pc.coalesce(written.take(pc.index_in(terms, value_set=from_capitals)), terms)
+        stopped = pc.is_in(terms, value_set=pa.array(self.stop_words, pa.string()))
+        return words.renamed(pc.if_else(stopped, GAP, terms))
+
+    def _without_foreign(self, terms: Sequences, texts: Sequence[str]) -> Sequences:
+        if not self.foreign_stop_words:
+            return terms
+        return without_foreign(terms, texts, self.stop_words, self.foreign_stop_words)
 
     def _worded(self, terms: list[str]) -> list[str]:
         return list(map(dict(self.wordings).get, terms, terms))
@@ -136,11 +183,30 @@ class Tokeniser:
     ) -> tuple[pa.Array, NDArray[np.int32]]:
         """The terms, and the position of each distinct word among them: -1 for one left out."""
         if vocabulary is not None:
-            return vocabulary.words, vocabulary.positions(words, exact=self.tokenised)
+            if self.tokenised:
+                return vocabulary.words, vocabulary.exact_positions(words)
+            return vocabulary.words, vocabulary.positions(words, self.rules)
         order = pc.sort_indices(words).to_numpy()
         columns = np.empty(len(words), np.int32)
         columns[order] = np.arange(len(words))
         return words.take(order), columns
+
+
+@lru_cache(maxsize=4)
+def _spelling_table(spellings: tuple[str, ...]) -> tuple[pa.Array, pa.Array]:
+    from_capitals = as_from_capitals("\n".join(spellings)).split("\n")
+    return pa.array(from_capitals, pa.string()), pa.array(spellings, pa.string())
+
+
+def _simplified(tokens: pa.Array) -> tuple[pa.Array, NDArray[np.bool_]]:
+    """With its word or a gap in the place of each token that `_ONE_WORD` fits, and which are words
+    or gaps now. Only the rest need Python, which takes ten times as long.
+    """
+    others = pc.invert(pc.ascii_is_alpha(tokens))
+    found = pc.struct_field(pc.extract_regex(tokens.filter(others), _ONE_WORD), "word")
+    whole = np.ones(len(tokens), np.bool_)
+    whole[np.asarray(others)] = np.asarray(found.is_valid())
+    return pc.replace_with_mask(tokens, others, pc.coalesce(found, tokens.filter(others))), whole
 
 
 def _is_much(texts: Sequence[str]) -> bool:

@@ -168,8 +168,8 @@ def test_a_missing_attribute_is_unobserved(table, kind):
 
 
 def test_when_no_word_is_left_the_setting_is_named(write, tmp_path):
-    with pytest.raises(InputError, match=r"--stop-words, --min-length \(now 3\)"):
-        dharm.ingest(write("a.txt", "the ox\n"), tmp_path / "corpus")
+    with pytest.raises(InputError, match=r"--stop-words, --min-length \(now 2\)"):
+        dharm.ingest(write("a.txt", "the x\n"), tmp_path / "corpus")
     with pytest.raises(InputError, match="--min-df"):
         dharm.train(write("a.txt", "apple pear\nplum fig\n"), topics=2, min_df=2)
 

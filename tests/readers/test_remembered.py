@@ -38,7 +38,7 @@ def test_the_number_of_the_first_word(write, tmp_path):
 def test_the_format_where_a_file_shows_none(write):
     first = opened(path := write("a.txt", "d1 sport apple pear\n"), format="mallet")
     assert later(first, path) == [{"apple": 1, "pear": 1}]
-    assert later(first, path, format="lines") == [{"sport": 1, "apple": 1, "pear": 1}]
+    assert later(first, path, format="lines") == [{"d1": 1, "sport": 1, "apple": 1, "pear": 1}]
     assert later(first, write("b.csv", "text\nplum\n")) == [{"plum": 1}]
 
 

@@ -104,7 +104,7 @@ def test_text_fields_are_pooled_or_kept_apart(write):
 def test_stop_words_and_length(write):
     path = write("a.txt", "The ox and Pear")
     assert terms(path, stop_words="none", min_length=2) == [["and", "ox", "pear", "the"]]
-    assert terms(path, stop_words=write("stop", "# fruit\nPEAR, and\n")) == [["the"]]
+    assert terms(path, stop_words=write("stop", "# fruit\nPEAR, and\n")) == [["ox", "the"]]
     assert terms(path, vocab=write("words", "the\nox\nplum\n\n")) == [["the", "ox"]]
 
 

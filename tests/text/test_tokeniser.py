@@ -104,7 +104,7 @@ def test_a_vocabulary_fixes_words_spelling_and_order():
         counts = count(Tokeniser(), ["a walk in PARIS, the a"], vocabulary)
         assert counts.terms.to_pylist() == ["the", "Paris", "a"]
         assert counts.data.tolist() == [1, 1, 2]
-    assert vocabulary.unreachable(digits=False) == ["new york", "b52"]
+    assert Tokeniser().unreachable(vocabulary) == ["new york", "b52"]
 
 
 def test_stop_words_are_those_of_scikit_learn_with_few_changes():

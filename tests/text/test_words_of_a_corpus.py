@@ -15,12 +15,12 @@ from dharm.readers import texts as pieces
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model
-from dharm.text import libraries, segmenters
+from dharm.text import libraries
 from dharm.text.languages import LANGUAGES
+from dharm.text.libraries import stems_of
 from dharm.text.listed import Listed
 from dharm.text.recognition import recognise
 from dharm.text.schema import Schema
-from dharm.text.stems import stems_of
 from dharm.text.stop_words import stop_words_of
 from dharm.text.tokeniser import Tokeniser
 from tests.readers.reading import opened
@@ -28,7 +28,7 @@ from tests.readers.reading import opened
 # A sentence, and the terms that it gives with no option.
 SENTENCES = {
     "english": ("The dog and the cat are in the garden with us", "dog cat garden"),
-    "german": ("Der Hund und die Katze sind mit uns auf der Straße", "hund katze strasse"),
+    "german": ("Der Hund und die Katze sind mit uns auf der Straße", "hund katze straße"),
     "french": ("L’école et le chien sont dans la rue avec nous", "école chien rue"),
     "spanish": ("El perro y los niños están en la calle con nosotros", "perro niños calle"),
     "italian": (
@@ -150,7 +150,7 @@ def test_a_missing_segmenter_is_refused_and_another_version_announced(store, mon
     replace(corpus.schema.tokeniser, versions=(("rjieba", "0.0.1"),)).split(CHINESE)
     assert "pip install rjieba==0.0.1" in caplog.text
     monkeypatch.setitem(sys.modules, "rjieba", None)
-    for cache in (libraries.check_version, libraries.installed_version, segmenters.segmenter_named):
+    for cache in (libraries.check_version, libraries.installed_version, libraries.segmenter_named):
         cache.cache_clear()
     with pytest.raises(InputError, match="pip install rjieba"):
         store(["plain words"], append=True)
