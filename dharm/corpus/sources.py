@@ -217,7 +217,7 @@ def _warn_of_unreachable(words: pa.Array, schema: Schema) -> None:
     if lost := schema.tokeniser.unreachable(Vocabulary.of(words)):
         log.warning(
             "%s words of the vocabulary, such as %r, are not single words to the tokeniser and "
-            "will never be counted (--digits allows digits in words)",
+            "will never be counted (--digits allows bare numbers)",
             f"{len(lost):,}",
             lost[0],
         )

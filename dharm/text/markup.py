@@ -1,4 +1,7 @@
-"""Take out of a text what is not prose: HTML, entities, LaTeX commands, escapes and addresses."""
+"""Take out of a text what is not prose: HTML, entities, LaTeX commands, escapes and addresses.
+
+Like the rules in `words`, these must not change within an edition.
+"""
 
 import html
 import re
@@ -10,6 +13,7 @@ from dharm.text.documents import encodable
 _HTML = re.compile(
     r"<(?:/[a-z][\w:-]*\s*>|(?:br|hr|p)\s*/?>|!--|!doctype|[a-z]\w*\s+[\w:-]+=[\"'])", re.IGNORECASE
 )
+_UUENCODED = re.compile(r"\nM[ -`]{60}(?=\r?\n)")
 _NOT_PROSE = ["script", "style"]
 _WITHIN_WORDS = ["b", "em", "i", "mark", "strong", "sub", "u", "wbr"]
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,32};)")
@@ -51,11 +55,11 @@ _ADDRESS = re.compile(
 
 def without_markup(text: str) -> str:
     """The text as its reader would see it. Most texts have none, and come back at once."""
-    if "<" in text:
-        text = _without_tags(text)
+    if "<" in text:  # An attachment has nearly every character.
+        text = _without_tags(_UUENCODED.sub("", text))
     if "&" in text:
-        text = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)
-        text = _without_tags(text)  # Feeds escape their HTML.
+        text, entities = _ENTITY.subn(lambda entity: html.unescape(f"&{entity[1]}"), text)
+        text = _without_tags(text) if entities else text  # Feeds escape their HTML.
     if "[" in text and "[/" in text:
         text = _BBCODE.sub(" ", text)
     if "\\" in text:

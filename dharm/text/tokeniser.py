@@ -27,10 +27,11 @@ from dharm.text.words import GAP, LONGEST_WORD, WordRules, as_from_capitals
 
 COMPILED_FROM = 1_000_000  # characters; less is read before Numba has loaded
 # Common raw tokens that the second edition of the rules makes one word or one gap, although they
-# are not just letters: `brca1`, `gpt-4`, `e-mail`, `7b`, `dog's`, a number, a link.
+# are not just letters: `brca1`, `gpt-4`, `e-mail`, `7b`, `dog's`, a number, an address.
 _ONE_WORD = (
     r"^(?:(?P<word>[a-z][a-z0-9]+|[a-z]{2,}-[0-9]+[abkmo]?|[a-z]-[a-z]{2,}"
-    r"|[0-9]+(?:\.[0-9]+)?[bdkmx])(?:'s|'*)|[^a-z[:^ascii:]]+|https?://[a-z0-9/._~#?=&%-]*)$"
+    r"|[0-9]+(?:\.[0-9]+)?[bdkmx])(?:'s|'*)|[^a-z[:^ascii:]]+|https?://[a-z0-9/._~#?=&%-]*"
+    r"|[<>]*[a-z0-9._-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+>*)$"
 )
 _ALWAYS_STORED = ("stop_words", "min_length", "digits")
 
@@ -101,10 +102,11 @@ class Tokeniser:
         rules, marks = self.word_rules, self.rules > 1
         texts = list(map(rules.prepared, texts))
         tokens = raw_tokens(texts, self.digits or marks, gaps, marks)
-        words = self._without_stop_words(self._words_of(tokens.terms, vocabulary))
+        words = self._without_stop_words(self._words_of(tokens.terms, vocabulary), vocabulary)
         return self.stemmed(self._without_foreign(expanded(tokens, words, gaps), texts))
 
     def stemmed(self, words: Sequences) -> Sequences:
+        """With the commonest form of each word, if this tokeniser stems."""
         if not self.stem:
             return words
         stems = readable_stems(words.terms.to_pylist(), self.languages, self.forms)
@@ -136,10 +138,11 @@ class Tokeniser:
             words = [[w if len(w) >= least else GAP for w in given_terms(text)] for text in texts]
         else:
             words = list(map(given_terms, texts))
-        terms = self._without_stop_words(Sequences.of(words))
+        terms = self._without_stop_words(Sequences.of(words), vocabulary)
         return self.stemmed(self._without_foreign(terms, texts))
 
     def _split(self, prepared: list[str], vocabulary: Vocabulary | None) -> list[list[str]]:
+        """The words and gaps of each text."""
         rules = self.word_rules
         words = list(map(rules.split, prepared))
         return words if vocabulary is None else vocabulary.with_parts(words, rules)
@@ -161,10 +164,10 @@ class Tokeniser:
         terms = pa.concat_arrays([tokens.filter(fitting), others.terms])
         return Sequences(np.append(0, np.cumsum(sizes)), ids, terms)
 
-    def _without_stop_words(self, words: Sequences) -> Sequences:
-        """And with the spelling that each word has in small letters."""
+    def _without_stop_words(self, words: Sequences, vocabulary: Vocabulary | None) -> Sequences:
+        """And spelt as in small letters, unless a vocabulary says how words are spelt."""
         terms = words.terms
-        if self.spellings:
+        if self.spellings and vocabulary is None:
             from_capitals, written = _spelling_table(self.spellings)
             terms = pc.coalesce(written.take(pc.index_in(terms, value_set=from_capitals)), terms)
         stopped = pc.is_in(terms, value_set=pa.array(self.stop_words, pa.string()))

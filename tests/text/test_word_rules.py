@@ -16,7 +16,7 @@ from tests.text.test_tokeniser import assert_agrees, compiled, rows
 
 ENGLISH = new_tokeniser(WordSettings(), [], fixed_vocabulary=False)
 LETTERS = "a e U s d x gpt cov pre AI dell der und 3 19 4b th com io www https é İ Σ ß 猫 가 ４ ｅ"
-MARKS = "- - - . . ' ’ , + ++ # & @ : / :// ( \\ _ \0 \u2011 \u00ad \u0301 ² 's"
+MARKS = "- - - . . ' ’ , + ++ # & @ < > : / :// ( \\ _ \0 \u2011 \u00ad \u0301 ² 's"
 PARTS = [*LETTERS.split(), *MARKS.split(), *"      \n"]
 
 
@@ -47,6 +47,7 @@ def words(texts, **options):
             "&lt;b&gt;feed&lt;/b&gt; &amp;quot;twice&amp;quot; [quote=ann]said[/quote]",
             "feed twice said",
         ),
+        ("begin otter\nM" + "<AB86+" * 10 + "\nkiln", "begin otter kiln"),
         ("List<String> when x<y holds", "list string holds"),
         ("see https://t.co/xK9?a=b, www.otter.net/kiln (otter.com) bit.ly/abc", ""),
         ("RT @river_watch: #Flood mail ann.lee@otter.org", "flood mail"),
@@ -152,6 +153,12 @@ def test_a_vocabulary_is_met_in_any_spelling(listed, text, counts):
     assert tokeniser.unreachable(vocabulary) == []
     for count in (Tokeniser.count, compiled):
         assert rows(count(tokeniser, [text], vocabulary)) == [counts]
+
+
+def test_a_vocabulary_overrules_the_spellings_that_were_learnt():
+    tokeniser = Tokeniser(rules=2, spellings=("πρόεδρος",))
+    counts = tokeniser.count(["ΠΡΟΕΔΡΟΣ"], Vocabulary.of(pa.array(["προεδρος"])))
+    assert rows(counts) == [{"προεδρος": 1}]
 
 
 def test_all_that_was_learnt_is_stored():
