@@ -94,7 +94,10 @@ def _names_of_codes(home: Home) -> list[str]:
 
 
 def _record_name_of_codes(job: Job, home: Home) -> None:
-    """`delete` is given no job file. A local name is relative, so that a job can be copied."""
+    """Note the name of the exported codes in the home, for `delete`, which has no job file.
+
+    A local name is kept relative to the home, so that a job can be copied.
+    """
     if (name := job.export.codes) is None:
         return
     if locations.is_local(name) and locations.is_local(home.location):

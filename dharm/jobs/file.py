@@ -136,7 +136,7 @@ def flags_as_keys(table: str) -> Iterator[None]:
 
 
 def _as_text(value: Any) -> Any:
-    """TOML has numbers where the command line has text: columns, periods and windows."""
+    """Numbers as text, which options such as columns, periods and windows expect."""
     if isinstance(value, list):
         return [_as_text(one) for one in value]
     return str(value) if type(value) in (int, float) else value
@@ -155,5 +155,5 @@ def _path(name: str, folder: Path) -> str:
 
 
 def _pattern(name: str, folder: Path) -> str:
-    """Brackets in the name of the job's own folder are no part of a glob."""
+    """An absolute pattern, in which brackets in the name of the job's folder are escaped."""
     return _path(name, Path(glob.escape(str(folder))) if glob.has_magic(name) else folder)

@@ -51,6 +51,8 @@ class Arrival(NamedTuple):
 
 @dataclass(frozen=True)
 class UnreadableFile:
+    """An input file that was left out of a round, and the error that it gave."""
+
     file: str
     error: str
 
@@ -228,7 +230,7 @@ def _settles(file: InputFile, written: float, settle: float) -> bool:
 
 
 def _is_open_for_writing(path: str) -> bool:
-    """Linux refuses a read lease on such a file. Where there are no leases, nothing is known."""
+    """Whether a process is known to have the file open for writing: Linux then refuses a lease."""
     if sys.platform != "linux":
         return False
     import fcntl

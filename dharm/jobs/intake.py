@@ -163,7 +163,7 @@ def _objection_to_ids(batch: Batch) -> str | None:
 
 
 def _objection_to_return(corpus: Corpus, batch: int, visibility: Visibility) -> str | None:
-    """Only its owner may undo a verdict, and a file that has changed a little must not."""
+    """Why to set a batch aside if it would bring back most of one that was rejected."""
     for other in corpus.batches[:batch]:
         if other.note.rejected and other.state in REJECTED:
             count, whole = visibility.brought_back(corpus, batch, other.number)
@@ -190,7 +190,7 @@ def _warn(admitted: list[Batch], growth: int) -> None:
 def _screened(
     corpus: Corpus, waiting: list[int], visibility: Visibility, live: LiveVersion, cluster: Cluster
 ) -> dict[int, str | None]:
-    """Each batch is judged by what it alone would add. Those too small to judge go together."""
+    """The screen's objections to what each batch would add. Small batches are judged together."""
     screen, parts = Screen(live.model, live.term_counts, live.data, cluster), {}
     for b in waiting:
         trial = corpus.with_state(b, "in")
@@ -210,7 +210,7 @@ def _screened(
 
 
 def _spam_with_earlier(corpus: Corpus, few: Corpus, screen: Screen) -> str | None:
-    """Spam that comes a few documents a round shows only beside the last small batches."""
+    """What shows spam in a `few` documents when they join the last small batches, if anything."""
     recent = corpus.batches[-RECENT_BATCHES:]
     small = {batch.number for batch in recent if 0 < (batch.note.new or 0) < LEAST_DOCUMENTS}
     earlier = [shard for shard in corpus.shards if shard.batch in small]

@@ -12,6 +12,8 @@ _DAYS = {"d": 1, "w": 7, "m": 30.44, "y": 365.25}
 
 @dataclass(frozen=True)
 class RetrainSettings(Settings):
+    """The table [retrain] of a job file."""
+
     window: str | None = option(
         None, "train on the newest N documents, or on those that came within 90d, 26w, 6m or 2y"
     )
@@ -45,6 +47,8 @@ class RetrainSettings(Settings):
 
 @dataclass(frozen=True)
 class ExportSettings(Settings):
+    """The table [export] of a job file."""
+
     codes: str | None = option(None, "write all documents' codes here; {version} is filled in")
     kind: str = option("code", "as for transform", choices=KINDS)
     index: bool = option(False, "keep an index for search")

@@ -131,7 +131,7 @@ class Cluster:
         return [address for address in fit if address in self._answered]
 
     def stalled(self, addresses: list[str]) -> set[str]:
-        """Those that Dask has paused for want of memory, with no task running that may free it."""
+        """The workers that are paused for want of memory, with no task that may free some."""
         from dharm.parallel.internals import is_stalled
         from dharm.parallel.links import comm_timeout
 

@@ -60,7 +60,7 @@ def _connect(scheduler: str) -> Client:
 
 
 def _check_tls(address: str) -> None:
-    """Dask would meet these mistakes with a traceback, and then hang for a while on exit."""
+    """Refuse TLS settings that do not fit the address. Dask would give a traceback, and hang."""
     encrypted = parse_address(address)[0] in ("tls", "wss")
     try:
         settings = Security().get_connection_args("client")

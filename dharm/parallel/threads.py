@@ -21,5 +21,5 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def single_threaded() -> contextlib.AbstractContextManager[Any]:
-    """BLAS rounds differently on several threads, and workers already fill the cores."""
+    """Limit BLAS to one thread: it rounds differently on several, and workers fill the cores."""
     return _thread_pools().limit(limits=1, user_api="blas")

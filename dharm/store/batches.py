@@ -30,7 +30,7 @@ class FileSnapshot(msgspec.Struct, frozen=True):
 
 
 class Findings(msgspec.Struct):
-    """Counts of what needs the owner's attention among a batch's ids: rows, but for the second."""
+    """Counts of the rows and files that a batch's ids put in doubt."""
 
     rewritten: int = 0  # would replace a document that they do not resemble
     rewritten_files: int = 0  # earlier files that would lose most of their documents in that way
@@ -72,6 +72,8 @@ class BatchNote(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Batch:
+    """One batch's entry in the manifest."""
+
     number: int
     inputs: tuple[tuple[str, int], ...]  # each input's name and size in bytes
     documents: int

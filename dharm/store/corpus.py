@@ -45,7 +45,7 @@ class Corpus:
 
     @property
     def rows(self) -> int:
-        """Every document that was ever stored. The next one has this row number."""
+        """The number of rows ever stored, hidden and deleted ones too."""
         return sum(shard.rows for shard in self.stored)
 
     def first_rows(self) -> Iterator[tuple[ShardInfo, int]]:

@@ -22,7 +22,10 @@ IDENTITY = np.dtype(
 
 
 def write_identities(corpus: Corpus, batch: int, identities: NDArray[Any]) -> tuple[str, str]:
-    """Returns the group's name and checksum. The name follows the content, so runs may race."""
+    """Store a batch's identities. Returns the group's name and its checksum.
+
+    The name follows the content, so two runs may write at once.
+    """
     table = np.stack([identities[name] for name in IDENTITY.names or ()], axis=1)
     name = f"identities-{digest_of(table)}"
     place = locations.join(_folder(corpus, batch), name)

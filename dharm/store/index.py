@@ -37,12 +37,16 @@ class CodedShard(NamedTuple):
 
 
 class CodedShardInfo(NamedTuple):
+    """A coded shard's entry in the manifest of an index."""
+
     documents: int
     checksum: str
 
 
 @dataclass(frozen=True)
 class StoredIndex:
+    """An opened index, whose codes are read one shard at a time."""
+
     content: str
     origin: IndexOrigin
     listed: tuple[CodedShardInfo, ...]

@@ -157,7 +157,7 @@ def _remove_local(location: str) -> None:
 
 
 def _remove_objects(location: str) -> None:
-    """One by one, because fsspec's `rm` expands `*`, `?` and `[` in every name that it is given."""
+    """Delete objects one by one, as fsspec's `rm` expands `*`, `?` and `[` in names."""
     system, path = file_system(location)
     found = system.find(path, withdirs=True, detail=True)
     files = {name for name, facts in found.items() if facts["type"] != "directory"}

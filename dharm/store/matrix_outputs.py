@@ -38,7 +38,7 @@ def write_matrix_market(file: IO[bytes], parts: Iterable[Counts], size: Size) ->
 
 
 def write_npz(file: IO[bytes], parts: Iterable[Counts], size: Size) -> None:
-    """CSR. An archive takes one member at a time, so the other two wait in temporary files."""
+    """Write a CSR array. A zip takes one member at a time, so two wait in temporary files."""
     index = "<i4" if size.entries < 2**31 else "<i8"
     with (
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

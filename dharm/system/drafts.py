@@ -141,7 +141,7 @@ def _pipe_to_watcher() -> int:
 
 
 def _leave_the_watcher() -> None:
-    """In a fork, which needs a watcher of its own and must not keep its parent's waiting."""
+    """Close a fork's pipe to its parent's watcher, which must not wait for the fork to end."""
     if _pipe_to_watcher.cache_info().currsize:
         os.close(_pipe_to_watcher())
         _pipe_to_watcher.cache_clear()
@@ -190,7 +190,7 @@ def _drafts_in(folder: Path) -> list[Path]:
 
 
 def _is_ours_to_touch(draft: Path) -> bool:
-    """In a sticky folder such as /tmp, a stranger's draft must not replace this user's files."""
+    """False for another user's draft in a sticky folder such as /tmp, which may be a trap."""
     with contextlib.suppress(FileNotFoundError):
         facts, sticky = draft.lstat(), draft.parent.stat().st_mode & stat.S_ISVTX
         return stat.S_ISDIR(facts.st_mode) and not (sticky and facts.st_uid != os.geteuid())
@@ -206,7 +206,7 @@ def _target_of(draft: Path) -> Path:
 
 
 def _names(folder: Path) -> set[str]:
-    """Empty for a folder that is missing, or another user's."""
+    """The names in a folder; none if it is missing or another user's."""
     try:
         return {entry.name for entry in folder.iterdir()}
     except (FileNotFoundError, NotADirectoryError, PermissionError):

@@ -9,7 +9,7 @@ from typing import Any
 
 @contextlib.contextmanager
 def _handled(numbers: list[signal.Signals], handler: Any) -> Iterator[None]:
-    """Only the main thread may set handlers, and only it is ever interrupted."""
+    """Handle these signals within the block, if this is the main thread, which alone gets them."""
     main = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, handler) for number in numbers if main}
     try:

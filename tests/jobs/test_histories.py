@@ -21,7 +21,7 @@ class History(RuleBasedStateMachine):
     def start(self):
         self.folder = tempfile.TemporaryDirectory()
         self.job = Job(self.folder.name)
-        self.job.configure(train={"topics": 3, "epochs": 1})
+        self.job.configure(train={"topics": 3, "epochs": 1}, export={"codes": "{version}.csv"})
         rows = [row | {"title": row["id"]} for row in planted.records(120)]
         self.job.take("000", rows)
         self.batches = [{row["id"]: row["title"] for row in rows}]
@@ -88,6 +88,9 @@ class History(RuleBasedStateMachine):
         assert sorted(self.job.shown) == sorted(self.expected().items())
         examples = dharm.load(self.job.home)._model.examples
         assert not self.deleted & {one["id"] for some in examples for one in some}
+        exported = "".join(path.read_text() for path in self.job.folder.glob("*.csv"))
+        assert exported
+        assert not any(f'"{id}"' in exported for id in self.deleted)
 
 
 TestHistory = History.TestCase

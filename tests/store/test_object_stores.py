@@ -10,7 +10,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import dharm
 from dharm.errors import DharmError, InputError
-from dharm.store import locations, numbered
+from dharm.store import codes, locations, numbered
 from dharm.store.home import Home
 from dharm.store.staging import open_store
 
@@ -189,3 +189,19 @@ def test_other_clouds_errors_name_the_place(scheme, fail, cli, corpus, tmp_path,
         status, _, errors = cli(*command)
         assert status == 1, errors
         assert place in errors and "refused" in errors and "damaged" not in errors
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "zarr"])
+def test_rows_are_taken_out_of_exported_codes(bucket_on, model, corpus, suffix):
+    place = f"{bucket_on('moto')}/codes[1].{suffix}"
+    dharm.transform(model, corpus, place)
+    read = codes._zarr_rows if suffix == "zarr" else codes._table_rows
+
+    def rows():
+        return [row for part in read(place) for row in part.to_pylist()]
+
+    first, *others = rows()
+    codes.remove_codes(place, {first["id"]})
+    assert rows() == others
+    codes.remove_codes(place, {row["id"] for row in others})
+    assert rows() == []
