@@ -66,10 +66,10 @@ def stop_words_of(languages: Iterable[str], edition: int = EDITION) -> frozenset
 
 
 def foreign_lists(own: Iterable[str]) -> StopLists:
-    """Each language's stop words, but for those that are among a corpus's `own`."""
+    """The stop words of each language that has any beyond a corpus's `own`."""
     spaced = (name for name in LANGUAGES if name not in UNSPACED_LANGUAGES)
-    lists = ((name, stop_words_of([name]).difference(own)) for name in spaced)
-    return tuple((name, " ".join(sorted(words))) for name, words in lists if words)
+    lists = ((name, stop_words_of([name])) for name in spaced)
+    return tuple((name, " ".join(sorted(words))) for name, words in lists if words.difference(own))
 
 
 def without_foreign(
@@ -101,13 +101,14 @@ def without_foreign(
         is_stop = [language in languages_of[word] for word in found]
         if votes[language] <= 1 or sum(is_stop) < least[row]:
             continue
-        if sum(is_stop) > sum(native.get(word, 0) for word in texts[row].lower().split()):
+        against = (w for w in texts[row].lower().split() if language not in languages_of.get(w, ()))
+        if sum(is_stop) > sum(native.get(word, 0) for word in against):
             ids[places[bounds[row] : bounds[row + 1]][is_stop]] = -1
     return Sequences(terms.indptr, ids, terms.terms)
 
 
 def _weight(word: str) -> float:
-    """How much a stop word says of the language: `de` is on the English list, `ai` the French."""
+    """How much a stop word says of the language: `ai` and `eu` are French, but not only."""
     return min(len(word.encode()) - 1, 2) / 2
 
 

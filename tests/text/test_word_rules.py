@@ -132,6 +132,11 @@ def test_a_text_in_another_language_loses_its_stop_words_and_the_rest_keep_them(
     assert "der" in learnt(texts[3:], stop_words="english").split(texts[0])
 
 
+def test_stop_words_shared_with_the_corpus_do_not_hide_a_language():
+    text = "Le port de la ville est en ruine, que le vent de la mer frappe sur un quai"
+    assert words([text], language="en,es") == ["port ville ruine vent mer frappe quai"]
+
+
 def test_a_few_texts_in_another_script_get_their_segmenter():
     texts = ["The dog and the cat are in the garden"] * 98 + ["東京の学生はしています"] * 2
     assert words(texts)[-1] == "東京 学生"
