@@ -186,7 +186,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             return transform(model, inputs, None, kind=settings.kind, **options)
 
     def _lazy_codes(self, X: Any, kind: str) -> Any:
-        from dharm.corpus.dask_arrays import map_rows
+        from dharm.corpus.dask_collections import map_rows
 
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
             raise InputError(

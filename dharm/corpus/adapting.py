@@ -1,4 +1,4 @@
-"""Turn other libraries' objects into what the readers know: paths, a corpus, or a count matrix."""
+"""Turn other libraries' objects into what the readers know: paths, texts or a count matrix."""
 
 import itertools
 import os
@@ -10,6 +10,7 @@ import numpy as np
 from dharm.corpus.sources import Inputs
 from dharm.errors import InputError
 from dharm.readers.companions import read_vocabulary
+from dharm.readers.frames import Frame, is_table
 from dharm.readers.gensim_corpora import holds_bags, read_bags, words_by_id
 from dharm.readers.in_memory import is_dask_array
 from dharm.store.corpus import Corpus
@@ -26,9 +27,11 @@ def adapted(
     """
     vocab = options.get("vocab")
     if is_dask_array(inputs):
-        from dharm.corpus.dask_arrays import on_workers
+        from dharm.corpus.dask_collections import lazy_counts
 
-        inputs = on_workers(inputs)
+        inputs = lazy_counts(inputs)
+    elif holds_texts(inputs, options):
+        inputs = inputs if isinstance(inputs, Frame) else Frame.of(inputs)
     elif is_frame(inputs):
         inputs = inputs if vocab is None else aligned(inputs, word_list(vocab))
         vocab = words_of_frame(inputs) if vocab is None else vocab
@@ -49,15 +52,32 @@ def word_list(vocab: Any) -> list[str]:
     return words_by_id(vocab) if isinstance(vocab, Mapping) else list(map(str, vocab))
 
 
+def holds_texts(inputs: Inputs, options: Mapping[str, Any] | None = None) -> bool:
+    """Whether it is a table or a series of documents. A DataFrame of numbers alone holds counts."""
+    names_columns = any((options or {}).get(name) for name in ("text", "tags"))
+    return isinstance(inputs, Frame) or (
+        is_table(inputs) and (names_columns or not is_frame(inputs))
+    )
+
+
 def is_frame(inputs: Inputs) -> bool:
-    return all(hasattr(inputs, name) for name in ("columns", "dtypes", "to_numpy"))
+    """Whether it is a DataFrame of counts, with a column for each word."""
+    if not all(hasattr(type(inputs), name) for name in ("columns", "dtypes", "to_numpy")):
+        return False
+    if all(getattr(dtype, "kind", "O") in "biuf" for dtype in inputs.dtypes):
+        return True
+    try:
+        np.asarray(inputs.head(100).to_numpy(), np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def is_stream(inputs: Inputs) -> bool:
     """Whether it is a gensim corpus, or an iterable that may prove to be one."""
     if isinstance(inputs, list | tuple):
         return holds_bags(inputs)
-    known = isinstance(inputs, str | bytes | os.PathLike | Corpus | Mapping)
+    known = isinstance(inputs, str | bytes | os.PathLike | Corpus | Mapping) or is_table(inputs)
     array = hasattr(inputs, "shape") or hasattr(inputs, "__array__")
     return isinstance(inputs, Iterable) and not (known or array)
 
@@ -90,7 +110,7 @@ def _counts_of_frame(frame: Any) -> Any:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"a DataFrame must hold counts, with a column for each word ({str(error)[:80]}); "
-            "write one of texts to a file with to_csv or to_parquet, or use CountVectorizer"
+            "if it holds texts, name their column with text="
         ) from None
 
 

@@ -16,14 +16,13 @@ from numpy.typing import NDArray
 
 from dharm.corpus.counting import stored_words, word_hashes
 from dharm.corpus.deletion import without_deleted_again
+from dharm.corpus.dividing import Cursor
+from dharm.corpus.pieces import MatrixPiece, TextPiece
 from dharm.corpus.sampling import with_fitted_tokeniser
 from dharm.corpus.sources import Inputs, Source, open_for_ingest
 from dharm.errors import InputError, NoDocuments
 from dharm.parallel.cluster import Cluster
-from dharm.readers.matrices import MatrixPiece
-from dharm.readers.runs import Cursor
 from dharm.readers.settings import IngestSettings
-from dharm.readers.texts import TextPiece
 from dharm.store.batches import BatchNote
 from dharm.store.corpus import Batch, BatchWriter, Corpus, new_corpus, next_batch, open_corpus
 from dharm.store.locations import Location
@@ -64,14 +63,14 @@ def write_waiting(
 ) -> Corpus:
     """Add a batch that no reader sees yet, to this version of a corpus or to a new one."""
     if isinstance(base, Corpus):
-        job = _job_for(inputs, base.location, settings, base, False, None)
+        job = _run_for(inputs, base.location, settings, base, False, None)
     else:
         job = prepare_ingest(inputs, base, settings, False, False, None)
     return replace(job, waiting=note).run(contextlib.nullcontext(cluster))
 
 
 @dataclass(frozen=True)
-class _Summary:
+class _ShardSummary:
     """What the client needs to know of a shard, with ids and words as hashes."""
 
     info: ShardInfo
@@ -82,8 +81,9 @@ class _Summary:
 
 
 @dataclass(frozen=True)
-class _Job:
+class IngestRun:
     source: Source
+    settings: IngestSettings
     output: Location
     base: Corpus | None
     overwrite: bool
@@ -92,14 +92,20 @@ class _Job:
 
     def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
         # The workers stop first, so that none writes into a draft that is being cleared away.
-        with self._draft() as draft, connection as cluster:
-            self._commit(draft, cluster)
+        with contextlib.ExitStack() as drafts, connection as cluster:
+            schema, bundles = self.source.schema, self.source.bundles(cluster)
+            if self.base is None and self.source.is_text and schema.word_fields:
+                schema, bundles = with_fitted_tokeniser(schema, self.settings, bundles, cluster)
+            draft = drafts.enter_context(self._draft(schema))
+            self._commit(draft, self._write_shards(draft, schema, bundles, cluster), cluster)
         corpus = open_corpus(self.output)
         if self.waiting is None:
             _report(corpus)
         return corpus
 
-    def _commit(self, draft: BatchWriter, cluster: Cluster) -> None:
+    def _commit(
+        self, draft: BatchWriter, written: Iterator[_ShardSummary], cluster: Cluster
+    ) -> None:
         base, fixed = draft.base, self.source.vocabulary
         shards, empty, is_traced = [], 0, True
         with DistinctCounter() as ids, DistinctCounter() as words:
@@ -108,7 +114,7 @@ class _Job:
                 ids.add(summary.ids)
                 words.add(summary.words)
             old_ids = ids.count()
-            for summary in self._write_shards(draft, cluster):
+            for summary in written:
                 ids.add(summary.ids)
                 words.add(summary.words)
                 shards.append(summary.info)
@@ -124,24 +130,19 @@ class _Job:
         grown = draft.grown(shards, batch, len(fixed) if fixed else distinct_words)
         draft.commit(without_deleted_again(grown, cluster) if self.waiting is None else grown)
 
-    def _draft(self) -> contextlib.AbstractContextManager[BatchWriter]:
+    def _draft(self, schema: Schema) -> contextlib.AbstractContextManager[BatchWriter]:
         if self.base:
             return next_batch(self.base)
-        return new_corpus(self.output, self.source.schema, self.source.vocabulary, self.overwrite)
+        return new_corpus(self.output, schema, self.source.vocabulary, self.overwrite)
 
-    def _write_shards(self, draft: BatchWriter, cluster: Cluster) -> Iterator[_Summary]:
-        base = draft.base
-        words = self.source.vocabulary  # It may be larger than a piece, so it travels only once.
-        write = functools.partial(
-            _write_bundle,
-            _Writer(draft.content, len(base.batches), self.snippets, self.waiting is not None),
-            words,
-        )
+    def _write_shards(
+        self, draft: BatchWriter, schema: Schema, bundles: Iterator[list[Any]], cluster: Cluster
+    ) -> Iterator[_ShardSummary]:
+        batch, words = len(draft.base.batches), self.source.vocabulary
+        traces = self.waiting is not None
+        write = _ShardWriter(draft.content, batch, schema, words, self.snippets, traces)
         paths = map(draft.shard_path, itertools.count())
-        tasks = (
-            [(next(paths), _with_words(piece, None)) for piece in some]
-            for some in self.source.bundles(cluster)
-        )
+        tasks = ([(next(paths), _with_words(piece, None)) for piece in some] for some in bundles)
         yield from _with_progress(itertools.chain.from_iterable(cluster.map(write, tasks)))
 
     def _check_not_empty(self, documents: int, empty: int) -> None:
@@ -159,30 +160,28 @@ def prepare_ingest(
     append: bool,
     overwrite: bool,
     vocab: Sequence[str] | None,
-) -> _Job:
+) -> IngestRun:
     """Make every check that needs no workers."""
     if append and overwrite:
         raise InputError("--append adds to a corpus and --overwrite replaces it: give only one")
     base = open_corpus(output) if append and kind_of(output) else None
     if base is None:
         check_output(output, "corpus", overwrite)
-    return _job_for(inputs, output, settings, base, overwrite, vocab)
+    return _run_for(inputs, output, settings, base, overwrite, vocab)
 
 
-def _job_for(
+def _run_for(
     inputs: Inputs,
     output: Location,
     settings: IngestSettings,
     base: Corpus | None,
     overwrite: bool,
     vocab: Sequence[str] | None,
-) -> _Job:
+) -> IngestRun:
     # A corpus that was made to hold no text gains none by an append.
     snippets = settings.snippets and (base is None or base.stored[0].snippets)
     source = open_for_ingest(inputs, settings, base, vocab)
-    if base is None and source.bundling:  # Only texts are bundled.
-        source = with_fitted_tokeniser(source, settings)
-    return _Job(source, output, base, overwrite, snippets)
+    return IngestRun(source, settings, output, base, overwrite, snippets)
 
 
 def _with_words(piece: Any, words: pa.Array | None) -> Any:
@@ -190,38 +189,45 @@ def _with_words(piece: Any, words: pa.Array | None) -> Any:
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _ShardWriter:
+    """What all pieces share. It may be larger than one of them, so it travels only once."""
+
     content: str
     batch: int
+    schema: Schema  # with the tokeniser as it was fitted after the pieces were cut
+    words: pa.Array | None
     snippets: bool
     traces: bool  # Only a job keeps provenance, and a matrix has none.
 
-    def write(self, path: str, piece: TextPiece | MatrixPiece, cursor: Cursor) -> _Summary:
-        if self.traces and isinstance(piece, TextPiece):
-            documents, texts, provenance = piece.read_traced(self.snippets, cursor)
+    def __call__(self, tasks: list[_Task]) -> list[_ShardSummary]:
+        """Safe to run twice, even at once: each file is replaced whole, by the same bytes."""
+        cursor: Cursor = {}
+        return [self._write(path, piece, cursor) for path, piece in tasks]
+
+    def _write(self, path: str, piece: TextPiece | MatrixPiece, cursor: Cursor) -> _ShardSummary:
+        schema, texts, provenance = self.schema, None, None
+        if isinstance(piece, TextPiece):
+            piece = replace(piece, request=replace(piece.request, schema=schema))
+            documents, texts = piece.documents(records := piece.records(cursor), self.snippets)
+            provenance = piece.provenance(records) if self.traces else None
         else:
-            (documents, texts), provenance = piece.read(self.snippets, cursor), None
-        schema = piece.schema
+            documents = _with_words(piece, self.words).load()
         info = write_shard(self.content, path, self.batch, documents, schema, texts, provenance)
         fields = [documents.fields[field.name] for field in schema.content_fields]
         lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
         words = word_hashes(schema, (field.terms for field in fields))
         empty = int((lengths == 0).sum())
-        return _Summary(info, hash_strings(documents.ids), words, empty, provenance is not None)
+        return _ShardSummary(
+            info, hash_strings(documents.ids), words, empty, provenance is not None
+        )
 
 
-def _write_bundle(writer: _Writer, words: pa.Array | None, tasks: list[_Task]) -> list[_Summary]:
-    """Safe to run twice, even at once: each file is replaced whole, by the same bytes."""
-    cursor = Cursor()
-    return [writer.write(path, _with_words(piece, words), cursor) for path, piece in tasks]
-
-
-def _recall(location: str, schema: Schema, info: ShardInfo) -> _Summary:
+def _recall(location: str, schema: Schema, info: ShardInfo) -> _ShardSummary:
     ids = read_shard(location, info, fields=()).ids
-    return _Summary(info, hash_strings(ids), stored_words(location, schema, info))
+    return _ShardSummary(info, hash_strings(ids), stored_words(location, schema, info))
 
 
-def _with_progress(summaries: Iterable[_Summary]) -> Iterator[_Summary]:
+def _with_progress(summaries: Iterable[_ShardSummary]) -> Iterator[_ShardSummary]:
     start = shown = time.monotonic()
     documents = 0
     for summary in summaries:

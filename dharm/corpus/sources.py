@@ -1,4 +1,4 @@
-"""The one way to read documents: a corpus, raw files or a matrix, as pieces for workers."""
+"""The one way to read documents: a corpus or raw input, as pieces for workers."""
 
 import contextlib
 import logging
@@ -10,16 +10,8 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from dharm.errors import DharmError, InputError
-from dharm.options import name_key
-from dharm.readers import planning
-from dharm.readers.attributes import unobserved
-from dharm.readers.companions import checked_words, read_vocabulary
-from dharm.readers.contents import check_fit, with_contents
-from dharm.readers.copies import is_web_address, needs_copy
-from dharm.readers.files import InputFile
-from dharm.readers.matrices import Matrix
-from dharm.readers.raw import (
+from dharm.corpus.pieces import TextPiece
+from dharm.corpus.raw import (
     Inputs,
     Piece,
     RawInput,
@@ -28,15 +20,24 @@ from dharm.readers.raw import (
     input_names,
     is_array,
 )
-from dharm.readers.records import WHOLE_TEXT, Record, named_columns
-from dharm.readers.runs import Run
+from dharm.errors import DharmError, InputError
+from dharm.options import name_key
+from dharm.readers import planning
+from dharm.readers.attributes import unobserved
+from dharm.readers.columns import typed
+from dharm.readers.companions import checked_words, read_vocabulary
+from dharm.readers.contents import check_fit, with_contents
+from dharm.readers.copies import is_web_address, needs_copy
+from dharm.readers.files import InputFile
+from dharm.readers.frames import Frame
+from dharm.readers.matrices import Matrix
+from dharm.readers.records import Request, Rows
 from dharm.readers.settings import IngestSettings
-from dharm.readers.texts import TextPiece, lacks_text
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard, read_snippets
 from dharm.store.staging import kind_of
 from dharm.text.counting import pool_counts
 from dharm.text.documents import Documents
-from dharm.text.schema import Schema
+from dharm.text.schema import Schema, column_key
 from dharm.text.vocabulary import Vocabulary
 
 __all__ = [
@@ -81,8 +82,7 @@ def open_source(
     if raw.contents:
         check_fit(schema, raw.contents, announce=True)
     if raw.is_numbered:
-        own = _given_words(settings, vocab)
-        own = raw.words_beside() if own is None else own
+        own = raw.words(_given_words(settings, vocab))
         if raw.matrices:
             return raw.counts(schema, own, known, 0)
         if own is None and not schema.fixed_vocabulary:
@@ -91,8 +91,9 @@ def open_source(
                 "words; name the list of its words with --vocab"
             )
         return raw.numbered_lines(schema, own, known, 0, for_model=True)
-    required = [name_key(column) for column in (*settings.text, settings.id) if column]
-    return raw.texts(schema, known if schema.fixed_vocabulary else None, required, 0)
+    required = tuple(column_key(column) for column in (*settings.text, settings.id) if column)
+    request = raw.dated(Request(schema, required), settings.date_order)
+    return raw.texts(request, known if schema.fixed_vocabulary else None, 0)
 
 
 def open_for_ingest(
@@ -107,7 +108,7 @@ def open_for_ingest(
     own = _given_words(settings, vocab)
     schema = base.schema if base else planning.new_schema(settings, own is not None)
     raw = RawInput.find(inputs, settings, schema)
-    own = raw.fitted(raw.words_beside() if own is None else own)
+    own = raw.words(own, fitted=True)
     known = _check_append(base, settings, own, raw.is_numbered) if base else None
     first_row = base.rows if base else 0
     if raw.matrices:
@@ -123,7 +124,8 @@ def open_for_ingest(
         schema = _text_or_tags(raw, schema)
     if raw.is_numbered:
         return raw.numbered_lines(schema, own, known, first_row, for_model=False)
-    source = raw.texts(schema, known if own is None else own, named_columns(schema), first_row)
+    request = raw.dated(Request(schema, tuple(schema.named_keys)), settings.date_order)
+    source = raw.texts(request, known if own is None else own, first_row)
     if own is not None and not schema.tokeniser.tokenised:
         _warn_of_unreachable(own, schema)
     return source
@@ -133,10 +135,11 @@ def documents_from_texts(
     texts: Iterable[str], schema: Schema, words: Words | None = None
 ) -> Documents:
     """Each text as a document, in the main words field. `words` are the model's."""
-    records = [Record(line, 0, {WHOLE_TEXT: text}) for line, text in enumerate(texts, 1)]
-    run = Run(InputFile("the texts", "lines"), 0, len(records), records)
+    listed, request = list(texts), Request(schema)
+    rows = Rows(range(1, len(listed) + 1), request.keys[:1], [listed].__getitem__)
+    records = typed(InputFile("the texts", "lines"), rows, request, has_title=False)
     known = _as_words(words) if schema.fixed_vocabulary else None
-    return TextPiece([run], 0, schema, None if known is None else Vocabulary.of(known)).load()
+    return TextPiece([records], 0, request, None if known is None else Vocabulary.of(known)).load()
 
 
 def listed_words(options: dict[str, Any]) -> Sequence[str] | None:
@@ -149,7 +152,7 @@ def as_corpus(inputs: Inputs) -> Corpus | None:
     """The corpus that `inputs` names, or None for raw input. A model is refused."""
     if isinstance(inputs, list | tuple) and len(inputs) == 1 and isinstance(inputs[0], Corpus):
         return inputs[0]
-    if isinstance(inputs, Corpus) or is_array(inputs):
+    if isinstance(inputs, Corpus | Frame) or is_array(inputs):
         return inputs if isinstance(inputs, Corpus) else None
     names = input_names(inputs)
     stores = [name for name in names if _is_store(name)]
@@ -167,10 +170,10 @@ def _is_store(name: str) -> bool:
 
 def _text_or_tags(raw: RawInput, schema: Schema) -> Schema:
     tags_alone = schema.without_text()
-    if not all(lacks_text(file, tags_alone) for file in raw.files):
+    if any(raw.has_columns(schema)) or not all(raw.has_columns(tags_alone)):
         return schema
     log.info(
-        f"{raw.files[0]} has no column 'text', so the documents consist of the tags in "
+        f"the input has no column 'text', so the documents consist of the tags in "
         f"{tags_alone.fields[0].name!r} (--text names a column of text)"
     )
     return tags_alone

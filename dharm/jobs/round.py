@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from dharm.commands.settings import RoundSettings
+from dharm.corpus.raw import estimate_seconds
 from dharm.errors import Overtaken
 from dharm.facts import Facts
 from dharm.jobs import exports
@@ -18,7 +19,6 @@ from dharm.options import public
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.readers.planning import check_same_schema, new_schema
-from dharm.readers.raw import estimate_seconds
 from dharm.store.batches import BatchState
 from dharm.store.corpus import Corpus, open_corpus
 from dharm.store.home import Home, Ledger

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import tarfile
 import traceback
 import zipfile
 from collections.abc import Iterator
@@ -16,6 +17,10 @@ _READ_AHEAD_BYTES = 1 << 18
 # The packages that speak to S3, Google Cloud Storage and Azure.
 _CLIENTS = {"s3fs", "botocore", "aiobotocore", "aiohttp", "gcsfs", "google", "adlfs", "azure"}
 _BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://", "abfss://")
+
+
+class DamagedFile(InputError):
+    """A file is cut off, or its bytes do not unpack."""
 
 
 def is_url(path: str) -> bool:
@@ -72,8 +77,9 @@ def reading(name: str) -> Iterator[None]:
     except Exception as error:
         if _is_storage_fault(error):
             raise DharmError(f"{name}: cannot read: {error}; check the storage") from error
-        if _is_damage(error):
-            raise InputError(
+        damage = zipfile.BadZipFile | tarfile.TarError | OSError
+        if is_decompression_error(error) or isinstance(error, damage):
+            raise DamagedFile(
                 f"{name} is cut off or damaged ({error}); copy or download it again"
             ) from error
         raise
@@ -86,10 +92,6 @@ def is_remote_error(error: Exception) -> bool:
     return any(module.partition(".")[0] in _CLIENTS for module in modules)
 
 
-def _is_damage(error: Exception) -> bool:
-    return is_decompression_error(error) or isinstance(error, zipfile.BadZipFile | OSError)
-
-
 def _is_storage_fault(error: Exception) -> bool:
     """Decompressors raise OSError too, but with no number, or for a seek to a wrong place."""
     numbered = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
@@ -98,7 +100,9 @@ def _is_storage_fault(error: Exception) -> bool:
 
 def open_bytes(location: str) -> Any:
     if not is_url(location):
-        return Path(location).open("rb")
+        stream: Any = Path(location).open("rb")  # noqa: SIM115
+        stream.raw.name = ""  # xopen would trust its suffix above its content.
+        return stream
     system, path = url_system(location)
     return system.open(path, "rb", block_size=_READ_AHEAD_BYTES)
 
@@ -109,12 +113,3 @@ def exists(location: str) -> bool:
     system, path = url_system(location)
     with reading(location):
         return bool(system.exists(path))
-
-
-def read_on(blocks: Iterator[bytes], line: int) -> bytes:
-    try:
-        return next(blocks, b"")
-    except Exception as error:
-        if _is_storage_fault(error) or not _is_damage(error):
-            raise
-        raise EOFError(f"after line {line - 1:,}: {error}") from error

@@ -9,24 +9,26 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import regex
 
 from dharm.readers.dates import iso_date
-from dharm.readers.jsonl import DECODER
-from dharm.readers.records import Bag, single
+from dharm.readers.json_stream import DECODER
+from dharm.readers.records import Bag, Cell, as_text
 from dharm.text.counting import count_entries
 from dharm.text.documents import Counts, FieldKind
 from dharm.text.labels import label_key, label_keys, tidy_label
 from dharm.text.listed import python_list
 
+_SURNAME_AND_INITIALS = regex.compile(r"[^;|\n]{2,60} (-?\p{Lu}\.?){1,4}( Jr\.?)?")
 _iso_date = functools.lru_cache(maxsize=4096)(iso_date)
 
 
-def attribute_terms(kind: FieldKind, value: Any, date_order: str | None) -> list[str]:
+def attribute_terms(kind: FieldKind, cell: Cell, date_order: str | None) -> list[str]:
     """The terms of one document, none if the attribute is missing."""
     if kind == "time":
-        terms = [_iso_date(single(value), date_order)]
+        terms = [_iso_date(as_text(cell), date_order)]
     else:
-        terms = [tidy_label(single(one)) for one in (_tags(value) if kind == "tags" else [value])]
+        terms = [tidy_label(as_text(one)) for one in (_tags(cell) if kind == "tags" else [cell])]
     return [term for term in terms if term]
 
 
@@ -55,16 +57,18 @@ def unobserved(documents: int) -> Counts:
     return count_entries(documents, nothing, nothing, pa.array([], pa.string()))
 
 
-def _tags(value: Any) -> list[Any]:
-    if isinstance(value, list | Bag):
-        return value if isinstance(value, list) else value.terms
-    text = single(value).strip()
+def _tags(cell: Cell) -> list[Any]:
+    if isinstance(cell, list | Bag):
+        return cell if isinstance(cell, list) else cell.words
+    text = as_text(cell).strip()
     if text.startswith("[") and text.endswith("]"):
         if (listed := _list_in(text)) is not None:
             return listed
         text = text[1:-1]
-    # Commas do not part tags: they stand within names, as in "LeCun, Yann".
-    return re.split("[;|\n]", text)
+    # A comma may stand within a name, as in "LeCun, Yann". It parts only the likes of "Ng A.".
+    names = text.removesuffix(", et al.").split(", ")
+    is_authors = len(names) > 1 and all(map(_SURNAME_AND_INITIALS.fullmatch, names))
+    return names if is_authors else re.split("[;|\n]", text)
 
 
 def _list_in(text: str) -> list[Any] | None:

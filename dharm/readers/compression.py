@@ -1,15 +1,12 @@
 """Compressed files: known by their first bytes when read, and by their suffix when written."""
 
-import bz2
 import gzip
-import importlib
 import lzma
-import sys
 import zlib
-from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
+from xopen import xopen
 
 from dharm.errors import InputError
 
@@ -17,42 +14,33 @@ from dharm.errors import InputError
 FREE_BYTES = 1 << 27
 MOST_GROWTH = 500
 
-
-def _zstd(file: IO[bytes], mode: str = "rb") -> Any:
-    module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    return importlib.import_module(module).open(file, mode)
-
-
-COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
-    ".bz2": lambda file: bz2.open(file, "wb"),  # noqa: SIM115
-    ".xz": lambda file: lzma.open(file, "wb", preset=1),  # noqa: SIM115
-    ".zst": lambda file: _zstd(file, "wb"),
+COMPRESSORS: dict[str, Any] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),  # xopen's would be larger.
+    **{
+        f".{name}": partial(xopen, mode="wb", compresslevel=level, threads=0, format=name)
+        for name, level in (("bz2", 9), ("xz", 1), ("zst", 3))
+    },
 }
 COMPRESSED_SUFFIXES = (*COMPRESSORS, ".gzip", ".zstd")
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": igzip.open,  # over twice as fast as zlib
-    b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": _zstd,
-    b"\x50\x2a\x4d\x18": _zstd,  # pzstd begins with a frame that readers skip.
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-}
 
 
-def decompressor(start: bytes) -> Any:
-    return next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+def unpacked(stored: IO[bytes]) -> IO[bytes]:
+    """The stream itself if it is not compressed."""
+    is_pzstd = stored.read(4) == b"\x50\x2a\x4d\x18"  # It begins with a frame that is skipped.
+    stored.seek(0)
+    return xopen(stored, "rb", threads=0, format="zst" if is_pzstd else None)
 
 
 def is_decompression_error(error: Exception) -> bool:
-    known = isinstance(error, EOFError | zlib.error | isal_zlib.error | lzma.LZMAError)
-    return known or type(error).__name__ == "ZstdError"
+    known = isinstance(error, EOFError | zlib.error | lzma.LZMAError)
+    return known or type(error).__name__ in ("ZstdError", "IsalError")
 
 
-def check_growth(name: str, packed: int, unpacked: int, way_out: str) -> None:
-    """Refuse a decompression bomb, whether it is a compressed file, a workbook or Parquet."""
-    if unpacked > max(FREE_BYTES, MOST_GROWTH * packed):
+def check_growth(name: str, packed: int, size: int, way_out: str) -> None:
+    """Refuse a decompression bomb: a compressed file, an archive, a workbook or Parquet."""
+    if size > max(FREE_BYTES, MOST_GROWTH * packed):
         raise InputError(
-            f"{name}: {packed:,} bytes unpack to {unpacked:,}, past the limit of {MOST_GROWTH} "
+            f"{name}: {packed:,} bytes unpack to {size:,}, past the limit of {MOST_GROWTH} "
             f"times their size; if the file is sound, {way_out}"
         )
 

@@ -1,10 +1,9 @@
-"""Standard input, pipes and web addresses, saved to temporary files that can be read many times."""
+"""Temporary copies of what can be read only once: pipes, downloads and members of archives."""
 
 import base64
 import contextlib
 import os
 import re
-import shutil
 import sys
 import tempfile
 import weakref
@@ -43,13 +42,14 @@ class _Folder:
 class Copy:
     """The file lasts as long as the object that made it. Workers get only its path."""
 
-    def __init__(self, name: str, stream: IO[bytes]) -> None:
+    def __init__(self, name: str, stream: IO[bytes] | Iterator[bytes]) -> None:
         self.name = name  # for messages
         folder = _folders.get(tempfile.gettempdir()) or _Folder()
         descriptor, self.path = tempfile.mkstemp(dir=folder.path)
         weakref.finalize(self, folder.remove, self.path, os.getpid())
         with os.fdopen(descriptor, "wb") as file:
-            shutil.copyfileobj(stream, file)
+            read = getattr(stream, "read", None)
+            file.writelines(iter(lambda: read(1 << 20), b"") if read else stream)
             self.size = file.tell()
 
     def __eq__(self, other: object) -> bool:

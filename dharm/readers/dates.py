@@ -3,7 +3,8 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from dharm.readers.records import BadValue
 
@@ -11,6 +12,11 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE]\+?\d\d?)?")
 _TIME = r"(?:[T_,\s]\s*\d\d?[:.]?\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})\s?[-/.年]\s?(\d\d?)(?:[-/.月]\s?(\d\d?)日?{_TIME}|月)?")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{{4}}|\d\d){_TIME}")
+# 2024031409, with minutes, seconds and milliseconds or without. It might be Unix time as well.
+_COMPACT = re.compile(
+    r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])"
+    r"(?:[0-5]\d(?:[0-5]\d(?:\d{3})?)?)?"
+)
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
 _LAST_SECOND = 7.3e9  # in 2201. A larger number has a finer unit.
@@ -22,6 +28,8 @@ def iso_date(text: str, order: str | None = None) -> str:
     try:
         if text.lower() in _MISSING:
             return ""
+        if (match := _COMPACT.fullmatch(text)) and order != "unix":
+            return _from_compact(match, order)
         if _NUMBER.fullmatch(text):
             return _from_number(float(text))
         if match := _YEAR_FIRST.fullmatch(text):
@@ -36,15 +44,22 @@ def iso_date(text: str, order: str | None = None) -> str:
         ) from None
 
 
-def needs_order(text: str) -> bool:
-    return _YEAR_LAST.fullmatch(text.strip()) is not None
+def settle_order(texts: Iterator[str]) -> str | None:
+    """How a column's dates with two readings are meant, as shown by the first that has only one.
 
-
-def settle_order(texts: Iterable[str]) -> str | None:
-    """The order shown by the first date that has only one reading, such as 25/12/2017."""
-    for text in texts:
-        if (match := _YEAR_LAST.fullmatch(text.strip())) and (order := _evident_order(match)):
-            return order
+    That is 25/12/2017 among the likes of 1/2/2017, or a longer or a different number among the
+    likes of 2024031409. More than 100 dates are looked at only if one of those is in doubt.
+    """
+    first = list(islice(texts, 100))
+    if any(map(_YEAR_LAST.fullmatch, first)):
+        matches = filter(None, map(_YEAR_LAST.fullmatch, chain(first, texts)))
+        return next(filter(None, map(_evident_order, matches)), None)
+    if any(map(_COMPACT.fullmatch, first)):
+        for text in chain(first, texts):
+            if not _COMPACT.fullmatch(text) and text.isdecimal() and len(text) > 8:
+                return "unix"
+            if _COMPACT.fullmatch(text) and len(text) > 12:
+                return "ymd"
     return None
 
 
@@ -58,9 +73,19 @@ def _iso(year: int, month: int, day: int | str | None) -> str:
     return dt.date(year, month, int(day)).isoformat()
 
 
+def _from_compact(match: re.Match[str], order: str | None) -> str:
+    day = _iso(int(match[1]), int(match[2]), match[3])
+    if len(match[0]) == 10 and order != "ymd":
+        raise BadValue(
+            f"{match[0]!r} may be an hour of {day} or Unix time, and no other date settles it; "
+            "set --date-order ymd or --date-order unix"
+        )
+    return day
+
+
 def _from_year_last(match: re.Match[str], order: str | None) -> str:
     first, second, year = map(int, match.groups())
-    order = order or _evident_order(match)
+    order = order if order in ("dmy", "mdy") else _evident_order(match)
     if order is None and first != second:
         raise BadValue(
             f"{match[0]!r} may have the day or the month first, and no other date settles it; "

@@ -1,26 +1,42 @@
-"""From the paths, globs and folders that a user names to files of known formats, in order."""
+"""From the paths, globs, folders and archives that a user names to files of known formats."""
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dharm.errors import InputError, NoSuchFile
 from dharm.readers.access import is_url, reading, url_system
+from dharm.readers.archives import members_of
 from dharm.readers.companions import IDS_SUFFIX, WORDS_SUFFIX
 from dharm.readers.copies import copy_of, needs_copy
 from dharm.readers.files import InputFile, Notes, log
-from dharm.readers.recognition import PLAIN, READABLE, by_name, counts_format, format_of, refined
+from dharm.readers.recognition import (
+    BINARY_FORMATS,
+    PLAIN,
+    READABLE,
+    by_name,
+    recognised,
+    text_format,
+)
 from dharm.readers.settings import IngestSettings
 from dharm.text.schema import Schema
 
 # The folder that ids are relative to (None for a file that was named), and each file's size.
 Listing = tuple[Path | None, dict[str, int]]
 
-_OFFICE_LOCK = "~$"  # begins the name of a file that Excel keeps beside an open workbook
-_ALWAYS_RECOGNISED = ("npz", "parquet", "xlsx", "json", "jsonl", "mtx", "uci")
+_ALWAYS_RECOGNISED = (*BINARY_FORMATS, "json", "jsonl", "mtx", "uci", "references")
+_PART = re.compile(r"(.*/)?(part-(\w-)?\d{5}[^/]*|0\d{5}_\d(\.gz)?)")  # of Spark, Hadoop or Hive
+# Beside such parts: what the writers keep for themselves, and a Hugging Face dataset's notes.
+_BOOKKEEPING = re.compile(
+    r"(.*/)?(_[^/=]*(/.*)?|(state|dataset_infos?|dataset_dict)\.json|cache-\w+\.arrow|README\.md)"
+)
+# These tables keep old files beside the current ones, and only their logs say which are which.
+_VERSIONED = re.compile(r"(.*/)?(?:(_delta_log)/|(\.hoodie)/|(metadata)/[^/]*\.metadata\.json$)")
+_TABLE_KINDS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata": "Iceberg"}
 
 
 def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -> list[InputFile]:
@@ -30,32 +46,119 @@ def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -
     files, named = [], False
     for name in names:
         found, named = files_in(name, template)
-        if named:
-            found[0].check_start()
-            files.append(replace(found[0], format=format_of(found[0], schema, bool(settings.text))))
-        else:
-            files += _kept(name, found, settings, schema)
-    if settings.format is None and any(file.format == PLAIN for file in files):
-        if schema.format and schema.format not in _ALWAYS_RECOGNISED:
-            return [_as_stored(f, settings, schema) if f.format == PLAIN else f for f in files]
-        if len(names) == 1 and named:
-            return [replace(files[0], format="lines")]
-        log.info("each text file is one document; --format lines makes each line one")
+        files += _chosen(name, found, named, settings, schema)
+    return _with_plain_settled(files, named and len(names) == 1, settings, schema)
+
+
+def with_archives_opened(
+    files: Iterable[InputFile], settings: IngestSettings, schema: Schema
+) -> Iterator[InputFile]:
+    """An archive is read as a folder, or as the file that it holds if that is the only one."""
+    for file in files:
+        if file.format != "archive":
+            yield file
+            continue
+        found = members_of(replace(file, format=settings.format or ""))
+        found = [one for one in found if not _is_passed_over(one.name)]
+        members = _chosen(str(file), found, len(found) == 1, settings, schema)
+        if members[0].format == "archive":
+            raise InputError(f"{file} holds only other archives; unpack it first")
+        yield from _with_plain_settled(members, len(found) == 1, settings, schema)
+
+
+def _with_plain_settled(
+    files: list[InputFile], is_alone: bool, settings: IngestSettings, schema: Schema
+) -> list[InputFile]:
+    """A file that shows no format has that of the first input, or else is plain text."""
+    if settings.format or not (plain := [file for file in files if file.format == PLAIN]):
+        return files
+    if (stored := schema.format) and stored not in _ALWAYS_RECOGNISED:
+        if stored not in ("lines", PLAIN):
+            log.warning(
+                f"reading {plain[0]} with --format {stored}, like the first input "
+                "(--format lines reads it as plain text)"
+            )
+        as_stored = (replace(file, format=stored) for file in plain)
+        found = {f.path: f if stored == PLAIN else recognised(f, schema, True) for f in as_stored}
+        return [found.get(file.path, file) for file in files]
+    if is_alone or all(_PART.fullmatch(file.name) for file in plain):
+        return [replace(f, format="lines") if f.format == PLAIN else f for f in files]
+    log.info("each text file is one document; --format lines makes each line one")
     return files
 
 
-def _as_stored(file: InputFile, settings: IngestSettings, schema: Schema) -> InputFile:
-    """A file that shows no format has the one that the corpus or the model was made with."""
-    if not schema.format or schema.format == PLAIN:
-        return file
-    if schema.format != "lines":
-        file.notes.warn(
-            "no format of their own",
-            f"reading {file} with --format {schema.format}, like the first input "
-            "(--format lines reads it as plain text)",
+def _chosen(
+    name: str, files: list[InputFile], named: bool, settings: IngestSettings, schema: Schema
+) -> list[InputFile]:
+    """Of a folder's files, those that hold the documents, with their formats."""
+    text_named = bool(settings.text)
+    if named:
+        return [recognised(files[0], schema, text_named)]
+    if log_of := next(filter(None, (_VERSIONED.match(file.name) for file in files)), None):
+        raise InputError(
+            f"{name} holds a table in the {_TABLE_KINDS[log_of[log_of.lastindex or 0]]} format, "
+            "whose files include old rows; load it in Python as an Arrow table and pass that, "
+            "or write it as plain Parquet"
         )
-    stored = replace(settings, format=schema.format)
-    return _settled(replace(file, format=schema.format), stored, schema)
+    lists = {Path(path).resolve() for path in (settings.vocab, settings.stop_words) if path}
+    kept = [file for file in files if _is_input(file, lists)]
+    if any(_PART.fullmatch(f.name) or by_name(f) in ("parquet", "arrow") for f in kept):
+        files = [file for file in files if not _BOOKKEEPING.fullmatch(file.name)]
+        kept = [file for file in kept if not _BOOKKEEPING.fullmatch(file.name)]
+    formats = _main_kind(kept, settings, schema)
+    if skipped := [file.name for file in files if file.path not in formats]:
+        more = f" and {len(skipped) - 20:,} more" if len(skipped) > 20 else ""
+        listed = ", ".join(sorted(skipped)[:20]) + more
+        log.warning("%s: skipped as hidden, binary or unlike the rest: %s", name, listed)
+    if not formats:
+        raise InputError(f"{name} holds no input files; {READABLE}")
+    return [
+        replace(f, format=PLAIN) if formats[f.path] == PLAIN else recognised(f, schema, text_named)
+        for f in kept
+        if f.path in formats
+    ]
+
+
+def _is_input(file: InputFile, lists: set[Path]) -> bool:
+    name = Path(file.path).name  # Excel keeps a file that begins with ~$ beside an open workbook.
+    if name.startswith((".", "~$")) or name.endswith((WORDS_SUFFIX, IDS_SUFFIX)):
+        return False
+    return not (lists and Path(file.path).resolve() in lists)
+
+
+def _main_kind(files: list[InputFile], settings: IngestSettings, schema: Schema) -> dict[str, str]:
+    """The formats, by path, of the plain texts or else of the tables: whichever have more bytes.
+
+    So a README beside the data is no document. Archives count only where there is nothing else.
+    """
+    archives = {file.path: "archive" for file in files if by_name(file) == "archive"}
+    files = [file for file in files if file.path not in archives]
+    formats = {file.path: settings.format or by_name(file) or PLAIN for file in files}
+    # Spark's parts are data whatever they hold, and each is recognised by its content.
+    formats |= {f.path: "part" for f in files if _PART.fullmatch(f.name) and not settings.format}
+    plain = [file for file in files if formats[file.path] == PLAIN and not file.is_binary()]
+    tables = [file for file in files if formats[file.path] != PLAIN]
+    # A folder may have a million texts, so each is examined only if the largest shows a format.
+    largest = max(plain, key=lambda file: file.size, default=None)
+    if largest and not settings.format and _shown_format(largest, schema) != PLAIN:
+        shown = {file.path: _shown_format(file, schema) for file in plain}
+        others = [file for file in plain if shown[file.path] != PLAIN]
+        rest = [file for file in plain if shown[file.path] == PLAIN]
+        if _bytes(others) > _bytes(rest) and len(rest) <= 2 + len(others):
+            formats, tables, plain = formats | shown, tables + others, rest
+    chosen = max(tables or plain, plain, key=_bytes)
+    if archives and all(file.name.upper().startswith(("README", "LICEN")) for file in chosen):
+        return archives
+    return {file.path: formats[file.path] for file in chosen}
+
+
+def _shown_format(file: InputFile, schema: Schema) -> str:
+    file.check_start()
+    return text_format(file, schema) or PLAIN
+
+
+def _bytes(files: list[InputFile]) -> int:
+    return sum(file.size for file in files)
 
 
 def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
@@ -68,12 +171,18 @@ def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
     root, sizes = _list_url(name) if is_url(name) else _list_local(name)
     if not sizes and root is None:
         raise NoSuchFile(f"{name}: there is no such file or folder; check the path")
-    template = replace(template, folder=str(Path.cwd()))
-    files = [
-        replace(template, path=path, name=_printable(path, root), size=sizes[path])
-        for path in sorted(sizes, key=lambda path: Path(path).parts)
-    ]
+    template, files = replace(template, folder=str(Path.cwd())), []
+    for path in sorted(sizes, key=lambda path: Path(path).parts):
+        within = Path(path).relative_to(root or Path(path).parent).as_posix()
+        own = os.fsencode(within).decode(errors="backslashreplace")
+        files.append(replace(template, path=path, name=own, size=sizes[path]))
     return files, root is None
+
+
+def _is_passed_over(path: str) -> bool:
+    """Whether a path within a folder leads through a hidden one."""
+    folders = path.split("/")[:-1]
+    return any(re.match(r"\.(?!\.?$|hoodie$)|__MACOSX$", folder) for folder in folders)
 
 
 def _list_local(name: str) -> Listing:
@@ -81,15 +190,23 @@ def _list_local(name: str) -> Listing:
     if path.is_file():
         return None, {str(path): path.stat().st_size}
     if path.exists() and not path.is_dir():
-        raise InputError(
-            f"{name} is a pipe or a device; pipe it to standard input, and give - instead"
-        )
+        raise InputError(f"{name} is a pipe or a device; pipe it to standard input, and give -")
     matches = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not name or not matches:
         return None, {}
     root = path if path.is_dir() else Path(os.path.commonpath([one.parent for one in matches]))
     found = (file for one in matches for file in (_walk(one) if one.is_dir() else [one]))
     return root, {str(file): file.stat().st_size for file in found if file.is_file()}
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}") from error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        is_store = "zarr.json" in names  # a corpus or a model that was written beside its input
+        folders[:] = [name for name in folders if not (is_store or _is_passed_over(name + "/"))]
+        yield from (Path(parent, name) for name in names if not is_store)
 
 
 def _list_url(url: str) -> Listing:
@@ -100,15 +217,12 @@ def _list_url(url: str) -> Listing:
         matches = system.glob(path, detail=True) if glob.has_magic(path) else {path: {}}
         found: dict[str, Any] = {}
         for match, facts in matches.items():
-            is_file = facts.get("type") == "file"
-            found |= {match: facts} if is_file else _walk_url(system, match)
+            found |= {match: facts} if facts.get("type") == "file" else _walk_url(system, match)
     if not found:
         return None, {}
     parents = [Path(system.unstrip_protocol(match)).parent for match in matches]
-    root = Path(
-        os.path.commonpath(parents) if glob.has_magic(path) else system.unstrip_protocol(path)
-    )
-    return root, {system.unstrip_protocol(name): facts["size"] for name, facts in found.items()}
+    root = os.path.commonpath(parents) if glob.has_magic(path) else system.unstrip_protocol(path)
+    return Path(root), {system.unstrip_protocol(name): one["size"] for name, one in found.items()}
 
 
 def _walk_url(system: Any, folder: str) -> dict[str, Any]:
@@ -118,79 +232,5 @@ def _walk_url(system: Any, folder: str) -> dict[str, Any]:
         name: facts
         for name, facts in found.items()
         if not (name.startswith(stores) or name.endswith("/"))
-        and "/." not in name.rpartition("/")[0].removeprefix(folder.rstrip("/"))
+        and not _is_passed_over(name.removeprefix(folder.rstrip("/")))
     }
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}") from error
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        if "zarr.json" in names:
-            # A corpus or a model that was written beside its input.
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (Path(parent, name) for name in names)
-
-
-def _kept(
-    name: str, files: list[InputFile], settings: IngestSettings, schema: Schema
-) -> list[InputFile]:
-    lists = {Path(path).resolve() for path in (settings.vocab, settings.stop_words) if path}
-    known = (replace(f, format=f.format or by_name(f) or PLAIN) for f in files)
-    kept = [file for file in known if _is_input(file, lists)]
-    kept = _main_kind(kept if settings.format else _with_counts_found(kept))
-    if len(kept) < len(files):
-        skipped = sorted({file.name for file in files} - {file.name for file in kept})
-        more = f" and {len(skipped) - 20:,} more" if len(skipped) > 20 else ""
-        listed = ", ".join(skipped[:20]) + more
-        log.warning("%s: skipped as hidden, binary or unlike the rest: %s", name, listed)
-    if not kept:
-        raise InputError(f"{name} holds no input files; {READABLE}")
-    return [file if file.format == PLAIN else _settled(file, settings, schema) for file in kept]
-
-
-def _with_counts_found(files: list[InputFile]) -> list[InputFile]:
-    """A folder may have a million texts, so each is examined only if the largest holds counts."""
-    largest = max(files, key=lambda file: file.size, default=None)
-    if not (largest and largest.format == PLAIN and _counts_in(largest)):
-        return files
-    return [replace(f, format=_counts_in(f) or PLAIN) if f.format == PLAIN else f for f in files]
-
-
-def _counts_in(file: InputFile) -> str | None:
-    file.check_start()
-    return counts_format(file)
-
-
-def _settled(file: InputFile, settings: IngestSettings, schema: Schema) -> InputFile:
-    file.check_start()
-    chosen = refined(
-        replace(file, format=settings.format or ""), file.format, schema, bool(settings.text)
-    )
-    return replace(file, format=chosen)
-
-
-def _printable(path: str, root: Path | None) -> str:
-    within = Path(path).relative_to(root or Path(path).parent)
-    return os.fsencode(within.as_posix()).decode("utf-8", "backslashreplace")
-
-
-def _is_input(file: InputFile, lists: set[Path]) -> bool:
-    name = Path(file.path).name
-    if name.startswith((".", _OFFICE_LOCK)) or name.endswith((WORDS_SUFFIX, IDS_SUFFIX)):
-        return False
-    if lists and Path(file.path).resolve() in lists:
-        return False
-    return file.format != PLAIN or not file.is_binary()
-
-
-def _main_kind(files: list[InputFile]) -> list[InputFile]:
-    """Plain texts or tables, whichever has more bytes: a README beside the data is no document."""
-    plain = [file for file in files if file.format == PLAIN]
-    tables = [file for file in files if file.format != PLAIN]
-    if not (plain and tables):
-        return files
-    return max(tables, plain, key=lambda group: sum(file.size for file in group))

@@ -62,7 +62,7 @@ def read_bags(documents: Iterable[Any], columns: int | None, drop_beyond: bool) 
         spool.add(pairs["count"][kept], ids, np.searchsorted(owners[kept], range(len(run) + 1)))
         rows, width = rows + len(run), max(width, int(ids.max(initial=0)) + 1)
     shape = (rows, width if columns is None else columns)
-    return LazyCounts(shape, np.dtype(np.float64), lambda _: blocks_of(spool.parts(shape[1])))
+    return LazyCounts(shape, np.dtype(np.float64), lambda: blocks_of(spool.parts(shape[1])))
 
 
 def _pairs(bag: Any, row: int) -> NDArray[Any]:

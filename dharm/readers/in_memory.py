@@ -10,13 +10,12 @@ import scipy.sparse as sp
 from dharm.errors import InputError
 from dharm.readers.matrices import (
     MOST_DOCUMENTS,
-    Block,
     Matrix,
+    RowBlock,
     check_shape,
     check_type,
     cut_rows,
 )
-from dharm.readers.sections import Workers
 
 _DENSE_CELLS = 1 << 22  # converted at a time
 NAME = "the count matrix"
@@ -28,12 +27,13 @@ class LazyCounts:
 
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-    blocks: Callable[[Workers | None], Iterator[Block]]
+    blocks: Callable[[], Iterator[RowBlock]]
+    dask_array: Any = None  # that it is computed from, if any
 
     def whole(self) -> Any:
         """As SciPy CSR in memory."""
         parts = [sp.csr_array((0, self.shape[1]), dtype=self.dtype)]
-        for indptr, entries in self.blocks(None):
+        for indptr, entries in self.blocks():
             indices, data = entries()
             parts.append(sp.csr_array((data, indices, indptr), (len(indptr) - 1, self.shape[1])))
         return sp.vstack(parts, format="csr")
@@ -45,7 +45,7 @@ def open_array(array: Any) -> Matrix:
     check_type(NAME, array.dtype)
     if isinstance(array, LazyCounts):
         return Matrix(NAME, array.shape[1], array.blocks)
-    return Matrix(NAME, array.shape[1], lambda _: blocks_of(row_parts(array)))
+    return Matrix(NAME, array.shape[1], lambda: blocks_of(row_parts(array)))
 
 
 def is_dask_array(array: Any) -> bool:
@@ -81,7 +81,7 @@ def _as_csr(array: Any) -> Any:
     return sp.csr_array(array if array.format == "csr" else array.astype(np.float64))
 
 
-def blocks_of(parts: Iterable[Any]) -> Iterator[Block]:
+def blocks_of(parts: Iterable[Any]) -> Iterator[RowBlock]:
     for window in _windows(parts):
         yield from cut_rows(window.indptr, window.indices, window.data)
 

@@ -1,25 +1,17 @@
-"""Count matrices of any origin, cut into the same pieces of whole rows."""
+"""Count matrices of any origin, cut into the same blocks of whole rows."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.errors import InputError
-from dharm.readers.attributes import unobserved
-from dharm.readers.files import InputFile
-from dharm.readers.sections import Workers
 from dharm.system.spill import Spill
-from dharm.text.counting import content_hash, count_entries
-from dharm.text.documents import Documents
-from dharm.text.schema import Schema
-from dharm.text.vocabulary import numerals
 
 MOST_DOCUMENTS = 1 << 14  # in a piece, and so in a shard
 PIECE_ENTRIES = 1 << 19
@@ -33,20 +25,20 @@ Cells = tuple[NDArray[Any], NDArray[Any]]  # columns and values
 _ENTRY = np.dtype([("row", np.int32), ("column", np.int32), ("value", np.float64)])
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Whole rows as CSR, unchecked: entries may be unsorted, repeated, zero or wrong."""
 
     indptr: NDArray[Any]
-    entries: Callable[[], Cells]  # gives indices and data; a worker may have to read them first
+    entries: Callable[[], Cells]  # gives indices and data, which may lie in another process
 
 
 @dataclass(frozen=True)
 class Matrix:
+    """A count matrix that has been opened, and whose rows can be read in order."""
+
     name: str
     columns: int
-    blocks: Callable[[Workers | None], Iterator[Block]]
-    stream: InputFile | None = None  # The file, if it can only be read from its start.
-    ids: InputFile | None = None  # a list of them, where the rows have any
+    blocks: Callable[[], Iterator[RowBlock]]
 
 
 def check_shape(name: str, shape: tuple[Any, ...]) -> None:
@@ -75,30 +67,26 @@ def check_type(name: str, dtype: np.dtype[Any]) -> None:
 
 def cut_window(
     indptr: NDArray[Any], entries: Callable[[int, int], Callable[[], Cells]]
-) -> Iterator[Block]:
+) -> Iterator[RowBlock]:
     """Cut up to MOST_DOCUMENTS rows into even blocks. `entries(start, stop)` is asked in order."""
     indptr = indptr.astype(np.int64)
     parts = max(1, -(-int(indptr[-1] - indptr[0]) // PIECE_ENTRIES))
     inner = np.searchsorted(indptr, np.linspace(indptr[0], indptr[-1], parts + 1)[1:-1])
     for first, last in pairwise(sorted({0, *inner.tolist(), len(indptr) - 1})):
         start, stop = int(indptr[first]), int(indptr[last])
-        yield Block(indptr[first : last + 1] - start, entries(start, stop))
+        yield RowBlock(indptr[first : last + 1] - start, entries(start, stop))
 
 
 def at_hand(indices: NDArray[Any], data: NDArray[Any]) -> Callable[[], Cells]:
-    """Entries that travel with their block."""
-    return functools.partial(_cells, indices, data)
+    """Entries that are read already."""
+    return functools.partial(tuple, (indices, data))  # type: ignore[return-value]
 
 
-def _cells(indices: NDArray[Any], data: NDArray[Any]) -> Cells:
-    return indices, data
-
-
-def cut_rows(indptr: NDArray[Any], indices: NDArray[Any], data: NDArray[Any]) -> Iterator[Block]:
+def cut_rows(indptr: NDArray[Any], indices: NDArray[Any], data: NDArray[Any]) -> Iterator[RowBlock]:
     return cut_window(indptr, lambda a, b: at_hand(indices[a:b], data[a:b]))
 
 
-def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[Block]:
+def blocks_by_row(rows: int, batches: Iterable[Entries]) -> Iterator[RowBlock]:
     """Entries in any order, brought into rows a window at a time, by way of a temporary file."""
     with contextlib.closing(Spill(_ENTRY)) as disk:
         for batch in batches:
@@ -121,41 +109,6 @@ def _spill(disk: Spill, batch: Entries) -> None:
         disk.append(int(window), part)
 
 
-@dataclass(frozen=True)
-class MatrixPiece:
-    block: Block
-    name: str
-    row_in_matrix: int
-    first_row: int
-    schema: Schema
-    words: pa.Array  # one for each column
-    ids: list[str] | None = None
-    stream = None  # Unlike a piece of a compressed text, it needs none before it.
-
-    def load(self) -> Documents:
-        documents = len(self.block.indptr) - 1
-        rows = np.repeat(np.arange(documents), np.diff(self.block.indptr))
-        columns, values = self.block.entries()
-        self._check(rows, columns, values)
-        counts = count_entries(documents, rows, columns, self.words, values)
-        fields = {field.name: unobserved(documents) for field in self.schema.fields}
-        fields[self.schema.fields[0].name] = counts
-        ids = pa.array(self.ids, pa.string()) if self.ids else numerals(self.first_row, documents)
-        return Documents(ids, fields, content_hash([counts]))
-
-    def read(self, snippets: bool, cursor: object = None) -> tuple[Documents, None]:
-        return self.load(), None
-
-    def _check(self, rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]) -> None:
-        outside = (columns < 0) | (columns >= len(self.words))
-        wrong = outside | wrong_counts(values)
-        if wrong.any():
-            at = int(wrong.argmax())
-            place = f"{self.name}, row {self.row_in_matrix + rows[at]}, column {columns[at]}"
-            fault = f"there are only {len(self.words)} columns" if outside[at] else ""
-            raise InputError(f"{place} (from 0): {fault or bad_count(values[at])}")
-
-
 def wrong_counts(values: NDArray[Any]) -> NDArray[np.bool_]:
     return ~((values >= 0) & (values <= np.float64(LARGEST_COUNT)))
 
@@ -165,33 +118,3 @@ def bad_count(value: float) -> str:
     if value < 0:
         return f"Negative values in data: the count is {what}; pass raw counts or weights from 0 up"
     return f"the count is {what}; counts must be finite and at most {LARGEST_COUNT:g}"
-
-
-def matrix_pieces(
-    matrices: Iterable[Matrix],
-    schema: Schema,
-    words: pa.Array,
-    first_row: int,
-    workers: Workers | None,
-) -> Iterator[MatrixPiece]:
-    for matrix in matrices:
-        row, own_words = 0, words.slice(0, matrix.columns)
-        lines, listed = matrix.ids.lines() if matrix.ids else iter(()), 0
-        for block in matrix.blocks(workers):
-            rows = len(block.indptr) - 1
-            ids = [
-                line.strip() or str(first_row + n)
-                for n, line in enumerate(islice(lines, rows), row)
-            ]
-            listed += len(ids)
-            if not matrix.ids or len(ids) == rows:
-                yield MatrixPiece(
-                    block, matrix.name, row, first_row + row, schema, own_words, ids or None
-                )
-            row += rows
-        if matrix.ids and (listed := listed + sum(1 for line in lines if line.strip())) != row:
-            raise InputError(
-                f"{matrix.ids} has {listed:,} ids, but {matrix.name} has {row:,} rows; "
-                "mend the list, or remove it"
-            )
-        first_row += row

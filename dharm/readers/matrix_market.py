@@ -4,7 +4,6 @@ SciPy's reader would hold all the entries.
 """
 
 import contextlib
-import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +16,6 @@ from numpy.typing import NDArray
 from dharm.errors import InputError
 from dharm.readers.files import InputFile
 from dharm.readers.matrices import (
-    Block,
     Entries,
     Matrix,
     bad_count,
@@ -26,14 +24,12 @@ from dharm.readers.matrices import (
     check_shape,
     wrong_counts,
 )
-from dharm.readers.sections import Share, Workers, shares_of, splittable
-from dharm.readers.sorted_rows import Tally, index_rows, tally
 
 _LINES_TRIED = 50_000
 
 
 @dataclass(frozen=True)
-class _Header:
+class _MatrixHeader:
     rows: int
     columns: int
     entries: int
@@ -44,13 +40,13 @@ class _Header:
     advice: str = ""  # for an entry outside them
 
 
-def open_matrix(file: InputFile) -> Matrix:
+def open_mtx(file: InputFile) -> Matrix:
     return _matrix(file, _read_header(file))
 
 
 def open_uci(file: InputFile) -> Matrix:
     """The numbers of documents, words and entries stand on three lines."""
-    lines = ((number, text.strip()) for number, text in enumerate(file.lines(), 1) if text.strip())
+    lines = ((number, text.strip()) for number, text in file.filled_lines())
     sizes, line = [], 0
     for what in ("documents", "words", "entries"):
         line, text = next(lines, (line + 1, ""))
@@ -61,12 +57,12 @@ def open_uci(file: InputFile) -> Matrix:
             )
         sizes.append(int(text))
     advice = "; --ids-from says whether words are numbered from 0 or 1"
-    header = _Header(sizes[0], sizes[1], sizes[2], 3, False, line, advice=advice)
+    header = _MatrixHeader(sizes[0], sizes[1], sizes[2], 3, False, line, advice=advice)
     first = [text for _, text in islice(lines, _LINES_TRIED)]
     return _matrix(file, replace(header, starts=_starts(first, header, file.ids_from)))
 
 
-def _starts(lines: list[str], header: _Header, ids_from: int | None) -> tuple[int, int]:
+def _starts(lines: list[str], header: _MatrixHeader, ids_from: int | None) -> tuple[int, int]:
     """From 1, unless the first entries have a 0. Words then follow documents, if they can."""
     with contextlib.suppress(ValueError):
         rows, columns, _ = _numbers(lines, 3).T
@@ -76,42 +72,16 @@ def _starts(lines: list[str], header: _Header, ids_from: int | None) -> tuple[in
     return 1, 1
 
 
-def _matrix(file: InputFile, header: _Header) -> Matrix:
+def _matrix(file: InputFile, header: _MatrixHeader) -> Matrix:
     check_shape(str(file), (header.rows, header.columns))
     check_filled(str(file), header.rows, header.entries)
-    stream = None if header.numbers > 1 and not header.symmetric and splittable(file) else file
-    return Matrix(str(file), header.columns, functools.partial(_blocks, file, header), stream)
+    return Matrix(
+        str(file), header.columns, lambda: blocks_by_row(header.rows, _entries(file, header))
+    )
 
 
-def _blocks(file: InputFile, header: _Header, workers: Workers | None) -> Iterator[Block]:
-    if workers and header.numbers > 1 and not header.symmetric and (split := splittable(file)):
-        survey = functools.partial(_survey, header)
-        if index := index_rows(workers.map(survey, shares_of(split)), header.rows, header.entries):
-            return index.blocks(functools.partial(_section_entries, header))
-    # This way also finds the line of any fault that made the survey fail.
-    return blocks_by_row(header.rows, _entries(file, header))
-
-
-def _survey(header: _Header, share: Share) -> list[Tally | None]:
-    if not share.file.is_in_sight():
-        return [None]
-    try:
-        return [tally(part, _section_entries(header, part)) for part in share.sections()]
-    except ValueError:
-        return [None]
-
-
-def _section_entries(header: _Header, file: InputFile) -> Entries:
-    lines = list(file.lines())
-    if file.section and not file.section.start:
-        if len(lines) < header.line:
-            raise ValueError("the header is longer than a section")
-        del lines[: header.line]
-    return _parse(lines, header, 0)
-
-
-def _read_header(file: InputFile) -> _Header:
-    lines = ((number, text) for number, text in enumerate(file.lines(), 1) if text.strip())
+def _read_header(file: InputFile) -> _MatrixHeader:
+    lines = file.filled_lines()
     line, banner = next(lines, (1, ""))
     numbers, symmetric = _read_banner(f"{file}, line {line}", banner)
     line, text = next((pair for pair in lines if not pair[1].lstrip().startswith("%")), (line, ""))
@@ -124,7 +94,7 @@ def _read_header(file: InputFile) -> _Header:
     if symmetric and sizes[0] != sizes[1]:
         raise InputError(f"{file}, line {line}: a symmetric matrix must be square")
     entries = sizes[0] * sizes[1] if numbers == 1 else sizes[2]
-    return _Header(sizes[0], sizes[1], entries, numbers, symmetric, line)
+    return _MatrixHeader(sizes[0], sizes[1], entries, numbers, symmetric, line)
 
 
 def _read_banner(place: str, banner: str) -> tuple[int, bool]:
@@ -145,7 +115,7 @@ def _read_banner(place: str, banner: str) -> tuple[int, bool]:
     )
 
 
-def _entries(file: InputFile, header: _Header) -> Iterator[Entries]:
+def _entries(file: InputFile, header: _MatrixHeader) -> Iterator[Entries]:
     first, count = 1, 0
     for block in file.line_blocks():
         skipped = max(0, header.line + 1 - first)
@@ -165,7 +135,7 @@ def _entries(file: InputFile, header: _Header) -> Iterator[Entries]:
         )
 
 
-def _parse(lines: list[str], header: _Header, before: int) -> Entries:
+def _parse(lines: list[str], header: _MatrixHeader, before: int) -> Entries:
     """The entries on some lines. A ValueError says what is wrong, but not where."""
     table = _numbers(lines, header.numbers)
     values = np.ones(len(table)) if header.numbers == 2 else table[:, -1]
@@ -195,7 +165,9 @@ def _numbers(lines: list[str], width: int) -> NDArray[Any]:
     raise ValueError(f"expected {width} numbers; mend the line, or copy the file again")
 
 
-def _first_fault(file: InputFile, lines: list[str], first: int, header: _Header) -> InputError:
+def _first_fault(
+    file: InputFile, lines: list[str], first: int, header: _MatrixHeader
+) -> InputError:
     """Halve the lines until the first wrong one stands alone."""
     half = max(1, len(lines) // 2)
     try:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from dharm.errors import InputError
-from dharm.options import flag, name_key, suggest
+from dharm.options import flag, suggest
 from dharm.readers.files import InputFile
 from dharm.readers.settings import IngestSettings
 from dharm.text.languages import LANGUAGES, languages_in
 from dharm.text.learning import chosen_stop_words, new_tokeniser
-from dharm.text.schema import Field, Schema
+from dharm.text.schema import Field, Schema, column_key
 from dharm.text.tokeniser import Tokeniser
 
 _PLAIN_WORD_OPTIONS = ("stop_words", "min_length", "digits", "stem", "tokenised", "segmenter")
@@ -45,7 +45,9 @@ def check_same_schema(stored: Schema, settings: IngestSettings, location: str) -
 
 def _by_option(schema: Schema) -> dict[str, object]:
     def columns(kind: str) -> list[str]:
-        return [name_key(c) for field in schema.fields if field.kind == kind for c in field.columns]
+        return [
+            column_key(c) for field in schema.fields if field.kind == kind for c in field.columns
+        ]
 
     return {
         "text": columns("words"),
@@ -103,7 +105,7 @@ def _fields(settings: IngestSettings) -> tuple[Field, ...]:
     if settings.time is not None:
         fields.append(Field(settings.time.strip(), "time", (settings.time.strip(),)))
     for names in (texts, [field.name for field in fields]):
-        keys = [name_key(name) for name in names]
+        keys = [column_key(name) for name in names]
         if repeated := [key for key in keys if keys.count(key) > 1 or not key]:
             raise InputError(f"the field name {repeated[0]!r} is empty or used twice; mend it")
     return tuple(fields)

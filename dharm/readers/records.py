@@ -1,97 +1,186 @@
-"""What a reader of tables or texts gives, and how a record's values become text."""
+"""What is asked of a reader, what it yields, and the typed records that are made of that."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.options import name_key
+from dharm.readers.files import InputFile
 from dharm.text.documents import encodable
-from dharm.text.schema import Schema
+from dharm.text.schema import Schema, column_key
 
-# A record's values by the `name_key` of their columns: text, a list, mapping, bool, Bag or None.
-Values = dict[str, Any]
-# Keys that no column can have. Plain text has no columns, and gives its values under these.
-WHOLE_TEXT, FILE_NAME = " text", " name"
-LABEL = "label"  # the column of the labels that another tool's format carries
-_MOST_COLUMNS_TRIED = 30
+BATCH_RECORDS, BATCH_CHARACTERS = 1024, 1 << 20
 
-
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
-    size: int  # about its length in characters
-    payload: Any  # what the format's `parse` turns into Values, on a worker
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
 class Bag:
-    """Words that are counted already. A word may come more than once."""
+    """Words that another tool has counted. A word may come more than once."""
 
-    terms: Any  # a list of words, or an array of their numbers
+    words: list[str]
     counts: NDArray[np.float64]
+
+
+@dataclass(frozen=True, slots=True)
+class NumberedBag:
+    """The same, with each word's number in place of the word."""
+
+    numbers: NDArray[np.int64]
+    counts: NDArray[np.float64]
+
+
+Cell = str | list[str] | Bag | NumberedBag  # A missing value is "".
 
 
 class BadValue(Exception):
     """A record or a value cannot be read. Whoever catches this adds the file and the line."""
 
 
-def named_columns(schema: Schema) -> list[str]:
-    """The keys of the columns that the schema names, those of its words fields first."""
-    columns = [column for field in schema.fields for column in field.columns]
-    return list(dict.fromkeys(map(name_key, columns + ([schema.id] if schema.id else []))))
+@dataclass(frozen=True)
+class Request:
+    """The columns that are wanted of each record."""
+
+    schema: Schema
+    required: tuple[str, ...] = ()  # the keys of those that a file must have
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [*self.schema.named_keys, "id", "title"]
+
+    def wants(self, name: str) -> bool:
+        """Whether the column is wanted, or something that is nested in it."""
+        return any(f"{key}.".startswith(column_key(name) + ".") for key in self.keys)
 
 
-def text_columns(schema: Schema) -> list[str]:
-    """The keys of the columns that hold the text, or the tags that stand in for it."""
-    return [name_key(column) for field in schema.content_fields for column in field.columns]
+class Rows(NamedTuple):
+    """Some records of a file, with their columns' names and values as the file has them."""
+
+    places: Sequence[int]  # the line, or the number, of each record
+    names: Sequence[str]
+    column: Callable[[int], list[Any]]  # by its position in `names`; made only when asked for
 
 
-def columns_to_read(names: list[str], schema: Schema) -> list[str]:
-    """For a file stored by column. Where the text is missing, the others show what to suggest."""
-    keys = {*named_columns(schema), "id", "title"}
-    if set(text_columns(schema)).isdisjoint(map(name_key, names)):
-        return names[:_MOST_COLUMNS_TRIED]
-    return [name for name in names if name_key(name) in keys]
+@dataclass(frozen=True)
+class Records:
+    """Some records of a file, by column, with just what a schema asks for."""
+
+    file: InputFile
+    places: Sequence[int]
+    ids: list[str]  # "" for a record without one
+    titles: list[str]
+    fields: dict[str, list[list[Cell]]]  # the columns of each field
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: slice) -> "Records":
+        fields = {name: [one[rows] for one in columns] for name, columns in self.fields.items()}
+        return Records(self.file, self.places[rows], self.ids[rows], self.titles[rows], fields)
+
+    def sizes(self) -> NDArray[np.int32]:
+        """(records,) about the characters in each. They are the same in any format."""
+        columns = [one for columns in self.fields.values() for one in columns]
+        sizes = [list(map(len, self.titles)), *(list(map(_size, one)) for one in columns)]
+        return np.array(sizes, np.int32).sum(axis=0, dtype=np.int32)
 
 
-def as_read(value: Any) -> Any:
-    """A typed value, as if it had been read from JSON."""
-    if hasattr(value, "tolist") and not str(getattr(value, "dtype", "")).startswith("datetime"):
-        value = value.tolist()
-    if value is None or isinstance(value, str | bool | Mapping):
-        return value
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, Iterable):
-        return [as_read(one) for one in value]
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
-        return str(int(value))  # A column of whole numbers with a gap in it is stored as floats.
-    if isinstance(value, dt.datetime):
-        return None if str(value) == "NaT" else str(value).removesuffix(" 00:00:00")
-    # NaN, and pandas' NA and NaT.
-    return None if str(value) in ("nan", "<NA>", "NaT") else str(value)
+def _size(cell: Any) -> int:
+    if isinstance(cell, str):
+        return len(cell)
+    return sum(map(len, cell)) + len(cell) if isinstance(cell, list) else 16 * len(cell.counts)
 
 
-def single(value: Any) -> str:
-    """One value as text, empty if it is missing."""
+def batches(
+    records: Iterable[tuple[int, int, Item]], full: int = 0
+) -> Iterator[tuple[list[int], list[Item]]]:
+    """From the place, size and content of each record to the places and contents of a few."""
+    places, items, total = [], [], 0
+    for place, size, item in records:
+        places.append(place)
+        items.append(item)
+        if (total := total + size) >= (full or BATCH_CHARACTERS) or len(items) == BATCH_RECORDS:
+            yield places, items
+            places, items, total = [], [], 0
+    if items:
+        yield places, items
+
+
+def rows_of_objects(places: Sequence[int], objects: Sequence[Mapping[str, Any]]) -> Rows:
+    """An object may leave keys out. Of "Text" and "text", the one in small letters counts."""
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys(
+        name for names in dict.fromkeys(map(tuple, objects)) for name in names
+    ):
+        key = column_key(str(name))
+        spellings.setdefault(key, []).insert(0 if name == key else len(spellings[key]), name)
+    groups = list(spellings.values())
+
+    def column(position: int) -> list[Any]:
+        if len(names := groups[position]) == 1:
+            return [one.get(names[0]) for one in objects]
+        return [next((one[name] for name in names if name in one), None) for one in objects]
+
+    return Rows(places, [str(names[0]) for names in groups], column)
+
+
+def columns_at(rows: Rows, key: str, through_lists: bool = False) -> list[list[Any]]:
+    """The columns with this key, or else the values at a dotted path such as data.body."""
+    keys = list(map(column_key, rows.names))
+    if key in keys:
+        return [rows.column(n) for n, own in enumerate(keys) if own == key]
+    for n, own in enumerate(keys):
+        if key.startswith(own + "."):
+            values, rest = rows.column(n), key[len(own) + 1 :]
+            if through_lists and any(isinstance(value, list) for value in values):
+                found = [_within(v if isinstance(v, list) else [v], rest, True) for v in values]
+                return [[[v for one in some for v in one] for some in found]] if any(found) else []
+            return _within(values, rest, through_lists)
+    return []
+
+
+def _within(values: list[Any], key: str, through_lists: bool) -> list[list[Any]]:
+    objects = [value if isinstance(value, Mapping) else {} for value in values]
+    return columns_at(rows_of_objects((), objects), key, through_lists)
+
+
+def as_cell(value: Any) -> Cell:
+    """Any value of JSON, Arrow, Excel or pandas."""
     if isinstance(value, str):
         return encodable(value)
-    if value is None or isinstance(value, bool):
-        return "" if value is None else str(value).lower()
-    if isinstance(value, Bag):
-        return " ".join(value.terms)
-    if isinstance(value, list) and len(value) < 2 and not any(isinstance(v, list) for v in value):
-        return single(value[0] if value else None)
-    raise BadValue(
-        "there is a list where one value belongs; --tags reads several labels a document"
-        if isinstance(value, list)
-        else "there is an object where text belongs; move its text to a field of its own"
-    )
+    if isinstance(value, Bag | NumberedBag):
+        return value
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return [encodable(one) if isinstance(one, str) else as_text(one) for one in value]
+    return as_text(value)
 
 
-def prose(value: Any) -> str:
-    """A text, or a list of texts joined."""
-    return "\n".join(map(single, value)) if isinstance(value, list) else single(value)
+def as_text(value: Any) -> str:
+    """One value as text, empty if it is missing."""
+    if isinstance(value, list | tuple | np.ndarray) and len(value) < 2:
+        value = value[0] if len(value) else None
+    match value:
+        case str():
+            return encodable(value)
+        case None:
+            return ""
+        case bool() | np.bool_():
+            return str(value).lower()
+        case bytes():
+            return value.decode(errors="replace")
+        case float() if value.is_integer() and abs(value) < 1e16:
+            return str(int(value))  # A column of whole numbers with a gap is stored as floats.
+        case dt.datetime() if str(value) != "NaT":
+            return str(value).removesuffix(" 00:00:00")
+        case Bag():
+            return " ".join(value.words)
+        case list() | tuple() | np.ndarray():
+            raise BadValue("there is a list where one value belongs; --tags reads several labels")
+        case Mapping():
+            example = f", as in NAME.{next(iter(value))}" if value else ""
+            raise BadValue(f"there is an object where text belongs; name a key in it{example}")
+    return "" if str(value) in ("nan", "<NA>", "NaT") else str(value)

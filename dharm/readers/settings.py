@@ -7,7 +7,8 @@ from dharm.errors import InputError
 from dharm.options import option
 from dharm.text.settings import WordSettings
 
-_DOCUMENT_FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx", "lines", "files", "mallet")
+_TABLE_FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "arrow", "xlsx", "references")
+_TEXT_FORMATS = ("lines", "files", "mallet")
 _COUNT_FORMATS = ("npz", "mtx", "uci", "ldac", "svmlight", "vw", "low")
 
 
@@ -33,7 +34,7 @@ class IngestSettings(WordSettings):
         None,
         "read the input as this, whatever its name; lines and files are plain text with one "
         "document a line or a file",
-        choices=(*_DOCUMENT_FORMATS, *_COUNT_FORMATS),
+        choices=(*_TABLE_FORMATS, *_TEXT_FORMATS, *_COUNT_FORMATS),
     )
     sheet: str | None = option(
         None, "the sheet of a workbook (default: the first with the text)", metavar="NAME"
@@ -46,10 +47,12 @@ class IngestSettings(WordSettings):
         most=1,
     )
     encoding: str | None = option(
-        None, "the encoding of the input (default: UTF-8, UTF-16 or Windows-1252)", metavar="NAME"
+        None, "the encoding of the input (default: UTF-8, or else a guess)", metavar="NAME"
     )
     date_order: str | None = option(
-        None, "whether 1/2/2017 has the day or the month first", choices=("dmy", "mdy")
+        None,
+        "whether 1/2/2017 has the day or the month first, or 2024031409 is an hour or Unix time",
+        choices=("dmy", "mdy", "ymd", "unix"),
     )
 
     def __post_init__(self) -> None:

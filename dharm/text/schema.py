@@ -1,14 +1,19 @@
 """How raw records become fields. A corpus keeps its schema, and so does a model trained on it."""
 
 import dataclasses
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from dharm.options import name_key
 from dharm.text.documents import FieldKind
 from dharm.text.tokeniser import Tokeniser
 
 _STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format")
+
+
+def column_key(name: str) -> str:
+    """Names are of one column if they differ only in case, white space or the form of accents."""
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Schema:
     tokeniser: Tokeniser = dataclasses.field(default_factory=Tokeniser)
     id: str | None = None  # None: a column named "id" if there is one, else the row number
     fixed_vocabulary: bool = False  # from --vocab or a count matrix: the model does not prune
-    date_order: str | None = None  # "dmy" or "mdy", where the input had dates such as 7/2/2017
+    date_order: str | None = None  # how to read dates with two readings, such as 7/2/2017
     # How the first input was read. For later input they are only defaults.
     format: str | None = None  # from --format
     sheet: str | None = None  # from --sheet
@@ -38,7 +43,18 @@ class Schema:
 
     @property
     def id_key(self) -> str:
-        return name_key(self.id or "id")
+        return column_key(self.id or "id")
+
+    @property
+    def named_keys(self) -> list[str]:
+        """The keys of all the columns that are named, those of the main field first."""
+        columns = [column for field in self.fields for column in field.columns]
+        return list(dict.fromkeys(map(column_key, columns + ([self.id] if self.id else []))))
+
+    @property
+    def content_keys(self) -> list[str]:
+        """The keys of the columns that hold the text, or the tags that stand in for it."""
+        return [column_key(column) for field in self.content_fields for column in field.columns]
 
     @property
     def word_fields(self) -> tuple[Field, ...]:

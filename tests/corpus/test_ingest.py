@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from dharm.commands.ingest import ingest
+from dharm.corpus import pieces
 from dharm.corpus.ingest import write_corpus
 from dharm.corpus.sources import (
     documents_from_texts,
@@ -16,7 +17,6 @@ from dharm.corpus.sources import (
     open_source,
 )
 from dharm.errors import InputError
-from dharm.readers import texts
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard, read_snippets
 
@@ -84,7 +84,7 @@ def test_a_shard_opens_in_anndata(news, out):
 
 
 def test_workers_change_nothing_and_leave_nothing_after_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(texts, "MOST_DOCUMENTS", 4)
+    monkeypatch.setattr(pieces, "MOST_DOCUMENTS", 4)
     news = jsonl(tmp_path / "news.jsonl", RECORDS * 7)
     here, there = store(news, tmp_path / "here"), ingest(news, tmp_path / "there", workers=2)
     assert len(here.shards) == 6

@@ -9,9 +9,9 @@ import pytest
 import scipy.sparse
 
 import dharm
+from dharm.corpus import dividing
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.readers import survey
 from tests import planted
 
 
@@ -29,30 +29,23 @@ def test_compressed_input_never_reaches_the_client(processes, pair, model, monke
     (folder / "bad.jsonl.gz").write_bytes(gzip.compress((lines + "{oops\n").encode()))
     scipy.sparse.save_npz(folder / "m.npz", planted.counts(40_000, length=5)[0])
     names = ("t.jsonl.gz", "m.npz")
-    english = {"language": "english"}  # Otherwise the client glances at the first piece.
-    options = dict(zip(names, (english, {}), strict=True))
-    expected = [
-        checksums(dharm.ingest(folder / n, folder / f"{n}.here", **options[n])) for n in names
-    ]
+    expected = [checksums(dharm.ingest(folder / n, folder / f"{n}.here")) for n in names]
     codes = dharm.transform(model, folder / names[0])
     caplog.clear()
 
     def refuse(*arguments):
         raise AssertionError("the client is reading the input")
 
-    monkeypatch.setattr(survey, "SMALL_BYTES", 0)
-    monkeypatch.setattr(survey, "checked_records", refuse)
+    monkeypatch.setattr(dividing, "LARGEST_PART", 0)
+    monkeypatch.setattr(dividing, "read", refuse)
     monkeypatch.setattr("dharm.readers.npz.cut_window", refuse)
-    found = [
-        checksums(dharm.ingest(folder / n, folder / f"{n}.there", **options[n], **place))
-        for n in names
-    ]
+    found = [checksums(dharm.ingest(folder / n, folder / f"{n}.there", **place)) for n in names]
     assert found == expected
     assert min(map(len, found)) > 2
     assert "1252" in caplog.text
     assert (dharm.transform(model, folder / names[0], **place) == codes).all()
     with pytest.raises(dharm.InputError, match=r"line 40,?001"):
-        dharm.ingest(folder / "bad.jsonl.gz", folder / "bad", **english, **place)
+        dharm.ingest(folder / "bad.jsonl.gz", folder / "bad", **place)
 
 
 def test_a_lost_reader_is_replaced(processes, pair):

@@ -320,9 +320,8 @@ PAST_A_LIMIT = {
 def test_what_is_past_a_limit_is_refused_in_bounded_memory(write, monkeypatch, name):
     make, message = PAST_A_LIMIT[name]
     path = write(name, make())
-    for module in ("files", "json_scanner"):
-        monkeypatch.setattr(f"dharm.readers.{module}.LONGEST_RECORD", 1 << 18)
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(files, "LONGEST_RECORD", 1 << 18)
+    monkeypatch.setattr(files, "_GUESSED_BYTES", 1 << 16)
     monkeypatch.setattr(compression, "FREE_BYTES", 1 << 20)
     monkeypatch.setattr(xlsx, "MOST_ROWS", 1 << 12)
     tracemalloc.start()

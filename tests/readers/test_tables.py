@@ -39,11 +39,16 @@ SHAPES = {
 }
 
 
+def small_blocks(monkeypatch, size):
+    for name in ("_GUESSED_BYTES", "_BLOCK_BYTES"):
+        monkeypatch.setattr(files, name, size)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_shapes_of_json(write, monkeypatch, shape):
     assert rows(write("a.json", SHAPES[shape])) == CLEAN
     assert rows(write("no-suffix", SHAPES[shape])) == CLEAN
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 5)
+    small_blocks(monkeypatch, 5)
     assert rows(write("a.json", SHAPES[shape])) == CLEAN
 
 
@@ -66,7 +71,7 @@ VALUES = st.recursive(
 @settings(suppress_health_check=list(HealthCheck))
 @given(st.lists(VALUES, max_size=4), st.integers(1, 40), st.sampled_from([None, 1]))
 def test_json_is_read_alike_wherever_its_blocks_end(write, monkeypatch, values, block, indent):
-    monkeypatch.setattr(files, "_BLOCK_BYTES", block)
+    small_blocks(monkeypatch, block)
     records = [{"x": value, "id": 10**n / 8, "text": "apple"} for n, value in enumerate(values)]
     found = (
         rows(write("a.json", json.dumps({"data": records, "n": 1e-5}, indent=indent)))
@@ -78,9 +83,9 @@ def test_json_is_read_alike_wherever_its_blocks_end(write, monkeypatch, values, 
 
 @pytest.mark.parametrize("orient", ["records", "columns", "table"])
 def test_json_is_streamed(write, monkeypatch, orient):
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 14)
-    monkeypatch.setattr("dharm.readers.sections.SECTION_BYTES", 1 << 14)
-    monkeypatch.setattr("dharm.readers.texts.MOST_DOCUMENTS", 10)
+    small_blocks(monkeypatch, 1 << 14)
+    monkeypatch.setattr("dharm.readers.records.BATCH_CHARACTERS", 1 << 14)
+    monkeypatch.setattr("dharm.corpus.pieces.MOST_DOCUMENTS", 10)
     path = write("a.json", pd.DataFrame({"text": ["word " * 1000] * 1000}).to_json(orient=orient))
     source = opened(path)
     tracemalloc.start()

@@ -8,9 +8,10 @@ import tracemalloc
 
 import pytest
 
+from dharm.corpus import pieces
 from dharm.corpus.sources import open_for_ingest
 from dharm.errors import InputError
-from dharm.readers import files, texts
+from dharm.readers import files
 from dharm.readers.settings import IngestSettings
 from tests.readers.reading import rows, terms
 
@@ -76,13 +77,14 @@ def test_shapes_of_tables(write, name, text):
 
 def test_a_guessed_encoding_is_announced_and_can_be_overridden(write, caplog):
     path = write("a.csv", "text\nsmall čaj\n".encode("cp1250"))
-    assert terms(path) == [["small", "èaj"]]
-    assert "reading it as Windows-1252" in caplog.text
-    assert terms(path, encoding="cp1250") == [["small", "čaj"]]
+    assert terms(path) == [["small", "čaj"]]
+    assert "reading it as Windows-1250" in caplog.text
+    assert terms(path, encoding="cp1252") == [["small", "èaj"]]
 
 
 def test_characters_and_line_ends_may_straddle_blocks(write, monkeypatch):
     monkeypatch.setattr(files, "_BLOCK_BYTES", 3)
+    monkeypatch.setattr(files, "_GUESSED_BYTES", 5)
     path = write("a.txt", "crème\r\nbrûlée\r\n猫\r\n")
     assert terms(path) == [["crème"], ["brûlée"], ["猫"]]
 
@@ -115,7 +117,7 @@ def test_one_text_file_has_a_document_a_line(write):
 
 
 def test_row_numbers_run_across_files_and_pieces(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(texts, "MOST_DOCUMENTS", 2)
+    monkeypatch.setattr(pieces, "MOST_DOCUMENTS", 2)
     write("2.jsonl", '{"text": "plum"}\n\n{"text": "fig"}')
     write("1.csv", "text\napple\npear\nlime, quince\n")
     write("README", "Fruit")
@@ -164,7 +166,7 @@ REFUSED = {
     "list": ("a.jsonl", '{"text": "", "x": [1, 2]}', {"category": "x"}, "--tags"),
     "long row": ("a.csv", "id,text\n1,a,b\n", {}, "line 2: this row has 3 cells"),
     "short row": ("a.csv", "id,text,x\n1,a\nb,c\n", {}, "line 2: this row has 2 cells"),
-    "two texts": ("a.csv", "text,Text\na,b\n", {}, "two columns are named 'text'"),
+    "two ids": ("a.csv", "text,id,ID\na,b,c\n", {}, "two columns are named 'id'"),
     "no text": (
         "a.csv",
         "id,body\n1,a\n",
@@ -214,8 +216,9 @@ def test_an_endless_record_is_refused(write, monkeypatch, name, start, rest):
 
 
 def test_memory_does_not_grow_with_the_input(write, monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 14)
-    monkeypatch.setattr(texts, "MOST_DOCUMENTS", 200)
+    monkeypatch.setattr(files, "_GUESSED_BYTES", 1 << 14)
+    monkeypatch.setattr(pieces, "MOST_DOCUMENTS", 200)
+    monkeypatch.setattr("dharm.readers.records.BATCH_RECORDS", 200)
 
     def peak(documents):
         path = write("a.csv", "id,text\n" + f"1,{'word ' * 20}\n" * documents)

@@ -17,11 +17,11 @@ import zarr
 
 import dharm
 from dharm.commands.ingest import ingest
+from dharm.corpus import pieces
 from dharm.corpus.ingest import write_corpus
 from dharm.errors import DharmError, InputError
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.readers import texts
 from dharm.readers.settings import IngestSettings
 from dharm.store import locations, numbered
 from dharm.store.arrays import read_arrays, write_arrays
@@ -182,7 +182,7 @@ def test_storage_that_never_answers_is_an_error(tmp_path, monkeypatch):
 
 
 def test_a_worker_killed_while_writing_changes_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(texts, "MOST_DOCUMENTS", 5)
+    monkeypatch.setattr(pieces, "MOST_DOCUMENTS", 5)
     (tmp_path / "a.txt").write_text("otter river\nkiln\nclay pot\n" * 10)
     mark = tmp_path / "died"
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dharm.corpus import dividing
 from dharm.corpus.ingest import write_corpus
 from dharm.errors import DharmError, InputError
-from dharm.readers import sections, survey
 from dharm.readers.settings import IngestSettings
 from dharm.store import locations, numbered
 from dharm.store.arrays import read_arrays, write_arrays
@@ -128,8 +128,8 @@ def test_workers_read_raw_input_from_a_url(folder, tmp_path, monkeypatch):
     class Workers:
         in_process, remote, map = False, False, staticmethod(map)
 
-    monkeypatch.setattr(survey, "SMALL_BYTES", 100)
-    monkeypatch.setattr(sections, "SECTION_BYTES", 64)
+    monkeypatch.setattr(dividing, "LARGEST_PART", 100)
+    monkeypatch.setattr(dividing, "PART_BYTES", 64)
     locations.replace_file(f"{folder}/in/a.csv", b"text\n" + b"otter river\n" * 20)
     locations.replace_file(f"{folder}/in/b/b.jsonl.gz", gzip.compress(b'{"text": "kiln"}'))
     locations.replace_file(f"{folder}/in/.cache/c.csv", b"text\nhidden")

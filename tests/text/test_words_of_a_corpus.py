@@ -8,10 +8,9 @@ from dataclasses import replace
 import pytest
 
 import dharm
-from dharm.corpus import sampling
+from dharm.corpus import pieces, sampling
 from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError
-from dharm.readers import texts as pieces
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model

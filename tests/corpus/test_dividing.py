@@ -1,4 +1,4 @@
-"""Workers that read their own sections give the pieces, or the error, of one pass over the file."""
+"""Workers that read their own parts of a file give the pieces, or the error, of one pass."""
 
 import gzip
 import json
@@ -13,10 +13,10 @@ import scipy.sparse as sp
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from dharm.corpus import dividing, pieces
 from dharm.corpus.sources import open_for_ingest
 from dharm.errors import InputError
-from dharm.readers import files, in_memory, matrices, npz, parquet, sections, survey, texts
-from dharm.readers.runs import Cursor
+from dharm.readers import arrow, files, in_memory, matrices, npz
 from dharm.readers.settings import IngestSettings
 from tests.readers import reading
 
@@ -46,11 +46,11 @@ class Workers:
 
 @pytest.fixture(autouse=True)
 def small_sections(monkeypatch):
-    monkeypatch.setattr(sections, "SECTION_BYTES", 24)
-    monkeypatch.setattr(sections, "SURVEY_BYTES", 96)
-    monkeypatch.setattr(survey, "SMALL_BYTES", 30)
-    monkeypatch.setattr(texts, "PIECE_CHARACTERS", 150)
-    for module in (texts, matrices, npz, in_memory):
+    monkeypatch.setattr(dividing, "PART_BYTES", 24)
+    monkeypatch.setattr(dividing, "TASK_BYTES", 96)
+    monkeypatch.setattr(dividing, "LARGEST_PART", 30)
+    monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 150)
+    for module in (pieces, matrices, npz, in_memory):
         monkeypatch.setattr(module, "MOST_DOCUMENTS", 7)
     monkeypatch.setattr(matrices, "PIECE_ENTRIES", 16)
 
@@ -103,11 +103,11 @@ def test_workers_read_other_tools_files(tmp_path, name):
     assert isinstance(pieces, list) and len(pieces) > 4 and b"secret" not in traffic
 
 
-@pytest.mark.parametrize("largest", [1 << 20, 10])
+@pytest.mark.parametrize("largest", [500, 10])
 def test_workers_read_row_groups_unless_they_are_huge(tmp_path, monkeypatch, largest):
-    monkeypatch.setattr(parquet, "SECTION_BYTES", 200)
-    monkeypatch.setattr(parquet, "_BATCH_ROWS", 4)
-    monkeypatch.setattr(parquet, "LARGEST_SHARED_GROUP", largest)
+    monkeypatch.setattr(dividing, "PART_BYTES", 200)
+    monkeypatch.setattr(arrow, "BATCH_RECORDS", 4)
+    monkeypatch.setattr(dividing, "LARGEST_PART", largest)
     columns = {"text": [f"secret {'x' * n}" for n in range(40)]}
     (tmp_path / "a.parquet").write_bytes(reading.parquet(columns, row_group_size=11))
     pieces, traffic = compare(tmp_path / "a.parquet")
@@ -156,9 +156,9 @@ def test_several_compressed_files_are_streamed_by_workers(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.jsonl.gz").write_bytes(gzip.compress(JSONL.encode()))
     source = open_for_ingest(tmp_path, IngestSettings())
-    bundles, cursor = list(source.bundles(Workers())), Cursor()
+    bundles, cursor = list(source.bundles(Workers())), {}
     assert len(bundles) == 2 and b"secret" not in pickle.dumps(bundles)
-    found = [plain(piece.read(False, cursor)[0]) for bundle in bundles for piece in bundle]
+    found = [plain(p.documents(p.records(cursor), False)[0]) for some in bundles for p in some]
     (tmp_path / "twin.jsonl").write_text(JSONL * 2)
     assert found == outcome(source) == compare(tmp_path / "twin.jsonl")[0]
 
@@ -182,19 +182,16 @@ def test_a_file_that_changes_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("how", ["npz", "by row", "by column"])
-def test_matrices_are_split_by_rows(tmp_path, monkeypatch, how):
-    monkeypatch.setattr(sections, "SECTION_BYTES", 96)
+def test_matrices_give_the_same_pieces_to_workers(tmp_path, how):
     path = tmp_path / ("a.npz" if how == "npz" else "a.mtx")
     if how == "npz":
         sp.save_npz(path, COUNTS, compressed=False)
     else:
         scipy.io.mmwrite(path, COUNTS if how == "by row" else COUNTS.tocsc())
     assert compare(path)[0] == outcome(open_for_ingest(COUNTS, IngestSettings()))
-    pieces = open_for_ingest(path, IngestSettings()).on(Workers())
-    assert all((b"_read_cells" in pickle.dumps(piece)) == (how != "by column") for piece in pieces)
 
 
-def test_damage_deep_in_a_split_matrix_is_found(tmp_path):
+def test_damage_deep_in_a_matrix_is_found(tmp_path):
     sp.save_npz(tmp_path / "a.npz", sp.csr_array(np.ones((50, 40))), compressed=False)
     content = bytearray((tmp_path / "a.npz").read_bytes())
     content[content.rindex(np.float64(1).tobytes()) + 5] ^= 1

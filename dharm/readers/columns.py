@@ -1,0 +1,194 @@
+"""Which column is what: from a reader's rows to typed records, or a message on what is missing."""
+
+import logging
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from dharm.errors import InputError
+from dharm.options import suggest
+from dharm.readers.files import InputFile
+from dharm.readers.records import (
+    BadValue,
+    Cell,
+    Records,
+    Request,
+    Rows,
+    as_cell,
+    as_text,
+    columns_at,
+    rows_of_objects,
+)
+from dharm.text.schema import Field, column_key
+
+# JSON records may leave keys out, so a column is missing only if this many records all lack it.
+RECORDS_SEARCHED = 10_000
+_MOST_NAMES = 30  # in a message
+_LIKE_ID = re.compile(r"(.*[\W_]|doc|document|article|uu|gu)id")
+_PARTITION = re.compile(r"([^/\\=]+)=([^/\\]*)[/\\]")
+
+Value = TypeVar("Value")
+
+
+class MissingColumn(InputError):
+    """A table lacks a column that it must have."""
+
+
+def with_partitions(file: InputFile, rows: Rows) -> Rows:
+    """Folders named like section=sport, as Spark and Hive write them, give a column each."""
+    own = set(map(column_key, rows.names))
+    found = {unquote(name): unquote(value) for name, value in _PARTITION.findall(file.path)}
+    extra = [(name, value) for name, value in found.items() if column_key(name) not in own]
+
+    def column(position: int) -> list[Any]:
+        if position < len(rows.names):
+            return rows.column(position)
+        value = extra[position - len(rows.names)][1]
+        return [None if value == "__HIVE_DEFAULT_PARTITION__" else value] * len(rows.places)
+
+    return Rows(rows.places, [*rows.names, *(name for name, _ in extra)], column)
+
+
+def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True) -> Records:
+    blank: list[Any] = [""] * len(rows.places)
+
+    def converted(convert: Callable[[Any], Value], values: list[Any], name: str) -> list[Value]:
+        done: list[Value] = []
+        try:
+            done.extend(map(convert, values))
+        except BadValue as error:
+            cause = f"in {name!r}, {str(error).replace('NAME', name)}"
+            raise file.refusal(rows.places[len(done)], cause) from None
+        return done
+
+    def only(key: str) -> list[Any]:
+        if len(found := columns_at(rows, key)) > 1:
+            raise InputError(f"{file}: two columns are named {key!r}; rename one")
+        return found[0] if found else []
+
+    def cells(field: Field, key: str) -> list[list[Cell]]:
+        """Text and tags are pooled from all the columns of one name."""
+        if field.kind in ("category", "time"):
+            return [converted(as_text, only(key), key) or blank]
+        found = columns_at(rows, key, through_lists=field.kind == "tags")
+        return [converted(as_cell, column, key) for column in found] or [blank]
+
+    schema = request.schema
+    ids = converted(as_text, only(schema.id_key) or only("id"), schema.id_key) or blank
+    titles = (has_title and columns_at(rows, "title")) or [blank]
+    fields = {
+        field.name: [one for name in field.columns for one in cells(field, column_key(name))]
+        for field in schema.fields
+    }
+    shown = [as_text(title) if isinstance(title, str | int) else "" for title in titles[-1]]
+    return Records(file, rows.places, list(map(str.strip, ids)), shown, fields)
+
+
+def checked(
+    file: InputFile, batches: Iterator[Rows], request: Request, are_alike: bool
+) -> Iterator[Rows]:
+    """The same batches, if the columns exist. Unless they `are_alike`, some may come late."""
+    schema, records, first = request.schema, 0, None
+    absent = schema.named_keys
+    tags = [column_key(field.columns[0]) for field in schema.fields if field.kind == "tags"]
+    for rows in batches:
+        first, records = first or rows, records + len(rows.places)
+        absent = [key for key in absent if not columns_at(rows, key, key in tags)]
+        is_done = are_alike or {*request.required, *schema.content_keys}.isdisjoint(absent)
+        if is_done or records >= RECORDS_SEARCHED:
+            _check_columns(file, absent, first, request)
+            yield rows
+            yield from batches
+            return
+        yield rows
+    if first:
+        _check_columns(file, absent, first, request)
+
+
+def _check_columns(file: InputFile, absent: list[str], sample: Rows, request: Request) -> None:
+    texts = request.schema.content_keys
+    for key in absent:
+        if key in request.required or set(texts) <= set(absent):
+            raise missing_column(file, key, sample, request)
+        if key in texts:
+            file.notes.add("a missing column", f"{file} has no column {key!r}; using the others")
+    keys = list(map(column_key, sample.names))
+    if not (request.schema.id or "id" in keys) and (like := [*filter(_LIKE_ID.fullmatch, keys)]):
+        hint = f"--id {_quoted(like[0])} takes them from that column"
+        message = f"there is no column 'id', so the ids are row numbers ({hint})"
+        file.notes.add("no ids", message, logging.INFO)
+
+
+def missing_column(
+    file: InputFile, key: str, sample: Rows, request: Request, may_lack_header: bool = False
+) -> MissingColumn:
+    """With the option that would most likely mend it."""
+    columns = dict(_flattened(sample))
+    names = [_shortened(name) for name in columns if name]
+    start, guess = f"{file} has no column {key!r}", suggest(key, names)
+    lists = (name for name, values in columns.items() if any(map(_is_list_of_objects, values)))
+    if listed := next((name for name in lists if key.startswith(column_key(name) + ".")), None):
+        return MissingColumn(
+            f"{start}: {listed!r} is a list of records. Name a column within them, as in "
+            f"--text {_quoted(key[len(listed) + 1 :])}, or save them one a line"
+        )
+    if not (request.schema.word_fields and key in request.schema.content_keys):
+        return MissingColumn(f"{start}; {guess}")
+    letters = Counter({name: _letters(values) for name, values in columns.items()})
+    best = next((name for name, count in letters.most_common(1) if count), None)
+    choice = ", ".join(names[:_MOST_NAMES]) + (", …" if len(names) > _MOST_NAMES else "")
+    if may_lack_header and best and _looks_like_data(list(columns)):
+        return MissingColumn(
+            f"{start}, and seems to have no header: it begins with {choice}. "
+            f"Choose the text by number: --text {list(columns).index(best) + 1}"
+        )
+    message = f"{start}; choose from: {choice}" + (f"; {guess}" if guess.endswith("?") else ".")
+    if file.suffix == ".txt":
+        message += " (--format lines reads it as plain text.)"
+    if best:
+        return MissingColumn(f"{message} The most text is in {best!r}: pass --text {_quoted(best)}")
+    numbers = ", or by number (--text 2) without a header" if may_lack_header else ""
+    return MissingColumn(f"{message} Name the text with --text{numbers}")
+
+
+def _flattened(rows: Rows, above: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """The first values of each column, with those of nested objects under their dotted paths."""
+    for position, name in enumerate(rows.names[:1000]):
+        values = rows.column(position)[:50]
+        objects = [value for value in values if isinstance(value, Mapping)]
+        if objects and above.count(".") < 3:
+            yield from _flattened(rows_of_objects((), objects), f"{above}{name}.")
+        else:
+            yield above + " ".join(name.split()), values
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(one, Mapping) for one in value[:1])
+
+
+def _letters(values: Iterable[Any]) -> int:
+    """Those of an address do not count."""
+    parts = (part for v in values for part in (v[:1000] if isinstance(v, list) else [v]))
+    words = (word for part in parts if isinstance(part, str) for word in part[:2000].split())
+    return sum(map(str.isalpha, "".join(word for word in words if "://" not in word)))
+
+
+def _shortened(name: str) -> str:
+    name = name if len(name) <= 40 else name[:39] + "…"
+    return name if name.isprintable() else repr(name)
+
+
+def _looks_like_data(cells: list[str]) -> bool:
+    """A survey's questions are long too, but a header rarely begins with a number."""
+    is_prose = any(len(cell.split()) > 12 and "?" not in cell for cell in cells)
+    return is_prose or cells[0].lstrip("+-").replace(".", "", 1).isdecimal()
+
+
+def _quoted(name: str) -> str:
+    """As a shell takes it."""
+    quoted = shlex.quote(name)
+    return quoted if os.name != "nt" or quoted == name else '"' + name.replace('"', '""') + '"'
