@@ -34,6 +34,7 @@ from dharm.commands.transform import transform
 from dharm.corpus.adapting import (
     adapted,
     aligned,
+    holds_texts,
     is_frame,
     is_stream,
     word_list,
@@ -121,7 +122,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Train on X, and code it. X may be a generator, which can be read only once."""
         inputs = self._fit(X)
-        return self.transform(inputs if is_stream(X) else X)
+        return self.transform(inputs if is_stream(X) or holds_texts(X) else X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Harmonium:
         """Go on training with more rows of counts. The topics keep their ids. y is ignored."""
@@ -408,7 +409,8 @@ def _is_nan(value: Any) -> bool:
 def _is_in_memory(X: Any) -> bool:
     names = X if isinstance(X, list | tuple) and X else [X]
     stored = all(isinstance(name, str | os.PathLike | Corpus) for name in names)
-    return not (stored or is_dask_array(X) or is_stream(X) or isinstance(X, LazyCounts))
+    is_lazy = is_dask_array(X) or is_stream(X) or isinstance(X, LazyCounts)
+    return not (stored or is_lazy or holds_texts(X))
 
 
 @contextlib.contextmanager
@@ -427,7 +429,11 @@ def _advice_on_texts(X: Any, advice: str) -> Iterator[None]:
     try:
         yield
     except NoSuchFile as error:
-        if isinstance(X, list | tuple) and isinstance(X[0], str):
+        if (
+            isinstance(X, list | tuple)
+            and isinstance(X[0], str)
+            and "names files" not in str(error)
+        ):
             raise NoSuchFile(f"{error}. A list of strings names files; {advice}") from None
         raise
 

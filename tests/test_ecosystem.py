@@ -86,7 +86,7 @@ def test_a_frames_columns_are_words(fitted):
     np.testing.assert_allclose(dharm.transform(fitted, shuffled), codes, atol=1e-5)
     assert not hasattr(other.fit(BAGS), "feature_names_in_")
     with pytest.raises(dharm.InputError, match="must hold counts"):
-        dharm.train(pd.DataFrame({"text": ["some words", "and more"]}))
+        dharm.train(pd.DataFrame({"apple": [1] * 100 + ["many"], "pear": 2}))
 
 
 @pytest.mark.parametrize("form", ["list", "generator", "file"])

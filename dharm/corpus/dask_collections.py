@@ -163,11 +163,11 @@ def runs_of_frame(frame: Frame, request: Request, cluster: Cluster) -> Iterator[
         yield from read_here([frame], request)
         return
     records_of = dask.delayed(_records_of)
-    asked = dask.delayed(_Boxed(request), traverse=False)
+    asked = dask.delayed(asked_for := _Boxed(request), traverse=False)
     tasks, before = (records_of(asked, part) for part in frame.data.to_delayed()), 0
     while some := list(itertools.islice(tasks, ROWS_PER_WORKER * len(cluster.workers()))):
         for part in held.compute(cluster, some):
-            sizes = held.fetch(cluster, held.derive(cluster, _sizes, [part]))
+            sizes = held.fetch(cluster, held.derive(cluster, _sizes, [part], asked_for))
             if isinstance(sizes, InputError):
                 raise InputError(_ROW.sub(partial(_later_row, before), str(sizes), count=1))
             cut = partial(held.derive, cluster, _selected, [part])
@@ -187,10 +187,10 @@ def _later_row(before: int, match: re.Match[str]) -> str:
     return str(int(match[0]) + before)
 
 
-def _sizes(parts: list[Any]) -> Sizes | InputError:
+def _sizes(parts: list[Any], request: _Boxed) -> Sizes | InputError:
     if isinstance(parts[0], InputError):
         return parts[0]
-    return np.concatenate([np.empty(0, np.int32), *(records.sizes() for records in parts[0])])
+    return np.concatenate([np.empty(0, np.int32), *(r.sizes(request.value.schema) for r in parts[0])])
 
 
 def _selected(parts: list[list[Records]], rows: range) -> list[Records]:

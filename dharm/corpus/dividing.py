@@ -85,7 +85,7 @@ def changed(file: InputFile) -> InputError:
 def read_here(
     origins: Iterable[InputFile | Frame], request: Request
 ) -> Iterator[tuple[Run, Sizes]]:
-    return ((one, one.sizes()) for origin in origins for one in read(origin, request))
+    return ((one, one.sizes(request.schema)) for origin in origins for one in read(origin, request))
 
 
 def _after(count: int, records: Iterator[Records]) -> Iterator[Records]:
@@ -163,7 +163,7 @@ def read_on_workers(
             records = _after(done[part.number], read(part.file.whole(), request))
         for some in records:
             done[part.number] += len(some)
-            yield some, some.sizes()
+            yield some, some.sizes(request.schema)
 
 
 _Failure = Literal["unseen", "failed", "skipped"]
@@ -188,7 +188,7 @@ def _measure(file: InputFile, request: Request) -> _Measured | _Failure:
             file = replace(file, byte_range=range(start, stop))
             if start >= stop:  # One long record covers the part.
                 return _Measured(file, np.empty(0, np.int32)) if start == stop else "failed"
-        sizes = [records.sizes() for records in read(file, request)]
+        sizes = [records.sizes(request.schema) for records in read(file, request)]
     except InputError:
         return "failed"
     return _Measured(file, np.concatenate([np.empty(0, np.int32), *sizes]))

@@ -82,11 +82,17 @@ class Records:
         fields = {name: [one[rows] for one in columns] for name, columns in self.fields.items()}
         return Records(self.file, self.places[rows], self.ids[rows], self.titles[rows], fields)
 
-    def sizes(self) -> NDArray[np.int32]:
-        """(records,) about the characters in each. They are the same in any format."""
-        columns = [one for columns in self.fields.values() for one in columns]
-        sizes = [list(map(len, self.titles)), *(list(map(_size, one)) for one in columns)]
-        return np.array(sizes, np.int32).sum(axis=0, dtype=np.int32)
+    def sizes(self, schema: Schema) -> NDArray[np.int32]:
+        """(records,) about the characters in each, and the same in any format.
+
+        Formats write ids and attributes in different ways, so these count only if they are long.
+        """
+        texts = [self.titles, *(one for f in schema.word_fields for one in self.fields[f.name])]
+        others = schema.fields[len(schema.word_fields) :]
+        columns: list[Any] = [*texts, self.ids, *(one for f in others for one in self.fields[f.name])]
+        sizes = np.array([list(map(_size, column)) for column in columns], np.int32)
+        sizes[len(texts) :] -= sizes[len(texts) :] % 4096
+        return sizes.sum(axis=0, dtype=np.int32)
 
 
 def _size(cell: Any) -> int:
