@@ -190,7 +190,9 @@ def _later_row(before: int, match: re.Match[str]) -> str:
 def _sizes(parts: list[Any], request: _Boxed) -> Sizes | InputError:
     if isinstance(parts[0], InputError):
         return parts[0]
-    return np.concatenate([np.empty(0, np.int32), *(r.sizes(request.value.schema) for r in parts[0])])
+    return np.concatenate(
+        [np.empty(0, np.int32), *(r.sizes(request.value.schema) for r in parts[0])]
+    )
 
 
 def _selected(parts: list[list[Records]], rows: range) -> list[Records]:

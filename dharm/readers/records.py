@@ -89,7 +89,11 @@ class Records:
         """
         texts = [self.titles, *(one for f in schema.word_fields for one in self.fields[f.name])]
         others = schema.fields[len(schema.word_fields) :]
-        columns: list[Any] = [*texts, self.ids, *(one for f in others for one in self.fields[f.name])]
+        columns: list[Any] = [
+            *texts,
+            self.ids,
+            *(one for f in others for one in self.fields[f.name]),
+        ]
         sizes = np.array([list(map(_size, column)) for column in columns], np.int32)
         sizes[len(texts) :] -= sizes[len(texts) :] % 4096
         return sizes.sum(axis=0, dtype=np.int32)
