@@ -31,6 +31,11 @@ _TRIED_BYTES = 1 << 19  # of a compressed file, to find a bomb before any work i
 _UNITS = {"json": "record", **dict.fromkeys(("xlsx", "parquet", "arrow", "frame"), "row")}
 _CONTROLS = bytes([*range(9), *range(14, 26)])
 _WESTERN = "Windows-1252"
+_LIKELY = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1259))),
+    *("iso8859-2", "koi8-r", "gb18030", "big5", "euc-jp", "iso-2022-jp"),
+)
 
 
 class Notes:
@@ -230,17 +235,15 @@ def guess_encoding(head: bytes) -> str:
         return "utf-8"
     import chardet
 
-    eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
-    found = chardet.detect_all(
-        head, True, encoding_era=eras, max_bytes=len(head), prefer_superset=True
-    )
+    found = chardet.detect_all(head, True, max_bytes=len(head), include_encodings=_LIKELY)
     scores = {one["encoding"] or "utf-8": one["confidence"] for one in found}
     best = next(iter(scores))
-    if not best.lower().startswith(("utf-16", "utf-32", "iso-2022", "iso2022")):
-        # A few accents suit many encodings about equally well.
-        best = _WESTERN if scores.get(_WESTERN, -1) >= 0.8 * scores[best] else best
-        return "utf-8" if _is_mostly_utf8(head) else best
-    return best
+    if best.lower().startswith(("utf-16", "utf-32", "iso-2022", "iso2022")):
+        return best
+    if _is_mostly_utf8(head):
+        return "utf-8"
+    # A few accents suit many encodings about equally well, or equally badly.
+    return best if scores[best] > max(0.03, 1.25 * scores.get(_WESTERN, 0)) else _WESTERN
 
 
 def _is_mostly_utf8(head: bytes) -> bool:

@@ -123,7 +123,9 @@ def compare_checkouts(files, other, scratch, workers):
         ours, theirs = np.min(runs, axis=0)
         peak = run_ingest(HERE, tenfold, *options)[2]
         times = [f"{a:.2f} / {b:.2f}" for a, b in zip(ours[:2], theirs[:2], strict=True)]
-        table.append([once.suffix, *times, f"{ours[2]:.0f}", f"{peak:.0f}", f"{peak / ours[2]:.2f}×"])
+        table.append(
+            [once.suffix, *times, f"{ours[2]:.0f}", f"{peak:.0f}", f"{peak / ours[2]:.2f}×"]
+        )
     print(f"{len(rows):,} abstracts; times are this checkout's / the other's\n")
     protocol.print_table(["", "Seconds", "CPU s", "Peak MiB", "At 10×", "Growth"], table)
 

@@ -42,7 +42,7 @@ def test_compressed_input_never_reaches_the_client(processes, pair, model, monke
     found = [checksums(dharm.ingest(folder / n, folder / f"{n}.there", **place)) for n in names]
     assert found == expected
     assert min(map(len, found)) > 2
-    assert "1252" in caplog.text
+    assert "t.jsonl.gz is not UTF-8" in caplog.text
     assert (dharm.transform(model, folder / names[0], **place) == codes).all()
     with pytest.raises(dharm.InputError, match=r"line 40,?001"):
         dharm.ingest(folder / "bad.jsonl.gz", folder / "bad", **place)
