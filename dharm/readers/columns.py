@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 from dharm.errors import InputError
@@ -23,6 +23,7 @@ from dharm.readers.records import (
     columns_at,
     rows_of_objects,
 )
+from dharm.text.documents import encodable
 from dharm.text.schema import Field, column_key
 
 # JSON records may leave keys out, so a column is missing only if this many records all lack it.
@@ -30,8 +31,6 @@ RECORDS_SEARCHED = 10_000
 _MOST_NAMES = 30  # in a message
 _LIKE_ID = re.compile(r"(.*[\W_]|doc|document|article|uu|gu)id")
 _PARTITION = re.compile(r"([^/\\=]+)=([^/\\]*)[/\\]")
-
-Value = TypeVar("Value")
 
 
 class MissingColumn(InputError):
@@ -56,8 +55,10 @@ def with_partitions(file: InputFile, rows: Rows) -> Rows:
 def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True) -> Records:
     blank: list[Any] = [""] * len(rows.places)
 
-    def converted(convert: Callable[[Any], Value], values: list[Any], name: str) -> list[Value]:
-        done: list[Value] = []
+    def converted(convert: Callable[[Any], Cell], values: list[Any], name: str) -> list[Any]:
+        if set(map(type, values)) == {str}:
+            return list(map(encodable, values))
+        done: list[Any] = []
         try:
             done.extend(map(convert, values))
         except BadValue as error:
@@ -84,8 +85,13 @@ def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True)
         field.name: [one for name in field.columns for one in cells(field, column_key(name))]
         for field in schema.fields
     }
-    shown = [as_text(title) if isinstance(title, str | int) else "" for title in titles[-1]]
+    shown = converted(_title, titles[-1], "title")
     return Records(file, rows.places, list(map(str.strip, ids)), shown, fields)
+
+
+def _title(value: Any) -> str:
+    """A title only serves as a snippet, so one that is no text is no fault."""
+    return as_text(value) if isinstance(value, str | int) else ""
 
 
 def checked(

@@ -101,7 +101,7 @@ class Records:
 
 def _size(cell: Any) -> int:
     if isinstance(cell, str):
-        return len(cell)
+        return len(cell.lstrip())  # A CSV may lose the spaces after a separator.
     return sum(map(len, cell)) + len(cell) if isinstance(cell, list) else 16 * len(cell.counts)
 
 

@@ -7,7 +7,9 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, repeat
+from operator import add, eq
+from typing import Any
 
 from dharm.readers.columns import missing_column
 from dharm.readers.files import LONGEST_RECORD, InputFile
@@ -17,6 +19,8 @@ from dharm.text.schema import column_key
 HEAD_ROWS = 100
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t| ]*', re.IGNORECASE)
 _SPACED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # as R writes a header by default
+# The limit is the process's own, and would refuse a cell of over 131,072 characters.
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD + 1))
 
 Row = tuple[int, list[str]]  # the number of its first line, and its cells
 Samples = dict[str, list[Row]]  # the first rows under each separator, the likeliest first
@@ -33,7 +37,6 @@ class Header:
 
 
 def read_csv(file: InputFile, request: Request) -> Iterator[Rows]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD + 1))
     if not (header := file.header or csv_header(file, request)):
         return
     skipped = 0 if file.byte_range and file.byte_range.start else header.body - 1
@@ -43,8 +46,9 @@ def read_csv(file: InputFile, request: Request) -> Iterator[Rows]:
 
 def table_rows(rows: Iterable[Row], header: Header) -> Iterator[Rows]:
     """Of rows with a cell for each column."""
-    repeated = list(header.cells)  # Files that were joined end to end repeat their header.
-    sized = ((n, sum(map(len, cells)), cells) for n, cells in rows if cells != repeated)
+    names = list(map(str.strip, header.cells))  # Files that were joined repeat their header.
+    kept = (row for row in rows if not (names and all(map(eq, map(str.strip, row[1]), names))))
+    sized = ((line, sum(map(len, cells)), cells) for line, cells in kept)
     return (_rows(places, header.names, table) for places, table in batches(sized))
 
 
@@ -58,7 +62,6 @@ def padded(cells: list[str], width: int) -> list[str]:
 
 def csv_header(file: InputFile, request: Request) -> Header | None:
     """None for a file without rows."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD + 1))
     head, size = [], 0
     for pair in islice(dropwhile(lambda pair: not pair[1], enumerate(file.lines(), 1)), HEAD_ROWS):
         head.append(pair)
@@ -173,19 +176,35 @@ class _Lines:
     """A file's lines. Those of the current row can be read again in another way."""
 
     def __init__(self, file: InputFile, skipped: int) -> None:
-        self.file, self._lines = file, islice(file.lines(), skipped, None)
-        self._again: deque[str] = deque()
-        self.number = skipped + 1  # of the current row's first line
+        self.file, self._blocks = file, file.line_blocks()
+        self._ahead: deque[str] = deque()
+        self.number = 1  # of the current row's first line
         self.row: list[str] = []
+        while self.number <= skipped and self._next() is not None:
+            self.number += 1
+
+    def plain_rows(self, separator: str, width: int) -> Iterator[Row]:
+        """Quickly, the rows that are at hand, up to the first that needs a closer look."""
+        self.number, self.row, taken = self.number + len(self.row), [], 0
+        reader = _reader(map(add, self._ahead, repeat("\n")), separator)
+        with contextlib.suppress(csv.Error):
+            for cells in reader:
+                if len(cells) != width or (separator == "\t" and reader.line_num > taken + 1):
+                    break
+                if any(map(str.strip, cells)):
+                    yield self.number + taken, cells
+                taken = reader.line_num
+        self.number += taken
+        for _ in range(taken):
+            self._ahead.popleft()
 
     def next_row(self) -> str | None:
         """Its first line."""
-        self.number += len(self.row)
         self.row = [] if (line := self._next()) is None else [line]
         return line
 
     def rewind(self) -> None:
-        self._again.extendleft(reversed(self.row[1:]))
+        self._ahead.extendleft(reversed(self.row[1:]))
         del self.row[1:]
 
     def of_row(self) -> Iterator[str]:
@@ -202,13 +221,24 @@ class _Lines:
             raise self.file.refusal(self.number, "this part of the file ends in a quoted cell")
 
     def _next(self) -> str | None:
-        return self._again.popleft() if self._again else next(self._lines, None)
+        self._ahead = self._ahead or deque(next(self._blocks, ()))
+        return self._ahead.popleft() if self._ahead else None
+
+
+def _reader(lines: Iterator[str], separator: str, escape: str | None = None) -> Any:
+    skips = separator not in "\t "
+    return csv.reader(
+        lines, delimiter=separator, strict=True, escapechar=escape, skipinitialspace=skips
+    )
 
 
 def _csv_rows(lines: _Lines, header: Header) -> Iterator[Row]:
     """The rows that are not blank, with as many cells as there are columns."""
     separator, width = header.separator, len(header.names)
-    while (line := lines.next_row()) is not None:
+    while True:
+        yield from lines.plain_rows(separator, width)
+        if (line := lines.next_row()) is None:
+            return
         cells = _quoted_row(lines, separator, width) if '"' in line else line.split(separator)
         if not any(map(str.strip, cells)):
             continue
@@ -228,8 +258,7 @@ def _quoted_row(lines: _Lines, separator: str, width: int) -> list[str]:
     """Quotes in a cell are doubled, or follow a backslash, or else are ordinary characters."""
 
     def parsed(escape: str | None) -> list[str]:
-        options = {"delimiter": separator, "skipinitialspace": separator not in "\t "}
-        return next(csv.reader(lines.of_row(), strict=True, escapechar=escape, **options))  # type: ignore[arg-type]
+        return list(next(_reader(lines.of_row(), separator, escape)))
 
     def is_whole(line: str) -> bool:
         return line.count(separator) + 1 == width
