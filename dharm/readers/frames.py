@@ -39,8 +39,8 @@ class Frame:
 
     def rows(self, request: Request) -> Iterator[Rows]:
         """A series is the column of text, whatever its name."""
-        data, before = self.data, 0
-        for part in _tables(data, request.keys[0]):
+        before = 0
+        for part in _tables(self.data, request.keys[0]):
             if isinstance(part, pa.Table):
                 yield from rows_of_arrow(self.file, part, before, request)
             else:

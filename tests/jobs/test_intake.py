@@ -203,3 +203,10 @@ def test_a_readme_stays_out_when_the_tables_have_gone_and_so_does_an_append(job,
     (job.folder / "incoming/first.jsonl").unlink()
     assert job.run()["outcome"] == "nothing new"
     assert "belongs to a job" in cli("ingest", new_texts, "-o", job.home, "--append").err
+
+
+def test_an_archive_is_taken_in(empty):
+    path = planted.write(empty.folder / "first.jsonl", planted.records(300))
+    shutil.make_archive(str(empty.folder / "incoming/first"), "zip", empty.folder, path.name)
+    empty.configure(inputs="incoming")
+    assert [batch["documents"] for batch in empty.run()["batches"]] == [300]
