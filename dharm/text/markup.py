@@ -16,6 +16,19 @@ _HTML = re.compile(
 _UUENCODED = re.compile(r"\nM[ -`]{60}(?=\r?\n)")
 _NOT_PROSE = ["script", "style"]
 _WITHIN_WORDS = ["b", "em", "i", "mark", "strong", "sub", "u", "wbr"]
+# An HTML parser takes quadratic time in the depth of nesting, and in the attributes of one tag.
+# A page beyond either limit is flattened first.
+MOST_TAGS = 1000
+LONGEST_PAGE = 30_000  # characters
+# What is left open ends with the text, as in a browser. So no match fails late: the time is linear.
+_TAG = re.compile(
+    rf"""<(?P<hidden>{"|".join(_NOT_PROSE)})(?![^\s/>]).*?(?:</(?P=hidden)(?![^\s/>])[^>]*>?|\Z)
+    | <!(?=--).*?(?:-->|\Z)
+    | <[!?][^>]*>?
+    | </?(?P<name>[a-z][^\s/>]*)(?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*+>?
+    | <""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII | re.DOTALL,
+)
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,32};)")
 _BBCODE = re.compile(r"\[/?(?:[biu]|code|color|img|quote|size|url)(?:=[^\[\]]*)?\]", re.IGNORECASE)
 
@@ -79,11 +92,20 @@ def _without_tags(text: str) -> str:
         return text
     from selectolax.lexbor import LexborHTMLParser
 
+    if len(text) > LONGEST_PAGE or text.count("<") > MOST_TAGS:
+        text = _TAG.sub(_flattened, text)
     page = LexborHTMLParser(encodable(text))
     page.strip_tags(_NOT_PROSE)
     page.unwrap_tags(_WITHIN_WORDS)
     page.merge_text_nodes()
     return page.root.text(separator=" ") if page.root else ""
+
+
+def _flattened(tag: re.Match[str]) -> str:
+    """What a reader sees in the place of a tag, as HTML."""
+    if tag["name"]:
+        return "" if tag["name"].lower() in _WITHIN_WORDS else " "
+    return "&lt;" if tag[0] == "<" else "" if tag["hidden"] else " "
 
 
 def _character(match: re.Match[str]) -> str:
