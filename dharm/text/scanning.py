@@ -19,8 +19,10 @@ Keys = NDArray[np.uint64]
 
 FIRST_SLOTS = 1 << 17  # of the hash table; a piece of English has about 35,000 distinct tokens
 _BLOCK = 64  # bytes that are looked at together
-_APOSTROPHE, _HYPHEN, _COMMA, _STOP, _OPENING, _CLOSING = b"'-,.()"
-_COLON, _SLASH, _AT, _PLUS, _HASH, _AMPERSAND = b":/@+#&"
+_APOSTROPHE, _HYPHEN, _COMMA, _STOP = b"'-,."
+_COLON, _SLASH, _AT, _PLUS, _HASH, _AMPERSAND, _UNDERSCORE = b":/@+#&_"
+_JOINING = (_HYPHEN, _STOP, _COLON, _AT, _PLUS, _HASH, _AMPERSAND)
+_OPENING, _CLOSING = tuple(b'("'), tuple(b')",;:?!')
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # For each length up to 16, the bits of two 64-bit words that so many bytes fill.
 _MASKS = (np.tri(17, 16, -1, np.uint8) * np.uint8(255)).view(np.uint64)
@@ -152,7 +154,7 @@ def _flag_marks(text: Bytes, flags: Bytes) -> None:
     flags[: size + _BLOCK] = 0
     for end in (0, 1, size - 1):  # These have too few neighbours to tell.
         if 0 <= end < size:
-            flags[end] = not (_is_letter(text[end]) | _is_space(text[end]))
+            flags[end] = text[end] in _JOINING
     if size and text[size - 1] == _STOP:
         flags[size - 1] = 0
     second, first, marks, following, inner = text, text[1:], text[2:], text[3:], flags[2:]
@@ -161,9 +163,10 @@ def _flag_marks(text: Bytes, flags: Bytes) -> None:
         in_word = _is_letter(second[place]) | _is_digit(second[place])
         joins = _is_digit(after) | (after >= 128) | (before >= 128)
         joins |= _is_letter(before) & (not in_word)
+        goes_on = _is_letter(after) | _is_digit(after) | (after == _UNDERSCORE) | (after >= 128)
         inner[place] = (
             ((byte == _HYPHEN) & joins)
-            | ((byte == _STOP) & (_is_letter(after) | _is_digit(after) | (after >= 128)))
+            | ((byte == _STOP) & goes_on)
             | ((byte == _COLON) & (after == _SLASH))
             | (byte == _AT)
             | (byte == _PLUS)
@@ -176,7 +179,7 @@ def _flag_marks(text: Bytes, flags: Bytes) -> None:
 def _restore_flagged(text: Bytes, flags: Bytes, line: Bytes) -> None:
     """Put back into `line` what stands between the spaces around each flag.
 
-    Brackets around it and a comma or full stop after it stay out, so fewer tokens are distinct.
+    Brackets, quotes and the punctuation after it stay out, so fewer tokens are distinct.
     """
     done = 0
     for block in range(0, len(text), _BLOCK):
@@ -194,7 +197,7 @@ def _restore_flagged(text: Bytes, flags: Bytes, line: Bytes) -> None:
             stop = done
             while stop > start + 2 and _is_closing(text, stop - 1):
                 stop -= 1
-            for place in range(start + (text[start] == _OPENING), stop):
+            for place in range(start + (text[start] in _OPENING), stop):
                 line[place] = text[place] | 32 if _is_letter(text[place]) else max(text[place], 1)
 
 
@@ -203,7 +206,7 @@ def _is_closing(text: Bytes, place: int) -> Any:
     """A full stop after one letter may end initials."""
     byte, before = text[place], text[place - 1]
     may_be_initial = (before >= 128) | (_is_letter(before) & (not _is_letter(text[place - 2])))
-    return (byte == _COMMA) | (byte == _CLOSING) | ((byte == _STOP) & (not may_be_initial))
+    return (byte in _CLOSING) | ((byte == _STOP) & (not may_be_initial))
 
 
 @inlined

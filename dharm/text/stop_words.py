@@ -95,14 +95,16 @@ def without_foreign(
         found = listed[bounds[row] : bounds[row + 1]].to_pylist()
         votes: defaultdict[str, float] = defaultdict(float)
         for word in sorted(set(found)):
+            weight = _weight(word)
             for name in languages_of[word]:
-                votes[name] += _weight(word)
+                votes[name] += weight
         language = max(votes, key=votes.__getitem__)
         is_stop = [language in languages_of[word] for word in found]
         if votes[language] <= 1 or sum(is_stop) < least[row]:
             continue
-        against = (w for w in texts[row].lower().split() if language not in languages_of.get(w, ()))
-        if sum(is_stop) > sum(native.get(word, 0) for word in against):
+        natives = filter(native.__contains__, texts[row].lower().split())
+        against = sum(native[w] for w in natives if language not in languages_of.get(w, ()))
+        if sum(is_stop) > against:
             ids[places[bounds[row] : bounds[row + 1]][is_stop]] = -1
     return Sequences(terms.indptr, ids, terms.terms)
 

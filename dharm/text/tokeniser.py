@@ -7,7 +7,8 @@ words and stems are then settled once for each distinct word.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,14 @@ from dharm.text.vocabulary import Vocabulary
 from dharm.text.words import GAP, LONGEST_WORD, WordRules, as_from_capitals
 
 COMPILED_FROM = 1_000_000  # characters; less is read before Numba has loaded
-# Common raw tokens that the second edition of the rules makes one word or one gap, although they
-# are not just letters: `brca1`, `gpt-4`, `e-mail`, `7b`, `dog's`, a number, an address.
+# Common raw tokens that are not just letters, and that the second edition of the rules makes one
+# word (`brca1`, `gpt-4`, `e-mail`, `7b`) or one gap (a number, an address).
 _ONE_WORD = (
-    r"^(?:(?P<word>[a-z][a-z0-9]+|[a-z]{2,}-[0-9]+[abkmo]?|[a-z]-[a-z]{2,}"
-    r"|[0-9]+(?:\.[0-9]+)?[bdkmx])(?:'s|'*)|[^a-z[:^ascii:]]+|https?://[a-z0-9/._~#?=&%-]*"
+    r"^(?:[a-z][a-z0-9]+|[a-z]{2,}-[0-9]+[abkmo]?|[a-z]-[a-z]{2,}|[0-9]+(?:\.[0-9]+)?[bdkmx])"
+    r"(?:'s|'*)$"
+)
+_NO_WORD = (
+    r"^(?:[^a-z[:^ascii:]]+|https?://[a-z0-9/._~#?=&%-]*"
     r"|[<>]*[a-z0-9._-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+>*)$"
 )
 _ALWAYS_STORED = ("stop_words", "min_length", "digits")
@@ -133,7 +137,9 @@ class Tokeniser:
         """`sequences`, without the kernel."""
         if not self.tokenised:
             texts = list(map(self.word_rules.prepared, texts))
-            words = self._split(texts, vocabulary)
+            split = cache(self.word_rules.split)  # Most of what stands between spaces recurs.
+            words = [list(chain.from_iterable(map(split, text.split(" ")))) for text in texts]
+            words = self._with_parts(words, vocabulary)
         elif (least := self.min_length) > 1:
             words = [[w if len(w) >= least else GAP for w in given_terms(text)] for text in texts]
         else:
@@ -141,11 +147,8 @@ class Tokeniser:
         terms = self._without_stop_words(Sequences.of(words), vocabulary)
         return self.stemmed(self._without_foreign(terms, texts))
 
-    def _split(self, prepared: list[str], vocabulary: Vocabulary | None) -> list[list[str]]:
-        """The words and gaps of each text."""
-        rules = self.word_rules
-        words = list(map(rules.split, prepared))
-        return words if vocabulary is None else vocabulary.with_parts(words, rules)
+    def _with_parts(self, words: list[list[str]], vocabulary: Vocabulary | None) -> list[list[str]]:
+        return words if vocabulary is None else vocabulary.with_parts(words, self.word_rules)
 
     def _words_of(self, tokens: pa.Array, vocabulary: Vocabulary | None) -> Sequences:
         """A row for each distinct raw token, with its words and gaps. Terms may repeat."""
@@ -156,7 +159,8 @@ class Tokeniser:
         lengths = pc.binary_length(tokens).to_numpy()
         fitting = whole & (lengths >= self.min_length) & (lengths <= LONGEST_WORD)
         odd = ~whole
-        others = Sequences.of(self._split(tokens.filter(odd).to_pylist(), vocabulary))
+        split = list(map(self.word_rules.split, tokens.filter(odd).to_pylist()))
+        others = Sequences.of(self._with_parts(split, vocabulary))
         sizes = np.ones(len(tokens), np.int64)
         sizes[odd] = np.diff(others.indptr)
         ids = np.repeat(np.where(fitting, np.cumsum(fitting, dtype=np.int32) - 1, -1), sizes)
@@ -202,14 +206,18 @@ def _spelling_table(spellings: tuple[str, ...]) -> tuple[pa.Array, pa.Array]:
 
 
 def _simplified(tokens: pa.Array) -> tuple[pa.Array, NDArray[np.bool_]]:
-    """With its word or a gap in the place of each token that `_ONE_WORD` fits, and which are words
-    or gaps now. Only the rest need Python, which takes ten times as long.
+    """With its word or a gap in the place of each token that is one, and which tokens those are.
+
+    Only the rest need Python, which takes ten times as long.
     """
-    others = pc.invert(pc.ascii_is_alpha(tokens))
-    found = pc.struct_field(pc.extract_regex(tokens.filter(others), _ONE_WORD), "word")
-    whole = np.ones(len(tokens), np.bool_)
-    whole[np.asarray(others)] = np.asarray(found.is_valid())
-    return pc.replace_with_mask(tokens, others, pc.coalesce(found, tokens.filter(others))), whole
+    whole = np.array(pc.ascii_is_alpha(tokens))
+    odd = pa.array(~whole)
+    others = tokens.filter(odd)
+    is_word, is_gap = (pc.match_substring_regex(others, one) for one in (_ONE_WORD, _NO_WORD))
+    words = pc.list_element(pc.split_pattern(others, "'"), 0)
+    others = pc.if_else(is_word, words, pc.if_else(is_gap, GAP, others))
+    whole[~whole] = pc.or_(is_word, is_gap)
+    return pc.replace_with_mask(tokens, odd, others), whole
 
 
 def _is_much(texts: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ A store names the edition of the rules that made its words, and an edition never
 """
 
 import functools
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -72,15 +73,14 @@ class WordRules:
 
     def split(self, text: str) -> list[str]:
         """The words of a prepared text, in order, with stop words and gaps among them."""
-        if self.edition == 1:
-            found = _first_pattern(self.digits).findall(case_folded(text))
-        else:
-            text = lower_case(without_addresses(text))
-            if text.isalpha() and max(text) < _FIRST_UNSPACED:  # as most raw tokens are
-                return [self._word(text)]
-            found = _second_pattern().findall(text)
+        text = case_folded(text) if self.edition == 1 else lower_case(without_addresses(text))
+        if text.isalpha() and (text.isascii() or max(text) < _FIRST_UNSPACED):  # as most tokens are
+            return [self._word(text)]
+        pattern = (
+            _first_pattern(self.digits) if self.edition == 1 else _second_pattern(text.isascii())
+        )
         words: list[str] = []
-        for unspaced, word in found:
+        for unspaced, word in pattern.findall(text):
             if unspaced:
                 words += self._segmented(unspaced)
             elif not word:
@@ -96,7 +96,7 @@ class WordRules:
         if "'" in word:
             word = word.removesuffix("'s") if self.edition > 1 else word  # Dell's is no elision.
             word = _CLITICS.sub("", _elision_pattern(self.languages).sub("", word))
-        if self.edition > 1 and word:
+        if self.edition > 1 and word and not word.isalpha():
             if word[0].isdigit() and not self.digits and _NUMBER.fullmatch(word):
                 return GAP
             if word[1:2] == "." and word[-1].isalpha() and word[0].isalpha():
@@ -163,14 +163,17 @@ def _first_pattern(digits: bool) -> "regex.Pattern[str]":
 
 
 @functools.cache
-def _second_pattern() -> "regex.Pattern[str]":
-    """With the groups of the first. `scanning._flag_marks` must flag each mark that it joins."""
-    start = rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}가-힣]]"
-    inner = rf"[{start}\p{{M}}]"
+def _second_pattern(is_ascii: bool) -> "re.Pattern[str] | regex.Pattern[str]":
+    """With the groups of the first. `scanning._flag_marks` must flag each mark that it joins.
+
+    ASCII needs no Unicode properties, so `re` can match it, which is twice as fast.
+    """
+    start = "[a-z0-9]" if is_ascii else rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}가-힣]]"
+    inner = start if is_ascii else rf"[{start}\p{{M}}]"
     run = rf"{start}{inner}*+"
     version = rf"(?:(?<=\d)\.(?=\d){run})*"
     word = rf"""
-      [a-z]++(?![^\x20,])                                   # a plain word, found quickly
+      [a-z]{{2,}}+(?!{inner}|[-'&+])                        # a plain word, found quickly
     | [가-힣]++                                             # apart, as in `AI는`
     | [a-z](?:\.[a-z](?!{inner}))++\.?                      # u.s.
     | [a-z]{{1,2}}&[a-z]{{1,2}}(?!{inner})                  # r&d
@@ -180,8 +183,9 @@ def _second_pattern() -> "regex.Pattern[str]":
     | (?:(?<!{inner}-)[a-z]-(?=[a-z]{{2}}))?                # e-mail
       {run}(?:'{run})*{version}                             # don't, brca1, pm2.5
     """
-    pattern = rf"({_UNSPACED_RUN})|({word})|[^{_JOINERS}]"
-    return regex.compile(pattern, regex.V1 | regex.VERBOSE)
+    if is_ascii:
+        return re.compile(rf"()({word})|[^{_JOINERS}]", re.VERBOSE | re.ASCII)
+    return regex.compile(rf"({_UNSPACED_RUN})|({word})|[^{_JOINERS}]", regex.V1 | regex.VERBOSE)
 
 
 @functools.cache

@@ -2,21 +2,25 @@
 
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from selectolax import lexbor
 
+from dharm.text import markup
 from dharm.text.learning import fitted, needs_sample, new_tokeniser
 from dharm.text.settings import WordSettings
 from dharm.text.tokeniser import Tokeniser
 from dharm.text.vocabulary import Vocabulary
+from dharm.text.words import WordRules
 from tests.text.test_tokeniser import assert_agrees, compiled, rows
 
 ENGLISH = new_tokeniser(WordSettings(), [], fixed_vocabulary=False)
 LETTERS = "a e U s d x gpt cov pre AI dell der und 3 19 4b th com io www https é İ Σ ß 猫 가 ４ ｅ"
-MARKS = "- - - . . ' ’ , + ++ # & @ < > : / :// ( \\ _ \0 \u2011 \u00ad \u0301 ² 's"
+MARKS = "- - - . . ' ’ , + ++ # & @ < > : / :// ( ) ? ! ; \" \\ _ \0 \u2011 \u00ad \u0301 ² 's"
 PARTS = [*LETTERS.split(), *MARKS.split(), *"      \n"]
 
 
@@ -50,6 +54,7 @@ def words(texts, **options):
         ("begin otter\nM" + "<AB86+" * 10 + "\nkiln", "begin otter kiln"),
         ("List<String> when x<y holds", "list string holds"),
         ("see https://t.co/xK9?a=b, www.otter.net/kiln (otter.com) bit.ly/abc", ""),
+        ('see www._otter.net? "Why C++?" (U.S.!) vb.net: F#;', "c++ u.s. vb net f#"),
         ("RT @river_watch: #Flood mail ann.lee@otter.org", "flood mail"),
         ("[menu](http://otter.example/cod) ASP.NET pass@10", "menu asp net pass"),
         ("看http://otter.example/cod北京", "看 北京"),
@@ -90,6 +95,47 @@ def test_fast_counts_agree_with_the_plain_rules(texts, min_length, digits, phras
     assert_agrees(
         Tokeniser(("s",), min_length, rules=2, foreign_stop_words=foreign, **options), texts
     )
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(PARTS), max_size=30).map("".join), st.sampled_from([1, 2]))
+def test_the_rules_never_look_across_a_space(text, edition):
+    """A piece of ASCII is matched by another library than a text with any other character."""
+    split = WordRules(edition).split
+    assert split(f"{text} é") == [word for piece in f"{text} é".split(" ") for word in split(piece)]
+
+
+@pytest.mark.parametrize(
+    "padding", ["<br>" * markup.MOST_TAGS, " " * markup.LONGEST_PAGE], ids=["tags", "length"]
+)
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<!DOCTYPE html><title>Otter</title><p title='a>b' id=\"c>d\">caf&eacute;&nbsp kiln</P>",
+        "<style>p {color: red}</style>seen<!-- <p>note</p> -->twice<SCRIPT>if (a<b) run</script >",
+        "<p>H<sub>2</sub>O<br/>wa<B class=x>ter</B> less < more <3 <<b>div>kept</b></p>",
+        "<p>kiln</p><script>never closed",
+        "<p>kiln</p><!-- never closed",
+        '<p>kiln</p><a href="never closed',
+    ],
+)
+def test_a_large_page_has_the_words_of_a_small_one(page, padding):
+    assert ENGLISH.split(padding + page) == ENGLISH.split(page) != []
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<div>" * 20_000 + "otter" + "</div>" * 20_000,
+        "<b>" * 2000 + "otter</b>",
+        "<p " + "".join(f"a{number}='1' " for number in range(20_000)) + ">otter",
+    ],
+    ids=["blocks", "bold", "attributes"],
+)
+def test_the_parser_gets_no_tag_of_a_page_past_the_limits(page):
+    with mock.patch.object(lexbor, "LexborHTMLParser", wraps=lexbor.LexborHTMLParser) as parser:
+        assert ENGLISH.split(page) == ["otter"]
+    assert "<" not in parser.call_args.args[0]
 
 
 def test_turkish_has_two_letters_i_and_suffixes_after_an_apostrophe():
