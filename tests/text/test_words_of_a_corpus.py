@@ -11,7 +11,6 @@ import dharm
 from dharm.corpus import pieces, sampling
 from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError
-from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model
 from dharm.text import libraries
@@ -22,7 +21,6 @@ from dharm.text.recognition import recognise
 from dharm.text.schema import Schema
 from dharm.text.stop_words import stop_words_of
 from dharm.text.tokeniser import Tokeniser
-from tests.readers.reading import opened
 
 # A sentence, and the terms that it gives with no option.
 SENTENCES = {
@@ -240,6 +238,8 @@ def test_a_schema_from_before_the_options_reads_as_it_did():
         ("thucnews_zh/test.jsonl", ("chinese",)),
     ],
 )
-def test_the_languages_of_real_corpora(data, name, languages):
-    source = sampling.with_fitted_tokeniser(opened(data / name), IngestSettings())
-    assert sorted(source.schema.tokeniser.languages) == list(languages)
+def test_the_languages_of_real_corpora(data, tmp_path, name, languages):
+    dharm.ingest(data / name, output=tmp_path / "corpus")
+    assert sorted(open_corpus(str(tmp_path / "corpus")).schema.tokeniser.languages) == list(
+        languages
+    )
