@@ -429,12 +429,9 @@ def _advice_on_texts(X: Any, advice: str) -> Iterator[None]:
     try:
         yield
     except NoSuchFile as error:
-        if (
-            isinstance(X, list | tuple)
-            and isinstance(X[0], str)
-            and "names files" not in str(error)
-        ):
-            raise NoSuchFile(f"{error}. A list of strings names files; {advice}") from None
+        if isinstance(X, list | tuple) and isinstance(X[0], str):
+            start = ", or" if "names files" in str(error) else ". A list of strings names files;"
+            raise NoSuchFile(f"{error}{start} {advice}") from None
         raise
 
 
