@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -68,7 +68,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     Parameters
     ----------
-    n_components : The number of topics.
+    n_components : The number of topics, or "auto". A tiny corpus gets fewer.
     objective : "pl", "cl", "ml" or "mcl". None means "pl", or the preset's.
     epochs : Passes over the corpus. None fits it to the corpus's size.
     random_state : The seed. None means 0: a fit is always repeatable.
@@ -81,7 +81,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     Attributes
     ----------
     components_ : (topics, words) signed scores; a topic's best words have the highest.
-    weights_ : (words, topics) the harmonium's weights.
+    weights_ : (words, hidden units) the harmonium's weights.
     vocabulary_ : (words,) the words, in the order of those columns and rows.
     shares_ : (topics,) each topic's share of the training documents.
 
@@ -93,7 +93,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def __init__(
         self,
-        n_components: int = 50,
+        n_components: int | Literal["auto"] = 50,
         *,
         objective: str | None = None,
         epochs: float | None = None,
@@ -196,8 +196,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             )
         model = self._fitted()
         words = None if self._columns is None else pa.array(self._columns, pa.string())
-        code = partial(chunk_codes, model.coder(kind), model.main, words)
-        return map_rows(X, code, model.layout.topics)
+        coder = model.coder(kind)
+        return map_rows(X, partial(chunk_codes, coder, model.main, words), coder.columns)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The `gain` of `dharm.evaluate`: higher is better, and 0 is a model without topics."""
@@ -248,7 +248,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @property
     def weights_(self) -> Floats:
         model = self._fitted()
-        return model.table[model.layout.blocks[model.main].span, : model.layout.topics].copy()
+        return model.table[model.layout.blocks[model.main].span, : model.layout.units].copy()
 
     @property
     def vocabulary_(self) -> NDArray[np.object_]:
@@ -261,7 +261,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @property
     def _n_features_out(self) -> int:
         """The mixin's `get_feature_names_out` reads this, as its documentation says."""
-        return self._fitted().layout.topics
+        return self._fitted().coder("code" if self.kind == "shares" else self.kind).columns
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -315,7 +315,8 @@ def train(
     output: Location | None = None,
     *,
     overwrite: bool = False,
-    topics: int = TrainSettings.topics,
+    topics: int | Literal["auto"] = TrainSettings.topics,
+    units: int | None = None,
     objective: str | None = None,
     predict: Strings = (),
     epochs: float | None = None,
@@ -328,6 +329,7 @@ def train(
     period: str | None = None,
     holdout: float | None = None,
     conditional: Strings = (),
+    matching: float | None = None,
     gradient: str | None = None,
     sweeps: int = TrainSettings.sweeps,
     samples: int = TrainSettings.samples,
@@ -394,7 +396,7 @@ def from_model(model: TopicModel) -> Harmonium:
     """A fitted estimator, whose parameters are the options that its training was given."""
     others = dict(model.record["asked"]["options"])
     return Harmonium(
-        others.pop("topics", model.layout.topics),
+        others.pop("topics", model.topics),
         objective=others.pop("objective", None),
         epochs=others.pop("epochs", None),
         random_state=others.pop("seed", None),

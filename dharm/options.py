@@ -33,7 +33,7 @@ class Option:
 
     help: str
     metavar: str | None = None
-    choices: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()  # For a number, the words that may stand in its place.
     least: float | None = None
     above: float | None = None
     most: float | None = None
@@ -84,7 +84,7 @@ class Settings:
 def value_type(field: dataclasses.Field[Any]) -> tuple[type, bool]:
     """The type of an option's single values, and whether it takes several."""
     kind: Any = field.type
-    if isinstance(kind, types.UnionType):
+    if typing.get_origin(kind) in (types.UnionType, typing.Union):
         kind = typing.get_args(kind)[0]
     if typing.get_origin(kind) is tuple:
         return typing.get_args(kind)[0], True
@@ -149,7 +149,8 @@ def _entry(field: dataclasses.Field[Any]) -> str:
     """An option in a docstring, where other options go by their keywords."""
     details, (kind, several) = field.metadata["option"], value_type(field)
     limits = {"at least": details.least, "above": details.above, "at most": details.most}
-    allowed = [" or ".join(map(repr, details.choices)) or kind.__name__]
+    typed = [] if kind is str and details.choices else [kind.__name__]
+    allowed = [" or ".join([*typed, *map(repr, details.choices)])]
     allowed += [f"{words} {limit:g}" for words, limit in limits.items() if limit is not None]
     allowed += ["or a list of them"] if several else []
     text = re.sub(r"--([a-z-]+)", lambda m: f"`{m[1].replace('-', '_')}`", help_of(field))
@@ -184,9 +185,12 @@ def _checked_one(field: dataclasses.Field[Any], kind: type, value: Any) -> Any:
         if value not in (True, False):
             raise refuse("true or false")
         return bool(value)
+    if isinstance(value, str) and value in details.choices:
+        return value
     wanted = numbers.Integral if kind is int else numbers.Real
+    name = "a whole number" if kind is int else "a finite number"
     if isinstance(value, bool) or not isinstance(value, wanted) or not math.isfinite(value):
-        raise refuse("a whole number" if kind is int else "a finite number")
+        raise refuse(" or ".join([name, *details.choices]))
     number = kind(value)
     if details.least is not None and number < details.least:
         raise refuse(f"at least {details.least:g}")

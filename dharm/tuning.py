@@ -23,6 +23,9 @@ class VocabularyTuning:
 class StartTuning:
     """The first weights: see `model.start`."""
 
+    # (topics, hidden units). More units than this gained nothing. With θ and a scratch column, a
+    # row then fills whole vectors of 16.
+    units: tuple[tuple[int, int], ...] = ((0, 62), (101, 126))
     documents: int = 30_000  # Enough for the leading directions; a tenth of a larger corpus.
     iterations: int = 2  # Training finishes the job sooner than a third pass would.
     spare_directions: int = 8  # Subspace iteration converges slowly in its last few.
@@ -50,10 +53,10 @@ class StepsTuning:
     batch_power: float = 0.6
     least_steps: int = 48  # A tiny corpus gets smaller steps, or momentum would never build up,
     least_batch: int = 8  # but none smaller than this.
-    # The adaptive rate at a million tokens. It goes with their cube root, within these limits: a
+    # The adaptive rate at a million tokens. It goes with their square root, within these limits: a
     # small corpus is fitted quickly, and a lower rate keeps it from fitting noise.
     rate: float = 0.15
-    rates: tuple[float, float] = (0.04, 0.18)
+    rates: tuple[float, float] = (0.03, 0.18)
     unscaled_power: float = 0.75  # Without the scale n, the rate falls as the length to this power.
     long_text: float = 150  # Tokens from which the redraw of a text may fall on a single word.
     momentum: float = 0.5  # More overshoots in runs of a few hundred steps.
@@ -66,6 +69,19 @@ class StepsTuning:
     exact_draw_tokens: float = 16  # and up to so many again for each this many tokens of a text.
     metropolis_moves: int = 8  # Most tokens have then left the word that they started on.
     least_proposals: int = 1024  # With fewer, a rare word that is offered often reinforces itself.
+
+
+@dataclass(frozen=True)
+class MatchingTuning:
+    """The default objective: see `model.matching`."""
+
+    crowd: int = 512  # Documents that are told apart at once. Fine subjects need this many.
+    temperature: float = 0.25  # Lower learns accidents of wording, and higher only broad subjects.
+    neighbour_share: float = 0.65  # With more, codes lose all but their subject.
+    neighbour_temperature: float = 0.07  # A few nearest neighbours then get most of that share.
+    predicted_every: int = 4  # The words' own conditional costs more, and needs fewer documents.
+    least_held_out: int = 30  # With fewer, the held-out score is too noisy to stop by.
+    patience: int = 2  # Checks without a better held-out score, after which training stops.
 
 
 @dataclass(frozen=True)
@@ -111,24 +127,34 @@ class ReadoutTuning:
 
     documents: int = 12_000  # The sample that is clustered,
     documents_per_topic: int = 100  # or this many for each topic, if that is more.
-    short_text: float = 30  # Words. One smoothing leaves a shorter text's code too noisy.
-    # Whitening wholly gives small topics their due; whitening about half way retrieves best.
-    code_whitening: float = 0.55
+    # The share of full whitening. More gives small topics their due, and less keeps broad subjects
+    # together and agrees better from seed to seed.
+    whitening: float = 0.15
     variance_floor: float = 0.02  # Of the mean variance, so that whitening does not lift noise.
     code_sharpness: float = 2.0  # Sharper codes find broad subjects, and flatter ones neighbours.
-    share_sharpness: float = 12.0  # A typical document then has one main topic.
-    rotation_rounds: int = 8  # Both have settled by then.
-    clustering_rounds: int = 10
+    member_sharpness: float = 20.0  # A typical document then belongs to one topic.
+    spare_clusters: int = 100  # Merging these away undoes the luck of k-means' first centres.
+    rough_rounds: int = 3  # Of k-means: enough for clusters that are yet to be merged,
+    clustering_rounds: int = 8  # and for the topics to settle.
     seed_pull: float = 1.0  # A seed's words pull its topic as hard as all its documents do.
-    # A topic below both of these shares, of an even one and of the corpus, is mostly one thread or
-    # one writer. It gives way to half of a large topic, unless the halves have this cosine.
-    small_topic: tuple[float, float] = (0.7, 0.015)
-    twin_cosine: float = 0.95
-    splittings: int = 2
-    rounds_after_splitting: int = 4
+    least_documents: int = 5  # For each topic. Fewer have no words in common but by chance.
+    most_chosen: int = 200  # The most topics that `--topics auto` considers.
+    # It takes the most topics that score within this share of the best. The score is flat near its
+    # peak, and topics are more easily merged than split.
+    near_best: float = 0.03
+    stability_runs: int = 3  # More change a topic's stability in the second digit only.
     rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
     trivial_unit: float = 0.1  # Of the strongest unit's weights: the prior has emptied it.
+
+
+@dataclass(frozen=True)
+class SharesTuning:
+    """A document's proportions: see `model.shares`."""
+
+    topics: int = 8  # That one document may mix. More only share out its common words.
+    rounds: int = 12  # Of EM. By then a topic that the words do not need has all but gone.
+    prior_words: float = 3.0  # The document's cluster counts as so many words of it.
 
 
 @dataclass(frozen=True)
@@ -223,9 +249,11 @@ class ScreenTuning:
 vocabulary = VocabularyTuning()
 start = StartTuning()
 steps = StepsTuning()
+matching = MatchingTuning()
 predicting = PredictingTuning()
 boilerplate = BoilerplateTuning()
 readout = ReadoutTuning()
+shares = SharesTuning()
 validation = ValidationTuning()
 warm_start = WarmStartTuning()
 themes = ThemesTuning()

@@ -44,7 +44,7 @@ def test_every_kind_of_array_gives_the_same_model(fitted, form):
 
 
 def test_components_rank_each_topics_words(fitted):
-    assert fitted.components_.shape == fitted.weights_.T.shape == (6, len(planted.WORDS))
+    assert fitted.components_.shape == (6, len(planted.WORDS)) == (6, len(fitted.weights_))
     best = fitted.vocabulary_[np.argsort(-fitted.components_, kind="stable")[:, :10]]
     assert best.tolist() == [topic["words"] for topic in fitted.topics()]
 

@@ -35,9 +35,8 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
     model = dharm.train(FIXTURES / "corpus-v1", tmp_path / "model", **options)
     events = map(json.loads, log.read_text().splitlines())
     assert next(event["step"] for event in events if event["event"] == "step") == 4
-    np.testing.assert_allclose(
-        model.weights_, dharm.load(FIXTURES / "model-v1").weights_, atol=0.01
-    )
+    finished = dharm.load(FIXTURES / "model-v1").weights_  # Its hidden units have been rotated.
+    np.testing.assert_allclose(model.weights_ @ model.weights_.T, finished @ finished.T, atol=0.03)
 
 
 @pytest.mark.parametrize("kind", ["model", "checkpoint"])

@@ -109,7 +109,7 @@ def score_model(
 ) -> Scores:
     """Measure the model on `source`, and search `searched` with `queries` of its documents."""
     best = model.best_rows(coherence.TOP_WORDS)
-    measure = partial(_measure, model.coder("hidden"), best, tasks, queries)
+    measure = partial(_measure, model.coder("hidden"), model.word_table(), best, tasks, queries)
     totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), queries)
     return _scores(model, best, totals, _search(cluster, searched, tasks, totals.queries))
 
@@ -149,6 +149,7 @@ class _Totals:
 
 def _measure(
     coder: Coder,
+    word_table: Floats,
     best: NDArray[np.intp],
     tasks: list[RetrievalTask],
     most: int,
@@ -161,7 +162,8 @@ def _measure(
     with single_threaded():
         for targets in (layout.content, *((b,) for b in layout.attributes)):
             scorer = HeldOut(layout, batch, targets, rng, EXACT_STATES)
-            likelihoods.append(scorer.score(coder.table[scorer.rows]))
+            table = word_table if targets == layout.content else coder.table
+            likelihoods.append(scorer.score(table[scorer.rows]))
         outcomes = [_outcomes(coder, documents, batch, b) for b in layout.attributes]
         draws = rng.random(len(documents))
         queries = [_queries(task, documents, batch, draws, most) for task in tasks]
@@ -277,7 +279,7 @@ def _scores(
         "npmi": coherence.npmi(totals.together, totals.documents),
         "diversity": coherence.diversity(best),
         "topic_cosine": coherence.mean_cosine(
-            model.table[layout.blocks[model.main].span, : layout.topics]
+            model.table[layout.blocks[model.main].span, : layout.units]
         ),
         "prediction": prediction,
         "retrieval": found,

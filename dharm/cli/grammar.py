@@ -2,7 +2,7 @@
 
 import argparse
 import dataclasses
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 from dharm.cli.examples import epilog
@@ -94,8 +94,16 @@ def _argument(field: dataclasses.Field[Any]) -> dict[str, Any]:
         return {"action": action, "help": details.help}
     return {
         "action": "append" if several else "store",
-        "type": kind,
-        "choices": details.choices or None,
+        "type": _number_or(kind, details.choices) if kind is not str else str,
+        "choices": details.choices if kind is str and details.choices else None,
         "metavar": details.metavar,
         "help": help_of(field),
     }
+
+
+def _number_or(kind: type, words: tuple[str, ...]) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        return text if text in words else kind(text)
+
+    parse.__name__ = " or ".join([kind.__name__, *words])  # argparse names it in its message.
+    return parse

@@ -40,7 +40,7 @@ def _model_facts(model: TopicModel) -> Facts:
     lexicons = model.features.lexicons
     return {
         "kind": "model",
-        "topics": model.layout.topics,
+        "topics": model.topics,
         "words": sum(len(lexicons[b].terms) for b in model.layout.content),
         "version": model.version,
         "fields": {lexicon.name: lexicon.kind for lexicon in lexicons},

@@ -23,7 +23,7 @@ def name(model: Location, topic: int, name: str) -> None:
     if not isinstance(model, str | os.PathLike):
         raise InputError("a name is kept in a stored model; save the model, and give its path")
     trained, name = load_model(model), " ".join(str(name).split())
-    topics = trained.layout.topics
+    topics = trained.topics
     if not isinstance(topic, numbers.Integral) or not 0 <= topic < topics:
         raise InputError(f"there is no topic {topic!r}; the ids go from 0 to {topics - 1}")
     if len(name) > LONGEST_NAME:

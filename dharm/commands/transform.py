@@ -67,17 +67,17 @@ def transform(
     blocks = blocks_named(trained, settings.given, "--given")
     source = input_for(trained, inputs, keywords, trained.reading(blocks or ()))
     coder = trained.coder(settings.kind, blocks)
-    topics = trained.layout.topics
+    columns = coder.columns
     with connect(placement, coding_seconds(source)) as cluster:
         parts = code_documents(coder, source, cluster)
         if output is None:
-            return np.concatenate([np.zeros((0, topics), np.float32), *(p.codes for p in parts)])
+            return np.concatenate([np.zeros((0, columns), np.float32), *(p.codes for p in parts)])
         if suffix == ".npy":
-            write_npy(output, (part.codes for part in parts), topics)
+            write_npy(output, (part.codes for part in parts), columns)
         elif suffix == ".zarr":
-            write_codes(output, ((part.ids, part.codes) for part in parts), topics, overwrite)
+            write_codes(output, ((part.ids, part.codes) for part in parts), columns, overwrite)
         else:
-            _write_columns(output, parts, topics, trained.version if settings.stamp else None)
+            _write_columns(output, parts, columns, trained.version if settings.stamp else None)
     return None
 
 

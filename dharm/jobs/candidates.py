@@ -40,7 +40,7 @@ log = logging.getLogger("dharm")
 # Weights that were trained with another value of one of these are of no use as a start.
 STRUCTURAL = (
     "topics", "preset", "counts", "scale", "potentials", "pin_last", "readout", "predict",
-    "holdout",
+    "holdout", "units", "matching",
 )  # fmt: skip
 OUTGROWN = 5  # With this many times as many new documents as old, a fresh fit is better.
 RECENT_DOCUMENTS = 20_000
@@ -203,21 +203,25 @@ class Candidate:
         every = job.run.checkpoint_every
         checkpointer = Checkpointer(self._checkpoints(), asked, every, automatic=True)
         if live and not afresh:
-            most = job.retrain.max_topics or 2 * settings.topics
+            most = job.retrain.max_topics or 2 * settings.likely_topics
             parent = Parent(live.model, live.term_counts, live.data, most)
-        elif live and "topics" not in self._changed_options(live.model):
-            settings = replace(settings, topics=live.model.layout.topics)  # with those it grew
+        elif live and self._keeps_its_number(live.model):
+            settings = replace(settings, topics=live.model.topics)  # with those it grew
         with open_progress(job.run.log) as progress:
             model, counts = fit(self.data, settings, cluster, checkpointer, progress, parent)
             progress.ended(checkpointer.seconds)
         return Fitted(lineage.renumbered(model, live.model) if live and afresh else model, counts)
+
+    def _keeps_its_number(self, live: TopicModel) -> bool:
+        """Of topics, in a fresh fit. One that the data decided is decided again."""
+        return "topics" not in self._changed_options(live) and "topics_reason" not in live.record
 
     def _with_lineage(
         self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
     ) -> TopicModel:
         """The model with its number, its topics' ages and names, and a record of what changed."""
         if live is None:
-            born = [self.version] * model.layout.topics
+            born = [self.version] * model.topics
             return replace(model, version=self.version, record=model.record | {"born": born})
         model = lineage.as_successor(model, live, self.version, self.ledger.named_for)
         parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
@@ -249,7 +253,7 @@ class Candidate:
             reasons = []  # The owner has overruled the gate.
         entry.status = "held back" if reasons else "promoted"
         entry.reasons, entry.scores, entry.stored = reasons, scores, True
-        entry.topics, entry.words = model.layout.topics, len(model.words)
+        entry.topics, entry.words = model.topics, len(model.words)
         entry.gain = model.record["gain"]
 
     def _has_only_accepted(self, change: Change) -> bool:

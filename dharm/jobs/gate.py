@@ -83,19 +83,21 @@ class _Common:
     def __init__(self, live: TopicModel, candidate: TopicModel) -> None:
         self._features, self._layout = _union(live, candidate)
         self._tables = [self._table(model) for model in (live, candidate)]
-        alike = all(live.settings[key] == candidate.settings[key] for key in ("counts", "scale"))
+        alike = all(
+            live.settings[key] == candidate.settings[key] for key in ("counts", "scale", "matching")
+        )
         names = [block.name for block in candidate.layout.blocks]
         predicted = named_fields(tuple(candidate.settings["predict"]), names, "--predict")
         targets = {"gain": self._layout.content} | {f"gain for {names[b]}": (b,) for b in predicted}
         self._targets = targets if alike else {}
 
     def _table(self, model: TopicModel) -> Floats:
-        layout, topics = self._layout, model.layout.topics
-        own = model.table.copy()
-        own[:, topics] -= _fitted_potentials(model.layout)
+        layout, units = self._layout, model.layout.units
+        own = model.word_table().copy()
+        own[:, units] -= _fitted_potentials(model.layout)
         own = StateMap(model, self._features, layout).mean(own)
-        table = widen(own[:, :topics], layout.width)
-        table[:, layout.topics] = own[:, topics] + _fitted_potentials(layout)
+        table = widen(own[:, :units], layout.width)
+        table[:, layout.units] = own[:, units] + _fitted_potentials(layout)
         return table
 
     def gains(self, parts: list[Documents]) -> Iterator[tuple[str, NDArray[np.float64]]]:
@@ -122,10 +124,10 @@ def _union(live: TopicModel, candidate: TopicModel) -> tuple[Features, Layout]:
         lexicons.append(lexicon)
         blocks.append(replace(block, start=start))
         start += block.states
-    topics = max(live.layout.topics, candidate.layout.topics)
+    units = max(live.layout.units, candidate.layout.units)
     return (
         replace(candidate.features, lexicons=tuple(lexicons)),
-        replace(candidate.layout, blocks=tuple(blocks), topics=topics),
+        replace(candidate.layout, blocks=tuple(blocks), units=units),
     )
 
 

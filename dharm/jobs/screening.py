@@ -100,7 +100,7 @@ class Screen:
         known = np.sum([batch[b].lengths() for b in layout.content], axis=0)
         whole = [np.sum([np.diff(p.fields[name].indptr) for name in names], axis=0) for p in parts]
         with single_threaded():
-            scores = gains(layout, batch, layout.content, [self._live.table])[:, 0]
+            scores = gains(layout, batch, layout.content, [self._live.word_table()])[:, 0]
         return _Look(known / np.maximum(np.concatenate(whole), 1), scores, _overlap(parts, names))
 
     def _has_theme(self, batch: Corpus, counts: TermCounts) -> bool:

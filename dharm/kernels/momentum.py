@@ -19,7 +19,7 @@ def catch_up(
     size: Floats,
     current: Indices,
     step: int,
-    topics: int,
+    units: int,
     rates: NDArray[np.float64],
     elapsed: NDArray[np.float64],
     momentum: float,
@@ -49,7 +49,7 @@ def catch_up(
             coasted += rates[missed] * left * shrinkage
             unshrunk += rates[missed] * left
         blend(out, k, kept, table, row, coasted, velocity, row)
-        out[k, topics] = table[row, topics] + unshrunk * velocity[row, topics]
+        out[k, units] = table[row, units] + unshrunk * velocity[row, units]
         if keep:
             current[row] = step
             copy_row(table, row, out, k)
@@ -68,7 +68,7 @@ def apply_gradient(
     current: Indices,
     pinned: NDArray[np.bool_],
     pace: Floats,
-    topics: int,
+    units: int,
     potential_rate: float,
     rate: float,
     momentum: float,
@@ -84,11 +84,11 @@ def apply_gradient(
         strip, g = rows[first : first + STRIP], gradient[first : first + STRIP]
         for k in range(len(strip)):
             row = strip[k]
-            g[k, topics] *= potential_rate
+            g[k, units] *= potential_rate
             if pinned[row]:
                 g[k] = 0
             if adaptive:
-                square[row] += (1 - square_decay) * (dot(g, k, g, k) / topics - square[row])
+                square[row] += (1 - square_decay) * (dot(g, k, g, k) / units - square[row])
                 seen[row] += (1 - square_decay) * (1 - seen[row])
                 size[row] = pace[row] / (np.sqrt(square[row] / seen[row]) + np.float32(1e-6))
             current[row] += 1
@@ -96,9 +96,9 @@ def apply_gradient(
             row, ahead = strip[k], rows[min(first + k + AHEAD, len(rows) - 1)]
             prefetch(table, ahead)
             prefetch(velocity, ahead)
-            potential, kept = table[row, topics], exp(np.float32(-rate * prior * size[row]))
+            potential, kept = table[row, units], exp(np.float32(-rate * prior * size[row]))
             blend(velocity, row, momentum, velocity, row, (1 - momentum) * size[row], g, k)
             blend(table, row, kept, table, row, rate, velocity, row)
-            runaways += not dot(table, row, table, row) < LARGEST_WEIGHT**2 * topics
-            table[row, topics] = potential + rate * velocity[row, topics]
+            runaways += not dot(table, row, table, row) < LARGEST_WEIGHT**2 * units
+            table[row, units] = potential + rate * velocity[row, units]
     return runaways

@@ -83,6 +83,15 @@ def stack(parts: Sequence[SparseRows]) -> SparseRows:
     )
 
 
+def side_by_side(blocks: Sequence[SparseRows]) -> SparseRows:
+    """Each row with its entries of all the blocks."""
+    if len(blocks) == 1:
+        return blocks[0]
+    order = np.arange(len(blocks) * blocks[0].size).reshape(len(blocks), -1).T.ravel()
+    joined = stack(blocks).take(order)
+    return joined._replace(indptr=joined.indptr[:: len(blocks)].copy())
+
+
 def padded_width(columns: int) -> int:
     return -(-columns // LANES) * LANES
 

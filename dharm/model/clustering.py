@@ -1,117 +1,240 @@
-"""Find the topics: T directions around which a sample of encoded documents clusters."""
+"""Find the topics: directions around which a sample of encoded documents clusters.
 
-from collections.abc import Sequence
+Spherical k-means alone ends wherever its first centres lead it. So it is run with many clusters to
+spare, which are then merged as in Ward's method, and a few more rounds settle what is left.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.kernels.rows import Floats
+from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.rows import Floats, Indices, SparseRows, widen
 from dharm.model.boilerplate import weight_of
 from dharm.model.layout import Layout
 from dharm.model.readout import Axes
-from dharm.model.vectors import nearest_rotation, softmax, unit
+from dharm.model.vectors import unit
+
+COSINES_AT_ONCE = 1 << 22
+TRIAL_CENTRES = 6  # In k-means++, the best of so many is taken each time.
+FEW_POINTS, POINTS_PER_CLUSTER = 3000, 5  # First centres are sought among the larger number.
+
+
+class Points(NamedTuple):
+    """Documents as directions."""
+
+    vectors: Floats  # (documents, width) of length 1, with zeros beyond the units
+    weights: Floats  # (documents,) less for one with boilerplate
+
+    def some(self, count: int, rng: np.random.Generator) -> "Points":
+        chosen = rng.permutation(len(self.vectors))[:count]
+        return Points(self.vectors[chosen], self.weights[chosen])
+
+    def nearest(self, centres: Floats) -> Indices:
+        """(documents,) each one's cluster, given `centres`, (clusters, width)."""
+        parts = np.array_split(
+            self.vectors, len(self.vectors) * len(centres) // COSINES_AT_ONCE + 1
+        )
+        return np.concatenate([(part @ centres.T).argmax(axis=1) for part in parts], dtype=np.int32)
+
+    def sums(self, owners: Indices, clusters: int) -> Floats:
+        """(clusters, width) the weighted sum of each one's documents."""
+        sums = aligned_zeros(clusters, self.vectors.shape[1])
+        rows = SparseRows(np.arange(len(owners) + 1), owners, self.weights)
+        rows.add_transposed(self.vectors, sums)
+        return sums
 
 
 class ClusteringSample(NamedTuple):
-    """A sample of encoded documents, seen in the two ways that shares and codes need."""
+    """A sample of encoded documents, as the topics and as the codes see them."""
 
-    whitening: Floats  # (T, T)
-    metric: Floats  # (T, T) to be applied to the encoder
-    white: Floats  # (documents, T) of length 1, for shares
-    search: Floats  # (documents, T) likewise, for codes
-    sharpness: float
-    weights: Floats  # (documents, 1) less for one with boilerplate
+    whitening: Floats  # (units, units) gives `points`
+    metric: Floats  # (units, units) gives `search`. It is to be applied to the encoder.
+    points: Points
+    search: Points
+    sharpness: float  # of the codes
 
     @classmethod
     def of(cls, sample: Floats, boilerplate: Floats, emphasis: Floats | None) -> "ClusteringSample":
-        """`emphasis`, (T, T), says which directions matter for search. Without it, all do."""
-        weights = weight_of(boilerplate) ** tuning.boilerplate.clustering_power
-        sample = unit(sample)
-        covariance = sample.T @ sample / len(sample)
-        whitening = _power(covariance, -1 / 2, tuning.readout.variance_floor)
+        """`emphasis`, (units, units), says which directions matter for search. Else, all do."""
+        tuned, sample = tuning.readout, unit(sample)
+        weights = weight_of(boilerplate)[:, 0] ** tuning.boilerplate.clustering_power
+        whitening = _power(sample.T @ sample, -tuned.whitening / 2, tuned.variance_floor)
+        points = Points(widen(unit(sample @ whitening)), weights)
         if emphasis is None:
-            metric = _power(
-                covariance, -tuning.readout.code_whitening / 2, tuning.readout.variance_floor
-            )
-        else:
-            metric = _power(emphasis, 1 / 2, tuning.predicting.emphasis_floor)
-        sharpness = (
-            tuning.readout.code_sharpness if emphasis is None else tuning.predicting.code_sharpness
-        )
-        white, search = unit(sample @ whitening), unit(sample @ metric)
-        return cls(whitening, metric, white, search, sharpness, weights)
-
-    def shares(self, directions: Floats) -> Floats:
-        return softmax(self.white @ (tuning.readout.share_sharpness * directions))
+            return cls(whitening, whitening, points, points, tuned.code_sharpness)
+        metric = _power(emphasis, 1 / 2, tuning.predicting.emphasis_floor)
+        search = Points(widen(unit(sample @ metric)), weights)
+        return cls(whitening, metric, points, search, tuning.predicting.code_sharpness)
 
     def toward(self, vectors: Floats) -> Floats:
-        """(T,) the direction that some rows of the encoder have in common."""
-        return unit(unit(vectors @ self.whitening).sum(axis=0, keepdims=True))[0]
+        """(width,) the direction that some rows of the encoder have in common."""
+        return widen(unit(unit(vectors @ self.whitening).sum(axis=0, keepdims=True)))[0]
 
-    def centres(self, directions: Floats) -> Floats:
-        """(T, T) the columns are the directions of the topics' documents, for codes."""
-        return unit(self.shares(directions).T @ (self.search * self.weights)).T
+    def code_centres(self, centres: Floats) -> Floats:
+        """(topics, width) the directions of the topics' documents, as codes see them."""
+        if self.search is self.points:
+            return centres
+        return unit(self.search.sums(self.points.nearest(centres), len(centres)))
 
-    def axes(self, directions: Floats, centres: Floats) -> Axes:
-        code_directions = np.ascontiguousarray(centres * self.sharpness)
+    def axes(self, centres: Floats, code_centres: Floats) -> Axes:
+        units = len(self.metric)
+        code_directions = np.ascontiguousarray(code_centres[:, :units].T * self.sharpness)
+        some = self.search.vectors[
+            :: len(self.search.vectors) * len(centres) // COSINES_AT_ONCE + 1
+        ]
         return Axes(
             code_directions,
-            code_offset=np.exp(self.search @ code_directions).mean(axis=0),
+            code_offset=np.exp(some[:, :units] @ code_directions).mean(axis=0),
             share_whitening=np.linalg.solve(self.metric, self.whitening),
-            share_directions=np.ascontiguousarray(directions * tuning.readout.share_sharpness),
+            share_directions=np.ascontiguousarray(
+                centres[:, :units].T * tuning.readout.member_sharpness
+            ),
         )
 
 
-def fit_axes(
-    space: ClusteringSample, rng: np.random.Generator, seeds: Sequence[Floats] = ()
-) -> Axes:
-    """`seeds` are directions that get the first topics. The others come in order of their share."""
-    directions = sparse_rotation(space.white * np.cbrt(space.weights), rng)
-    anchors = np.zeros_like(directions)
+def find_topics(
+    points: Points, topics: int, rng: np.random.Generator, seeds: Sequence[Floats] = ()
+) -> Floats:
+    """(topics, width) their centres. `seeds` get the first, and the others come largest first."""
+    centres = _merged(rough_clusters(points, topics + tuning.readout.spare_clusters, rng), topics)
+    anchors = np.zeros_like(centres)
     for k, seed in enumerate(seeds):
-        nearest = k + np.argmax(seed @ directions[:, k:])
-        directions[:, nearest] = directions[:, k]
-        directions[:, k], anchors[:, k] = seed, tuning.readout.seed_pull * seed
-    directions = soft_k_means(space, directions, anchors, tuning.readout.clustering_rounds)
-    for _ in range(tuning.readout.splittings):
-        directions = _with_splits(space, directions, anchors)
-    sizes = space.shares(directions).sum(axis=0)
-    sizes[: len(seeds)] = np.inf
-    directions = directions[:, np.argsort(-sizes, kind="stable")]
-    return space.axes(directions, space.centres(directions))
+        centres[k + np.argmax(centres[k:] @ seed)] = centres[k]
+        centres[k], anchors[k] = seed, tuning.readout.seed_pull * seed
+    centres = k_means(points, centres, tuning.readout.clustering_rounds, anchors)
+    sizes = np.bincount(points.nearest(centres), minlength=topics)
+    sizes[: len(seeds)] = sizes.sum() + 1
+    return centres[np.argsort(-sizes, kind="stable")]
 
 
-def _with_splits(space: ClusteringSample, directions: Floats, anchors: Floats) -> Floats:
-    """The smallest topics are given up for halves of the largest. An anchored one is left alone."""
-    shares, topics = space.shares(directions), directions.shape[1]
-    sizes, owners = shares.mean(axis=0), shares.argmax(axis=1)
-    twinned = (directions.T @ directions > tuning.readout.twin_cosine).sum(axis=0) > 1
-    free = [k for k in np.argsort(sizes, kind="stable") if not anchors[:, k].any()]
-    of_even, of_corpus = tuning.readout.small_topic
-    small = [k for k in free if sizes[k] < min(of_even / topics, of_corpus)]
-    large = [k for k in free[::-1] if sizes[k] > 1 / topics and not twinned[k]]
-    pairs, tried = list(zip(small, large, strict=False)), directions.copy()
-    if not pairs:
-        return directions
-    for gone, split in pairs:
-        step = _widest_spread(space.white[owners == split])
-        tried[:, gone], tried[:, split] = tried[:, split] + step, tried[:, split] - step
-    tried = soft_k_means(space, unit(tried.T).T, anchors, tuning.readout.rounds_after_splitting)
-    for pair in map(list, pairs):
-        if tried[:, pair[0]] @ tried[:, pair[1]] > tuning.readout.twin_cosine:
-            tried[:, pair] = directions[:, pair]
-    return tried
+def k_means(points: Points, centres: Floats, rounds: int, anchors: Floats | float = 0) -> Floats:
+    """A row of `anchors` holds its centre back: one of length 1 pulls as the documents do."""
+    for _ in range(rounds):
+        sums = points.sums(points.nearest(centres), len(centres))
+        centres = unit(unit(sums + np.float32(1e-3) * centres) + anchors)  # An empty one stays.
+    return centres
 
 
-def _widest_spread(points: Floats) -> Floats:
-    """(T,) about the first principal axis, with the length of the deviation along it."""
-    count = np.float32(max(len(points), 1))
-    centred = points - points.sum(axis=0) / count
-    axis = centred[:1].sum(axis=0, keepdims=True)
-    for _ in range(8):
-        axis = unit(axis @ centred.T @ centred)
-    return axis[0] * np.sqrt(np.square(centred @ axis[0]).sum() / count)
+def rough_clusters(points: Points, count: int, rng: np.random.Generator) -> Floats:
+    """(count, width) the sums of their documents."""
+    few = points.some(max(FEW_POINTS, POINTS_PER_CLUSTER * count), rng)
+    centres = k_means(points, _first_centres(few, count, rng), tuning.readout.rough_rounds - 1)
+    return points.sums(points.nearest(centres), count) + np.float32(1e-3) * centres
+
+
+def _first_centres(points: Points, count: int, rng: np.random.Generator) -> Floats:
+    """Greedy k-means++: each centre is a document that is far from all the earlier ones."""
+    vectors, distances = points.vectors, 2 * points.weights
+    columns, chosen = np.ascontiguousarray(vectors.T), []
+    for uniforms in rng.random((count, TRIAL_CENTRES)):
+        running = np.cumsum(distances, dtype=np.float64)
+        trials = np.searchsorted(running[:-1], uniforms * running[-1])
+        after = np.minimum(distances, (1 - vectors[trials] @ columns) * points.weights)
+        best = after.sum(axis=1).argmin()
+        chosen.append(trials[best])
+        distances = np.maximum(after[best], 0)
+    return vectors[chosen]
+
+
+def merges(sums: Floats) -> Iterator[tuple[int, int]]:
+    """Pairs (i, j): cluster j joins cluster i, until one is left. `sums` are of their documents.
+
+    A cluster's documents have cosines with its centre that add up to the length of their sum. Each
+    merge is the one that loses the least of that.
+    """
+    gram = sums.astype(np.float64) @ sums.T.astype(np.float64)
+    squares, gone = gram.diagonal().copy(), np.zeros(len(sums), np.bool_)
+
+    def losses_of(i: int) -> NDArray[np.float64]:
+        joined = np.sqrt(np.maximum(squares[i] + squares + 2 * gram[i], 0))
+        losses = np.where(gone, np.inf, np.sqrt(squares[i]) + np.sqrt(squares) - joined)
+        losses[i] = np.inf
+        return losses
+
+    losses = np.stack([losses_of(i) for i in range(len(sums))])
+    for _ in range(len(sums) - 1):
+        i, j = sorted(divmod(int(losses.argmin()), len(sums)))
+        yield i, j
+        squares[i] = max(squares[i] + squares[j] + 2 * gram[i, j], 0)
+        gram[i] = gram[:, i] = gram[i] + gram[j]
+        gone[j] = True
+        losses[j] = losses[:, j] = np.inf
+        losses[i] = losses[:, i] = losses_of(i)
+
+
+def coarser(sums: Floats) -> Iterator[Floats]:
+    """The sums of the clusters as they are, and after each of their `merges`."""
+    sums, left = sums.copy(), np.ones(len(sums), np.bool_)
+    yield sums[left]
+    for i, j in merges(sums.copy()):
+        sums[i] += sums[j]
+        left[j] = False
+        yield sums[left]
+
+
+def _merged(sums: Floats, count: int) -> Floats:
+    return unit(next(fewer for fewer in coarser(sums) if len(fewer) == count))
+
+
+class Choice(NamedTuple):
+    topics: int
+    reason: str
+
+
+def best_number(points: Points, most: int, rng: np.random.Generator) -> Choice:
+    """The number of topics, up to `most`, at which documents lie most clearly in one of them.
+
+    That is the silhouette in its simplified form, 1 − a/b, where a and b are a document's cosine
+    distances to the nearest centre and to the next. The centres are found without it, since it
+    would otherwise count for a small cluster that it is part of. The score is that times 1 − 1/k,
+    the share of pairs that k topics tell apart: any corpus has two clear halves, which say little.
+    """
+    tuned, sample = tuning.readout, points.some(len(points.vectors), rng)
+    scored = -(-len(sample.vectors) // 3)
+    if (most := min(most, tuned.most_chosen)) < 3:
+        return Choice(most, f"chose {most} as the number of topics, as there are few documents")
+    rest = Points(sample.vectors[scored:], sample.weights[scored:])
+    numbers, scores = {*range(2, min(most, 12)), *map(round, np.geomspace(2, most, 28))}, {}
+    for sums in coarser(rough_clusters(rest, most + tuned.spare_clusters, rng)):
+        if len(sums) in numbers:
+            centres = k_means(rest, unit(sums), tuned.rough_rounds)
+            second, first = np.partition(sample.vectors[:scored] @ centres.T, -2)[:, -2:].T
+            silhouette = float(np.mean((first - second) / np.maximum(1 - second, 1e-3)))
+            scores[len(sums)] = silhouette * (1 - 1 / len(sums))
+    best = max(scores.values())
+    topics = max(n for n, score in scores.items() if score >= (1 - tuned.near_best) * best)
+    others = dict.fromkeys(min(scores, key=lambda n: abs(n - k * topics)) for k in (0.5, 2))
+    rivals = " and ".join(f"{scores[n]:.2f} with {n}" for n in others if n != topics)
+    return Choice(
+        topics,
+        f"chose {topics} topics, as documents then lie most clearly in one: the silhouette score is "
+        f"{scores[topics]:.2f}, against {rivals}",
+    )
+
+
+def stability(points: Points, centres: Floats, rng: np.random.Generator) -> Floats:
+    """(topics,) how well each comes back when other parts of the sample are clustered afresh.
+
+    It is the Jaccard index of a topic's documents and those of the most alike cluster, on average.
+    """
+    topics, tuned = len(centres), tuning.readout
+    size = min(max(FEW_POINTS, 4 * POINTS_PER_CLUSTER * topics), -(-len(points.vectors) // 2))
+    own, found = points.nearest(centres), []
+    for _ in range(tuned.stability_runs):
+        some = points.some(size, rng)
+        others = _merged(rough_clusters(some, topics + tuned.spare_clusters, rng), topics)
+        other = points.nearest(k_means(some, others, tuned.rough_rounds))
+        pairs, both = np.unique(own.astype(np.int64) * topics + other, return_counts=True)
+        first, second = np.divmod(pairs, topics)
+        best = np.zeros(topics)
+        either = np.bincount(own)[first] + np.bincount(other)[second] - both
+        np.maximum.at(best, first, both / either)
+        found.append(best)
+    return np.mean(found, axis=0).astype(np.float32)
 
 
 def _power(matrix: Floats, power: float, floor: float) -> Floats:
@@ -122,32 +245,10 @@ def _power(matrix: Floats, power: float, floor: float) -> Floats:
 
 
 def emphasis_of(layout: Layout, table: Floats, predicted: Sequence[int]) -> Floats:
-    """(T, T) the covariance of the predicted states' weights: the directions that part them."""
-    total = np.zeros((layout.topics,) * 2)
+    """(units, units) the covariance of the predicted states' weights: what parts them."""
+    total = np.zeros((layout.units,) * 2)
     for block in (layout.blocks[b] for b in predicted):
-        weights = table[block.span, : layout.topics]
+        weights = table[block.span, : layout.units]
         spread = weights - block.probability @ weights
         total += (spread.T * block.probability) @ spread
     return total.astype(np.float32)
-
-
-def sparse_rotation(points: Floats, rng: np.random.Generator) -> Floats:
-    """The rotation that raises Σ max(z, 0)³: each axis gets a heavy positive tail."""
-    rotation = nearest_rotation(rng.standard_normal((points.shape[1],) * 2, np.float32))
-    for _ in range(tuning.readout.rotation_rounds):
-        rotation = nearest_rotation(points.T @ np.maximum(points @ rotation, 0) ** 2)
-    return rotation
-
-
-def soft_k_means(
-    space: ClusteringSample, directions: Floats, anchors: Floats, rounds: int
-) -> Floats:
-    """Soft spherical k-means, which frees the axes from being at right angles.
-
-    A column of `anchors` holds its topic back: one of length 1 pulls as hard as the documents do.
-    """
-    points = space.white * space.weights
-    for _ in range(rounds):
-        pulls = space.shares(directions).T @ points + np.float32(1e-3) * directions.T
-        directions = unit(unit(pulls) + anchors.T).T
-    return directions

@@ -73,7 +73,7 @@ class ContrastiveGradient:
         used: Indices,
         table: Floats,
     ) -> ChunkSum:
-        topics = self.layout.topics
+        units = self.layout.units
         scale = self.layout.scale(batch, range(len(batch)))[:, None]
         gradient = aligned_zeros(*table.shape)
         start = self._hidden_mean(batch, table, scale)
@@ -81,8 +81,8 @@ class ContrastiveGradient:
             drawn, mean = list(batch), start
             for redraws in chain.sweeps:
                 hidden = mean.copy()
-                noise = rng.standard_normal((len(mean), topics), np.float32)
-                hidden[:, :topics] += noise / np.sqrt(scale)
+                noise = rng.standard_normal((len(mean), units), np.float32)
+                hidden[:, :units] += noise / np.sqrt(scale)
                 for b, redraw in redraws.items():
                     drawn[b] = redraw(drawn[b], Given(hidden, table, used))
                 mean = self._hidden_mean(tuple(drawn), table, scale)
@@ -94,7 +94,7 @@ class ContrastiveGradient:
     def _hidden_mean(self, batch: Minibatch, table: Floats, scale: Floats) -> Floats:
         """(documents, width) h, with a 1 in θ's column. n stays that of the observed document."""
         mean = summed(batch, table, range(len(batch))) / scale
-        mean[:, self.layout.topics] = 1
+        mean[:, self.layout.units] = 1
         return mean
 
     def _add_statistics(
@@ -106,14 +106,14 @@ class ContrastiveGradient:
         table: Floats,
         gradient: Floats,
     ) -> None:
-        topics = self.layout.topics
+        units = self.layout.units
         weighted = mean * np.float32(2 * weight if self.multi_conditional else weight)
         for rows in batch:
             rows.add_transposed(weighted, gradient)
             if self.multi_conditional:
                 own = rows.data**2 / np.repeat(scale[:, 0], rows.lengths())
                 totals = weight * np.bincount(rows.indices, own, len(table))
-                gradient[:, :topics] -= totals.astype(np.float32)[:, None] * table[:, :topics]
+                gradient[:, :units] -= totals.astype(np.float32)[:, None] * table[:, :units]
 
 
 def single_tokens(rows: SparseRows) -> SparseRows:

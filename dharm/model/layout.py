@@ -2,12 +2,12 @@
 
     p(x, y) ∝ exp(θᵀx + yᵀWᵀx − n|y|²/2)
 
-x are a document's visible blocks, y its T hidden units, and n its scale. Given x, the hidden units
+x are a document's visible blocks, y its H hidden units, and n its scale. Given x, the hidden units
 are Gaussian around the *hidden mean* h = Wᵀx / n.
 
-The table has a row for each state of each block (a word, an author, a label). Columns 0 … T−1 hold
-W. Column T holds θ, so that a state's natural parameter θ + w·y is one dot product with (y, 1).
-Column T+1 is scratch space for |w|², and the rest is padding; both are zero at rest.
+The table has a row for each state of each block (a word, an author, a label). Columns 0 … H−1 hold
+W. Column H holds θ, so that a state's natural parameter θ + w·y is one dot product with (y, 1).
+Column H+1 is scratch space for |w|², and the rest is padding; both are zero at rest.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Layout:
     """The shape of a model. If `scaled`, n is a document's total word weight; if not, 1."""
 
     blocks: tuple[Block, ...]
-    topics: int
+    units: int
     scaled: bool = True
 
     @property
@@ -34,7 +34,7 @@ class Layout:
 
     @property
     def width(self) -> int:
-        return padded_width(self.topics + 2)
+        return padded_width(self.units + 2)
 
     @property
     def content(self) -> tuple[int, ...]:
@@ -72,10 +72,10 @@ class Layout:
         return np.maximum(total, 1)
 
     def hidden_mean(self, batch: Minibatch, table: Floats, given: Sequence[int]) -> Floats:
-        """(documents, width) Wᵀx / n, with zeros beyond the topics."""
+        """(documents, width) Wᵀx / n, with zeros beyond the units."""
         hidden = summed(batch, table, given)
         hidden /= self.scale(batch, given)[:, None]
-        hidden[:, self.topics :] = 0
+        hidden[:, self.units :] = 0
         return hidden
 
 

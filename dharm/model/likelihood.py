@@ -50,16 +50,14 @@ class HeldOut:
     ) -> None:
         if set(targets) & set(layout.content):
             batch = tuple(rows if b in targets else rows.emptied() for b, rows in enumerate(batch))
-        task = PredictiveGradient(
-            layout, (Conditional(targets),), candidates or layout.states, differentiate=False
-        )
+        term = PredictiveGradient(layout, (Conditional(targets),), candidates or layout.states)
         index = RowIndex(layout.states)
-        self._compute = task.prepare(batch, rng, index)
+        self._compute = term.prepare_term(batch, rng, index)
         self.rows: Indices = index.finish()
         self._baseline = sum(layout.blocks[b].baseline_likelihood(batch[b]) for b in targets)
 
     def score(self, values: Floats) -> Likelihood:
         """`values` are the table's `self.rows`."""
         with np.errstate(all="ignore"):
-            likelihood, weight = self._compute(values).note.sum(axis=0)
+            likelihood, weight = self._compute(values, None).sum(axis=0)
         return Likelihood(float(likelihood), self._baseline, float(weight))

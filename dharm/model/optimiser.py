@@ -43,7 +43,7 @@ class StepRule:
     prior: float  # λ
     adaptive: bool
     plain_size: float  # s, without `adaptive`
-    topics: int
+    units: int
     potential_rate: float = 0.0  # θ's step as a multiple of W's. It has no prior.
     pinned: tuple[int, ...] = ()  # Rows whose weights are held at zero.
     pace: Floats | None = None  # (states,) scales each row's s: less for one that is well known
@@ -69,7 +69,7 @@ class Optimiser:
         self._elapsed = np.concatenate([[0.0], np.cumsum(rule.rates)])
         self._pinned = np.zeros(len(table), np.bool_)
         self._pinned[list(rule.pinned)] = True
-        table[self._pinned, : rule.topics] = 0
+        table[self._pinned, : rule.units] = 0
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All that changes, but for `step`, as it stands: no row is caught up for a checkpoint."""
@@ -94,7 +94,7 @@ class Optimiser:
     def _values(self, rows: Indices, keep: bool) -> Floats:
         rule, out = self.rule, aligned_empty(len(rows), self.table.shape[1])
         catch_up(
-            rows, self.table, self.velocity, self.size, self.current, self.step, rule.topics,
+            rows, self.table, self.velocity, self.size, self.current, self.step, rule.units,
             rule.rates, self._elapsed, rule.momentum, rule.prior, keep, out,
         )  # fmt: skip
         return out
@@ -104,7 +104,7 @@ class Optimiser:
         rule = self.rule
         runaways = apply_gradient(
             rows, gradient, self.table, self.velocity, self.square, self.seen, self.size,
-            self.current, self._pinned, self._pace, rule.topics, rule.potential_rate,
+            self.current, self._pinned, self._pace, rule.units, rule.potential_rate,
             rule.rates[self.step], rule.momentum, rule.prior, rule.adaptive,
             tuning.steps.square_decay,
         )  # fmt: skip

@@ -10,11 +10,11 @@ def probabilities(layout: Layout, table: Floats, batch: Minibatch, target: int) 
     """(documents, states). The batch's own block `target` plays no part."""
     rest = [b for b in range(len(layout.blocks)) if b != target]
     hidden = layout.hidden_mean(batch, table, rest)
-    hidden[:, layout.topics] = 1
+    hidden[:, layout.units] = 1
     block = layout.blocks[target]
     logits = hidden @ table[block.span].T
     if block.has_square_term:
-        weights = table[block.span, : layout.topics]
+        weights = table[block.span, : layout.units]
         logits += np.einsum("ij,ij->i", weights, weights) / (2 * layout.scale(batch, rest))[:, None]
     return block.probabilities(logits)
 

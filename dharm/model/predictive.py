@@ -5,20 +5,22 @@ A predicted block gets the logits θ + W h, where h is the hidden mean of the bl
 Putting h in place of an integral over y approximates the true conditional.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Minibatch, RowIndex
 from dharm.model.blocks.base import LogLikelihood, Prepare
 from dharm.model.layout import Conditional, Layout
-from dharm.model.sums import ChunkSum, Compute
 
 
 @dataclass(frozen=True)
-class _Term:
+class _Target:
     """One block of one conditional."""
 
     block: int
@@ -28,66 +30,69 @@ class _Term:
 
 @dataclass(frozen=True, eq=False)
 class PredictiveGradient:
-    """A task that gives the gradient or, unless it is to `differentiate`, only a note.
-
-    The note is (terms, 2): each predicted block's log-likelihood and total weight.
-    """
+    """A term of an objective: the weighted sum of some conditionals."""
 
     layout: Layout
     conditionals: tuple[Conditional, ...]
     candidates: int
-    differentiate: bool = True
 
     @cached_property
     def _predictors(self) -> list[Prepare[LogLikelihood]]:
         return [block.predictor(self.candidates) for block in self.layout.blocks]
 
-    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
+    def prepare_term(
+        self, batch: Minibatch, rng: np.random.Generator, index: RowIndex
+    ) -> Callable[[Floats, Floats | None], Any]:
+        """Called without a gradient, the result gives the log-likelihoods themselves.
+
+        They are (predicted blocks, 2): each one's log-likelihood and total weight.
+        """
         blocks = self.layout.blocks
         batch = tuple(
             index.localise(rows.halves(rng) if block.content else rows)
             for block, rows in zip(blocks, batch, strict=True)
         )
-        terms = [
-            _Term(b, conditional, self._predictors[b](batch[b], rng, index))
+        targets = [
+            _Target(b, conditional, self._predictors[b](batch[b], rng, index))
             for conditional in self.conditionals
             for b in conditional.targets
         ]
-        return partial(self._compute, batch, terms)
+        return partial(self._compute, batch, targets)
 
-    def _compute(self, batch: Minibatch, terms: list[_Term], table: Floats) -> ChunkSum:
-        layout, topics = self.layout, self.layout.topics
-        gradient = aligned_zeros(*table.shape) if self.differentiate else None
+    def _compute(
+        self, batch: Minibatch, targets: list[_Target], table: Floats, gradient: Floats | None
+    ) -> NDArray[np.float64]:
+        layout, units = self.layout, self.layout.units
         sums = [rows.times(table) for rows in batch]
         pulls = [aligned_zeros(*block_sums.shape) for block_sums in sums]
-        squares = any(layout.blocks[term.block].has_square_term for term in terms)
+        squares = any(layout.blocks[target.block].has_square_term for target in targets)
         if squares:
-            table[:, topics + 1] = np.einsum("ij,ij->i", table[:, :topics], table[:, :topics])
-        note = np.zeros((len(terms), 2))
-        for k, term in enumerate(terms):
-            note[k, 0] = self._add_term(term, batch, sums, table, gradient, pulls)
-            note[k, 1] = batch[term.block].data.sum()
+            table[:, units + 1] = np.einsum("ij,ij->i", table[:, :units], table[:, :units])
+        totals = np.zeros((len(targets), 2))
+        for k, target in enumerate(targets):
+            totals[k, 0] = self._add_target(target, batch, sums, table, gradient, pulls)
+            totals[k, 1] = batch[target.block].data.sum()
         if gradient is None:
-            return ChunkSum(note=note)
+            return totals
         for rows, pull in zip(batch, pulls, strict=True):
             rows.add_transposed(pull, gradient)
         if squares:  # The chain rule, through |w|².
-            gradient[:, :topics] += 2 * gradient[:, [topics + 1]] * table[:, :topics]
-            gradient[:, topics + 1] = 0
-        return ChunkSum(gradient)
+            gradient[:, :units] += 2 * gradient[:, [units + 1]] * table[:, :units]
+            gradient[:, units + 1] = 0
+        return totals
 
-    def _add_term(
+    def _add_target(
         self,
-        term: _Term,
+        target: _Target,
         batch: Minibatch,
         sums: list[Floats],
         table: Floats,
         gradient: Floats | None,
         pulls: list[Floats],
     ) -> float:
-        layout, topics = self.layout, self.layout.topics
-        views = self._views(term)
-        hidden = aligned_zeros(batch[term.block].size, layout.width)
+        layout, units = self.layout, self.layout.units
+        views = self._views(target)
+        hidden = aligned_zeros(batch[target.block].size, layout.width)
         scale = np.zeros((len(hidden), 1), np.float32)
         for b, view in views.items():
             hidden += view.forward(sums[b])
@@ -95,21 +100,21 @@ class PredictiveGradient:
                 scale += view.forward(batch[b].totals()[:, None])
         scale = np.maximum(scale, 1)
         hidden /= scale
-        hidden[:, topics] = 1
-        hidden[:, [topics + 1]] = 0.5 / scale if layout.blocks[term.block].has_square_term else 0
+        hidden[:, units] = 1
+        hidden[:, [units + 1]] = 0.5 / scale if layout.blocks[target.block].has_square_term else 0
 
-        total, pull = term.log_likelihood(hidden, table, gradient, term.conditional.weight)
+        total, pull = target.log_likelihood(hidden, table, gradient, target.conditional.weight)
         pull /= scale
-        pull[:, topics:] = 0
+        pull[:, units:] = 0
         for b, view in views.items():
             pulls[b] += view.backward(pull)
         return total
 
-    def _views(self, term: _Term) -> dict[int, "_View"]:
-        """How each block that the term is given enters its hidden means."""
-        views, halved = {}, self.layout.blocks[term.block].content
+    def _views(self, target: _Target) -> dict[int, "_View"]:
+        """How each block that the target is given enters its hidden means."""
+        views, halved = {}, self.layout.blocks[target.block].content
         for b, block in enumerate(self.layout.blocks):
-            predicted = b in term.conditional.targets
+            predicted = b in target.conditional.targets
             if not predicted or (block.content and halved):
                 views[b] = _View(block.content, halved, crossed=predicted)
         return views

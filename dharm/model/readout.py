@@ -4,8 +4,8 @@ The likelihood does not change when y is rotated, so the hidden axes mean nothin
 and a word's raw weights are noisiest where it is rarest. The readout therefore has three stages:
 
 1. `Smoothing` gives each word the mean direction of its documents' hidden means: the encoder.
-2. `clustering.fit_axes` finds T directions around which the encoded documents gather: the topics.
-3. `Occurrence` counts how often each word occurs in each topic's documents, which ranks the words.
+2. `clustering.find_topics` finds directions around which the encoded documents cluster: the topics.
+3. `shares.Occurrence` counts each word in each topic's documents, which ranks the words.
 """
 
 from dataclasses import dataclass
@@ -17,41 +17,45 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import Floats, Minibatch, RowIndex, widen
-from dharm.model.boilerplate import amounts_in, weight_of
+from dharm.kernels.rows import Floats, Minibatch, RowIndex
+from dharm.model.boilerplate import amounts_in
 from dharm.model.layout import Layout, summed
 from dharm.model.sums import ChunkSum, Compute
-from dharm.model.vectors import nearest_rotation, softmax, unit
+from dharm.model.vectors import softmax, unit
 
 
 @dataclass(frozen=True, eq=False)
 class Axes:
-    """Turns encoded documents z, (documents, ≥ T), into codes and shares. Column k is topic k."""
+    """Turns encoded documents, (documents, ≥ units), into codes and memberships."""
 
-    code_directions: Floats  # (T, T) columns whose length is the sharpness
-    code_offset: Floats  # (T,)
-    share_whitening: Floats  # (T, T)
-    share_directions: Floats  # (T, T) likewise
+    code_directions: Floats  # (units, topics) columns whose length is the sharpness
+    code_offset: Floats  # (topics,)
+    share_whitening: Floats  # (units, units)
+    share_directions: Floats  # (units, topics) as `code_directions`
 
     def codes(self, encoded: Floats) -> Floats:
-        """exp(sharpness × cos(z, topic)), less its mean. An empty document gets zeros."""
-        directions = unit(encoded[:, : len(self.code_offset)])
+        """exp(sharpness × cos(document, topic)), less its mean. An empty document gets zeros."""
+        directions = unit(encoded[:, : len(self.code_directions)])
         codes = np.exp(directions @ self.code_directions)
         codes -= self.code_offset
         codes[~directions.any(axis=1)] = 0
         return codes
 
-    def shares(self, encoded: Floats) -> Floats:
-        """Positive, and summing to 1. An empty document gets equal shares."""
-        whitened = unit(encoded[:, : len(self.code_offset)] @ self.share_whitening)
+    def memberships(self, encoded: Floats) -> Floats:
+        """How far each document belongs to each topic's cluster. A row sums to 1."""
+        whitened = unit(encoded[:, : len(self.code_directions)] @ self.share_whitening)
         return softmax(whitened @ self.share_directions)
+
+    def take(self, topics: NDArray[np.integer]) -> "Axes":
+        codes, shares = (m.take(topics, 1) for m in (self.code_directions, self.share_directions))
+        return Axes(codes, self.code_offset[topics], self.share_whitening, shares)
 
 
 def centred(layout: Layout, table: Floats) -> Floats:
     """(states, width) W less the mean word's weights, so that sums over documents are centred."""
     frequency = layout.content_frequency()
     weights = table - (frequency / frequency.sum()).astype(np.float32) @ table
-    weights[:, layout.topics :] = 0
+    weights[:, layout.units :] = 0
     return weights
 
 
@@ -93,59 +97,9 @@ class Encoding:
         return lambda table: ChunkSum(note=Encoded(summed(content, table, blocks), amounts))
 
 
-@dataclass(frozen=True, eq=False)
-class Occurrence:
-    """A task: for each state, the summed shares of the documents that have it, and their number.
-
-    `occurrence_of` reads the sum, and the note is the summed shares of all documents. With `axes`
-    the table is the encoder. Without, it is the model's, and shares are the log-normal strengths
-    scaled to sum to 1. A document with much boilerplate counts less towards its words' shares.
-    """
-
-    layout: Layout
-    axes: Axes | None
-    boilerplate: Floats  # (states,)
-
-    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        batch = tuple(map(index.localise, batch))
-        content = tuple(batch[b] for b in self.layout.content)
-        weights = weight_of(amounts_in(content, self.boilerplate[index.used()]))
-        return partial(self._compute, batch, weights)
-
-    def _compute(self, batch: Minibatch, weights: Floats, table: Floats) -> ChunkSum:
-        layout, content = self.layout, self.layout.content
-        if self.axes is None:
-            shares = softmax(layout.hidden_mean(batch, table, content)[:, : layout.topics])
-        else:
-            shares = self.axes.shares(summed(batch, table, content))
-        shares[np.sum([batch[b].lengths() for b in content], axis=0) == 0] = 0
-        total = aligned_zeros(len(table), layout.width)
-        for b, rows in enumerate(batch):
-            padded = widen(shares * weights if b in content else shares, layout.width)
-            padded[:, layout.topics] = shares.any(axis=1)
-            rows._replace(data=np.ones_like(rows.data)).add_transposed(padded, total)
-        return ChunkSum(total, shares.sum(axis=0, dtype=np.float64))
-
-
-def occurrence_of(sums: Floats, topics: int) -> Floats:
-    """(states, topics) from the sums of `Occurrence`: a row adds up to its number of documents."""
-    shares, documents = sums[:, :topics], sums[:, topics]
-    return shares * (documents / np.maximum(shares.sum(axis=1), np.float32(1e-20)))[:, None]
-
-
-def align_hidden(layout: Layout, table: Floats, encoder: Floats, axes: Axes) -> None:
-    """Rotate W, in place, so that hidden unit k is as near as a rotation allows to topic k."""
-    topics = layout.topics
-    weighted = centred(layout, table)[:, :topics]
-    weighted *= layout.content_frequency().astype(np.float32)[:, None]
-    toward = axes.share_whitening @ axes.share_directions
-    rotation = nearest_rotation((weighted.T @ encoder[:, :topics]) @ toward)
-    table[:, :topics] = table[:, :topics] @ rotation
-
-
 def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
     """Rotate W, in place, so that each direction that the prior has emptied is one hidden unit."""
-    weights = table[:, : layout.topics]
+    weights = table[:, : layout.units]
     axes = np.linalg.eigh((weights.T @ weights).astype(np.float64))[1][:, ::-1]
     weights[:] = weights @ axes.astype(np.float32)
 

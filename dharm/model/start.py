@@ -23,11 +23,11 @@ def random_table(
 ) -> Floats:
     """(states, width)"""
     table = aligned_zeros(layout.states, layout.width)
-    noise = rng.standard_normal((layout.states, layout.topics), np.float32)
-    np.multiply(noise, np.float32(deviation), out=table[:, : layout.topics])
+    noise = rng.standard_normal((layout.states, layout.units), np.float32)
+    np.multiply(noise, np.float32(deviation), out=table[:, : layout.units])
     for block in layout.blocks:
         potentials = block.fitted_potentials if fitted_potentials else block.constant_potentials
-        table[block.span, layout.topics] = potentials()
+        table[block.span, layout.units] = potentials()
     return table
 
 
@@ -54,12 +54,12 @@ def spectral_weights(
     covariance: Callable[[Floats], tuple[Floats, float]],
     rng: np.random.Generator,
 ) -> Floats:
-    """(states, topics). `covariance` sums `Covariance` over documents: its product and total."""
+    """(states, units). `covariance` sums `Covariance` over documents: its product and total."""
     frequency = layout.content_frequency()
     share = (frequency / frequency.sum()).astype(np.float32)
     used = share > 0
     scaling = (used / np.sqrt(share + tuning.start.smoothing / used.sum(dtype=np.float32)))[:, None]
-    width = padded_width(layout.topics + tuning.start.spare_directions)
+    width = padded_width(layout.units + tuning.start.spare_directions)
     image = rng.standard_normal((layout.states, width), np.float32) * used[:, None]
     for _ in range(tuning.start.iterations):
         sizes, directions = _spectrum(image)
@@ -69,7 +69,7 @@ def spectral_weights(
         image *= scaling / np.float32(max(total, 1))
     # `sizes` are now squared singular values; a word's weights are vector × value / √p(word).
     sizes, directions = _spectrum(image)
-    leading = (directions / np.sqrt(sizes))[:, : layout.topics]
+    leading = (directions / np.sqrt(sizes))[:, : layout.units]
     weights = (image @ leading.astype(np.float32)) * scaling
     norms = np.linalg.norm(weights, axis=1)
     limit = tuning.start.longest_row * np.median(norms[used])

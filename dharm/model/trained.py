@@ -13,6 +13,7 @@ from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.layout import Layout, summed
 from dharm.model.readout import Axes, exclusive, relevance
+from dharm.model.shares import mixture_table, proportions
 from dharm.model.vectors import largest, softmax
 from dharm.options import name_key, suggest
 
@@ -24,25 +25,51 @@ LARGEST_EXPONENT = 80.0  # e^80 still fits a float32.
 
 
 @dataclass(frozen=True, eq=False)
+class Coding:
+    """One kind of code as a function of documents and a table, or of the rows that they use."""
+
+    layout: Layout
+    axes: Axes | None  # None where the table is the model's own
+    kind: str  # "code", "shares", "memberships", "hidden" or "strengths"
+    given: tuple[int, ...]  # the blocks that it is made from
+
+    def __call__(self, batch: Minibatch, table: Floats) -> Floats:
+        """(documents, topics), or (documents, units) for the hidden mean and its exponential."""
+        if self.axes is None:
+            hidden = self.layout.hidden_mean(batch, table, self.given)[:, : self.layout.units]
+            if self.kind == "strengths":
+                return np.exp(np.minimum(hidden, LARGEST_EXPONENT))
+            is_raw = self.kind in ("code", "hidden")
+            return np.ascontiguousarray(hidden) if is_raw else softmax(hidden)
+        if self.kind == "shares":
+            return proportions(self.layout, self.axes, tuple(batch[b] for b in self.given), table)
+        encoded = summed(batch, table, self.given)
+        return self.axes.codes(encoded) if self.kind == "code" else self.axes.memberships(encoded)
+
+
+@dataclass(frozen=True, eq=False)
 class Coder:
     """Codes documents with one sparse product. It holds the one table that its kind needs."""
 
     features: "Features"
-    layout: Layout
+    coding: Coding
     table: Floats
-    axes: Axes | None
-    kind: str
-    given: tuple[int, ...]
 
     def __call__(self, batch: Minibatch) -> Floats:
-        """(documents, topics)"""
-        if self.axes is not None:
-            encoded = summed(batch, self.table, self.given)
-            return self.axes.codes(encoded) if self.kind == "code" else self.axes.shares(encoded)
-        hidden = self.layout.hidden_mean(batch, self.table, self.given)[:, : self.layout.topics]
-        if self.kind == "strengths":
-            return np.exp(np.minimum(hidden, LARGEST_EXPONENT))
-        return softmax(hidden) if self.kind == "shares" else np.ascontiguousarray(hidden)
+        return self.coding(batch, self.table)
+
+    @property
+    def layout(self) -> Layout:
+        return self.coding.layout
+
+    @property
+    def given(self) -> tuple[int, ...]:
+        return self.coding.given
+
+    @property
+    def columns(self) -> int:
+        axes = self.coding.axes
+        return self.layout.units if axes is None else len(axes.code_offset)
 
     def is_empty(self, batch: Minibatch) -> NDArray[np.bool_]:
         return np.sum([batch[b].lengths() for b in self.given], axis=0) == 0
@@ -58,15 +85,26 @@ class TopicModel:
     table: Floats  # (states, width) W and θ
     encoder: Floats | None  # (states, width)
     axes: Axes | None
-    occurrence: Floats  # (states, topics) the summed shares of the documents that have a state
-    sizes: NDArray[np.float64]  # (topics,) the summed shares of all documents
+    # (states, topics) over the documents that have a state: their summed memberships for content,
+    # and their summed shares for an attribute.
+    occurrence: Floats
+    members: NDArray[np.float64]  # (topics,) the summed memberships of all documents
+    sizes: NDArray[np.float64]  # (topics,) their summed shares
+    stability: Floats | None  # (topics,) from 0 to 1, if it was measured: see `model.clustering`
+    proportional: bool  # Whether shares are proportions. If not, they are the memberships.
     boilerplate: Floats  # (states,) about how many other words always come with each
     settings: dict[str, Any]  # The options of training, with every default filled in.
     record: dict[str, Any]  # What was trained on, and how it went.
+    encoder_scale: float | None = None  # Set where the encoder predicts words: see `word_table`.
     version: int = 1
     names: dict[int, str] = field(default_factory=dict)  # What users call the topics, by id.
     # For each topic, its most typical documents: each one's `id`, `snippet` and `score`.
     examples: list[list[dict[str, Any]]] = field(default_factory=list)
+
+    @property
+    def topics(self) -> int:
+        """How many there are. Their ids count from 0."""
+        return len(self.sizes)
 
     @property
     def main(self) -> int:
@@ -97,7 +135,7 @@ class TopicModel:
     @property
     def born(self) -> list[int]:
         """For each topic, the version in which its id got its meaning."""
-        return list(self.record.get("born") or [1] * self.layout.topics)
+        return list(self.record.get("born") or [1] * self.topics)
 
     def topic_key(self, k: int) -> str:
         """The same in two versions as long as the id means the same."""
@@ -105,7 +143,7 @@ class TopicModel:
 
     def renamed(self, names: dict[str, str]) -> "TopicModel":
         """`names` go by `topic_key`. An empty one takes a name away."""
-        keys = map(self.topic_key, range(self.layout.topics))
+        keys = map(self.topic_key, range(self.topics))
         given = {k: names.get(key, self.names.get(k)) for k, key in enumerate(keys)}
         return replace(self, names={k: name for k, name in given.items() if name})
 
@@ -132,20 +170,55 @@ class TopicModel:
     def coder(self, kind: str = "code", given: tuple[int, ...] | None = None) -> Coder:
         """`given` are the blocks that the codes are made from: the content, by default."""
         given = self.layout.content if given is None else given
-        if self.encoder is not None and kind in ("code", "shares"):
-            return Coder(self.features, self.layout, self.encoder, self.axes, kind, given)
-        return Coder(self.features, self.layout, self.table, None, kind, given)
+        if self.encoder is None or kind in ("hidden", "strengths"):
+            return Coder(self.features, Coding(self.layout, None, kind, given), self.table)
+        table = self.encoder
+        if kind == "shares" and self.proportional:
+            table = mixture_table(self.layout, table, self.occurrence)
+        elif kind == "shares":
+            kind = "memberships"
+        return Coder(self.features, Coding(self.layout, self.axes, kind, given), table)
+
+    def word_table(self) -> Floats:
+        """(states, width) the table by which half of a document's words predict the other half.
+
+        Matching sets the length of a word's weights by how telling it is, and not by how well it
+        predicts other words. So after matching, the encoder takes W's place for the content.
+        """
+        if self.encoder is None or self.encoder_scale is None:
+            return self.table
+        table, rows, units = self.table.copy(), self.layout.content_rows(), self.layout.units
+        table[rows, :units] = self.encoder[rows, :units] * np.float32(self.encoder_scale)
+        return table
+
+    def take(self, order: NDArray[np.integer]) -> "TopicModel":
+        """With its topic `order[k]` at the id k, and no others."""
+        table, units = self.table, self.layout.units
+        if self.axes is None:  # The topics are the units, so none can be left out.
+            table = table.copy()
+            table[:, :units] = table[:, order]
+        return replace(
+            self,
+            table=table,
+            axes=self.axes and self.axes.take(order),
+            occurrence=self.occurrence.take(order, 1),
+            members=self.members[order],
+            sizes=self.sizes[order],
+            stability=None if self.stability is None else self.stability[order],
+            names={k: self.names[old] for k, old in enumerate(order.tolist()) if old in self.names},
+            examples=[self.examples[old] for old in order] if self.examples else [],
+        )
 
     def word_scores(self, b: int) -> Floats:
         """(states of block b, topics) signed: high for a topic's words, low for those it shuns."""
         span = self.layout.blocks[b].span
         if self.axes is None:
-            return self.table[span, : self.layout.topics]
+            return self.table[span, : self.layout.units]
         rates, overall = self.word_rates(b)
         together = 1 + self.boilerplate[span]  # Words that come together share one rate.
         rates /= together[:, None]
         # A lone topic has every document, so no word marks it out.
-        if self.layout.topics == 1:
+        if self.topics == 1:
             return rates
         return exclusive(relevance(rates, (overall / together)[:, None]))
 
@@ -168,12 +241,13 @@ class TopicModel:
     def word_rates(self, b: int) -> tuple[Floats, Floats]:
         """The share of documents that have each state: in each topic, and overall."""
         counts = self.occurrence[self.layout.blocks[b].span]
-        sizes = np.maximum(self.sizes, 1e-9).astype(np.float32)
+        totals = self.members if self.layout.blocks[b].content else self.sizes
+        sizes = np.maximum(totals, 1e-9).astype(np.float32)
         return counts / sizes, counts.sum(axis=1) / sizes.sum()
 
     def trivial(self) -> NDArray[np.bool_]:
         """(topics,) the hidden units that the prior has shrunk to nearly nothing."""
         if self.axes is not None:
-            return np.zeros(self.layout.topics, np.bool_)
-        strengths = np.linalg.norm(self.table[:, : self.layout.topics], axis=0)
+            return np.zeros(self.topics, np.bool_)
+        strengths = np.linalg.norm(self.table[:, : self.layout.units], axis=0)
         return strengths < tuning.readout.trivial_unit * strengths.max()

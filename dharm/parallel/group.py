@@ -87,6 +87,7 @@ class WorkerGroup:
     def assign(self, task: Task, steps: Iterable[Sequence[Chunk]]) -> None:
         """Say what to sum, and over which documents. Workers prepare each step ahead of time."""
         self._task, self._steps, self._begun = task, iter(steps), False
+        self._recycler = Recycler()
         self._chunks = next(self._steps, ())
 
     def sum_step(self, weights: Weights) -> StepSum:

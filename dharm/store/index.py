@@ -59,15 +59,15 @@ class StoredIndex:
 
 def model_identity(model: TopicModel) -> str:
     """A checksum of all that a code depends on. Topics' names and the version are no part of it."""
-    coder, topics = model.coder(), model.layout.topics
-    digest = xxhash.xxh3_64(np.ascontiguousarray(coder.table[:, :topics], "<f4").data)
-    for array in (coder.axes.code_directions, coder.axes.code_offset) if coder.axes else ():
+    coder, units = model.coder(), model.layout.units
+    digest = xxhash.xxh3_64(np.ascontiguousarray(coder.table[:, :units], "<f4").data)
+    for array in (model.axes.code_directions, model.axes.code_offset) if model.axes else ():
         digest.update(np.ascontiguousarray(array, "<f4").data)
     fields = [
         [lexicon.name, lexicon.kind, lexicon.terms.to_pylist()]
         for lexicon in (model.features.lexicons[b] for b in coder.given)
     ]
-    return checksum_of([digest.hexdigest(), topics, model.features.weighting, fields])
+    return checksum_of([digest.hexdigest(), model.topics, model.features.weighting, fields])
 
 
 @contextlib.contextmanager

@@ -32,17 +32,20 @@ def save_model(model: TopicModel, location: Location, overwrite: bool = False) -
 
 def write_model(model: TopicModel, content: str) -> None:
     """Write into a store that is being staged."""
-    topics = model.layout.topics
+    units = model.layout.units
     arrays: dict[str, Any] = {
-        "weights": model.table[:, :topics],
-        "potentials": model.table[:, topics],
+        "weights": model.table[:, :units],
+        "potentials": model.table[:, units],
         "frequency": model.layout.frequency(),
         "occurrence": model.occurrence,
+        "members": model.members,
         "sizes": model.sizes,
         "boilerplate": model.boilerplate,
     }
+    if model.stability is not None:
+        arrays["stability"] = model.stability
     if model.encoder is not None:
-        arrays["encoder"] = model.encoder[:, :topics]
+        arrays["encoder"] = model.encoder[:, :units]
         arrays |= {name: getattr(model.axes, name) for name in _AXES}
     arrays |= {f"terms{b}": lexicon.terms for b, lexicon in enumerate(model.features.lexicons)}
     write_arrays(join(content, _GROUP), arrays, _describe(model))
@@ -55,7 +58,9 @@ def _describe(model: TopicModel) -> dict[str, Any]:
     ]
     return {
         "version": model.version,
-        "topics": model.layout.topics,
+        "topics": model.topics,
+        "encoder_scale": model.encoder_scale,
+        "proportional": model.proportional,
         "scaled": model.layout.scaled,
         "weighting": model.features.weighting,
         "blocks": blocks,
@@ -124,6 +129,11 @@ def _read_attributes(location: Location) -> dict[str, Any]:
     return read_arrays(join(open_store(location, "model"), _GROUP), (), remedy=_REMEDY)[1]
 
 
+def stored_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """In format 1 there was a hidden unit for each topic, and no matching."""
+    return {"units": stored["topics"], "matching": 0.0} | stored
+
+
 def _read_model(content: str) -> TopicModel:
     arrays, facts = read_arrays(join(content, _GROUP), remedy=_REMEDY)
     layout = _layout(arrays, facts)
@@ -132,7 +142,7 @@ def _read_model(content: str) -> TopicModel:
         for b, block in enumerate(facts["blocks"])
     )
     table = widen(arrays.pop("weights"), layout.width)
-    table[:, layout.topics] = arrays["potentials"]
+    table[:, layout.units] = arrays["potentials"]
     fitted = "encoder" in arrays
     return TopicModel(
         schema=Schema.from_json(facts["schema"]),
@@ -142,10 +152,14 @@ def _read_model(content: str) -> TopicModel:
         encoder=widen(arrays.pop("encoder"), layout.width) if fitted else None,
         axes=Axes(*(arrays[name] for name in _AXES)) if fitted else None,
         occurrence=arrays["occurrence"],
+        members=arrays.get("members", arrays["sizes"]),
         sizes=arrays["sizes"],
+        stability=arrays.get("stability"),
+        proportional=facts.get("proportional", False),
         boilerplate=arrays.get("boilerplate", np.zeros(layout.states, np.float32)),
-        settings=facts["settings"],
+        settings=stored_settings(facts["settings"]),
         record=facts["record"],
+        encoder_scale=facts.get("encoder_scale"),
         version=facts["version"],
         names={int(k): name for k, name in facts.get("names", {}).items()},
         examples=facts.get("examples", []),
@@ -155,4 +169,4 @@ def _read_model(content: str) -> TopicModel:
 def _layout(arrays: dict[str, Any], facts: dict[str, Any]) -> Layout:
     frequency = arrays["frequency"]
     blocks = tuple(KINDS[block["kind"]].described(block, frequency) for block in facts["blocks"])
-    return Layout(blocks, facts["topics"], facts["scaled"])
+    return Layout(blocks, arrays["weights"].shape[1], facts["scaled"])

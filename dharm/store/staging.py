@@ -21,7 +21,7 @@ from dharm.store.locations import Location, is_local, join, locate
 from dharm.system import drafts, permissions
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
-FORMATS = {"corpus": 2, "model": 2, "checkpoint": 1, "codes": 1, "index": 1, "home": 1}
+FORMATS = {"corpus": 2, "model": 2, "checkpoint": 2, "codes": 1, "index": 1, "home": 1}
 _MADE_BY = {"corpus": "dharm ingest", "model": "dharm train", "home": "dharm run"}
 
 

@@ -17,6 +17,7 @@ from dharm.parallel.group import WorkerGroup
 from dharm.store.arrays import digest_of
 from dharm.store.checkpoint import Checkpoint, Checkpoints
 from dharm.store.corpus import Corpus
+from dharm.store.model import stored_settings
 from dharm.system.interrupts import uninterrupted
 from dharm.text.features import Features
 from dharm.training.settings import TrainSettings
@@ -33,10 +34,10 @@ class TrainingState:
     optimiser: Optimiser
     curve: list[Facts] = field(default_factory=list)  # the held-out scores so far
 
-    def record(self, score: Likelihood) -> None:
+    def record(self, score: Likelihood, matching: float | None) -> None:
         if score.gain is not None and math.isfinite(score.gain):
             point = {"step": self.optimiser.step, "likelihood": score.per_unit, "gain": score.gain}
-            self.curve.append(point)
+            self.curve.append(point if matching is None else point | {"matching": matching})
 
 
 def identity(corpus: Corpus, settings: TrainSettings) -> Facts:
@@ -89,7 +90,9 @@ class Checkpointer:
 
     def settings_for(self, asked: TrainSettings) -> TrainSettings:
         """A resumed run keeps the defaults that it began with, even under a later release."""
-        return TrainSettings(**self._found.facts["settings"]) if self._found else asked
+        if self._found is None:
+            return asked
+        return TrainSettings(**stored_settings(self._found.facts["settings"]))
 
     def restore(
         self, settings: TrainSettings, features: Features, rule: StepRule

@@ -26,6 +26,7 @@ def with_data_defaults(settings: TrainSettings, data: TrainingData) -> TrainSett
     prior = tuning.predicting if settings.favours_prediction else tuning.steps
     steps = {
         "rate": float(f"{find_rate(settings, data.layout):.3g}"),
+        "units": data.layout.units,
         "momentum": tuning.steps.momentum,
         "prior_variance": prior.prior_variance,
     }
@@ -37,7 +38,12 @@ def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tu
     settings, largest = settings.with_preset(), STEP_ENTRIES * documents / max(entries, 1)
     settings = settings.with_defaults(_length(settings, documents, largest))
     passes = (settings.epochs or 0) * (2 if settings.gradient == "cd" else 1) + 1
-    seconds = SECONDS_PER_ENTRY * entries * passes * (0.5 + settings.topics / 100)
+    seconds = (
+        SECONDS_PER_ENTRY
+        * entries
+        * passes
+        * (0.5 + (settings.units or min(settings.likely_topics, 126)) / 100)
+    )
     return seconds, max(round((settings.batch or documents) / STEP_CHUNK), 1)
 
 
@@ -51,7 +57,7 @@ def step_rule(settings: TrainSettings, data: TrainingData, pace: Floats) -> Step
         prior=data.visited_share / (per_epoch * (settings.prior_variance or math.inf)),
         adaptive=settings.step_size == "adaptive",
         plain_size=per_epoch / data.documents,
-        topics=settings.topics,
+        units=data.layout.units,
         potential_rate=1.0 if settings.potentials == "learned" else 0.0,
         pinned=tuple(redundant) if settings.pin_last else (),
         pace=pace,
@@ -84,7 +90,7 @@ def _length(settings: TrainSettings, documents: int, largest: float) -> dict[str
 
 def _adaptive_rate(settings: TrainSettings, layout: Layout) -> float:
     weight, steps = layout.content_frequency().sum(), tuning.steps
-    rate = float(np.clip(steps.rate * (weight / 1e6) ** (1 / 3), *steps.rates))
+    rate = float(np.clip(steps.rate * math.sqrt(weight / 1e6), *steps.rates))
     if not layout.scaled:  # A step then moves a hidden mean once for each word.
         rate /= max(weight / layout.blocks[layout.content[0]].observed, 1) ** steps.unscaled_power
     return rate * (tuning.predicting.rate if settings.predict else 1)

@@ -55,20 +55,20 @@ def fit(
     with single_threaded(), contextlib.closing(WorkerGroup(cluster, data.pools)) as workers:
         # Start.
         passes = Passes(data, settings, workers)
-        start = WarmStart(data, changes) if changes else ColdStart(data)
+        start = WarmStart(data, changes) if changes else ColdStart(data, selection)
         boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
         pace = state_pace(settings, data, boilerplate)
         rule = step_rule(settings, data, pace * start.freedom)
         state = checkpointer.restore(settings, data.features, rule)
         state = state or TrainingState(Optimiser(start.table(passes, pace), rule))
         optimiser = state.optimiser
-        validation = Validation(data, settings, rule.steps, warm=parent is not None)
+        validation = Validation(data, settings, rule.steps, bool(parent), asked.epochs is None)
         progress.started(optimiser.step, rule.steps, workers)
 
         with checkpointer.saving_on_failure(state, workers):
             steps = data.step_plan(settings).steps(optimiser.step, rule.steps)
             workers.assign(gradient_for(settings, data.layout), steps)
-            while workers.has_steps:
+            while workers.has_steps and not validation.says_stop(state.curve):
                 # Broadcast the rows that the step's documents use, and add the workers' sums.
                 gradient = workers.sum_step(weights=optimiser)
                 # Update: the prior and the momentum step.
@@ -77,13 +77,13 @@ def fit(
                 # Validation and checkpoint.
                 score = None
                 if validation.is_due(optimiser.step):
-                    state.record(score := validation.check(optimiser))
+                    score = validation.check(optimiser)
+                    state.record(score, validation.matching(optimiser))
                 progress.after(optimiser.step, gradient, score)
                 checkpointer.save_if_due(state)
                 del gradient  # Its memory serves the next step.
 
             # Topics.
-            held_out = validation.final(optimiser)
             table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))
             topics = start.topics(passes, table, boilerplate)
 
@@ -101,9 +101,9 @@ def fit(
             "documents": data.documents,
             "held_out": data.corpus.documents - data.documents,
             "steps": optimiser.step,
-            "likelihood": held_out.per_unit,
-            "gain": held_out.gain,
             "curve": state.curve,
         },
     )
+    with single_threaded():
+        model = validation.concluded(model)
     return Fitted(start.finished(model), selection.counts)

@@ -1,7 +1,7 @@
 """Turn the settings into a weighted list of conditionals, and that into a gradient."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from dharm.errors import InputError
 from dharm.model.blocks import Block
 from dharm.model.contrastive import ContrastiveGradient
 from dharm.model.layout import Conditional, Layout
+from dharm.model.matching import MatchingGradient
 from dharm.model.predictive import PredictiveGradient
-from dharm.model.sums import Task
+from dharm.model.sums import Objective, Task, Term
 from dharm.options import name_key, suggest
 from dharm.training.settings import TrainSettings
 
@@ -81,7 +82,7 @@ def gradient_for(settings: TrainSettings, layout: Layout) -> Task:
     conditionals = conditionals_for(settings, layout)
     assert settings.candidates is not None
     if settings.gradient == "direct":
-        return PredictiveGradient(layout, conditionals, settings.candidates)
+        return Objective(tuple(_direct_terms(settings, layout, conditionals, settings.candidates)))
     return ContrastiveGradient(
         layout,
         conditionals,
@@ -91,6 +92,20 @@ def gradient_for(settings: TrainSettings, layout: Layout) -> Task:
         multi_conditional=settings.objective == "mcl",
         raw_counts=settings.counts == "raw",
     )
+
+
+def _direct_terms(
+    settings: TrainSettings, layout: Layout, conditionals: tuple[Conditional, ...], candidates: int
+) -> Iterator[tuple[Term, int]]:
+    """Beside matching, the words are predicted for only some documents, which is much cheaper."""
+    if not settings.matching:
+        yield PredictiveGradient(layout, conditionals, candidates), 1
+        return
+    # A document's match counts once for each of its words, as they do when they are predicted.
+    yield MatchingGradient(layout, settings.matching * layout.length), 1
+    for is_content, stride in ((True, tuning.matching.predicted_every), (False, 1)):
+        if own := tuple(c for c in conditionals if (c.targets == layout.content) == is_content):
+            yield PredictiveGradient(layout, own, candidates), stride
 
 
 def predicted_blocks(settings: TrainSettings, layout: Layout) -> tuple[int, ...]:

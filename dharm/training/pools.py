@@ -32,7 +32,7 @@ STUCK_SECONDS = 900.0  # A network folder may never answer, and never fail.
 class Stream(enum.IntEnum):
     """Each use of random numbers has a stream of its own."""
 
-    WEIGHTS, SPECTRAL, STEPS, VALIDATION, READOUT, SKETCHES = range(6)
+    WEIGHTS, SPECTRAL, STEPS, VALIDATION, READOUT, SKETCHES, NUMBER = range(7)
 
     def generator(self, seed: int) -> np.random.Generator:
         return np.random.default_rng((seed, self))

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.kernels.rows import Floats
 from dharm.model import clustering, readout
-from dharm.model.clustering import ClusteringSample
-from dharm.model.layout import Layout
+from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes, Encoded
+from dharm.model.shares import Occurrence, mixture_table, occurrence_of
+from dharm.model.trained import Coding
 from dharm.training.objective import predicted_blocks
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
@@ -22,23 +23,39 @@ class Topics(NamedTuple):
 
     encoder: Floats | None
     axes: Axes | None
+    stability: Floats | None
     occurrence: Floats
+    members: NDArray[np.float64]
     sizes: NDArray[np.float64]
+    proportional: bool
 
 
-def read_topics(passes: Passes, table: Floats, boilerplate: Floats) -> Topics:
-    """Find the topics of a trained table, and rotate its weights, in place, to match them."""
+class Counted(NamedTuple):
+    """Sums of documents' memberships or shares."""
+
+    occurrence: Floats  # (states, topics) over the documents that have each state
+    totals: NDArray[np.float64]  # (topics,) over all documents
+
+
+def read_topics(
+    passes: Passes, table: Floats, boilerplate: Floats, choose: Callable[[Points], int]
+) -> Topics:
+    """Find the topics of a trained table, as many as `choose` gives for a sample."""
     layout, settings = passes.data.layout, passes.settings
-    encoder = axes = None
+    encoder = axes = stability = None
     if settings.readout == "topics":
-        encoder = smoothed_encoder(passes, table)
+        encoder, rng = smoothed_encoder(passes, table), Stream.READOUT.generator(settings.seed)
         sample = clustering_sample(passes, table, encode_sample(passes, encoder, boilerplate))
-        seeds = [sample.toward(encoder[seed.rows, : layout.topics]) for seed in passes.data.seeds]
-        axes = clustering.fit_axes(sample, Stream.READOUT.generator(settings.seed), seeds)
-        align_to_axes(layout, table, encoder, sample, axes)
+        seeds = [sample.toward(encoder[seed.rows, : layout.units]) for seed in passes.data.seeds]
+        centres = clustering.find_topics(sample.points, choose(sample.points), rng, seeds)
+        axes = sample.axes(centres, sample.code_centres(centres))
+        stability = clustering.stability(sample.points, centres, rng)
+        encoder[:, : layout.units] = encoder[:, : layout.units] @ sample.metric
     elif settings.readout == "principal":
         readout.turn_to_principal_axes(layout, table)
-    return count_occurrence(passes, table, encoder, axes, boilerplate)
+    proportional, rows = axes is not None, table if encoder is None else encoder
+    counted = count_topics(passes, rows, axes, boilerplate, proportional)
+    return Topics(encoder, axes, stability, *counted, proportional)
 
 
 def smoothed_encoder(
@@ -48,19 +65,16 @@ def smoothed_encoder(
 
     `complete` adds to the sums, in place, what the documents that are not visited would.
     """
-    layout, encoder, predicts = passes.data.layout, table, bool(passes.settings.predict)
-    frequency = layout.frequency()
-    for _ in range(2 if layout.length < tuning.readout.short_text and not predicts else 1):
-        task = readout.Smoothing(layout.content)
-        sums = passes.over_all(task, readout.centred(layout, encoder)).values
-        if complete:
-            complete(sums)
-        sums /= (frequency + 1).astype(np.float32)[:, None]
-        if predicts:  # Smoothing would blur the very differences that were trained for.
-            for b in layout.content:
-                sums[layout.blocks[b].span] = table[layout.blocks[b].span]
-        encoder = readout.centred(layout, sums)
-        encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
+    layout, frequency = passes.data.layout, passes.data.layout.frequency()
+    sums = passes.over_all(readout.Smoothing(layout.content), readout.centred(layout, table)).values
+    if complete:
+        complete(sums)
+    sums /= (frequency + 1).astype(np.float32)[:, None]
+    if passes.settings.predict:  # Smoothing would blur the very differences that were trained for.
+        for b in layout.content:
+            sums[layout.blocks[b].span] = table[layout.blocks[b].span]
+    encoder = readout.centred(layout, sums)
+    encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
     return encoder
 
 
@@ -69,7 +83,9 @@ def encode_sample(
 ) -> Encoded:
     """This share of the usual sample. Documents without a known word are left out, if any has."""
     layout, tuned = passes.data.layout, tuning.readout
-    size = round(share * max(tuned.documents, tuned.documents_per_topic * layout.topics))
+    size = round(
+        share * max(tuned.documents, tuned.documents_per_topic * passes.settings.likely_topics)
+    )
     task = readout.Encoding(layout.content, boilerplate)
     chunks = passes.over_sample(task, encoder, size, Stream.READOUT).notes
     vectors, amounts = map(np.concatenate, zip(*chunks, strict=True))
@@ -81,22 +97,37 @@ def clustering_sample(passes: Passes, table: Floats, encoded: Encoded) -> Cluste
     layout = passes.data.layout
     predicted = predicted_blocks(passes.settings, layout)
     emphasis = clustering.emphasis_of(layout, table, predicted) if predicted else None
-    return ClusteringSample.of(encoded.vectors[:, : layout.topics], encoded.boilerplate, emphasis)
+    return ClusteringSample.of(encoded.vectors[:, : layout.units], encoded.boilerplate, emphasis)
 
 
-def align_to_axes(
-    layout: Layout, table: Floats, encoder: Floats, sample: ClusteringSample, axes: Axes
-) -> None:
-    """Bring the encoder and the weights, in place, into the form that the axes expect."""
-    encoder[:, : layout.topics] = encoder[:, : layout.topics] @ sample.metric
-    readout.align_hidden(layout, table, encoder, axes)
+def count_topics(
+    passes: Passes,
+    table: Floats,
+    axes: Axes | None,
+    boilerplate: Floats,
+    proportional: bool,
+    complete: Callable[[Counted, bool], Counted] = lambda counted, is_content: counted,
+) -> tuple[Floats, NDArray[np.float64], NDArray[np.float64]]:
+    """The `occurrence`, `members` and `sizes` of a model. With `axes`, `table` is its encoder.
 
+    The words are counted first, since proportions follow from them. `complete` adds to the sums of
+    the content, and then to those of the attributes, what the documents not visited would.
+    """
+    layout, kind = passes.data.layout, "memberships"
 
-def count_occurrence(
-    passes: Passes, table: Floats, encoder: Floats | None, axes: Axes | None, boilerplate: Floats
-) -> Topics:
-    layout = passes.data.layout
-    task = readout.Occurrence(layout, axes, boilerplate)
-    sums, notes = passes.over_all(task, table if encoder is None else encoder)
-    sizes = np.array(notes, np.float64).sum(axis=0)
-    return Topics(encoder, axes, readout.occurrence_of(sums, layout.topics), sizes)
+    def count(blocks: tuple[int, ...]) -> Counted:
+        task = Occurrence(layout, blocks, Coding(layout, axes, kind, layout.content), boilerplate)
+        sums, notes = passes.over_all(task, table)
+        totals = np.sum(notes, axis=0)
+        sums = sums if blocks else np.zeros((layout.states, len(totals) + 1), np.float32)
+        return complete(Counted(occurrence_of(sums, len(totals)), totals), blocks == layout.content)
+
+    occurrence, members = count(layout.content)
+    if proportional:
+        table, kind = mixture_table(layout, table, occurrence), "shares"
+    elif not layout.attributes:
+        return occurrence, members, members
+    attributes, sizes = count(layout.attributes)
+    for block in (layout.blocks[b] for b in layout.attributes):
+        occurrence[block.span] = attributes[block.span]
+    return occurrence, members, sizes

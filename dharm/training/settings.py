@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from dharm import tuning
 from dharm.errors import InputError
@@ -43,7 +43,21 @@ PRESETS: dict[str, dict[str, Any]] = {
 class TrainSettings(Settings):
     """What the user chose. Together with the data, these decide every bit of the model."""
 
-    topics: int = option(50, "the number of topics", metavar="T", least=1, most=4096)
+    topics: int | Literal["auto"] = option(
+        50,
+        "the number of topics, or auto to choose it from the data",
+        metavar="N|auto",
+        choices=("auto",),
+        least=1,
+        most=4096,
+    )
+    units: int | None = option(
+        None,
+        "the hidden units that topics are read from (default: 62, or 126 for over 100 topics)",
+        metavar="H",
+        least=1,
+        most=4096,
+    )
     objective: str | None = option(
         None,
         "predictive (default), conditional or maximum likelihood, or multi-conditional learning",
@@ -51,7 +65,11 @@ class TrainSettings(Settings):
     )
     predict: tuple[str, ...] = option((), "a field that the model should predict well", metavar="F")
     epochs: float | None = option(
-        None, "passes over the corpus (default: fewer for a larger one)", metavar="E", least=0
+        None,
+        "passes over the corpus; 0 gives the start alone (default: 230/√documents and at least "
+        "1, or until held-out documents stop gaining)",
+        metavar="E",
+        least=0,
     )
     seed: int = option(0, "the seed of all that is random", metavar="S", least=0)
     seed_topic: tuple[str, ...] = option(
@@ -93,6 +111,13 @@ class TrainSettings(Settings):
     conditional: tuple[str, ...] = option(
         (), "a term of pl or cl: these fields given the others", metavar="F[,F][=WEIGHT]"
     )
+    matching: float | None = option(
+        None,
+        "the weight of matching documents by their parts, beside pl's other terms "
+        "(default: 1, or 0 with --predict, --conditional or a preset)",
+        metavar="WEIGHT",
+        least=0,
+    )
     gradient: str | None = option(
         None,
         "compute conditionals directly (the default for pl and cl) or by contrastive divergence",
@@ -128,11 +153,13 @@ class TrainSettings(Settings):
     )
     batch: int | None = option(
         None,
-        "documents a step, or 0 for all (default: grows with the corpus)",
+        "documents a step, or 0 for all (default: 512, and more beyond 30,000 documents)",
         metavar="N",
         least=0,
     )
-    rate: float | None = option(None, "the peak learning rate", metavar="R", above=0)
+    rate: float | None = option(
+        None, "the peak learning rate (default: rises with the corpus)", metavar="R", above=0
+    )
     momentum: float | None = option(
         None, "the share of a step that carries on to the next", metavar="M", least=0, most=0.999
     )
@@ -147,7 +174,8 @@ class TrainSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        objective = self.objective or PRESETS[self.preset]["objective"]
+        preset = PRESETS[self.preset]
+        objective = self.objective or preset["objective"]
         if objective in ("ml", "mcl"):
             if self.gradient == "direct":
                 raise InputError(f"--objective {objective} has no direct gradient; it uses cd")
@@ -158,15 +186,30 @@ class TrainSettings(Settings):
                 )
         if objective == "cl" and not (self.predict or self.conditional):
             raise InputError("--objective cl needs a field to predict; name one with --predict")
-        if len(self.seed_topic) > self.topics:
-            raise InputError(f"there are more --seed-topic than the {self.topics} --topics")
-        if self.seed_topic and (self.readout or PRESETS[self.preset]["readout"]) != "topics":
+        if (self.readout or preset["readout"]) != "topics" and (
+            self.topics == "auto" or self.units not in (None, self.topics)
+        ):
+            raise InputError(
+                "--units and --topics auto need --readout topics; others take each unit for a topic"
+            )
+        if self.matching and (
+            objective != "pl" or (self.gradient or preset.get("gradient")) == "cd"
+        ):
+            raise InputError("--matching needs --objective pl with --gradient direct")
+        if len(self.seed_topic) > self.likely_topics:
+            raise InputError(f"there are more --seed-topic than the {self.likely_topics} --topics")
+        if self.seed_topic and (self.readout or preset["readout"]) != "topics":
             raise InputError("--seed-topic needs --readout topics")
         if self.period is not None and not _is_period(self.period):
             raise InputError(
                 "--period must be day, week, month, quarter, year or a positive number, "
                 f"not {self.period!r}"
             )
+
+    @property
+    def likely_topics(self) -> int:
+        """For sizing the work before `auto` has chosen."""
+        return 50 if self.topics == "auto" else self.topics
 
     @property
     def favours_prediction(self) -> bool:
@@ -180,6 +223,9 @@ class TrainSettings(Settings):
         settings = self.with_defaults(PRESETS[self.preset])
         sampled = settings.objective in ("ml", "mcl")
         settings = settings.with_defaults({"gradient": "cd" if sampled else "direct"})
+        is_plain = settings.objective == "pl" and not (settings.predict or settings.conditional)
+        matches = is_plain and settings.gradient == "direct" and settings.preset == "default"
+        settings = settings.with_defaults({"matching": float(matches)})
         steps = tuning.steps
         candidates = steps.cd_candidates if settings.gradient == "cd" else steps.candidates
         return settings.with_defaults({"candidates": candidates})

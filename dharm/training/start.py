@@ -1,11 +1,13 @@
 """How a fit begins and ends when there is no earlier model. `training.warm` has the other way."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dharm import tuning
 from dharm.kernels.rows import Floats
+from dharm.model.clustering import Points, best_number
 from dharm.model.start import Covariance, random_table, spectral_weights
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
@@ -18,6 +20,8 @@ from dharm.training.readout import Topics, read_topics
 from dharm.training.seeds import warn_of_strays
 from dharm.training.settings import TrainSettings
 from dharm.training.term_counts import TermCounts, count_terms
+
+log = logging.getLogger("dharm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +42,9 @@ def select_all(corpus: Corpus, settings: TrainSettings, cluster: Cluster) -> Sel
 class ColdStart:
     """Begins with spectral or random weights, and ends by finding topics afresh."""
 
-    def __init__(self, data: TrainingData) -> None:
-        self._data = data
+    def __init__(self, data: TrainingData, selection: Selection) -> None:
+        self._data, self._selection = data, selection
+        self._reason: str | None = None  # for the number of topics, if the data decided it
         self.boilerplate = np.zeros(data.layout.states, np.float32)  # as known beforehand
         self.freedom = np.ones(data.layout.states, np.float32)  # how freely each state may move
 
@@ -55,8 +60,8 @@ class ColdStart:
         fitted = settings.potentials != "constant"
         table = random_table(layout, deviation, fitted, Stream.WEIGHTS.generator(settings.seed))
         if spectral:
-            table[:, : layout.topics] += np.float32(size**2) * self._spectral(passes)
-        table[:, : layout.topics] *= pace[:, None]
+            table[:, : layout.units] += np.float32(size**2) * self._spectral(passes)
+        table[:, : layout.units] *= pace[:, None]
         return table
 
     def _spectral(self, passes: Passes) -> Floats:
@@ -71,10 +76,28 @@ class ColdStart:
         return spectral_weights(layout, covariance, Stream.SPECTRAL.generator(passes.settings.seed))
 
     def topics(self, passes: Passes, table: Floats, boilerplate: Floats) -> Topics:
-        return read_topics(passes, table, boilerplate)
+        return read_topics(passes, table, boilerplate, self._number_of_topics)
+
+    def _number_of_topics(self, points: Points) -> int:
+        settings, counts = self._selection.settings, self._selection.counts
+        documents, least = counts.documents - counts.copies, max(len(self._data.seeds), 1)
+        most = max(documents // tuning.readout.least_documents, least)
+        if settings.topics == "auto":
+            topics, self._reason = best_number(points, most, Stream.NUMBER.generator(settings.seed))
+            log.info(self._reason)
+            return max(topics, least)
+        if settings.topics > most:
+            self._reason = (
+                f"{documents:,} distinct documents can bear only {most} of the {settings.topics} "
+                f"topics, as each needs {tuning.readout.least_documents}"
+            )
+            log.warning(self._reason)
+        return min(settings.topics, most)
 
     def finished(self, model: TopicModel) -> TopicModel:
-        """With the seeded topics' names."""
+        """With the seeded topics' names, and the number of topics as it turned out."""
         warn_of_strays(model, self._data.seeds)
         names = {k: seed.name for k, seed in enumerate(self._data.seeds) if seed.name}
-        return replace(model, names=names)
+        record = model.record | ({"topics_reason": self._reason} if self._reason else {})
+        settings = model.settings | {"topics": model.topics}
+        return replace(model, names=names, record=record, settings=settings)

@@ -1,12 +1,19 @@
 """Score a run on held-out documents as it goes. Scoring changes no bit of the model."""
 
 import logging
+import math
+from dataclasses import replace
+
+import numpy as np
 
 from dharm import tuning
 from dharm.errors import DivergenceError
-from dharm.kernels.rows import Minibatch
+from dharm.facts import Facts
+from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
+from dharm.model.matching import HeldOutMatching
 from dharm.model.optimiser import Optimiser
+from dharm.model.trained import TopicModel
 from dharm.training.data import TrainingData
 from dharm.training.objective import modelled_blocks
 from dharm.training.pools import Stream
@@ -14,16 +21,24 @@ from dharm.training.settings import TrainSettings
 
 log = logging.getLogger("dharm")
 
-CHECKS = 5  # At least, at fixed steps, so that the curve and a divergence do not depend on timing.
+CHECKS = 10  # At least, at fixed steps, so that the curve and a divergence do not depend on timing.
 STEPS_BETWEEN_CHECKS = 50
+ENCODER_SCALES = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.6, 4.3, 5.2, 6.2, 7.5, 9.0, 11.0)
 
 
 class Validation:
-    def __init__(self, data: TrainingData, settings: TrainSettings, steps: int, warm: bool) -> None:
+    def __init__(
+        self, data: TrainingData, settings: TrainSettings, steps: int, warm: bool, may_stop: bool
+    ) -> None:
         self._data, self._settings, self._steps = data, settings, steps
         self._modelled = modelled_blocks(settings, data.layout)
         self._scorer = self._scorer_of(data.validation_sample, data.layout.content)
-        self.latest = Likelihood()
+        # Documents that are seen for the first time cannot be overfitted.
+        self._earliest_stop = data.step_plan(settings).steps_per_epoch() if may_stop else steps
+        self._matcher = None
+        if settings.matching and data.validation_sample:
+            rng = Stream.VALIDATION.generator(settings.seed)
+            self._matcher = HeldOutMatching(data.layout, data.validation_sample, rng)
         # A short warm start is checked once, at its end: a job's gate judges it afterwards.
         self._is_brief = warm and 0 < steps < STEPS_BETWEEN_CHECKS
         spacing = min(-(-steps // CHECKS), max(STEPS_BETWEEN_CHECKS, steps // 100))
@@ -34,21 +49,58 @@ class Validation:
 
     def check(self, optimiser: Optimiser) -> Likelihood:
         """The held-out likelihood, with sampled candidates. Raises if training has diverged."""
-        self.latest = _score(self._scorer, optimiser)
-        if not (self.latest.gain or 0) > 0 or self._data.layout.attributes:
+        scorer = self._scorer
+        score = scorer.score(optimiser.peek(scorer.rows)) if scorer else Likelihood()
+        if not (score.gain or 0) > 0 or self._data.layout.attributes:
             self._refuse_divergence(optimiser)
-        return self.latest
+        return score
 
-    def final(self, optimiser: Optimiser) -> Likelihood:
-        """The held-out likelihood as `dharm evaluate` would give it."""
-        if self._is_brief:
-            return self.latest
-        layout, sample = self._data.layout, self._data.validation_sample
-        modelled = self._modelled if self._settings.preset == "default" else []
-        scores = {
-            targets: _score(self._scorer_of(sample, targets, EXACT_STATES), optimiser)
-            for targets in dict.fromkeys([layout.content, *modelled])
-        }
+    def matching(self, optimiser: Optimiser) -> float | None:
+        """The held-out matching score, where that is trained for and can be measured."""
+        return self._matcher.score(optimiser.peek(self._matcher.rows)) if self._matcher else None
+
+    def says_stop(self, curve: list[Facts]) -> bool:
+        """Whether the last few checks have all matched worse than an earlier one."""
+        scores = [point["matching"] for point in curve if "matching" in point]
+        patience = tuning.matching.patience
+        if len(scores) <= patience or curve[-1]["step"] < self._earliest_stop:
+            return False
+        if stops := max(scores[-patience:]) < max(scores[:-patience]):
+            log.info(f"stopping at step {curve[-1]['step']}: held-out documents match no better")
+        return bool(stops)
+
+    def concluded(self, model: TopicModel) -> TopicModel:
+        """With its held-out likelihood on record, as `dharm evaluate` would give it."""
+        if self._settings.matching and not self._settings.predict and model.encoder is not None:
+            model = replace(model, encoder_scale=self._best_scale(model.table, model.encoder))
+        score = self._final_score(model)
+        return replace(
+            model, record=model.record | {"likelihood": score.per_unit, "gain": score.gain}
+        )
+
+    def _best_scale(self, table: Floats, encoder: Floats) -> float | None:
+        """The likelihood has one peak in it, so the search ends where that has been passed."""
+        layout, best, most = self._data.layout, None, -math.inf
+        scorer = self._scorer or self._scorer_of(self._data.training_sample, layout.content)
+        if scorer is None:
+            return None
+        values, encoded = table[scorer.rows], encoder[scorer.rows, : layout.units]
+        for scale in ENCODER_SCALES:
+            values[:, : layout.units] = encoded * np.float32(scale)
+            if not (likelihood := scorer.score(values).model) > most:
+                break
+            best, most = scale, likelihood
+        return best
+
+    def _final_score(self, model: TopicModel) -> Likelihood:
+        layout, sample, scores = self._data.layout, self._data.validation_sample, {}
+        modelled = (
+            self._modelled if self._settings.preset == "default" and not self._is_brief else []
+        )
+        for targets in dict.fromkeys([layout.content, *modelled]):
+            scorer = self._scorer_of(sample, targets, None if self._is_brief else EXACT_STATES)
+            table = model.word_table() if targets == layout.content else model.table
+            scores[targets] = scorer.score(table[scorer.rows]) if scorer else Likelihood()
         if (gain := scores[layout.content].gain) is not None:
             log.info(f"held-out words gain {gain:+.3f} nats each over the unigram model")
         for targets in modelled:
@@ -76,11 +128,7 @@ class Validation:
                 return
             values = optimiser.peek(scorer.rows)
             trained = scorer.score(values).per_unit or 0
-            values[:, : self._data.layout.topics] = 0
+            values[:, : self._data.layout.units] = 0
             loss = (scorer.score(values).per_unit or 0) - trained
             if not loss < tuning.validation.worst_loss:
                 raise DivergenceError(f"the weights predict worse than none, by {loss:.3g} nats")
-
-
-def _score(scorer: HeldOut | None, optimiser: Optimiser) -> Likelihood:
-    return scorer.score(optimiser.peek(scorer.rows)) if scorer else Likelihood()

@@ -44,7 +44,7 @@ def choose_states(
         start += len(own.terms)
     return (
         Features(tuple(lexicons), str(settings.counts)),
-        Layout(tuple(blocks), settings.topics, scaled=settings.scale == "length"),
+        Layout(tuple(blocks), _units(settings, start), scaled=settings.scale == "length"),
     )
 
 
@@ -121,3 +121,10 @@ def _periods(own: FieldCounts, wanted: str | None) -> tuple[FieldCounts, str]:
         log.warning(f"times too coarse for periods of a {unit} count as missing: {lost:,}")
     own = own.take(np.flatnonzero(named & (own.frequency > 0)))
     return own.take(np.array(in_order(own.terms.to_pylist(), unit), np.int64)), unit
+
+
+def _units(settings: TrainSettings, states: int) -> int:
+    if settings.readout != "topics":  # The units are then the topics.
+        return settings.likely_topics
+    wanted = max(units for topics, units in tuning.start.units if settings.likely_topics >= topics)
+    return settings.units or min(wanted, states)

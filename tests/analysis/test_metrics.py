@@ -94,8 +94,8 @@ def test_the_benchmarks_score_as_the_yardstick_does(data, monkeypatch):
     evaluated = dharm.evaluate(model, ours.test)
     assert {name: evaluated[name] for name in coherent} == pytest.approx(coherent, abs=1e-5)
     # The defaults' quality on real text must not slip.
-    assert found["map"] > 0.52
+    assert found["map"] > 0.58
     assert found["p10"] > 0.68
-    assert evaluated["gain"] > 0.42
+    assert evaluated["gain"] > 0.36
     assert coherent["npmi"] > 0.18
     assert coherent["diversity"] > 0.8

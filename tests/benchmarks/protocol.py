@@ -19,6 +19,13 @@ set, with the files in name order. papers/corpora.py lists those that only the p
 - arxiv/YYYY-MM.jsonl.gz: arXiv's listings from 2025-03-18 to 2026-07-01, from the branch `data` of
   GitHub's dw-dengwei/daily-arXiv-ai-enhanced, without repeats. `text` is the abstract, and `label`
   the first category, which authors and moderators chose.
+- banking77/, with train.jsonl.gz and test.jsonl.gz like the next two: PolyAI's banking queries and
+  their intents (Casanueva et al. 2020), `banking_data` of GitHub's
+  PolyAI-LDN/task-specific-datasets.
+- stackoverflow/: question titles with their tags (Xu et al. 2015), `rawText` of GitHub's
+  jacoxu/StackOverflow, split at random 80 to 20.
+- clinc150/: crowd-sourced queries with their intents, and as `parent` their domains (Larson et al.
+  2019), `data/data_full.json` of GitHub's clinc/oos-eval.
 - formats/ag_news_csv/test.csv: the 7,600 test articles of Xiang Zhang's AG News, from Antonio
   Gulli's corpus, for research only: `data/ag_news_csv` of GitHub's mhjabreel/CharCnn_Keras.
 - thucnews_zh/test.jsonl: 10,000 Sina News headlines from Tsinghua University's THUCNews, with their
@@ -35,6 +42,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,7 +96,26 @@ def thucnews(folder):
     return split(records(folder / "thucnews_zh/test.jsonl"))
 
 
-CORPORA = {"20news": newsgroups, "arxiv": arxiv, "agnews": ag_news, "thucnews": thucnews}
+def train_and_test(name, folder):
+    return records(folder / name / "train.jsonl.gz"), records(folder / name / "test.jsonl.gz")
+
+
+CORPORA = {
+    "20news": newsgroups,
+    "arxiv": arxiv,
+    "agnews": ag_news,
+    "thucnews": thucnews,
+}
+FINELY_LABELLED = ("20news", "banking77", "stackoverflow")  # Their labels are about a topic each.
+LABELLED = CORPORA | {
+    name: partial(train_and_test, name) for name in (*FINELY_LABELLED, "clinc150")
+}
+
+
+def splits(name, validation=False):
+    """With `validation`, a tenth of the training documents replaces the test documents."""
+    train, test = LABELLED[name](data_folder())
+    return split(train) if validation else (train, test)
 
 
 @dataclass
@@ -128,11 +155,7 @@ class Counted:
 
     @classmethod
     def named(cls, name, validation=False):
-        """With `validation`, a tenth of the training documents replaces the test documents."""
-        train, test = CORPORA[name](data_folder())
-        return (cls.by_dharm if name == "thucnews" else cls.of)(
-            *(split(train) if validation else (train, test))
-        )
+        return (cls.by_dharm if name == "thucnews" else cls.of)(*splits(name, validation))
 
     @property
     def queries(self):

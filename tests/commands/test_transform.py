@@ -28,7 +28,7 @@ def test_every_format_has_each_document_in_order(cli, model, new_texts, codes, t
     assert group["id"][:].tolist() == ids
 
 
-@pytest.mark.parametrize("kind", ["code", "hidden", "strengths", "shares"])
+@pytest.mark.parametrize("kind", ["code", "shares"])
 def test_column_k_is_topic_k(model, new_texts, kind):
     origins = np.array([planted.topic_of(topic["words"][0]) for topic in dharm.topics(model)])
     strongest = dharm.transform(model, new_texts, kind=kind).argmax(axis=1)

@@ -7,7 +7,7 @@ import dharm
 from dharm.commands.train import train_model
 from dharm.parallel.cluster import Cluster
 from dharm.training.warm.partial_fit import go_on
-from dharm.training.warm.selection import occurrence_without
+from dharm.training.warm.selection import without_documents
 from tests import planted
 
 SIGNATURE = [f"signed{letter}" for letter in "abcdefghij"]
@@ -41,8 +41,8 @@ def test_a_later_round_remembers_a_signature_that_it_does_not_see():
 def test_removed_documents_take_away_what_they_had_added(tmp_path):
     corpus = dharm.ingest(signed_counts(1500), tmp_path / "c", vocab=planted.WORDS + SIGNATURE)
     model = train_model(corpus, topics=6)
-    occurrence, sizes = occurrence_without(model, corpus, Cluster(None, 0))
-    assert max(occurrence.max(), sizes.max()) < 0.01
+    left = without_documents(model, corpus, Cluster(None, 0))
+    assert max(left.occurrence.max(), left.members.max(), left.sizes.max()) < 0.01
 
 
 def test_topics_whose_words_all_come_together_are_not_boilerplate():

@@ -9,6 +9,7 @@ from dharm.model.contrastive import ContrastiveGradient
 from dharm.model.layout import Conditional
 from dharm.model.prediction import likeliest, probabilities
 from dharm.model.predictive import PredictiveGradient
+from dharm.model.sums import Objective
 from tests.model.tiny import batch_of, dense, layout_of, run, table_of
 
 ALL_KINDS = [("multinomial", 7), ("multinomial", 4), ("bernoulli", 5), ("discrete", 3)]
@@ -36,7 +37,7 @@ def halves_of(layout, batch, seed=0):
 
 
 def plain_objective(layout, conditionals, documents, halves, table):
-    weights, potentials = table[:, : layout.topics], table[:, layout.topics]
+    weights, potentials = table[:, : layout.units], table[:, layout.units]
     kinds = np.concatenate([[block.kind] * block.states for block in layout.blocks])
 
     def term(block, target, given, known):
@@ -94,7 +95,7 @@ def test_with_every_state_a_candidate_the_gradient_matches_finite_differences(ca
 
     halves = halves_of(layout, batch)
     expected = np.zeros_like(gradient)
-    for place in np.ndindex(layout.states, layout.topics + 1):
+    for place in np.ndindex(layout.states, layout.units + 1):
         nudge = np.zeros_like(gradient)
         nudge[place] = 1e-5
         up, down = (
@@ -103,7 +104,8 @@ def test_with_every_state_a_candidate_the_gradient_matches_finite_differences(ca
         )
         expected[place] = (up - down) / 2e-5
     np.testing.assert_allclose(gradient, expected, atol=2e-3, rtol=1e-3)
-    _, note = run(PredictiveGradient(layout, tuple(conditionals), 100, False), batch, table)
+    index, term = RowIndex(layout.states), PredictiveGradient(layout, tuple(conditionals), 100)
+    note = term.prepare_term(batch, np.random.default_rng(0), index)(table[index.finish()], None)
     weights = [c.weight for c in conditionals for _ in c.targets]
     value = plain_objective(layout, conditionals, documents, halves, table.astype(float))
     assert note[:, 0] @ weights == pytest.approx(value, rel=1e-4)
@@ -148,7 +150,9 @@ def test_the_rows_that_a_step_uses_do_not_grow_with_the_block(gradient, kind):
         layout, index = layout_of([(kind, states)]), RowIndex(states)
         indices = np.random.default_rng(0).permutation(states)[:6400].astype(np.int32)
         batch = (SparseRows(np.arange(0, 6401, 50), indices, np.ones(6400, np.float32)),)
-        gradient(layout, (Conditional((0,)),), 256).prepare(batch, np.random.default_rng(0), index)
+        task = gradient(layout, (Conditional((0,)),), 256)
+        task = task if gradient is ContrastiveGradient else Objective(((task, 1),))
+        task.prepare(batch, np.random.default_rng(0), index)
         return len(index.finish())
 
     assert rows_used(1_000_000) < 1.2 * rows_used(50_000) < 2.4 * 6400

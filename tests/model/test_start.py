@@ -13,7 +13,7 @@ def test_the_spectral_start_converges_on_correspondence_analysis(monkeypatch):
     monkeypatch.setattr(tuning, "start", tuning.StartTuning(**exact))
     counts = planted.counts(600)[0].toarray()
     words, documents = counts.sum(axis=0), counts.sum(axis=1)
-    layout = Layout((Multinomial("text", 0, words, 600, True),), topics=5)
+    layout = Layout((Multinomial("text", 0, words, 600, True),), units=5)
 
     def covariance(probe):
         product, note = run(start.Covariance((0,)), (sparse(counts),), probe)

@@ -6,20 +6,21 @@ import scipy.sparse
 from dharm.kernels.rows import RowIndex, SparseRows, take_rows, widen
 from dharm.model.blocks import KINDS
 from dharm.model.layout import Layout
+from dharm.model.sums import Objective
 
 
-def layout_of(kinds, topics=2, scaled=True, content=(0,)):
+def layout_of(kinds, units=2, scaled=True, content=(0,)):
     """`kinds` are pairs (kind, states). Frequencies fall with a state's number."""
     blocks, start = [], 0
     for b, (kind, states) in enumerate(kinds):
         frequency = 60 / np.arange(2.0, states + 2)
         blocks.append(KINDS[kind](f"block{b}", start, frequency, 100, b in content))
         start += states
-    return Layout(tuple(blocks), topics, scaled)
+    return Layout(tuple(blocks), units, scaled)
 
 
 def table_of(layout, seed=0, size=0.6):
-    values = size * np.random.default_rng(seed).standard_normal((layout.states, layout.topics + 1))
+    values = size * np.random.default_rng(seed).standard_normal((layout.states, layout.units + 1))
     return widen(values, layout.width)
 
 
@@ -41,8 +42,9 @@ def batch_of(layout, documents):
 
 
 def run(task, batch, table, seed=0):
-    """A task's values, for the whole table, and its note."""
+    """A task's or a term's values, for the whole table, and its note."""
     index = RowIndex(len(table))
+    task = task if hasattr(task, "prepare") else Objective(((task, 1),))
     compute = task.prepare(batch, np.random.default_rng(seed), index)
     rows = index.finish()
     part = compute(take_rows(table, rows))

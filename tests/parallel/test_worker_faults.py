@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import dharm
-from dharm.model.readout import Occurrence
+from dharm.model.shares import Occurrence
 from dharm.model.start import Covariance
 from dharm.parallel import links
 from dharm.parallel.cluster import connect

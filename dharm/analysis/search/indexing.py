@@ -41,7 +41,7 @@ def read_index(model: TopicModel, corpus: Corpus, location: str) -> CodedDocumen
     try:
         stored, wanted = index.open_index(location), _origin(model, corpus)
         if stored.origin == wanted:
-            return CodedDocuments(stored.parts(), model.layout.topics, corpus.documents)
+            return CodedDocuments(stored.parts(), model.topics, corpus.documents)
     except InputError as error:
         log.warning(f"{error}; coding the documents again")
         return None
@@ -69,7 +69,7 @@ def coded_in_memory(model: TopicModel, source: Source, placement: Placement) -> 
     """Code the source for one process's searches, and store nothing."""
     with connect(placement, coding_seconds(source)) as cluster:
         parts = cluster.map(partial(_code, model.coder()), source.on(cluster))
-        return CodedDocuments(parts, model.layout.topics, source.documents)
+        return CodedDocuments(parts, model.topics, source.documents)
 
 
 def _check_free(location: str) -> None:

@@ -23,7 +23,7 @@ def text_code(model: TopicModel, text: str) -> Floats:
 
 def topic_code(model: TopicModel, topic: str) -> Floats:
     """(topics,) the code of a document that is about nothing but the topic with this id or name."""
-    code = np.zeros(model.layout.topics, np.float32)
+    code = np.zeros(model.topics, np.float32)
     code[_topic_id(model, topic)] = 1
     return code
 
@@ -34,14 +34,12 @@ def _batch_of(model: TopicModel, text: str) -> Minibatch:
 
 def _topic_id(model: TopicModel, topic: str) -> int:
     ids = {name.casefold(): k for k, name in model.names.items()}
-    ids |= {str(k): k for k in range(model.layout.topics)}
+    ids |= {str(k): k for k in range(model.topics)}
     if (k := ids.get(topic.strip().casefold())) is not None:
         return k
     named = model.names and not topic.lstrip("-").isdigit()
     hint = suggest(topic, model.names.values()) if named else "`dharm topics` lists them"
-    raise InputError(
-        f"--topic: there is no topic {topic!r} among 0 to {model.layout.topics - 1}; {hint}"
-    )
+    raise InputError(f"--topic: there is no topic {topic!r} among 0 to {model.topics - 1}; {hint}")
 
 
 def word_states(model: TopicModel, word: str) -> NDArray[np.integer]:

@@ -28,7 +28,7 @@ def breakdown(model: TopicModel, b: int) -> Breakdown:
     """How the topics are spread over the values of the block `b`."""
     block, terms = model.layout.blocks[b], model.features.lexicons[b].terms
     counts = model.occurrence[block.span]
-    top = TopRows(model.layout.topics, VALUES_PER_TOPIC)
+    top = TopRows(model.topics, VALUES_PER_TOPIC)
     for chunk in row_chunks(*counts.shape):
         top.add(chunk.start, counts[chunk])
     listed = commonest(block.frequency, LISTED_VALUES)

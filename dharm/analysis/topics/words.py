@@ -49,7 +49,7 @@ def commonest_rows(model: TopicModel) -> Rows:
 
 def signed_words(model: TopicModel) -> tuple[list[ScoredWords], Rows]:
     """Each topic's words, and the rows of all those words."""
-    topics = model.layout.topics
+    topics = model.topics
     best, worst = TopRows(topics, WORDS), TopRows(topics, NEGATIVE_WORDS)
     for b in model.layout.content:
         block = model.layout.blocks[b]
@@ -80,7 +80,7 @@ def word_index(model: TopicModel, rows: Rows) -> WordIndex:
 
     A topic's value is its share of the word's documents, or the raw weight if those are the topics.
     """
-    topics, frequency = model.layout.topics, model.layout.content_frequency()
+    topics, frequency = model.topics, model.layout.content_frequency()
     rows = rows[np.argsort(-frequency[rows], kind="stable")]
     blocks = [model.layout.blocks[b] for b in model.layout.content]
     documents, leading = [], []
@@ -104,8 +104,8 @@ def similarities(model: TopicModel, rows: Rows) -> Floats:
     A departure is √q − √q₀, with q a word's rate in the topic's documents and q₀ in all. The root
     keeps a few common words from deciding.
     """
-    topics = model.layout.topics
-    sizes = np.maximum(model.sizes, 1e-9).astype(np.float32)
+    topics = model.topics
+    sizes = np.maximum(model.members, 1e-9).astype(np.float32)
     departures = np.zeros((topics, len(rows)), np.float32)
     for chunk in row_chunks(len(rows), topics):
         counts = np.maximum(model.occurrence[rows[chunk]], 0)

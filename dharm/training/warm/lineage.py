@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.facts import Facts
 from dharm.kernels.rows import Floats
-from dharm.model.readout import Axes
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import largest, unit
 from dharm.training.warm.state_map import successors
@@ -22,7 +21,7 @@ LISTED_WORDS = 30
 def best_words(model: TopicModel) -> list[list[str]]:
     """No more than a topic's fair share of a small vocabulary, where the rest would be noise."""
     terms, scores = model.content_terms(), model.content_scores()
-    count = min(tuning.lineage.words, max(len(terms) // model.layout.topics, 3))
+    count = min(tuning.lineage.words, max(len(terms) // model.topics, 3))
     return [terms.take(largest(column, count)).to_pylist() for column in scores.T.copy()]
 
 
@@ -34,35 +33,19 @@ def renumbered(model: TopicModel, parent: TopicModel) -> TopicModel:
     """A model that was fitted afresh, with each topic at the id of its likeness in `parent`."""
     from scipy.optimize import linear_sum_assignment
 
-    topics = model.layout.topics
+    topics = model.topics
     rows = successors(parent, model.features, model.layout)
     shared = np.flatnonzero((rows >= 0) & (parent.layout.content_frequency() > 0))
     old, new = (_profiles(*pair) for pair in ((parent, shared), (model, rows[shared])))
     likeness = np.zeros((topics, topics))
     seniority = 1 + tuning.lineage.seniority * (1 - np.array(parent.born) / parent.version)
     likeness[: len(old)] = (old * seniority[:, None])[:topics] @ new.T
-    return _in_order(model, linear_sum_assignment(likeness, maximize=True)[1])
+    return model.take(linear_sum_assignment(likeness, maximize=True)[1])
 
 
 def _profiles(model: TopicModel, rows: NDArray[np.integer]) -> Floats:
     scores = np.concatenate([model.word_scores(b) for b in range(len(model.layout.blocks))])
     return unit(np.maximum(scores[rows].T, 0))
-
-
-def _in_order(model: TopicModel, order: NDArray[np.intp]) -> TopicModel:
-    table, axes = model.table.copy(), model.axes
-    table[:, : len(order)] = table[:, order]
-    if axes is not None:
-        codes, shares = (m.take(order, 1) for m in (axes.code_directions, axes.share_directions))
-        axes = Axes(codes, axes.code_offset[order], axes.share_whitening, shares)
-    return replace(
-        model,
-        table=table,
-        axes=axes,
-        occurrence=model.occurrence.take(order, 1),
-        sizes=model.sizes[order],
-        names={k: model.names[old] for k, old in enumerate(order.tolist()) if old in model.names},
-    )
 
 
 def as_successor(

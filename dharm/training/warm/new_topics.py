@@ -34,7 +34,7 @@ def place_themes(
     most: int,
 ) -> NewTopics:
     """A theme takes the id of a faded topic that has no name, or else a new one."""
-    topics, young = parent.layout.topics, parent.record.get("fresh_topics", ())
+    topics, young = parent.topics, parent.record.get("fresh_topics", ())
     faded = [k for k in np.argsort(shares).tolist() if shares[k] < tuning.themes.faded / topics]
     free = [*(k for k in faded if k not in parent.names and k not in young), *range(topics, most)]
     result = NewTopics({}, {}, [])

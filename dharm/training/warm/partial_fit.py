@@ -44,7 +44,9 @@ def go_on(
     remembers = 0 if earlier is None else earlier.shape[0]
     _check(model, remembers, matrix.shape[0])
     asked = model.record["asked"]
-    settings = TrainSettings(**{**asked["options"], "topics": model.layout.topics})
+    settings = TrainSettings(**asked["options"])
+    if "topics_reason" not in model.record:  # A number that the data decided is decided again.
+        settings = replace(settings, topics=model.topics)
     cluster = Cluster(None, 0)
     run = cluster, Checkpointer(None, asked), Progress()
     with temporary_folder() as folder:
@@ -59,7 +61,7 @@ def go_on(
             if remembers >= model.documents:  # Nothing is forgotten yet, so a fit is best.
                 new = renumbered(fit(now, settings, *run).model, model)
             else:
-                parent = Parent(model, counts_of(model), before or view(now, []), settings.topics)
+                parent = Parent(model, counts_of(model), before or view(now, []), model.topics)
                 new = fit(now, settings, *run, parent).model
         finally:
             cluster.close()
@@ -70,7 +72,7 @@ def _check(model: TopicModel, remembered: int, new: int) -> None:
     if [lexicon.name for lexicon in model.features.lexicons] != ["text"]:
         raise InputError("partial_fit is for models of words alone; `dharm run` retrains any model")
     least = min(
-        tuning.warm_start.documents_per_topic * model.layout.topics,
+        tuning.warm_start.documents_per_topic * model.topics,
         model.documents,
         tuning.warm_start.least_replayed,
     )

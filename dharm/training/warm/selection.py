@@ -10,12 +10,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.corpus.views import change_between, is_held_out, sample, view
-from dharm.kernels.rows import Floats, Indices, RowIndex, take_rows
-from dharm.model.readout import Occurrence, occurrence_of
+from dharm.kernels.rows import Indices, RowIndex, take_rows
+from dharm.model.shares import Occurrence, occurrence_of
+from dharm.model.sums import ChunkSum
 from dharm.model.trained import Coder, TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
@@ -45,8 +45,7 @@ class Changes:
     selection: Selection
     visited: TermCounts  # of the selection's documents alone
     changed: int  # documents that came or went
-    occurrence: Floats  # the parent's, less that of the documents that went
-    sizes: NDArray[np.float64]  # likewise
+    remaining: TopicModel  # the parent, less its counts of the documents that went
     new_topics: NewTopics
 
 
@@ -62,51 +61,51 @@ def select_changes(
         for part in (change.added, replayed, change.removed)
     )
     now, visited = advanced(parent.counts, new, gone), add_term_counts([new, old])
-    occurrence, sizes = occurrence_without(model, change.removed, cluster)
+    remaining = without_documents(model, change.removed, cluster)
 
     field = model.features.lexicons[model.main]
     themes = find_themes(change.added, field, parent.counts, new, cluster) if model.axes else []
-    shares = sizes / max(sizes.sum() + sum(new.training), 1)
+    shares = remaining.sizes / max(remaining.sizes.sum() + sum(new.training), 1)
     new_topics = place_themes(model, themes, seeds, now, shares, parent.most_topics)
-    topics = max([model.layout.topics - 1, *new_topics.themes]) + 1
+    topics = max([model.topics - 1, *new_topics.themes]) + 1
 
+    units = model.layout.units + len(new_topics.themes)
+    settings = replace(settings, topics=topics, units=units, seed_topic=(), holdout=holdout)
     selection = Selection(
         view(change.added, [*change.added.shards, *replayed.shards]),
         replace(now, training=visited.training, sample=visited.sample),
-        replace(settings, topics=topics, seed_topic=(), holdout=holdout).with_defaults(
-            {"epochs": 1.0}
-        ),
+        replace(settings, matching=model.settings["matching"]).with_defaults({"epochs": 1.0}),
     )
-    return Changes(model, selection, visited, changed, occurrence, sizes, new_topics)
+    return Changes(model, selection, visited, changed, remaining, new_topics)
 
 
-def occurrence_without(
-    model: TopicModel, removed: Corpus, cluster: Cluster
-) -> tuple[Floats, NDArray[np.float64]]:
-    """The model's occurrence and sizes, less the part of these documents."""
-    occurrence, sizes = model.occurrence.copy(), model.sizes.copy()
+def without_documents(model: TopicModel, removed: Corpus, cluster: Cluster) -> TopicModel:
+    """With the part of these documents taken out of its occurrence, members and sizes."""
     if not removed.shards:
-        return occurrence, sizes
-    task, holdout = (
-        Occurrence(model.layout, model.axes, model.boilerplate),
-        model.settings["holdout"],
-    )
-    count = partial(_of_shard, task, model.coder("shares"), holdout, removed.location)
-    for rows, values, shares in cluster.map(count, removed.shards):
-        occurrence[rows] -= occurrence_of(values, model.layout.topics)
-        sizes -= shares
-    return np.maximum(occurrence, 0), np.maximum(sizes, 0)
+        return model
+    layout, occurrence, totals = model.layout, model.occurrence.copy(), []
+    for kind, blocks, total in (
+        ("memberships", layout.content, model.members),
+        ("shares", layout.attributes, model.sizes),
+    ):
+        coder = model.coder(kind)
+        task = Occurrence(layout, blocks, coder.coding, model.boilerplate)
+        count = partial(_of_shard, task, coder, model.settings["holdout"], removed.location)
+        for rows, part in cluster.map(count, removed.shards):
+            total = total - part.note
+            if part.values is not None:
+                occurrence[rows] -= occurrence_of(part.values, model.topics)
+        totals.append(np.maximum(total, 0))
+    return replace(model, occurrence=np.maximum(occurrence, 0), members=totals[0], sizes=totals[1])
 
 
 def _of_shard(
     task: Occurrence, coder: Coder, holdout: float, location: str, shard: ShardInfo
-) -> tuple[Indices, Floats, NDArray[np.floating]]:
+) -> tuple[Indices, ChunkSum]:
     documents = read_shard(location, shard, ids=False)
     batch = coder.features.batch(documents.take(np.flatnonzero(~is_held_out(documents, holdout))))
     index = RowIndex(coder.layout.states)
     compute = task.prepare(batch, np.random.default_rng(0), index)
     rows = index.finish()
     with single_threaded():
-        part = compute(take_rows(coder.table, rows))
-    assert part.values is not None
-    return rows, part.values, part.note
+        return rows, compute(take_rows(coder.table, rows))

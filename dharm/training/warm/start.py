@@ -12,7 +12,8 @@ import numpy as np
 
 from dharm import tuning
 from dharm.kernels.rows import Floats, widen
-from dharm.model.clustering import ClusteringSample, soft_k_means
+from dharm.model import clustering
+from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes
 from dharm.model.start import random_table
 from dharm.model.trained import TopicModel
@@ -21,7 +22,7 @@ from dharm.training import readout
 from dharm.training.data import TrainingData
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
-from dharm.training.readout import Topics
+from dharm.training.readout import Counted, Topics
 from dharm.training.warm.running_counts import by_state
 from dharm.training.warm.selection import Changes
 from dharm.training.warm.state_map import StateMap
@@ -57,33 +58,37 @@ class WarmStart:
 
     def table(self, passes: Passes, pace: Floats) -> Floats:
         """The parent's weights, matched by term. A new theme gets a hidden unit of its own."""
-        layout, settings, kept = self._data.layout, passes.settings, self._parent.layout.topics
+        layout, settings, kept = self._data.layout, passes.settings, self._parent.layout.units
         fitted, rng = settings.potentials != "constant", Stream.WEIGHTS.generator(settings.seed)
         table = random_table(layout, tuning.warm_start.noise, fitted, rng)
         old, known = self._map.mean(self._parent.table), self._map.known
         table[known, :kept] = old[known, :kept]
         if settings.potentials == "learned":
-            table[known, layout.topics] = old[known, kept]
+            table[known, layout.units] = old[known, kept]
         frequency = layout.content_frequency()
-        for k, rows in self._theme_rows.items():
+        for own_unit, (k, rows) in enumerate(self._theme_rows.items(), kept):
             theme = self._changes.new_topics.themes[k]
-            table[:, k] = 0
-            table[rows, k] = theme.weight(frequency[rows].sum() / frequency.sum())
+            table[:, own_unit] = 0
+            table[rows, own_unit] = theme.weight(frequency[rows].sum() / frequency.sum())
         return table
 
     def topics(self, passes: Passes, table: Floats, boilerplate: Floats) -> Topics:
-        encoder = axes = None
+        encoder = axes = stability = None
         if self._parent.encoder is not None:
-            old = self._map.mean(self._parent.encoder)
+            old, units = self._map.mean(self._parent.encoder), self._data.layout.units
             encoder = readout.smoothed_encoder(passes, table, partial(self._add_unvisited, old))
             both, share = widen(np.hstack([encoder, old])), tuning.warm_start.sample_share
             encoded = readout.encode_sample(passes, both, boilerplate, share)
             sample = readout.clustering_sample(passes, table, encoded)
-            axes = self._followed_axes(sample, encoded.vectors[:, encoder.shape[1] :], encoder)
-            readout.align_to_axes(self._data.layout, table, encoder, sample, axes)
-        topics = readout.count_occurrence(passes, table, encoder, axes, boilerplate)
-        self._add_history(topics)
-        return topics
+            centres, axes = self._followed(sample, encoded.vectors[:, encoder.shape[1] :], encoder)
+            rng = Stream.READOUT.generator(passes.settings.seed)
+            stability = clustering.stability(sample.points, centres, rng)
+            encoder[:, :units] = encoder[:, :units] @ sample.metric
+        rows, proportional = table if encoder is None else encoder, self._parent.proportional
+        counted = readout.count_topics(
+            passes, rows, axes, boilerplate, proportional, self._with_past
+        )
+        return Topics(encoder, axes, stability, *counted, proportional)
 
     def finished(self, model: TopicModel) -> TopicModel:
         """With a record of all its documents, and the names and seeds of its new topics."""
@@ -95,6 +100,7 @@ class WarmStart:
             "visited": visited,
             "fresh_topics": sorted(new.themes),
         }
+        record |= {k: v for k, v in self._parent.record.items() if k == "topics_reason"}
         settings = model.settings | {"seed_topic": new.seeds}
         return replace(model, record=record, names=new.names, settings=settings)
 
@@ -103,7 +109,7 @@ class WarmStart:
         layout, known = self._data.layout, self._map.known
         frequency, visited = layout.frequency().astype(np.float32), self._visited.astype(np.float32)
         # With a constant, as the old encoder is centred and the sums are not.
-        old = np.column_stack([old[:, : self._parent.layout.topics], known])
+        old = np.column_stack([old[:, : self._parent.layout.units], known])
         used = np.flatnonzero((layout.content_frequency() > 0) & (visited > 0))
         weighted = old[used] * (visited[used] / (visited[used] + 1))[:, None]
         mapping = _solve(
@@ -115,32 +121,37 @@ class WarmStart:
         fresh = ~known
         sums[fresh] *= ((frequency + 1) / (visited + 1))[fresh, None]
 
-    def _followed_axes(self, sample: ClusteringSample, old: Floats, encoder: Floats) -> Axes:
+    def _followed(
+        self, sample: ClusteringSample, old: Floats, encoder: Floats
+    ) -> tuple[Floats, Axes]:
         """Each topic starts where it gives the sample the same scores as before, and may move."""
-        axes, topics, tuned = self._parent.axes, sample.white.shape[1], tuning.warm_start
+        axes, topics = self._parent.axes, self._changes.selection.settings.likely_topics
         assert axes is not None
-        old = old[:, : len(axes.code_offset)]
-        scores = unit(old @ axes.share_whitening) @ axes.share_directions
-        anchors = _nearest(sample.white, scores, topics)
-        centres = _nearest(sample.search, unit(old) @ axes.code_directions, topics)
+        tuned, old, points = tuning.warm_start, old[:, : self._parent.layout.units], sample.points
+        anchors = _nearest(points, unit(old @ axes.share_whitening) @ axes.share_directions, topics)
+        code_anchors = _nearest(sample.search, unit(old) @ axes.code_directions, topics)
         changed = self._changes.changed / self._changes.selection.counts.documents
-        pull = np.full(topics, tuned.pull / max(changed, 1e-3), np.float32)
-        pull[sample.shares(anchors).mean(axis=0) < tuned.deserted / topics] = tuned.deserted_pull
+        pull = np.full((topics, 1), tuned.pull / max(changed, 1e-3), np.float32)
+        sizes = np.bincount(points.nearest(anchors), minlength=topics) / len(points.vectors)
+        pull[sizes < tuned.deserted / topics] = tuned.deserted_pull
         for k, rows in self._theme_rows.items():
-            anchors[:, k], centres[:, k] = sample.toward(encoder[rows, :topics]), 0
-            pull[k] = tuning.readout.seed_pull
-        directions = soft_k_means(sample, anchors, anchors * pull, tuned.clustering_rounds)
-        return sample.axes(directions, unit((sample.centres(directions) + pull * centres).T).T)
+            anchors[k] = sample.toward(encoder[rows, : self._data.layout.units])
+            code_anchors[k], pull[k] = 0, tuning.readout.seed_pull
+        centres = clustering.k_means(points, anchors, tuned.clustering_rounds, anchors * pull)
+        code_centres = unit(sample.code_centres(centres) + pull * code_anchors)
+        return centres, sample.axes(centres, code_centres)
 
-    def _add_history(self, topics: Topics) -> None:
-        """The unvisited documents' part of the occurrence and the sizes, in place."""
-        occurrence, sizes = self._map.total(self._changes.occurrence), self._changes.sizes.copy()
-        kept = len(sizes)
+    def _with_past(self, counted: Counted, is_content: bool) -> Counted:
+        """With the part of the documents that are not visited."""
+        past, kept = self._changes.remaining, self._parent.topics
+        occurrence = self._map.total(past.occurrence)
+        totals = (past.members if is_content else past.sizes).copy()
         for k in self._theme_rows.keys() & range(kept):  # A reused id has no past.
-            occurrence[:, k] = sizes[k] = 0
+            occurrence[:, k] = totals[k] = 0
         scale = self._unvisited / np.maximum(occurrence.sum(axis=1), 1e-20)
-        topics.occurrence[:, :kept] += occurrence * scale.astype(np.float32)[:, None]
-        topics.sizes[:kept] += sizes * self._unvisited_documents / max(sizes.sum(), 1e-20)
+        counted.occurrence[:, :kept] += occurrence * scale.astype(np.float32)[:, None]
+        counted.totals[:kept] += totals * self._unvisited_documents / max(totals.sum(), 1e-20)
+        return counted
 
 
 def _solve(gram: Floats, moments: Floats) -> Floats:
@@ -148,6 +159,7 @@ def _solve(gram: Floats, moments: Floats) -> Floats:
     return np.linalg.solve(gram + ridge * np.eye(len(gram)), moments).astype(np.float32)
 
 
-def _nearest(points: Floats, scores: Floats, topics: int) -> Floats:
-    """(T, topics) unit columns v such that points · v is most like each column of `scores`."""
-    return widen(unit(_solve(points.T @ points, points.T @ scores).T).T, topics)
+def _nearest(points: Points, scores: Floats, topics: int) -> Floats:
+    """(topics, width) unit rows v such that points · v is most like each column of `scores`."""
+    found = unit(_solve(points.vectors.T @ points.vectors, points.vectors.T @ scores).T)
+    return np.pad(found, ((0, topics - len(found)), (0, 0)))

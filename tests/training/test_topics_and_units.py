@@ -1,0 +1,72 @@
+"""How many topics a model gets, apart from its hidden units, and when training stops."""
+
+import json
+import logging
+
+import numpy as np
+import pytest
+
+import dharm
+from dharm.store.model import load_model
+from dharm.training.validation import Validation
+from tests import planted
+from tests.parallel.test_resume import interrupt_at
+
+
+@pytest.mark.parametrize(("topics", "units"), [(6, 20), (40, 8)])
+def test_topics_are_read_from_any_number_of_units(corpus, topics, units):
+    model = dharm.train(corpus, topics=topics, units=units)
+    assert planted.recovered(model.topics()) == set(range(6))
+    assert model.weights_.shape[1] == units
+    for kind, columns in [("code", topics), ("shares", topics), ("hidden", units)]:
+        assert model.set_params(kind=kind).transform(corpus).shape == (1500, columns)
+        assert len(model.get_feature_names_out()) == columns
+
+
+def test_the_number_of_topics_does_not_change_the_weights(corpus):
+    few, many = (dharm.train(corpus, topics=topics) for topics in (3, 30))
+    assert few.weights_.tobytes() == many.weights_.tobytes()
+
+
+def test_auto_finds_the_planted_number_and_says_why(cli, corpus, tmp_path):
+    status, _, said = cli("train", corpus, "-o", tmp_path / "model", "--topics", "auto")
+    assert (status, len(dharm.topics(tmp_path / "model"))) == (0, planted.TOPICS)
+    assert "chose 6 topics" in said and "silhouette" in said
+    assert load_model(tmp_path / "model").record["topics_reason"] in said
+
+
+@pytest.mark.parametrize(("documents", "topics"), [(2, 1), (9, 1), (30, 6)])
+@pytest.mark.parametrize("asked", [50, "auto"])
+def test_a_tiny_corpus_gets_no_more_topics_than_it_can_bear(tmp_path, documents, topics, asked):
+    rows = planted.records(300)[:: 300 // documents][:documents]
+    model = dharm.train(planted.write(tmp_path / "few.jsonl", rows), topics=asked)
+    assert len(model.topics()) == topics if asked == 50 else len(model.topics()) <= topics
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"topics": "many"}, {"units": 9, "readout": "weights"}, {"matching": 1, "objective": "ml"}],
+)
+def test_options_that_cannot_work_are_refused(corpus, options):
+    with pytest.raises(dharm.InputError, match=f"--{next(iter(options))}"):
+        dharm.train(corpus, **options)
+
+
+def test_training_stops_when_held_out_documents_match_worse(corpus, tmp_path, monkeypatch, caplog):
+    def peaking(self, optimiser):
+        return -abs(optimiser.step / optimiser.rule.steps - 0.3)
+
+    def steps(name, **options):
+        monkeypatch.setattr(Validation, "matching", peaking)
+        model = dharm.train(corpus, tmp_path / name, topics=6, log=tmp_path / "log", **options)
+        last = json.loads((tmp_path / "log").read_text().splitlines()[-2])
+        return last["step"] / last["steps"], model.weights_
+
+    with caplog.at_level(logging.INFO, "dharm"):
+        share, weights = steps("stopped")
+    assert 0.45 < share < 0.6 and "match no better" in caplog.text
+    assert steps("as asked", epochs=6)[0] == 1
+    interrupt_at(monkeypatch, 20)
+    with pytest.raises(KeyboardInterrupt):
+        steps("resumed")
+    assert np.array_equal(steps("resumed", resume=True)[1], weights)
