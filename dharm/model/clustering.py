@@ -189,9 +189,9 @@ def best_number(points: Points, most: int, rng: np.random.Generator) -> Choice:
     """The number of topics, up to `most`, at which documents lie most clearly in one of them.
 
     That is the silhouette in its simplified form, 1 − a/b, where a and b are a document's cosine
-    distances to the nearest centre and to the next. The centres are found without it, since it
-    would otherwise count for a small cluster that it is part of. The score is that times 1 − 1/k,
-    the share of pairs that k topics tell apart: any corpus has two clear halves, which say little.
+    distances to the nearest centre and to the next. The centres are found without that document,
+    which would otherwise speak for a small cluster that it is part of. The score is the silhouette
+    times 1 − 1/k, the share of pairs that k topics tell apart: two clear halves say little.
     """
     tuned, sample = tuning.readout, points.some(len(points.vectors), rng)
     scored = -(-len(sample.vectors) // 3)

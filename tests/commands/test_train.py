@@ -42,11 +42,11 @@ def test_the_seed_and_nothing_else_decides_the_model(texts, corpus):
 
 def test_progress_shows_rate_time_left_and_held_out_likelihood(corpus, caplog):
     with caplog.at_level(logging.INFO, "dharm"):
-        model = dharm.train(corpus, topics=6, start="random", epochs=12)
+        model = dharm.train(corpus, topics=6, start="random", matching=0)
     line = r"step +\d+/\d+  [\d,]+ documents/s  [\d.]+ s left  held-out likelihood -[\d.]+ \(gain"
     assert len(re.findall(line, caplog.text)) >= 4
     curve = dharm.info(model)["training"]["curve"]
-    assert curve[-1]["matching"] > curve[0]["matching"]
+    assert curve[-1]["gain"] > curve[0]["gain"]
 
 
 @pytest.mark.parametrize(
