@@ -211,8 +211,8 @@ def best_number(points: Points, most: int, rng: np.random.Generator) -> Choice:
     rivals = " and ".join(f"{scores[n]:.2f} with {n}" for n in others if n != topics)
     return Choice(
         topics,
-        f"chose {topics} topics, as documents then lie most clearly in one: the silhouette score is "
-        f"{scores[topics]:.2f}, against {rivals}",
+        f"chose {topics} topics, as documents then lie most clearly in one: the silhouette "
+        f"score is {scores[topics]:.2f}, against {rivals}",
     )
 
 
