@@ -75,7 +75,7 @@ class StepsTuning:
 class MatchingTuning:
     """The default objective: see `model.matching`."""
 
-    crowd: int = 512  # Documents that are told apart at once. Fine subjects need this many.
+    group_documents: int = 512  # At most so many of a chunk are told apart; more gain nothing.
     temperature: float = 0.25  # Lower learns accidents of wording, and higher only broad subjects.
     neighbour_share: float = 0.65  # With more, codes lose all but their subject.
     neighbour_temperature: float = 0.07  # A few nearest neighbours then get most of that share.
@@ -134,6 +134,8 @@ class ReadoutTuning:
     code_sharpness: float = 2.0  # Sharper codes find broad subjects, and flatter ones neighbours.
     member_sharpness: float = 20.0  # A typical document then belongs to one topic.
     spare_clusters: int = 100  # Merging these away undoes the luck of k-means' first centres.
+    trial_centres: int = 6  # k-means++ takes the best of so many, as scikit-learn's about does.
+    few_documents: int = 3000  # Enough to find first centres in, or to cluster again for stability.
     rough_rounds: int = 3  # Of k-means: enough for clusters that are yet to be merged,
     clustering_rounds: int = 8  # and for the topics to settle.
     seed_pull: float = 1.0  # A seed's words pull its topic as hard as all its documents do.
@@ -165,6 +167,10 @@ class ValidationTuning:
     holdout_root: float = 3  # this over √documents, as precision follows their number alone.
     documents: int = 300  # Held-out documents that are scored during training.
     training_documents: int = 64  # These tell a divergence from overfitting.
+    checks: int = 10  # At least so many, at fixed steps, so that nothing depends on timing.
+    steps_between_checks: int = 50  # At most, up to 100 checks: each costs about a step.
+    # Tried for `TopicModel.encoder_scale`. The best lies between 2 and 8, on a broad peak.
+    encoder_scales: tuple[float, ...] = (1, 1.5, 2, 2.5, 3, 3.6, 4.3, 5.2, 6.2, 7.5, 9, 11)
     worst_loss: float = 5.0  # Nats a word below zero weights, which no sane run comes near.
     enough_to_warn: float = 30  # Values held out. With fewer, a negative gain may be chance.
 

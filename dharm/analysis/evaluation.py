@@ -266,7 +266,7 @@ def _scores(
             "documents": outcomes.scored,
             "accuracy": outcomes.right / outcomes.scored,
             "unseen": outcomes.unseen,
-            "likelihood": likelihood.per_unit,
+            "likelihood": likelihood.per_weight,
             "gain": likelihood.gain,
         }
         for b, outcomes, likelihood in zip(layout.attributes, totals.outcomes, others, strict=True)
@@ -274,7 +274,7 @@ def _scores(
     }
     return {
         "documents": totals.documents,
-        "likelihood": content.per_unit,
+        "likelihood": content.per_weight,
         "gain": content.gain,
         "npmi": coherence.npmi(totals.together, totals.documents),
         "diversity": coherence.diversity(best),

@@ -192,6 +192,10 @@ class Candidate:
         if changed := self._changed_options(live):
             log.info(f"[train] {changed[0]} has changed, so the model is fitted afresh")
         outgrown = change.added.documents > OUTGROWN * change.kept.documents
+        # A corpus that was too small for the topics asked for gets more whenever it has doubled.
+        chosen, asked = live.record.get("topics_chosen"), self.job.train.topics
+        if chosen and asked != "auto" and live.topics < asked:
+            outgrown |= self.data.documents >= 2 * chosen["documents"]
         return self.refit or bool(changed) or outgrown
 
     def _checkpoints(self) -> Checkpoints:
@@ -214,7 +218,7 @@ class Candidate:
 
     def _keeps_its_number(self, live: TopicModel) -> bool:
         """Of topics, in a fresh fit. One that the data decided is decided again."""
-        return "topics" not in self._changed_options(live) and "topics_reason" not in live.record
+        return "topics" not in self._changed_options(live) and "topics_chosen" not in live.record
 
     def _with_lineage(
         self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster

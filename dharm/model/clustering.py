@@ -19,8 +19,6 @@ from dharm.model.readout import Axes
 from dharm.model.vectors import unit
 
 COSINES_AT_ONCE = 1 << 22
-TRIAL_CENTRES = 6  # In k-means++, the best of so many is taken each time.
-FEW_POINTS, POINTS_PER_CLUSTER = 3000, 5  # First centres are sought among the larger number.
 
 
 class Points(NamedTuple):
@@ -121,7 +119,9 @@ def k_means(points: Points, centres: Floats, rounds: int, anchors: Floats | floa
 
 def rough_clusters(points: Points, count: int, rng: np.random.Generator) -> Floats:
     """(count, width) the sums of their documents."""
-    few = points.some(max(FEW_POINTS, POINTS_PER_CLUSTER * count), rng)
+    few = points.some(
+        max(tuning.readout.few_documents, tuning.readout.least_documents * count), rng
+    )
     centres = k_means(points, _first_centres(few, count, rng), tuning.readout.rough_rounds - 1)
     return points.sums(points.nearest(centres), count) + np.float32(1e-3) * centres
 
@@ -130,7 +130,7 @@ def _first_centres(points: Points, count: int, rng: np.random.Generator) -> Floa
     """Greedy k-means++: each centre is a document that is far from all the earlier ones."""
     vectors, distances = points.vectors, 2 * points.weights
     columns, chosen = np.ascontiguousarray(vectors.T), []
-    for uniforms in rng.random((count, TRIAL_CENTRES)):
+    for uniforms in rng.random((count, tuning.readout.trial_centres)):
         running = np.cumsum(distances, dtype=np.float64)
         trials = np.searchsorted(running[:-1], uniforms * running[-1])
         after = np.minimum(distances, (1 - vectors[trials] @ columns) * points.weights)
@@ -222,7 +222,10 @@ def stability(points: Points, centres: Floats, rng: np.random.Generator) -> Floa
     It is the Jaccard index of a topic's documents and those of the most alike cluster, on average.
     """
     topics, tuned = len(centres), tuning.readout
-    size = min(max(FEW_POINTS, 4 * POINTS_PER_CLUSTER * topics), -(-len(points.vectors) // 2))
+    size = min(
+        max(tuning.readout.few_documents, 4 * tuning.readout.least_documents * topics),
+        -(-len(points.vectors) // 2),
+    )
     own, found = points.nearest(centres), []
     for _ in range(tuned.stability_runs):
         some = points.some(size, rng)

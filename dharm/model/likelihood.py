@@ -25,7 +25,7 @@ class Likelihood:
         )
 
     @property
-    def per_unit(self) -> float | None:
+    def per_weight(self) -> float | None:
         return self.model / self.weight if self.weight else None
 
     @property

@@ -1,4 +1,4 @@
-"""Matching: a part of a document must pick out the rest of it, and its neighbours, from a crowd.
+"""Matching: part of a document must pick out an overlapping part, and its neighbours, from others.
 
 Each document's words are dealt into quarters. View a is all but the first quarter, and view b all
 but the last. Among the documents of one chunk, with h the hidden mean of a view,
@@ -78,14 +78,14 @@ def _gradient(quarters: Floats, weight: float) -> Floats:
     # A view without a word has no direction. What is left of it is rounding.
     usable = np.flatnonzero((lengths[:2, :, 0] > 1e-3 * lengths[2, :, 0]).all(axis=0))
     gradient, scale = np.zeros_like(quarters), np.float32(weight / tuning.matching.temperature)
-    groups = -(-len(usable) // tuning.matching.crowd)
-    for crowd in (usable[k::groups] for k in range(groups if len(usable) > 1 else 0)):
-        a, b = first[crowd] / lengths[0, crowd], second[crowd] / lengths[1, crowd]
-        residuals = _residuals(a, b, neighbours(unit(whole[crowd])))
-        for_a = _across(residuals @ b, a) * (scale / lengths[0, crowd])
-        for_b = _across(residuals.T @ a, b) * (scale / lengths[1, crowd])
+    groups = -(-len(usable) // tuning.matching.group_documents)
+    for group in (usable[k::groups] for k in range(groups if len(usable) > 1 else 0)):
+        a, b = first[group] / lengths[0, group], second[group] / lengths[1, group]
+        residuals = _residuals(a, b, neighbours(unit(whole[group])))
+        for_a = _across(residuals @ b, a) * (scale / lengths[0, group])
+        for_b = _across(residuals.T @ a, b) * (scale / lengths[1, group])
         both = for_a + for_b
-        gradient[crowd] = np.stack([for_b, both, both, for_a], axis=1)
+        gradient[group] = np.stack([for_b, both, both, for_a], axis=1)
     return gradient
 
 

@@ -1,11 +1,12 @@
 """From trained weights to codes for search and topics for people.
 
 The likelihood does not change when y is rotated, so the hidden axes mean nothing by themselves,
-and a word's raw weights are noisiest where it is rarest. The readout therefore has three stages:
+and a word's raw weights are noisiest where it is rarest. The readout therefore has these stages:
 
 1. `Smoothing` gives each word the mean direction of its documents' hidden means: the encoder.
 2. `clustering.find_topics` finds directions around which the encoded documents cluster: the topics.
 3. `shares.Occurrence` counts each word in each topic's documents, which ranks the words.
+4. `shares.proportions` then gives the documents' shares, and so the topics' sizes.
 """
 
 from dataclasses import dataclass

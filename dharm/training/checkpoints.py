@@ -36,7 +36,11 @@ class TrainingState:
 
     def record(self, score: Likelihood, matching: float | None) -> None:
         if score.gain is not None and math.isfinite(score.gain):
-            point = {"step": self.optimiser.step, "likelihood": score.per_unit, "gain": score.gain}
+            point = {
+                "step": self.optimiser.step,
+                "likelihood": score.per_weight,
+                "gain": score.gain,
+            }
             self.curve.append(point if matching is None else point | {"matching": matching})
 
 
@@ -102,16 +106,15 @@ class Checkpointer:
         if self._checkpoints is not None:
             self._terms = [digest_of(lexicon.terms) for lexicon in features.lexicons]
         with self._dropped_if_unusable():
-            self._check_terms(features)
+            self._check_terms(features, rule.units)
         found, self._found = self._found, None
         if found is None:
             return None
         optimiser = Optimiser.restored(rule, found.step, found.arrays)
         return TrainingState(optimiser, found.facts["curve"])
 
-    def save_if_due(self, state: TrainingState) -> None:
-        is_last = state.optimiser.step == state.optimiser.rule.steps
-        every = min(self._every, WORTH_SAVING) if is_last else self._every
+    def save_if_due(self, state: TrainingState, before_readout: bool = False) -> None:
+        every = min(self._every, WORTH_SAVING) if before_readout else self._every
         if time.monotonic() >= self._saved_at + every:
             self._save(state)
 
@@ -176,13 +179,14 @@ class Checkpointer:
         log.info(f"resuming after step {step}")
         self._found, self._saved_step = checkpoint, step
 
-    def _check_terms(self, features: Features) -> None:
+    def _check_terms(self, features: Features, units: int) -> None:
         """Another release may choose other terms from the same data, or put them in other rows."""
         if self._found is None:
             return
         rows = sum(len(lexicon.terms) for lexicon in features.lexicons)
         terms = self._found.facts.get("terms", self._terms)
-        if terms != self._terms or len(self._found.arrays["table"]) != rows:
+        shape = len(self._found.arrays["table"]), self.settings_for(self._settings).units
+        if terms != self._terms or shape != (rows, units):
             raise InputError(
                 "cannot resume: this version of dharm keeps other words than the checkpoint "
                 "has; start afresh with --overwrite in place of --resume"

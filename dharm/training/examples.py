@@ -19,7 +19,7 @@ MOST_SHARDS = 8  # Spread evenly over the corpus.
 
 
 def find_examples(model: TopicModel, corpus: Corpus, cluster: Cluster) -> Examples:
-    """None where the corpus keeps no text."""
+    """Empty where the corpus keeps no text."""
     shards = [shard for shard in corpus.shards if shard.snippets]
     shards = shards[:: max(-(-len(shards) // MOST_SHARDS), 1)]
     if not shards:

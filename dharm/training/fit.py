@@ -71,17 +71,15 @@ def fit(
             while workers.has_steps and not validation.says_stop(state.curve):
                 # Broadcast the rows that the step's documents use, and add the workers' sums.
                 gradient = workers.sum_step(weights=optimiser)
-                # Update: the prior and the momentum step.
-                with uninterrupted():
+                with uninterrupted():  # A checkpoint must not fall between these two.
+                    # Update: the prior and the momentum step.
                     optimiser.apply(gradient.rows, gradient.values)
-                # Validation and checkpoint.
-                score = None
-                if validation.is_due(optimiser.step):
-                    score = validation.check(optimiser)
-                    state.record(score, validation.matching(optimiser))
+                    # Validation, at fixed steps.
+                    score = validation.check(state) if validation.is_due(optimiser.step) else None
                 progress.after(optimiser.step, gradient, score)
                 checkpointer.save_if_due(state)
                 del gradient  # Its memory serves the next step.
+            checkpointer.save_if_due(state, before_readout=True)
 
             # Topics.
             table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))

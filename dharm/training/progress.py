@@ -63,7 +63,9 @@ class Progress:
             workers=self._workers.size,
             bytes=self._workers.meter.bytes,
             **(
-                {"likelihood": score.per_unit, "gain": score.gain} if score and score.weight else {}
+                {"likelihood": score.per_weight, "gain": score.gain}
+                if score and score.weight
+                else {}
             ),
         )
 
@@ -91,7 +93,7 @@ class Progress:
             f"{self._documents / elapsed:,.0f} documents/s  {duration(left)} left"
         )
         if self._latest.weight:
-            line += f"  held-out likelihood {self._latest.per_unit:.3f}"
+            line += f"  held-out likelihood {self._latest.per_weight:.3f}"
             line += f" (gain {self._latest.gain:+.3f})"
         log.info(line)
 

@@ -59,16 +59,16 @@ def read_topics(
 
 
 def smoothed_encoder(
-    passes: Passes, table: Floats, complete: Callable[[Floats], None] | None = None
+    passes: Passes, table: Floats, add_unvisited: Callable[[Floats], None] | None = None
 ) -> Floats:
     """(states, width) for each state, the mean direction of its documents.
 
-    `complete` adds to the sums, in place, what the documents that are not visited would.
+    `add_unvisited` adds to the sums, in place, what the documents that are not visited would.
     """
     layout, frequency = passes.data.layout, passes.data.layout.frequency()
     sums = passes.over_all(readout.Smoothing(layout.content), readout.centred(layout, table)).values
-    if complete:
-        complete(sums)
+    if add_unvisited:
+        add_unvisited(sums)
     sums /= (frequency + 1).astype(np.float32)[:, None]
     if passes.settings.predict:  # Smoothing would blur the very differences that were trained for.
         for b in layout.content:
@@ -106,12 +106,12 @@ def count_topics(
     axes: Axes | None,
     boilerplate: Floats,
     proportional: bool,
-    complete: Callable[[Counted, bool], Counted] = lambda counted, is_content: counted,
+    add_unvisited: Callable[[Counted, bool], Counted] = lambda counted, is_content: counted,
 ) -> tuple[Floats, NDArray[np.float64], NDArray[np.float64]]:
     """The `occurrence`, `members` and `sizes` of a model. With `axes`, `table` is its encoder.
 
-    The words are counted first, since proportions follow from them. `complete` adds to the sums of
-    the content, and then to those of the attributes, what the documents not visited would.
+    The words are counted first, since proportions follow from them. `add_unvisited` completes the
+    sums of the content, and then those of the attributes, with the documents that are not visited.
     """
     layout, kind = passes.data.layout, "memberships"
 
@@ -120,7 +120,9 @@ def count_topics(
         sums, notes = passes.over_all(task, table)
         totals = np.sum(notes, axis=0)
         sums = sums if blocks else np.zeros((layout.states, len(totals) + 1), np.float32)
-        return complete(Counted(occurrence_of(sums, len(totals)), totals), blocks == layout.content)
+        return add_unvisited(
+            Counted(occurrence_of(sums, len(totals)), totals), blocks == layout.content
+        )
 
     occurrence, members = count(layout.content)
     if proportional:

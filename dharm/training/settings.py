@@ -67,7 +67,7 @@ class TrainSettings(Settings):
     epochs: float | None = option(
         None,
         "passes over the corpus; 0 gives the start alone (default: 230/√documents and at least "
-        "1, or until held-out documents stop gaining)",
+        "1, or until held-out documents stop matching better)",
         metavar="E",
         least=0,
     )
@@ -81,7 +81,7 @@ class TrainSettings(Settings):
 
     min_df: int | None = option(
         None,
-        "drop words and tags found in fewer documents (default: 1 to 5, by the corpus's size)",
+        "drop words and tags found in fewer documents (default: 1 for tags, up to 5 for words)",
         metavar="N",
         least=1,
     )

@@ -81,15 +81,16 @@ class ColdStart:
     def _number_of_topics(self, points: Points) -> int:
         settings, counts = self._selection.settings, self._selection.counts
         documents, least = counts.documents - counts.copies, max(len(self._data.seeds), 1)
-        most = max(documents // tuning.readout.least_documents, least)
+        distinct = len(np.unique(points.vectors.sum(axis=1, dtype=np.float64)))
+        most = max(min(documents // tuning.readout.least_documents, distinct), least)
         if settings.topics == "auto":
             topics, self._reason = best_number(points, most, Stream.NUMBER.generator(settings.seed))
             log.info(self._reason)
             return max(topics, least)
         if settings.topics > most:
             self._reason = (
-                f"{documents:,} distinct documents can bear only {most} of the {settings.topics} "
-                f"topics, as each needs {tuning.readout.least_documents}"
+                f"the corpus can bear only {most} of the {settings.topics} topics, as each needs "
+                f"{tuning.readout.least_documents} distinct documents"
             )
             log.warning(self._reason)
         return min(settings.topics, most)
@@ -98,6 +99,7 @@ class ColdStart:
         """With the seeded topics' names, and the number of topics as it turned out."""
         warn_of_strays(model, self._data.seeds)
         names = {k: seed.name for k, seed in enumerate(self._data.seeds) if seed.name}
-        record = model.record | ({"topics_reason": self._reason} if self._reason else {})
+        choice = {"documents": model.documents, "reason": self._reason}
+        record = model.record | ({"topics_chosen": choice} if self._reason else {})
         settings = model.settings | {"topics": model.topics}
         return replace(model, names=names, record=record, settings=settings)

@@ -1,4 +1,4 @@
-"""Score a run on held-out documents as it goes. Scoring changes no bit of the model."""
+"""Score a run on held-out documents: when to stop, whether it has diverged, and how it ended."""
 
 import logging
 import math
@@ -14,16 +14,13 @@ from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.model.matching import HeldOutMatching
 from dharm.model.optimiser import Optimiser
 from dharm.model.trained import TopicModel
+from dharm.training.checkpoints import TrainingState
 from dharm.training.data import TrainingData
 from dharm.training.objective import modelled_blocks
 from dharm.training.pools import Stream
 from dharm.training.settings import TrainSettings
 
 log = logging.getLogger("dharm")
-
-CHECKS = 10  # At least, at fixed steps, so that the curve and a divergence do not depend on timing.
-STEPS_BETWEEN_CHECKS = 50
-ENCODER_SCALES = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.6, 4.3, 5.2, 6.2, 7.5, 9.0, 11.0)
 
 
 class Validation:
@@ -39,20 +36,22 @@ class Validation:
         if settings.matching and data.validation_sample:
             rng = Stream.VALIDATION.generator(settings.seed)
             self._matcher = HeldOutMatching(data.layout, data.validation_sample, rng)
+        tuned = tuning.validation
         # A short warm start is checked once, at its end: a job's gate judges it afterwards.
-        self._is_brief = warm and 0 < steps < STEPS_BETWEEN_CHECKS
-        spacing = min(-(-steps // CHECKS), max(STEPS_BETWEEN_CHECKS, steps // 100))
+        self._is_brief = warm and 0 < steps < tuned.steps_between_checks
+        spacing = min(-(-steps // tuned.checks), max(tuned.steps_between_checks, steps // 100))
         self._spacing = steps if self._is_brief else spacing
 
     def is_due(self, step: int) -> bool:
         return step % self._spacing == 0 or step == self._steps
 
-    def check(self, optimiser: Optimiser) -> Likelihood:
-        """The held-out likelihood, with sampled candidates. Raises if training has diverged."""
-        scorer = self._scorer
+    def check(self, state: TrainingState) -> Likelihood:
+        """Add the held-out scores to the curve. Raises if training has diverged."""
+        scorer, optimiser = self._scorer, state.optimiser
         score = scorer.score(optimiser.peek(scorer.rows)) if scorer else Likelihood()
         if not (score.gain or 0) > 0 or self._data.layout.attributes:
             self._refuse_divergence(optimiser)
+        state.record(score, self.matching(optimiser))
         return score
 
     def matching(self, optimiser: Optimiser) -> float | None:
@@ -70,27 +69,29 @@ class Validation:
         return bool(stops)
 
     def concluded(self, model: TopicModel) -> TopicModel:
-        """With its held-out likelihood on record, as `dharm evaluate` would give it."""
+        """With its `encoder_scale`, and its held-out likelihood on record."""
         if self._settings.matching and not self._settings.predict and model.encoder is not None:
             model = replace(model, encoder_scale=self._best_scale(model.table, model.encoder))
         score = self._final_score(model)
         return replace(
-            model, record=model.record | {"likelihood": score.per_unit, "gain": score.gain}
+            model, record=model.record | {"likelihood": score.per_weight, "gain": score.gain}
         )
 
     def _best_scale(self, table: Floats, encoder: Floats) -> float | None:
-        """The likelihood has one peak in it, so the search ends where that has been passed."""
-        layout, best, most = self._data.layout, None, -math.inf
-        scorer = self._scorer or self._scorer_of(self._data.training_sample, layout.content)
+        """None if W itself predicts better. The search ends once it has passed the one peak."""
+        layout, scorer, scores = self._data.layout, self._scorer, dict[float | None, float]()
         if scorer is None:
             return None
         values, encoded = table[scorer.rows], encoder[scorer.rows, : layout.units]
-        for scale in ENCODER_SCALES:
-            values[:, : layout.units] = encoded * np.float32(scale)
-            if not (likelihood := scorer.score(values).model) > most:
+        scores[None], last = scorer.score(values).model, -math.inf
+        # Without the scale n, a hidden mean is a sum over the words.
+        size = 1 if any(map(layout.counts_in_scale, layout.content)) else layout.length**-0.5
+        for scale in tuning.validation.encoder_scales:
+            values[:, : layout.units] = encoded * np.float32(size * scale)
+            if not (likelihood := scorer.score(values).model) > last:
                 break
-            best, most = scale, likelihood
-        return best
+            scores[size * scale] = last = likelihood
+        return max(scores, key=scores.__getitem__)
 
     def _final_score(self, model: TopicModel) -> Likelihood:
         layout, sample, scores = self._data.layout, self._data.validation_sample, {}
@@ -127,8 +128,8 @@ class Validation:
             if (scorer := self._scorer_of(self._data.training_sample, targets)) is None:
                 return
             values = optimiser.peek(scorer.rows)
-            trained = scorer.score(values).per_unit or 0
+            trained = scorer.score(values).per_weight or 0
             values[:, : self._data.layout.units] = 0
-            loss = (scorer.score(values).per_unit or 0) - trained
+            loss = (scorer.score(values).per_weight or 0) - trained
             if not loss < tuning.validation.worst_loss:
                 raise DivergenceError(f"the weights predict worse than none, by {loss:.3g} nats")

@@ -46,6 +46,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 import dharm
@@ -148,8 +149,15 @@ class Counted:
             dharm.train(texts, folder / "model", epochs=0, **options)
             model = load_model(folder / "model")
         words = model.words.to_pylist()
-        counter = CountVectorizer(analyzer=model.schema.tokeniser.split, vocabulary=words)
-        matrices = (counter.transform(row["text"] for row in part) for part in (train, test))
+
+        def counted(rows):
+            counts = model.schema.tokeniser.count([row["text"] for row in rows])
+            columns = model.features.lexicons[0].states(counts.terms)[counts.indices]
+            places = np.repeat(np.arange(len(rows)), np.diff(counts.indptr)), columns
+            entries = counts.data[columns >= 0].astype(int), [p[columns >= 0] for p in places]
+            return scipy.sparse.csr_matrix(entries, (len(rows), len(words)))
+
+        matrices = map(counted, (train, test))
         labels = (np.array([row["label"] for row in part]) for part in (train, test))
         return cls(*matrices, np.array(words, object), *labels)
 

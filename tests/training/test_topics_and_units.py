@@ -2,6 +2,7 @@
 
 import json
 import logging
+import signal
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import dharm
 from dharm.store.model import load_model
 from dharm.training.validation import Validation
 from tests import planted
+from tests.jobs.rounds import Job
 from tests.parallel.test_resume import interrupt_at
 
 
@@ -32,7 +34,7 @@ def test_auto_finds_the_planted_number_and_says_why(cli, corpus, tmp_path):
     status, _, said = cli("train", corpus, "-o", tmp_path / "model", "--topics", "auto")
     assert (status, len(dharm.topics(tmp_path / "model"))) == (0, planted.TOPICS)
     assert "chose 6 topics" in said and "silhouette" in said
-    assert load_model(tmp_path / "model").record["topics_reason"] in said
+    assert load_model(tmp_path / "model").record["topics_chosen"]["reason"] in said
 
 
 @pytest.mark.parametrize(("documents", "topics"), [(2, 1), (9, 1), (30, 6)])
@@ -70,3 +72,38 @@ def test_training_stops_when_held_out_documents_match_worse(corpus, tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         steps("resumed")
     assert np.array_equal(steps("resumed", resume=True)[1], weights)
+
+
+def test_an_interrupt_within_a_step_loses_no_check(corpus, tmp_path, monkeypatch):
+    def check(self, state, plain=Validation.check):
+        if len(state.curve) == 2:
+            monkeypatch.undo()
+            signal.raise_signal(signal.SIGTERM)
+        return plain(self, state)
+
+    monkeypatch.setattr(Validation, "check", check)
+    with pytest.raises(KeyboardInterrupt):
+        dharm.train(corpus, tmp_path / "model", topics=6)
+    resumed = dharm.train(corpus, tmp_path / "model", topics=6, resume=True)
+    assert dharm.info(resumed)["training"] == dharm.info(dharm.train(corpus, topics=6))["training"]
+
+
+def test_a_job_that_starts_small_gets_its_topics_as_it_grows(tmp_path):
+    job, rows = Job(tmp_path), planted.records(90)
+    job.configure(train={"topics": 6}, retrain={"screen": False, "tolerance": 1})
+    for first in range(3):
+        job.take(str(first), rows[first::6])
+        assert len(dharm.topics(job.home)) == (3, 6, 6)[first]
+
+
+def test_a_job_may_change_its_gradient(tmp_path):
+    job = Job(tmp_path)
+    job.configure(train={"topics": 6})
+    job.take("first", planted.records(600))
+    job.configure(train={"topics": 6, "gradient": "cd"})
+    assert job.take("second", planted.records(100, seed=1))["version"]["status"] != "failed"
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": "none"}, {"holdout": 0}])
+def test_held_out_words_are_predicted_better_than_by_their_frequencies(corpus, new_texts, options):
+    assert dharm.evaluate(dharm.train(corpus, topics=6, **options), new_texts)["gain"] > 0

@@ -45,7 +45,7 @@ def go_on(
     _check(model, remembers, matrix.shape[0])
     asked = model.record["asked"]
     settings = TrainSettings(**asked["options"])
-    if "topics_reason" not in model.record:  # A number that the data decided is decided again.
+    if "topics_chosen" not in model.record:  # A number that the data decided is decided again.
         settings = replace(settings, topics=model.topics)
     cluster = Cluster(None, 0)
     run = cluster, Checkpointer(None, asked), Progress()

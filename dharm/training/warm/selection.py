@@ -71,10 +71,12 @@ def select_changes(
 
     units = model.layout.units + len(new_topics.themes)
     settings = replace(settings, topics=topics, units=units, seed_topic=(), holdout=holdout)
+    if not model.settings["matching"]:  # Weights that were trained without it go on without it.
+        settings = replace(settings, matching=0)
     selection = Selection(
         view(change.added, [*change.added.shards, *replayed.shards]),
         replace(now, training=visited.training, sample=visited.sample),
-        replace(settings, matching=model.settings["matching"]).with_defaults({"epochs": 1.0}),
+        settings.with_defaults({"epochs": 1.0}),
     )
     return Changes(model, selection, visited, changed, remaining, new_topics)
 

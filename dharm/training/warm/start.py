@@ -100,7 +100,7 @@ class WarmStart:
             "visited": visited,
             "fresh_topics": sorted(new.themes),
         }
-        record |= {k: v for k, v in self._parent.record.items() if k == "topics_reason"}
+        record |= {k: v for k, v in self._parent.record.items() if k == "topics_chosen"}
         settings = model.settings | {"seed_topic": new.seeds}
         return replace(model, record=record, names=new.names, settings=settings)
 
