@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dharm.commands.search import Searcher, search
     from dharm.commands.topics import topics
     from dharm.commands.transform import transform
-    from dharm.estimator import Harmonium, demo, load, train
+    from dharm.estimator import Harmonium, demo, edit, load, train
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
     from dharm.jobs.versions import compare, promote, prune, rollback, versions
@@ -42,6 +42,7 @@ __all__ = [
     "delete",
     "demo",
     "drop",
+    "edit",
     "evaluate",
     "export",
     "info",
@@ -66,7 +67,7 @@ __all__ = [
 # Each other public function is in the module of its name in `dharm.commands`.
 _MODULES = {
     "commands.search": ("Searcher",),
-    "estimator": ("Harmonium", "demo", "load", "train"),
+    "estimator": ("Harmonium", "demo", "edit", "load", "train"),
     "jobs.curation": ("accept", "batches", "delete", "drop"),
     "jobs.round": ("run",),
     "jobs.versions": ("compare", "promote", "prune", "rollback", "versions"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -20,10 +20,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dharm.analysis.matrix_codes import canonical, chunk_codes, matrix_codes
 from dharm.analysis.topics.description import Topic
-from dharm.commands.arguments import Inputs, Strings, Words
+from dharm.commands.arguments import Inputs, Model, Strings, Words
 from dharm.commands.demo import demo_model
 from dharm.commands.evaluate import evaluate
 from dharm.commands.settings import (
+    EditSettings,
     OutputSettings,
     RunSettings,
     TransformSettings,
@@ -42,6 +43,7 @@ from dharm.corpus.adapting import (
 )
 from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError, NoSuchFile
+from dharm.jobs.edits import edit_model
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
 from dharm.options import build, public
@@ -263,6 +265,13 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The mixin's `get_feature_names_out` reads this, as its documentation says."""
         return self._fitted().coder("code" if self.kind == "shares" else self.kind).columns
 
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The columns of `transform`, as in "harmonium7" for the topic with the id 7."""
+        names, model = super().get_feature_names_out(input_features), self._fitted()
+        if model.clusters and self.kind in ("code", "shares"):
+            names[:] = [names[0].removesuffix("0") + str(k) for k in model.ids]
+        return names
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -390,6 +399,37 @@ def load(location: Location) -> Harmonium:
 def demo(output: Location | None = None, *, overwrite: bool = False) -> Harmonium:
     """Train on the docstrings of the installed libraries, and save at `output` if there is one."""
     return from_model(demo_model(output, overwrite=overwrite))
+
+
+@public(OutputSettings, EditSettings, IngestSettings, Placement)
+def edit(
+    model: Model,
+    corpus: Inputs | None = None,
+    output: Location | None = None,
+    *,
+    overwrite: bool = False,
+    topics: int | Literal["auto"] | None = None,
+    merge: str | Sequence[int | str | Sequence[int | str]] = (),
+    split: int | str | Sequence[int | str] = (),
+    hide: int | str | Sequence[int | str] = (),
+    text: Strings = (),
+    id: str | None = None,
+    vocab: Words | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    ids_from: int | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    workers: int | None = None,
+    scheduler: Location | None = None,
+) -> Harmonium:
+    """`model` with other topics and the same weights, which is saved at `output` if there is one.
+
+    `merge` is one list of topics, as in [3, 7], or several, as in [[3, 7], [4, 9]]. `corpus` has
+    the model's documents. Splitting and "auto" need them, and fewer `topics` are better with them.
+    A job's home has its own, and without an `output` it gets the result as a new live version.
+    """
+    return from_model(edit_model(**locals()))
 
 
 def from_model(model: TopicModel) -> Harmonium:

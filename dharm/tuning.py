@@ -144,6 +144,7 @@ class ReadoutTuning:
     # It takes the most topics that score within this share of the best. The score is flat near its
     # peak, and topics are more easily merged than split.
     near_best: float = 0.03
+    split_tries: int = 5  # Of 2-means, for each topic that may be split: one try often ends badly.
     stability_runs: int = 3  # More change a topic's stability in the second digit only.
     rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.

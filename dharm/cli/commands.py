@@ -24,7 +24,17 @@ def train(**options: Any) -> None:
 
 
 def topics(as_json: bool = False, **options: Any) -> None:
-    (printing.as_json if as_json else printing.topics)(dharm.topics(**options))
+    as_text = printing.groups if "groups" in options else printing.topics
+    (printing.as_json if as_json else as_text)(dharm.topics(**options))
+
+
+def edit(corpus: list[str], **options: Any) -> None:
+    from dharm.jobs.edits import edit_model  # `dharm.edit` would import scikit-learn.
+    from dharm.store.staging import kind_of
+
+    if "output" not in options and kind_of(options["model"]) == "model":
+        raise InputError("name the edited model with -o; only a job's home is edited in place")
+    edit_model(corpus=corpus or None, **options)
 
 
 def profile(as_json: bool = False, **options: Any) -> None:

@@ -22,7 +22,13 @@ EXAMPLES = {
         "train news.csv -o model --text title --text body --category section --predict section",
         "train corpus -o model --scheduler head:8786 --resume",
     ],
-    "topics": ["topics model --words 15", "topics model --json"],
+    "topics": ["topics model --words 15", "topics model --groups 8", "topics model --json"],
+    "edit": [
+        "edit model -o model2 --merge 3,7 --hide 12",
+        'edit model corpus -o model2 --split "Ice hockey"',
+        "edit model corpus -o model2 --topics 80",
+        "edit news --merge 3,7",
+    ],
     "profile": ['profile model authors "Ada Lovelace"', "profile model date --json"],
     "transform": [
         "transform model corpus -o codes.npy",

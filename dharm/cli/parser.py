@@ -8,7 +8,9 @@ from dharm.cli.grammar import INPUTS, Command, CommandParser
 from dharm.commands.settings import (
     ATTRIBUTE_OPTIONS,
     AppendSettings,
+    EditSettings,
     EvaluateSettings,
+    GroupsSettings,
     IndexSettings,
     MatrixSettings,
     PredictSettings,
@@ -62,7 +64,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     topics = Command(commands, "topics", "print each topic's words and share", model=True)
     topics.options(TopicsSettings)
+    topics.options(GroupsSettings)
     topics.json()
+
+    edit = Command(commands, "edit", "merge, split or hide topics, without training", model=True)
+    edit.parser.intermixed = True
+    edit.argument("corpus", "CORPUS", nargs="*", default=[], help=f"for splitting: {INPUTS}")
+    edit.output("MODEL2", "a path or URL; without it, a job's home gets a new version", False)
+    edit.reads_as_model(EditSettings)
 
     profile = Command(
         commands, "profile", "print the words and topics of an author, label or period", model=True

@@ -24,14 +24,26 @@ def lines(texts: Iterable[str]) -> None:
 
 
 def topics(described: Sequence[Result]) -> None:
-    _line(f"{'topic':>5} {'share':>6}  words (+) and the words that it shuns (-)")
+    _line("topic  share stability  label, words (+) and the words that it shuns (-)")
     for topic in described:
         mark = "  (trivial)" if topic.get("trivial") else ""
-        name = [topic["name"]] if "name" in topic else []
-        first, *rest = *name, f"+ {_words(topic, 'words')}{mark}", f"- {_words(topic, 'negative')}"
-        _line(f"{topic['id']:>5} {topic['share']:>6.1%}  {first}")
-        for text in rest:
-            _line(f"{'':>12}  {text}")
+        _line(_heading(topic) + mark)
+        _line(f"{'':>22}  + {_words(topic, 'words')}")
+        _line(f"{'':>22}  - {_words(topic, 'negative')}")
+
+
+def groups(described: Sequence[Result]) -> None:
+    _line("topic  share stability  label")
+    for group in described:
+        _line("")
+        _line(f"{'':>5} {group['share']:>6.1%} {'':>9}  Group {group['id']}: {group['label']}")
+        lines(map(_heading, group["members"]))
+
+
+def _heading(topic: Result) -> str:
+    stability = "" if topic["stability"] is None else f"{topic['stability']:.2f}"
+    title = f"{topic['name']} ({topic['label']})" if "name" in topic else topic["label"]
+    return f"{topic['id']:>5} {topic['share']:>6.1%} {stability:>9}  {title}"
 
 
 def profiles(described: Sequence[Result], known: Sequence[Result]) -> None:
@@ -41,8 +53,9 @@ def profiles(described: Sequence[Result], known: Sequence[Result]) -> None:
         _line(f"  - {_words(profile, 'negative')}")
         shares = profile["topics"]
         for k in sorted(range(len(shares)), key=lambda k: -shares[k])[:PROFILE_TOPICS]:
-            name = f" ({known[k]['name']})" if "name" in known[k] else ""
-            _line(f"  {shares[k]:>6.1%} topic {k}{name}: {' '.join(known[k]['words'])}")
+            topic = known[k]
+            name = f" ({topic['name']})" if "name" in topic else ""
+            _line(f"  {shares[k]:>6.1%} topic {topic['id']}{name}: {' '.join(topic['words'])}")
 
 
 def hits(found: Sequence[Result]) -> None:

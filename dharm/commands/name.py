@@ -23,9 +23,10 @@ def name(model: Location, topic: int, name: str) -> None:
     if not isinstance(model, str | os.PathLike):
         raise InputError("a name is kept in a stored model; save the model, and give its path")
     trained, name = load_model(model), " ".join(str(name).split())
-    topics = trained.topics
-    if not isinstance(topic, numbers.Integral) or not 0 <= topic < topics:
-        raise InputError(f"there is no topic {topic!r}; the ids go from 0 to {topics - 1}")
+    ids = trained.ids
+    if not isinstance(topic, numbers.Integral) or topic not in ids:
+        gaps = ", but for merged and hidden ones" if ids[-1] >= len(ids) else ""
+        raise InputError(f"there is no topic {topic!r}; the ids go from 0 to {ids[-1]}{gaps}")
     if len(name) > LONGEST_NAME:
         raise InputError(f"a topic's name may have {LONGEST_NAME} characters, not {len(name):,}")
     if name.isdigit():

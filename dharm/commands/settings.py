@@ -1,6 +1,7 @@
 """The options that belong to one command. Importing this module is cheap."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from dharm.options import Settings, option
 
@@ -86,6 +87,32 @@ class TopicsSettings(Settings):
 
     words: int = option(10, "words in each list", metavar="N", least=1)
     weights: bool = option(False, "also give each word's signed score")
+
+
+@dataclass(frozen=True)
+class GroupsSettings(Settings):
+    """The option of `topics` alone."""
+
+    groups: int | None = option(None, "list them in this many groups", metavar="N", least=1)
+
+
+@dataclass(frozen=True)
+class EditSettings(Settings):
+    """The options of `edit`."""
+
+    topics: int | Literal["auto"] | None = option(
+        None,
+        "end with this many, by merging or splitting; auto chooses from the data",
+        metavar="N|auto",
+        choices=("auto",),
+        least=1,
+        most=4096,
+    )
+    merge: tuple[str, ...] = option(
+        (), "make one topic of these ids or names, with the first one's id", metavar="K,K"
+    )
+    split: tuple[str, ...] = option((), "make two topics of this one", metavar="K")
+    hide: tuple[str, ...] = option((), "leave this topic out of every list and output", metavar="K")
 
 
 @dataclass(frozen=True)

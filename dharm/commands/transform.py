@@ -77,19 +77,20 @@ def transform(
         elif suffix == ".zarr":
             write_codes(output, ((part.ids, part.codes) for part in parts), columns, overwrite)
         else:
-            _write_columns(output, parts, columns, trained.version if settings.stamp else None)
+            ids = trained.ids if coder.coding.grouping else range(columns)
+            _write_columns(output, parts, ids, trained.version if settings.stamp else None)
     return None
 
 
 def _write_columns(
-    output: str, parts: Iterable[CodedPiece], topics: int, version: int | None
+    output: str, parts: Iterable[CodedPiece], topics: Iterable[int], version: int | None
 ) -> None:
     stamps = [] if version is None else [pa.scalar(version, pa.int32())]
     schema = pa.schema(
         [
             ("id", pa.string()),
             *(("version", stamp.type) for stamp in stamps),
-            *((f"topic_{k}", pa.float32()) for k in range(topics)),
+            *((f"topic_{k}", pa.float32()) for k in topics),
         ]
     )
     columns = (

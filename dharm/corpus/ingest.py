@@ -54,6 +54,12 @@ def write_corpus(
     return job.run(contextlib.nullcontext(cluster))
 
 
+def write_source(source: Source, output: Location, cluster: Cluster, snippets: bool) -> Corpus:
+    """A new corpus of raw input that was opened for a model, whose tokeniser it keeps."""
+    job = IngestRun(source, IngestSettings(), output, None, False, snippets, fits_tokeniser=False)
+    return job.run(contextlib.nullcontext(cluster))
+
+
 def write_waiting(
     inputs: Inputs,
     base: Corpus | Location,
@@ -89,12 +95,14 @@ class IngestRun:
     overwrite: bool
     snippets: bool
     waiting: BatchNote | None = None  # the note of a batch that is to wait
+    fits_tokeniser: bool = True  # to the text of a new corpus
 
     def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
         # The workers stop first, so that none writes into a draft that is being cleared away.
         with contextlib.ExitStack() as drafts, connection as cluster:
             schema, bundles = self.source.schema, self.source.bundles(cluster)
-            if self.base is None and self.source.is_text and schema.word_fields:
+            is_new = self.base is None and self.fits_tokeniser
+            if is_new and self.source.is_text and schema.word_fields:
                 schema, bundles = with_fitted_tokeniser(schema, self.settings, bundles, cluster)
             draft = drafts.enter_context(self._draft(schema))
             self._commit(draft, self._write_shards(draft, schema, bundles, cluster), cluster)

@@ -27,6 +27,7 @@ from dharm.store.model import load_version, read_record, write_model
 from dharm.store.staging import kind_of, staged
 from dharm.training.checkpoints import Checkpointer, identity
 from dharm.training.defaults import estimate_work
+from dharm.training.editing import with_topics_of
 from dharm.training.examples import find_examples
 from dharm.training.fit import Fitted, fit
 from dharm.training.progress import open_progress
@@ -127,6 +128,21 @@ def _enter(ledger: Ledger, entry: Version) -> None:
         ledger.promoted.append(entry.version)
 
 
+def store_version(home: Home, model: TopicModel, counts: TermCounts) -> None:
+    """Under the model's number, which only one run can take."""
+    place = home.place("versions", model.version)
+    try:
+        if len(home.ledger().versions) >= model.version:
+            raise Overtaken(_TAKEN)
+        with staged(place, "model") as content:
+            write_model(model, content)
+            write_term_counts(counts, content)
+    except DharmError:
+        if kind_of(place):
+            raise Overtaken(_TAKEN) from None
+        raise
+
+
 def _counts(change: Change) -> dict[str, int]:
     return {"added": change.added.documents, "removed": change.removed.documents}
 
@@ -162,7 +178,7 @@ class Candidate:
         except DivergenceError as error:
             return self._fail(entry, str(error))
         record = model.record | {"round": entry.to_json()}
-        self._store(replace(model, record=record, examples=examples), counts)
+        store_version(self.home, replace(model, record=record, examples=examples), counts)
         self._checkpoints().clear()
         return catch_up(self.home)
 
@@ -207,18 +223,23 @@ class Candidate:
         every = job.run.checkpoint_every
         checkpointer = Checkpointer(self._checkpoints(), asked, every, automatic=True)
         if live and not afresh:
-            most = job.retrain.max_topics or 2 * settings.likely_topics
-            parent = Parent(live.model, live.term_counts, live.data, most)
+            grouping = live.model.grouping  # Edits must not use up the room for new themes.
+            most = job.retrain.max_topics or 2 * settings.likely_topics + int(grouping.edited.sum())
+            spare = len(grouping.owners) - live.model.topics
+            parent = Parent(live.model, live.term_counts, live.data, most + spare)
         elif live and self._keeps_its_number(live.model):
-            settings = replace(settings, topics=live.model.topics)  # with those it grew
+            settings = replace(settings, topics=live.model.ungrouped().topics)  # with those it grew
         with open_progress(job.run.log) as progress:
             model, counts = fit(self.data, settings, cluster, checkpointer, progress, parent)
             progress.ended(checkpointer.seconds)
-        return Fitted(lineage.renumbered(model, live.model) if live and afresh else model, counts)
+        if live and afresh:
+            model = with_topics_of(live.model, model, self.data, cluster)
+        return Fitted(model, counts)
 
     def _keeps_its_number(self, live: TopicModel) -> bool:
-        """Of topics, in a fresh fit. One that the data decided is decided again."""
-        return "topics" not in self._changed_options(live) and "topics_chosen" not in live.record
+        """Of topics, in a fresh fit. One that the data decided is decided again, unless edited."""
+        is_open = "topics_chosen" in live.record and not live.clusters
+        return "topics" not in self._changed_options(live) and not is_open
 
     def _with_lineage(
         self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
@@ -263,19 +284,6 @@ class Candidate:
     def _has_only_accepted(self, change: Change) -> bool:
         batches = [self.data.batches[shard.batch] for shard in change.added.shards]
         return bool(batches) and all(map(_is_accepted, batches))
-
-    def _store(self, model: TopicModel, counts: TermCounts) -> None:
-        place = self.home.place("versions", self.version)
-        try:
-            if len(self.home.ledger().versions) >= self.version:
-                raise Overtaken(_TAKEN)
-            with staged(place, "model") as content:
-                write_model(model, content)
-                write_term_counts(counts, content)
-        except DharmError:
-            if kind_of(place):
-                raise Overtaken(_TAKEN) from None
-            raise
 
     def _fail(self, entry: Version, reason: str) -> Ledger:
         entry.status, entry.reasons = "failed", [reason]

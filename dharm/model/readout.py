@@ -116,7 +116,10 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
     return (np.maximum(rates, overall) ** tuning.readout.rate_power * ratio).astype(np.float32)
 
 
-def exclusive(scores: Floats) -> Floats:
-    """(words, topics), in place: a word counts less for a topic if it says more of another."""
-    ratios = np.maximum(scores, 0) / np.maximum(scores.max(axis=1, keepdims=True), 1e-30)
+def exclusive(scores: Floats, own: Floats, best: Floats) -> Floats:
+    """(words, topics), in place: a word counts less for a topic if it says more of another.
+
+    `own` is its highest score in each topic's clusters, and `best`, (words, 1), that in any.
+    """
+    ratios = np.maximum(own, 0) / np.maximum(best, 1e-30)
     return np.multiply(scores, ratios**tuning.readout.exclusivity, out=scores, where=scores > 0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
+from dharm.model.grouping import Clusters, Grouping
 from dharm.model.layout import Layout, summed
 from dharm.model.readout import Axes, exclusive, relevance
 from dharm.model.shares import mixture_table, proportions
@@ -32,9 +33,20 @@ class Coding:
     axes: Axes | None  # None where the table is the model's own
     kind: str  # "code", "shares", "memberships", "hidden" or "strengths"
     given: tuple[int, ...]  # the blocks that it is made from
+    grouping: Grouping | None = None  # of an edited model, where the columns are topics
 
     def __call__(self, batch: Minibatch, table: Floats) -> Floats:
         """(documents, topics), or (documents, units) for the hidden mean and its exponential."""
+        values = self._by_cluster(batch, table)
+        if self.grouping is None:
+            return values
+        if self.kind == "code":
+            return self.grouping.codes(values)
+        shares: Floats = self.grouping.shares(values)
+        shares[np.sum([batch[b].lengths() for b in self.given], axis=0) == 0] = 1 / shares.shape[1]
+        return shares
+
+    def _by_cluster(self, batch: Minibatch, table: Floats) -> Floats:
         if self.axes is None:
             hidden = self.layout.hidden_mean(batch, table, self.given)[:, : self.layout.units]
             if self.kind == "strengths":
@@ -68,6 +80,8 @@ class Coder:
 
     @property
     def columns(self) -> int:
+        if grouping := self.coding.grouping:
+            return len(grouping.ids)
         axes = self.coding.axes
         return self.layout.units if axes is None else len(axes.code_offset)
 
@@ -100,11 +114,68 @@ class TopicModel:
     names: dict[int, str] = field(default_factory=dict)  # What users call the topics, by id.
     # For each topic, its most typical documents: each one's `id`, `snippet` and `score`.
     examples: list[list[dict[str, Any]]] = field(default_factory=list)
+    clusters: Clusters | None = None  # If it is edited. `axes` always have a column for each.
 
     @property
     def topics(self) -> int:
-        """How many there are. Their ids count from 0."""
+        """How many there are."""
         return len(self.sizes)
+
+    @property
+    def ids(self) -> list[int]:
+        """The id of the topic in each column. They count from 0, but edits leave gaps."""
+        return self.clusters.grouping.ids.tolist() if self.clusters else list(range(self.topics))
+
+    @property
+    def grouping(self) -> Grouping:
+        if self.clusters:
+            return self.clusters.grouping
+        return Grouping(np.arange(self.topics), np.zeros(self.topics, np.bool_), self.sizes)
+
+    def ungrouped(self) -> "TopicModel":
+        """With each cluster as a topic, as training sees it. An edited model loses its examples."""
+        if self.clusters is None:
+            return self
+        grouping, occurrence, members, stability = self.clusters
+        own = replace(self, occurrence=occurrence, members=members, sizes=grouping.sizes)
+        return replace(own, stability=stability, clusters=None, examples=[])
+
+    def grouped(self, owners: NDArray[np.int64], edited: NDArray[np.bool_]) -> "TopicModel":
+        """With its clusters in this `Grouping`. Any beyond its end are topics by themselves."""
+        own = self.ungrouped()
+        if not edited.any():
+            return own
+        beyond = np.arange(len(owners), own.topics)
+        owners = np.append(owners, beyond)[: own.topics]
+        grouping = Grouping(owners, np.pad(edited, (0, len(beyond)))[: own.topics], own.sizes)
+        occurrence = grouping.summed(own.occurrence)
+        for block in (self.layout.blocks[b] for b in self.layout.attributes):
+            occurrence[block.span] = grouping.shares(own.occurrence[block.span])
+        return replace(
+            own,
+            clusters=Clusters(grouping, own.occurrence, own.members, own.stability),
+            occurrence=occurrence,
+            members=grouping.summed(own.members),
+            sizes=grouping.shares(own.sizes),
+            stability=None if own.stability is None else grouping.means(own.stability),
+            names={k: own.names[k] for k in grouping.ids.tolist() if k in own.names},
+            examples=[],
+        )
+
+    def topic_id(self, topic: int | str, option: str) -> int:
+        """Of the topic with this id or name."""
+        ids, topic = self.ids, str(topic).strip()
+        known = {name.casefold(): k for k, name in self.names.items()} | {str(k): k for k in ids}
+        if (k := known.get(topic.casefold())) is not None:
+            return k
+        hint = "`dharm topics` lists them"
+        if topic.isdecimal() and int(topic) < len(owners := self.grouping.owners):
+            owner = owners[int(topic)]
+            hint = f"it is part of topic {owner}" if owner in ids else "it is hidden"
+        elif self.names and not topic.lstrip("-").isdigit():
+            hint = suggest(topic, self.names.values())
+        among = f"among {ids[0]} to {ids[-1]}"
+        raise InputError(f"{option}: there is no topic {topic!r} {among}; {hint}")
 
     @property
     def main(self) -> int:
@@ -134,8 +205,8 @@ class TopicModel:
 
     @property
     def born(self) -> list[int]:
-        """For each topic, the version in which its id got its meaning."""
-        return list(self.record.get("born") or [1] * self.topics)
+        """For each id, the version in which it got its meaning."""
+        return list(self.record.get("born") or [1] * len(self.grouping.owners))
 
     def topic_key(self, k: int) -> str:
         """The same in two versions as long as the id means the same."""
@@ -143,8 +214,7 @@ class TopicModel:
 
     def renamed(self, names: dict[str, str]) -> "TopicModel":
         """`names` go by `topic_key`. An empty one takes a name away."""
-        keys = map(self.topic_key, range(self.topics))
-        given = {k: names.get(key, self.names.get(k)) for k, key in enumerate(keys)}
+        given = {k: names.get(self.topic_key(k), self.names.get(k)) for k in self.ids}
         return replace(self, names={k: name for k, name in given.items() if name})
 
     def without_examples(self, ids: Container[str]) -> "TopicModel":
@@ -170,14 +240,17 @@ class TopicModel:
     def coder(self, kind: str = "code", given: tuple[int, ...] | None = None) -> Coder:
         """`given` are the blocks that the codes are made from: the content, by default."""
         given = self.layout.content if given is None else given
-        if self.encoder is None or kind in ("hidden", "strengths"):
-            return Coder(self.features, Coding(self.layout, None, kind, given), self.table)
+        of_units = kind in ("hidden", "strengths")
+        grouping = self.grouping if self.clusters and not of_units else None
+        if self.encoder is None or of_units:
+            coding = Coding(self.layout, None, kind, given, grouping)
+            return Coder(self.features, coding, self.table)
         table = self.encoder
         if kind == "shares" and self.proportional:
-            table = mixture_table(self.layout, table, self.occurrence)
+            table = mixture_table(self.layout, table, self.ungrouped().occurrence)
         elif kind == "shares":
             kind = "memberships"
-        return Coder(self.features, Coding(self.layout, self.axes, kind, given), table)
+        return Coder(self.features, Coding(self.layout, self.axes, kind, given, grouping), table)
 
     def word_table(self) -> Floats:
         """(states, width) the table by which half of a document's words predict the other half.
@@ -192,7 +265,7 @@ class TopicModel:
         return table
 
     def take(self, order: NDArray[np.integer]) -> "TopicModel":
-        """With its topic `order[k]` at the id k, and no others."""
+        """With its topic `order[k]` at the id k, and no others. It must not be edited."""
         table, units = self.table, self.layout.units
         if self.axes is None:  # The topics are the units, so none can be left out.
             table = table.copy()
@@ -213,14 +286,24 @@ class TopicModel:
         """(states of block b, topics) signed: high for a topic's words, low for those it shuns."""
         span = self.layout.blocks[b].span
         if self.axes is None:
-            return self.table[span, : self.layout.units]
+            return self.topic_weights(span)
+        together = 1 + self.boilerplate[span, None]  # Words that come together share one rate.
         rates, overall = self.word_rates(b)
-        together = 1 + self.boilerplate[span]  # Words that come together share one rate.
-        rates /= together[:, None]
+        rates /= together
         # A lone topic has every document, so no word marks it out.
-        if self.topics == 1:
+        if self.topics == 1 and not self.grouping.hidden.any():
             return rates
-        return exclusive(relevance(rates, (overall / together)[:, None]))
+        own = parts = scores = relevance(rates, overall[:, None] / together)
+        if self.clusters:  # Words are contested by the clusters, so that other topics keep theirs.
+            rates = self.ungrouped().word_rates(b)[0] / together
+            parts = relevance(rates, overall[:, None] / together)
+            own = self.grouping.reduced(np.maximum, parts)
+        return exclusive(scores, own, parts.max(axis=1, keepdims=True))
+
+    def topic_weights(self, rows: slice | NDArray[np.intp]) -> Floats:
+        """(rows, topics) of W, where the topics are the hidden units."""
+        weights = self.table[rows, : self.layout.units]
+        return self.grouping.codes(weights) if self.clusters else weights
 
     def content_scores(self) -> Floats:
         """The word scores of all content blocks, one block after another."""
@@ -243,11 +326,13 @@ class TopicModel:
         counts = self.occurrence[self.layout.blocks[b].span]
         totals = self.members if self.layout.blocks[b].content else self.sizes
         sizes = np.maximum(totals, 1e-9).astype(np.float32)
+        if self.clusters:
+            return counts / sizes, self.ungrouped().word_rates(b)[1]
         return counts / sizes, counts.sum(axis=1) / sizes.sum()
 
     def trivial(self) -> NDArray[np.bool_]:
         """(topics,) the hidden units that the prior has shrunk to nearly nothing."""
         if self.axes is not None:
             return np.zeros(self.topics, np.bool_)
-        strengths = np.linalg.norm(self.table[:, : self.layout.units], axis=0)
+        strengths = np.linalg.norm(self.topic_weights(slice(None)), axis=0)
         return strengths < tuning.readout.trivial_unit * strengths.max()

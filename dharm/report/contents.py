@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from dharm.analysis.topics.attributes import breakdown
+from dharm.analysis.topics.description import stabilities_of
+from dharm.analysis.topics.labels import label_words
 from dharm.analysis.topics.map import HEIGHT, topic_map
 from dharm.analysis.topics.timeline import timeline
+from dharm.analysis.topics.tree import Branch, outline
 from dharm.analysis.topics.words import commonest_rows, signed_words, similarities, word_index
 from dharm.facts import Facts
 from dharm.model.trained import TopicModel
@@ -20,12 +23,14 @@ TRAINING_FACTS = ("documents", "held_out", "steps", "gain", "curve")
 
 
 def contents(model: TopicModel) -> Facts:
-    """The JSON that the page's scripts read."""
+    """The JSON that the page's scripts read. It refers to a topic by its place in `topics`."""
     lexicons, record = model.features.lexicons, model.record
     times = [b for b in model.layout.attributes if lexicons[b].kind == "time"]
     common = commonest_rows(model)
     lists, listed_rows = signed_words(model)
-    places = _places(model, similarities(model, common))
+    labels = label_words(model, [[word for word, _ in some["words"]] for some in lists])
+    tree = outline(model, labels)
+    places = _places(model, similarities(model, common), tree)
     trained_on = record.get("documents", round(float(model.sizes.sum())))
     return {
         "dharm": __version__,
@@ -36,8 +41,9 @@ def contents(model: TopicModel) -> Facts:
         "mapHeight": HEIGHT,
         "topics": [
             {**topic, **words, **place}
-            for topic, words, place in zip(_topics(model), lists, places, strict=True)
+            for topic, words, place in zip(_topics(model, labels), lists, places, strict=True)
         ],
+        "tree": tree,
         "index": word_index(model, np.union1d(common, listed_rows)),
         "timelines": [line for b in times if (line := timeline(model, b))],
         "attributes": [breakdown(model, b) for b in model.layout.attributes if b not in times],
@@ -46,16 +52,19 @@ def contents(model: TopicModel) -> Facts:
     }
 
 
-def _topics(model: TopicModel) -> list[Facts]:
+def _topics(model: TopicModel, labels: list[list[str]]) -> list[Facts]:
+    shares, trivial, stabilities = model.shares.tolist(), model.trivial(), stabilities_of(model)
     return [
         {
-            "id": k,
-            "name": model.names.get(k),
-            "share": round(float(share), 6),
-            "trivial": bool(trivial),
+            "id": id,
+            "name": model.names.get(id),
+            "label": labels[k],
+            "share": round(shares[k], 6),
+            "stability": stabilities[k],
+            "trivial": bool(trivial[k]),
             "examples": _examples(model.examples[k]) if k < len(model.examples) else [],
         }
-        for k, (share, trivial) in enumerate(zip(model.shares, model.trivial(), strict=True))
+        for k, id in enumerate(model.ids)
     ]
 
 
@@ -71,13 +80,14 @@ def _clipped(value: object) -> str:
     return text if len(text) <= LONGEST_SNIPPET else text[:LONGEST_SNIPPET].rstrip() + "…"
 
 
-def _places(model: TopicModel, similarity: np.ndarray) -> list[Facts]:
+def _places(model: TopicModel, similarity: np.ndarray, tree: list[Branch]) -> list[Facts]:
+    families = {k: family for family, branch in enumerate(tree) for k in branch["topics"]}
     drawn = topic_map(similarity, model.shares)
     nearest = np.argsort(-similarity, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
     return [
         {
             "circle": [round(float(value), 5) for value in (*drawn.centres[k], drawn.radii[k])],
-            "family": int(drawn.families[k]),
+            "family": families[k],
             "near": [int(j) for j in row if j != k and similarity[k, j] > 0][:NEIGHBOURS],
         }
         for k, row in enumerate(nearest)

@@ -63,6 +63,8 @@ def model_identity(model: TopicModel) -> str:
     digest = xxhash.xxh3_64(np.ascontiguousarray(coder.table[:, :units], "<f4").data)
     for array in (model.axes.code_directions, model.axes.code_offset) if model.axes else ():
         digest.update(np.ascontiguousarray(array, "<f4").data)
+    if model.clusters:
+        digest.update(model.grouping.owners.astype("<i8").data)
     fields = [
         [lexicon.name, lexicon.kind, lexicon.terms.to_pylist()]
         for lexicon in (model.features.lexicons[b] for b in coder.given)

@@ -32,18 +32,20 @@ def save_model(model: TopicModel, location: Location, overwrite: bool = False) -
 
 def write_model(model: TopicModel, content: str) -> None:
     """Write into a store that is being staged."""
-    units = model.layout.units
+    units, clusters = model.layout.units, model.ungrouped()
     arrays: dict[str, Any] = {
         "weights": model.table[:, :units],
         "potentials": model.table[:, units],
         "frequency": model.layout.frequency(),
-        "occurrence": model.occurrence,
-        "members": model.members,
-        "sizes": model.sizes,
+        "occurrence": clusters.occurrence,
+        "members": clusters.members,
+        "sizes": clusters.sizes,
         "boilerplate": model.boilerplate,
     }
-    if model.stability is not None:
-        arrays["stability"] = model.stability
+    if clusters.stability is not None:
+        arrays["stability"] = clusters.stability
+    if model.clusters:
+        arrays |= {"owners": model.grouping.owners, "edited": model.grouping.edited.astype("u1")}
     if model.encoder is not None:
         arrays["encoder"] = model.encoder[:, :units]
         arrays |= {name: getattr(model.axes, name) for name in _AXES}
@@ -144,7 +146,7 @@ def _read_model(content: str) -> TopicModel:
     table = widen(arrays.pop("weights"), layout.width)
     table[:, layout.units] = arrays["potentials"]
     fitted = "encoder" in arrays
-    return TopicModel(
+    model = TopicModel(
         schema=Schema.from_json(facts["schema"]),
         features=Features(lexicons, facts["weighting"]),
         layout=layout,
@@ -162,8 +164,10 @@ def _read_model(content: str) -> TopicModel:
         encoder_scale=facts.get("encoder_scale"),
         version=facts["version"],
         names={int(k): name for k, name in facts.get("names", {}).items()},
-        examples=facts.get("examples", []),
     )
+    if "owners" in arrays:
+        model = model.grouped(arrays["owners"], arrays["edited"] > 0)
+    return dataclasses.replace(model, examples=facts.get("examples", []))
 
 
 def _layout(arrays: dict[str, Any], facts: dict[str, Any]) -> Layout:

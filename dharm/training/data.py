@@ -39,13 +39,22 @@ class TrainingData:
     visited_share: float  # of all the model's documents. It is below 1 in a warm start.
 
     @classmethod
-    def of(cls, corpus: Corpus, counts: TermCounts, settings: TrainSettings) -> "TrainingData":
-        """`counts.fields` may include older documents than `corpus`, which no step visits."""
+    def of(
+        cls,
+        corpus: Corpus,
+        counts: TermCounts,
+        settings: TrainSettings,
+        states: tuple[Features, Layout] | None = None,
+    ) -> "TrainingData":
+        """`counts.fields` may include older documents than `corpus`, which no step visits.
+
+        `states` are those of a trained model. Without them, they are chosen from the counts.
+        """
         holdout = settings.holdout or 0
         sizes = tuple(sum(counts.training[s] for s in pool) for pool in deal_shards(corpus.shards))
         if not sum(sizes):
             raise InputError("every document is held out, as all are alike; pass --holdout 0")
-        features, layout = choose_states(corpus, counts, settings)
+        features, layout = states or choose_states(corpus, counts, settings)
         entries = _mean_entries(corpus, features, layout)
         return cls(
             corpus,

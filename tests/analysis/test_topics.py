@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import pdist, squareform
 
 from dharm.analysis.topics import top_rows
-from dharm.analysis.topics.map import FAMILIES, HEIGHT, topic_map
+from dharm.analysis.topics.map import HEIGHT, topic_map
 from dharm.analysis.topics.timeline import timeline
 from dharm.model.vectors import unit
 from tests.report import generated
@@ -49,14 +49,13 @@ def test_circles_stay_apart_on_the_map_with_area_by_share(topics, skew, variety,
     rng = np.random.default_rng(seed)
     shares = rng.lognormal(0, skew, topics) * (np.arange(topics) != 3)
     directions = unit((1 + variety * rng.normal(size=(topics, 5))).astype(np.float32))
-    centres, radii, families = topic_map(directions @ directions.T, shares / shares.sum())
+    centres, radii = topic_map(directions @ directions.T, shares / shares.sum())
     assert radii**2 / (radii**2).sum() == pytest.approx(shares / shares.sum())
     assert radii.max() > 0.05
     room = squareform(pdist(centres)) - radii - radii[:, None]
     assert (room[~np.eye(topics, dtype=bool)] > -1e-9).all()
     assert (centres >= radii[:, None]).all()
     assert (centres + radii[:, None] <= (1, HEIGHT)).all()
-    assert set(families) <= set(range(FAMILIES))
 
 
 @pytest.mark.parametrize(

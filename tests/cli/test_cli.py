@@ -16,7 +16,8 @@ def test_from_raw_text_to_topics(cli, texts, tmp_path):
     assert (facts["topics"], facts["words"], facts["version"]) == (6, 400, 1)
 
     topics = json.loads(cli("topics", model, "--json", "--words", 7).out)
-    assert [list(topic) for topic in topics] == [["id", "words", "negative", "share"]] * 6
+    keys = ["id", "label", "words", "negative", "share", "stability"]
+    assert [list(topic) for topic in topics] == [keys] * 6
     assert [topic["id"] for topic in topics] == list(range(6))
     assert sum(topic["share"] for topic in topics) == pytest.approx(1)
     for topic in topics:
@@ -33,7 +34,7 @@ def test_from_raw_text_to_topics(cli, texts, tmp_path):
         ("train {texts} -o {new} --text body", "body"),
         ("train {empty} -o {new}", "no documents"),
         ("train {corpus} -o {new} --topics 0", "--topics must be at least 1"),
-        ("train {corpus} -o {new} --topics many", "invalid int value"),
+        ("train {corpus} -o {new} --topics many", "invalid int or auto value"),
         ("train {corpus} -o {new} --epochs nan", "--epochs must be a finite number"),
         ("train {corpus} -o {new} --objective best", "invalid choice"),
         ("train {corpus} -o {new} --topic 5", "unrecognized arguments"),

@@ -71,6 +71,7 @@ def test_exploring_by_mouse(visit, rich_model):
     assert sections(tab) == [
         "overview",
         "explore",
+        "tree",
         "search",
         "time",
         "attributes",
@@ -106,9 +107,26 @@ def test_exploring_by_mouse(visit, rich_model):
     expect(tab.locator(".multiples figure")).to_have_count(planted.TOPICS)
 
 
+def test_the_tree_and_the_links_of_a_model_with_gaps_in_its_ids(visit, rich_model):
+    edited = dharm.edit(rich_model, merge=[1, 4], hide=0)
+    tab, last = visit(edited, "#topic-5"), dharm.topics(edited, words=12)[-1]
+    expect(tab.locator("#words a")).to_have_text(last["words"])
+    expect(tab.locator("#topic-title")).to_have_text(last["label"])
+    expect(tab.locator("#topic")).to_contain_text("Stability")
+    label = f"Label {planted.topic_of(last['words'][0])}"
+    expect(
+        tab.locator("#topic-more .card", has_text="by label").locator("li").first
+    ).to_contain_text(label)
+    expect(tab.locator("#previous")).to_have_attribute("href", "#topic-3")
+    expect(tab.locator("#next")).to_have_attribute("href", "#topic-1")
+    assert sorted(tab.locator("#tree .badge").all_inner_texts()) == ["1", "2", "3", "5"]
+    tab.click('#tree a[href="#topic-2"]')
+    expect(tab.locator("#topic .eyebrow")).to_contain_text("Topic 2")
+
+
 def test_links_and_the_keyboard(visit, model):
     tab = visit(model, "#topic-4")
-    assert sections(tab) == ["overview", "explore", "search", "topics", "training"]
+    assert sections(tab) == ["overview", "explore", "tree", "search", "topics", "training"]
     expect(tab.locator("#topic .eyebrow")).to_contain_text("Topic 4 ")
     expect(tab.locator("#topic-title")).to_be_in_viewport()
     for key, topic in [("Tab", 4), ("Enter", 3), ("Enter", 2)]:

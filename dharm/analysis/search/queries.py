@@ -12,7 +12,6 @@ from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
-from dharm.options import suggest
 from dharm.text.documents import encodable
 
 
@@ -24,22 +23,12 @@ def text_code(model: TopicModel, text: str) -> Floats:
 def topic_code(model: TopicModel, topic: str) -> Floats:
     """(topics,) the code of a document that is about nothing but the topic with this id or name."""
     code = np.zeros(model.topics, np.float32)
-    code[_topic_id(model, topic)] = 1
+    code[model.ids.index(model.topic_id(topic, "--topic"))] = 1
     return code
 
 
 def _batch_of(model: TopicModel, text: str) -> Minibatch:
     return model.features.batch(documents_from_texts([text], model.reading(()), model.words))
-
-
-def _topic_id(model: TopicModel, topic: str) -> int:
-    ids = {name.casefold(): k for k, name in model.names.items()}
-    ids |= {str(k): k for k in range(model.topics)}
-    if (k := ids.get(topic.strip().casefold())) is not None:
-        return k
-    named = model.names and not topic.lstrip("-").isdigit()
-    hint = suggest(topic, model.names.values()) if named else "`dharm topics` lists them"
-    raise InputError(f"--topic: there is no topic {topic!r} among 0 to {model.topics - 1}; {hint}")
 
 
 def word_states(model: TopicModel, word: str) -> NDArray[np.integer]:

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dharm.analysis.topics.labels import CANDIDATES, group_label, label_words
+from dharm.analysis.topics.tree import cut, joins
 from dharm.errors import InputError
 from dharm.model.readout import relevance
 from dharm.model.trained import TopicModel
@@ -26,8 +28,20 @@ class Topic(_WordLists):
 
     id: int
     name: NotRequired[str]
+    label: str  # A few of its words. No two topics have the same.
     share: float  # Of the training documents.
+    stability: float | None  # From 0 to 1, if the model has measured it.
     trivial: NotRequired[bool]  # Present if the prior has shrunk the topic to nothing.
+
+
+class Group(TypedDict):
+    """Some topics that are alike, as `dharm topics --groups N --json` prints them."""
+
+    id: int  # From 0, for the largest group.
+    label: str
+    share: float
+    topics: list[int]  # Their ids, largest first.
+    members: list[Topic]  # The same topics in full.
 
 
 class Profile(_WordLists):
@@ -35,22 +49,51 @@ class Profile(_WordLists):
 
     value: str
     documents: int  # The training documents that have the value.
-    topics: list[float]  # Their mean shares, in id order.
+    topics: list[float]  # Their mean shares, in the order in which topics are listed.
 
 
 def describe_topics(model: TopicModel, words: int, weights: bool = False) -> list[Topic]:
     """Every topic in id order, with lists of `words` words, and their scores if `weights`."""
     scores = model.content_scores()
     names = model.content_terms()
-    described = []
-    for k, (share, trivial) in enumerate(zip(model.shares, model.trivial(), strict=True)):
-        lists = _word_lists(scores[:, k].copy(), names, words, weights)
+    best = [names.take(largest(column.copy(), CANDIDATES)).to_pylist() for column in scores.T]
+    labels, stabilities = label_words(model, best), stabilities_of(model)
+    described, shares, trivial = [], model.shares.tolist(), model.trivial()
+    for column, k in enumerate(model.ids):
+        lists = _word_lists(scores[:, column].copy(), names, words, weights)
         name = {"name": model.names[k]} if k in model.names else {}
-        topic = cast(Topic, {"id": k, **name, **lists, "share": float(share)})
-        if trivial:
+        figures = {"share": shares[column], "stability": stabilities[column]}
+        topic = cast(
+            Topic, {"id": k, **name, "label": ", ".join(labels[column]), **lists, **figures}
+        )
+        if trivial[column]:
             topic["trivial"] = True
         described.append(topic)
     return described
+
+
+def stabilities_of(model: TopicModel) -> list[float | None]:
+    if model.stability is None:
+        return [None] * model.topics
+    return [round(value, 3) for value in model.stability.tolist()]
+
+
+def describe_groups(model: TopicModel, count: int, words: int, weights: bool) -> list[Group]:
+    """The groups that are left when the tree of the topics is cut into `count` branches."""
+    if count > model.topics:
+        raise InputError(f"--groups must be at most the model's {model.topics} topics, not {count}")
+    topics = describe_topics(model, words, weights)
+    labels = [topic["label"].split(", ") for topic in topics]
+    return [
+        {
+            "id": number,
+            "label": ", ".join(group_label([labels[column] for column in columns])),
+            "share": sum(topics[column]["share"] for column in columns),
+            "topics": [topics[column]["id"] for column in columns],
+            "members": [topics[column] for column in columns],
+        }
+        for number, columns in enumerate(cut(joins(model), model.shares, count))
+    ]
 
 
 def describe_values(

@@ -15,7 +15,6 @@ LARGEST_RADIUS = 0.17
 SPACING = 1.06  # The least distance between two centres, over the sum of their radii.
 ROUNDS = 400
 FEWEST_FOR_TSNE = 12
-FAMILIES = 8  # The page has as many colours.
 
 
 class TopicMap(NamedTuple):
@@ -23,7 +22,6 @@ class TopicMap(NamedTuple):
 
     centres: Reals  # (topics, 2)
     radii: Reals  # (topics,)
-    families: NDArray[np.intp]  # (topics,) groups of alike topics, numbered from the largest
 
 
 def topic_map(similarity: Floats, shares: Reals) -> TopicMap:
@@ -31,13 +29,13 @@ def topic_map(similarity: Floats, shares: Reals) -> TopicMap:
     radii = np.sqrt(shares * COVER * HEIGHT / np.pi)
     radii *= min(1, LARGEST_RADIUS / radii.max())
     if len(shares) == 1:
-        return TopicMap(np.array([[1 / 2, HEIGHT / 2]]), radii, np.zeros(1, np.intp))
+        return TopicMap(np.array([[1 / 2, HEIGHT / 2]]), radii)
     distances = np.sqrt(np.maximum(2 - similarity - similarity.T, 0), dtype=np.float64)
     np.fill_diagonal(distances, 0)
     centres = _separated(_spread(_embedded(distances)), radii)
     first, second, gaps = _overlapping(centres, radii)
     crowding = (radii[first] + radii[second]) / np.linalg.norm(gaps, axis=1).clip(1e-9)
-    return TopicMap(centres, radii / crowding.max(initial=1), _families(distances, shares))
+    return TopicMap(centres, radii / crowding.max(initial=1))
 
 
 def _embedded(distances: Reals) -> Reals:
@@ -99,12 +97,3 @@ def _overlapping(centres: Reals, radii: Reals) -> tuple[NDArray[np.intp], NDArra
     gaps = centres[first] - centres[second]
     near = np.linalg.norm(gaps, axis=1) < radii[first] + radii[second]
     return first[near], second[near], gaps[near]
-
-
-def _families(distances: Reals, shares: Reals) -> NDArray[np.intp]:
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
-
-    tree = linkage(squareform(distances, checks=False), "ward")
-    groups = fcluster(tree, FAMILIES, "maxclust") - 1
-    return np.argsort(np.argsort(-np.bincount(groups, shares), kind="stable"))[groups]

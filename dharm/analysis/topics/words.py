@@ -10,6 +10,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.analysis.topics.labels import CANDIDATES
 from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
@@ -17,7 +18,7 @@ from dharm.model.vectors import unit
 
 Rows = NDArray[np.intp]
 
-WORDS = 12
+WORDS = CANDIDATES  # So that the page has the same labels as `dharm topics`.
 NEGATIVE_WORDS = 5
 SEARCHED_WORDS = 50_000
 TOPICS_PER_WORD = 4
@@ -83,11 +84,11 @@ def word_index(model: TopicModel, rows: Rows) -> WordIndex:
     topics, frequency = model.topics, model.layout.content_frequency()
     rows = rows[np.argsort(-frequency[rows], kind="stable")]
     blocks = [model.layout.blocks[b] for b in model.layout.content]
-    documents, leading = [], []
+    documents, leading, everywhere = [], [], model.ungrouped().occurrence
     for chunk in row_chunks(len(rows), topics):
         counts = model.occurrence[rows[chunk]]
-        values = model.table[rows[chunk], :topics] if model.axes is None else as_shares(counts)
-        documents += np.rint(counts.sum(axis=1)).astype(np.int64).tolist()
+        values = model.topic_weights(rows[chunk]) if model.axes is None else as_shares(counts)
+        documents += np.rint(everywhere[rows[chunk]].sum(axis=1)).astype(np.int64).tolist()
         leading += leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE)
     return {
         "total": sum(block.states for block in blocks),
@@ -98,8 +99,8 @@ def word_index(model: TopicModel, rows: Rows) -> WordIndex:
     }
 
 
-def similarities(model: TopicModel, rows: Rows) -> Floats:
-    """(topics, topics) the cosines of the ways in which topics depart from the corpus's words.
+def departures_of(model: TopicModel, rows: Rows) -> Floats:
+    """(topics, rows) the directions in which topics depart from the corpus's words, at length 1.
 
     A departure is √q − √q₀, with q a word's rate in the topic's documents and q₀ in all. The root
     keeps a few common words from deciding.
@@ -111,5 +112,10 @@ def similarities(model: TopicModel, rows: Rows) -> Floats:
         counts = np.maximum(model.occurrence[rows[chunk]], 0)
         overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
         departures[:, chunk] = (np.sqrt(counts / sizes) - np.sqrt(overall)).T
-    directions = unit(departures)
+    return unit(departures)
+
+
+def similarities(model: TopicModel, rows: Rows) -> Floats:
+    """(topics, topics) the cosines of their `departures_of`."""
+    directions = departures_of(model, rows)
     return directions @ directions.T

@@ -37,7 +37,7 @@ function changes() {
 }
 
 const changedTopic = (entry) =>
-  topics[entry.id] ? topicLink(topics[entry.id]) : formerTopic(entry);
+  withId.has(entry.id) ? topicLink(withId.get(entry.id)) : formerTopic(entry);
 
 function formerTopic({ id, name, words }) {
   const text = el("span", { class: "clip" }, name ? isolated(name) : wordList(words.slice(0, 4)));

@@ -25,7 +25,7 @@ function curve(at, heights, ...marks) {
 }
 
 function sparkline(timeline, topic) {
-  const shares = timeline.shares[topic.id];
+  const shares = timeline.shares[topic.place];
   const top = Math.max(...shares, 1);
   const heights = shares.map((share) => share / top);
   return el("span", { class: `spark ${family(topic)}` }, curve(timeline.at, heights));
@@ -102,7 +102,7 @@ function timeChart(timeline, values, options) {
 function shareChart(timeline, topic) {
   return timeChart(
     timeline,
-    timeline.shares[topic.id].map((share) => share / 1e4),
+    timeline.shares[topic.place].map((share) => share / 1e4),
     {
       tick: (share) => `${Number((100 * share).toPrecision(3))}%`,
       amount: percent,

@@ -4,6 +4,9 @@
 const byId = (id) => document.getElementById(id);
 const model = JSON.parse(byId("contents").textContent);
 const { topics, noun } = model;
+// The contents refer to a topic by its place in `topics`. Readers see its id, and ids may have gaps.
+topics.forEach((topic, place) => Object.assign(topic, { place }));
+const withId = new Map(topics.map((topic) => [topic.id, topic]));
 const bySize = [...topics].sort((a, b) => b.share - a.share);
 const [mainTimeline] = model.timelines;
 
@@ -73,10 +76,11 @@ function folded(text) {
 const withoutField = (word) =>
   word.slice(model.index.prefixes.find((prefix) => word.startsWith(prefix))?.length ?? 0);
 
-// For a short title: the best words, where "agent" stands for "agents" and "title:agent" too.
+// For a title: the label, and then the next best words, where "agent" stands for "agents" too.
 function firstWords(topic, count) {
   const stem = (word) => (noun === "word" ? word.replace(/^(.{3,})s$/, "$1") : word);
-  const words = topic.words.map(([word]) => withoutField(word));
+  if (count <= 3) return topic.label.slice(0, count);
+  const words = [...topic.label, ...topic.words.map(([word]) => withoutField(word))];
   const stems = words.map(stem);
   return words.filter((_, k) => stems.indexOf(stems[k]) === k).slice(0, count);
 }
@@ -84,6 +88,7 @@ function firstWords(topic, count) {
 const plainTitle = (topic) => topic.name || firstWords(topic, 3).join(", ");
 const title = (topic, count = 3) =>
   topic.name ? isolated(topic.name) : wordList(firstWords(topic, count));
+const stability = (topic) => topic.stability?.toFixed(2);
 const family = (topic) => `family-${topic.family}`;
 const badge = (topic) => el("span", { class: `badge ${family(topic)}` }, String(topic.id));
 

@@ -4,6 +4,7 @@ function buildSections() {
   const makers = {
     overview,
     changes,
+    tree,
     time: overTime,
     attributes: byAttribute,
     topics: allTopics,
@@ -24,8 +25,8 @@ function buildSections() {
 
 function follow() {
   const [, kind, value] = /^#(topic-|word=)(.+)/.exec(location.hash) ?? [];
-  if (kind === "topic-" && /^\d+$/.test(value) && topics[Number(value)])
-    goToTopic(topics[Number(value)]);
+  if (kind === "topic-" && /^\d+$/.test(value) && withId.has(Number(value)))
+    goToTopic(withId.get(Number(value)));
   else if (kind === "word=") goToWord(new URLSearchParams(`word=${value}`).get("word"));
   else byId(location.hash.slice(1))?.scrollIntoView();
 }

@@ -64,7 +64,7 @@ function drawCircle(circle) {
 function placeLabels(width, height) {
   const font = getComputedStyle(document.body).fontFamily;
   const placed = [];
-  for (const circle of bySize.map((topic) => map.circles[topic.id])) {
+  for (const circle of bySize.map((topic) => map.circles[topic.place])) {
     if (placed.length >= Math.max((width * height) / PIXELS_PER_LABEL, 60)) break;
     const fits = (label) =>
       label.boxes.every(
@@ -159,7 +159,7 @@ function walk(event) {
   if (!ARROWS[event.key] || event.altKey || event.metaKey) return;
   event.preventDefault();
   const [dx, dy] = ARROWS[event.key];
-  const from = map.circles[map.chosen.id];
+  const from = map.circles[map.chosen.place];
   const ahead = (to) => (to.x - from.x) * dx + (to.y - from.y) * dy;
   const cost = (to) => ahead(to) + 2 * Math.abs((to.x - from.x) * dy - (to.y - from.y) * dx);
   const [next] = map.circles.filter((to) => ahead(to) > 0).sort((a, b) => cost(a) - cost(b));
@@ -172,7 +172,7 @@ function walk(event) {
 function zoomMap(factor) {
   map.zoom *= factor;
   drawMap();
-  const [frame, { x, y }] = [byId("map"), map.circles[map.chosen.id]];
+  const [frame, { x, y }] = [byId("map"), map.circles[map.chosen.place]];
   frame.scrollTo(x - frame.clientWidth / 2, y - frame.clientHeight / 2);
 }
 

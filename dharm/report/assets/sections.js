@@ -1,12 +1,42 @@
 // The sections below the map. Each gives null where the model has nothing for it.
 
+// The tree's branches fold, and those at its root have the colours of the map.
+function tree() {
+  if (topics.length < 4) return null;
+  const amount = (share) => el("span", { class: "figure" }, percent(share));
+  const leaf = (k) => el("li", { class: "leaf" }, topicLink(topics[k]), amount(topics[k].share));
+  function branch({ label, share, topics: own, branches }, depth) {
+    if (own.length === 1) return leaf(own[0]);
+    const heading = el(
+      "summary",
+      { title: counted(own.length, "topic") },
+      el("span", { class: "clip" }, wordList(label)),
+      amount(share),
+    );
+    const below = branches.length ? branches.map((one) => branch(one, depth + 1)) : own.map(leaf);
+    const isOpen = depth === 0 || topics.length <= 60;
+    return el("li", {}, el("details", isOpen ? { open: "" } : {}, heading, el("ul", {}, below)));
+  }
+  const roots = model.tree.map((one) =>
+    el("ul", { class: `tree ${family(topics[one.topics[0]])}` }, branch(one, 0)),
+  );
+  return [
+    el("h2", {}, "Tree of topics"),
+    note(
+      "Alike topics form groups, and alike groups larger ones. ",
+      el("span", { class: "on-screen" }, "Choose a group to open or close it."),
+    ),
+    el("div", { class: "trees" }, roots),
+  ];
+}
+
 const overTime = () => (mainTimeline ? model.timelines.map(timelineSection) : null);
 
 function timelineSection(timeline) {
   const views = [
     ["Rising", timeline.rising],
     ["Falling", timeline.falling],
-    ["Largest", bySize.map((topic) => topic.id)],
+    ["Largest", bySize.map((topic) => topic.place)],
   ].filter(([, ids]) => ids.length > 0);
   const shown = el("div");
   const buttons = views.map(([name], k) =>
@@ -82,6 +112,7 @@ function attributeSection(attribute) {
 // Every row is in the page, so that all are printed; the screen folds the later ones away.
 function allTopics() {
   const FOLD = 15;
+  const isMeasured = topics[0].stability !== null;
   const line = (topic) =>
     row(
       el(
@@ -96,11 +127,13 @@ function allTopics() {
         ),
       ),
       mainTimeline && sparkline(mainTimeline, topic),
+      isMeasured && el("span", { class: "figure" }, stability(topic)),
       [
         bar(topic.share / bySize[0].share, family(topic)),
         el("span", { class: "figure" }, percent(topic.share)),
       ],
     );
+  const headings = ["Topic", mainTimeline && "Over time", isMeasured && "Stability", "Share"];
   const rows = bySize.map(line);
   const later = rows.length > FOLD + 5 ? rows.slice(FOLD) : [];
   for (const hidden of later) hidden.classList.add("folded");
@@ -111,7 +144,11 @@ function allTopics() {
   }
   return [
     el("h2", {}, "All topics"),
-    table("listing", ["Topic", mainTimeline ? "Over time" : "", "Share"], rows),
+    isMeasured &&
+      note(
+        "Stability, from 0 to 1, says how well a topic comes back when other samples of the documents are sorted afresh. Rely less on one that is below 0.5.",
+      ),
+    table("listing", headings, rows),
     later.length > 0 &&
       el(
         "button",

@@ -28,7 +28,7 @@ function showTopic(topic) {
 
 function topicHeading(topic) {
   const turn = (id, by, label, sign) => {
-    const to = (topic.id + by + topics.length) % topics.length;
+    const to = topics[(topic.place + by + topics.length) % topics.length].id;
     return el("a", { id, href: `#topic-${to}`, "aria-label": label }, sign);
   };
   const turns = [turn("previous", -1, "Previous topic", "‹"), turn("next", 1, "Next topic", "›")];
@@ -40,6 +40,8 @@ function topicHeading(topic) {
       topics.length > 1 && el("span", { class: "buttons" }, turns),
     ),
     el("h3", { id: "topic-title" }, title(topic)),
+    topic.stability !== null &&
+      small(topic.name && [wordList(topic.label), " · "], `Stability ${stability(topic)}`),
     topic.trivial && small("Training has shrunk this topic to nearly nothing."),
   ];
 }
@@ -91,7 +93,7 @@ function topicOverTime(topic, timeline) {
 }
 
 function topicByAttribute(topic, attribute) {
-  const values = attribute.byTopic[topic.id];
+  const values = attribute.byTopic[topic.place];
   const line = ([value, documents]) =>
     el(
       "li",

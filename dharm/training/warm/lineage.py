@@ -1,5 +1,6 @@
 """Which topic of one model is which of another, and what has changed between them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,27 +20,37 @@ LISTED_WORDS = 30
 
 
 def best_words(model: TopicModel) -> list[list[str]]:
-    """No more than a topic's fair share of a small vocabulary, where the rest would be noise."""
+    """For each id. An id that edits have left without a topic has none.
+
+    A topic has no more than its fair share of a small vocabulary, where the rest would be noise.
+    """
     terms, scores = model.content_terms(), model.content_scores()
     count = min(tuning.lineage.words, max(len(terms) // model.topics, 3))
-    return [terms.take(largest(column, count)).to_pylist() for column in scores.T.copy()]
+    words: list[list[str]] = [[] for _ in model.grouping.owners]
+    for k, column in zip(model.ids, scores.T.copy(), strict=True):
+        words[k] = terms.take(largest(column, count)).to_pylist()
+    return words
 
 
 def _kept(old: list[str], new: list[str]) -> float:
-    return len(set(old) & set(new)) / min(len(old), len(new))
+    return len(set(old) & set(new)) / max(min(len(old), len(new)), 1)
 
 
-def renumbered(model: TopicModel, parent: TopicModel) -> TopicModel:
-    """A model that was fitted afresh, with each topic at the id of its likeness in `parent`."""
+def renumbered(model: TopicModel, parent: TopicModel, fixed: Sequence[int] = ()) -> TopicModel:
+    """A model that was fitted afresh, with each topic at the id of its likeness in `parent`.
+
+    Its first topics get the `fixed` ids, whatever they are like.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    topics = model.topics
+    topics, parent = model.topics, parent.ungrouped()
     rows = successors(parent, model.features, model.layout)
     shared = np.flatnonzero((rows >= 0) & (parent.layout.content_frequency() > 0))
     old, new = (_profiles(*pair) for pair in ((parent, shared), (model, rows[shared])))
     likeness = np.zeros((topics, topics))
     seniority = 1 + tuning.lineage.seniority * (1 - np.array(parent.born) / parent.version)
     likeness[: len(old)] = (old * seniority[:, None])[:topics] @ new.T
+    likeness[list(fixed), range(len(fixed))] = 2 * topics
     return model.take(linear_sum_assignment(likeness, maximize=True)[1])
 
 
@@ -80,7 +91,7 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
     Without them, topics rise and fall by their shares of all documents.
     """
     before, now = best_words(old), best_words(new)
-    shares, noise = new.shares, np.zeros(len(now))
+    shares, noise = new.shares, np.zeros(new.topics)
     if recent is not None and len(recent):
         shares = recent.mean(axis=0, dtype=np.float64)
         noise = tuning.lineage.standard_errors * np.sqrt(
@@ -88,15 +99,16 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
         )
     found: Facts = {key: [] for key in ("rose", "fell", "appeared", "drifted")}
     meant = old.record.get("meanings") or before
-    earlier, old_born, new_born = old.shares, old.born, new.born
-    for k, words in enumerate(now):
-        topic, share = _topic(new, k, words), float(shares[k])
-        if k >= len(before) or old_born[k] != new_born[k]:
-            replaces = meant[k][:SHOWN_WORDS] if k < len(before) else None
+    earlier, old_born, new_born = dict(zip(old.ids, old.shares, strict=True)), old.born, new.born
+    for k, share, chance in zip(new.ids, shares.tolist(), noise, strict=True):
+        words = now[k]
+        topic = _topic(new, k, words)
+        if k not in earlier or old_born[k] != new_born[k]:
+            replaces = meant[k][:SHOWN_WORDS] if k in earlier else None
             found["appeared"].append({**topic, "now": share, "replaces": replaces})
             continue
         low, high = sorted([float(earlier[k]), share])
-        if high >= tuning.lineage.moved * low and high - low > noise[k]:
+        if high >= tuning.lineage.moved * low and high - low > chance:
             moved = {**topic, "before": float(earlier[k]), "now": share}
             found["rose" if share == high else "fell"].append(moved)
         if (kept := _kept(before[k], words)) < tuning.lineage.drifted:
@@ -108,7 +120,7 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
         "version": new.version,
         "previous": old.version,
         **found,
-        "vanished": [_topic(old, k, before[k]) for k in range(len(now), len(before))],
+        "vanished": [_topic(old, k, before[k]) for k in sorted(earlier.keys() - new.ids)],
         "new_words": _words_only_in(new, old),
         "retired_words": _words_only_in(old, new),
     }

@@ -16,10 +16,11 @@ from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
 from dharm.system.drafts import temporary_folder
 from dharm.training.checkpoints import Checkpointer
+from dharm.training.editing import with_topics_of
 from dharm.training.fit import fit
 from dharm.training.progress import Progress
 from dharm.training.settings import TrainSettings
-from dharm.training.warm.lineage import as_successor, renumbered
+from dharm.training.warm.lineage import as_successor
 from dharm.training.warm.running_counts import counts_of
 from dharm.training.warm.selection import Parent
 
@@ -44,9 +45,10 @@ def go_on(
     remembers = 0 if earlier is None else earlier.shape[0]
     _check(model, remembers, matrix.shape[0])
     asked = model.record["asked"]
-    settings = TrainSettings(**asked["options"])
-    if "topics_chosen" not in model.record:  # A number that the data decided is decided again.
-        settings = replace(settings, topics=model.topics)
+    settings, topics = TrainSettings(**asked["options"]), model.ungrouped().topics
+    # A number that the data decided is decided again, unless the topics have been edited.
+    if model.clusters or "topics_chosen" not in model.record:
+        settings = replace(settings, topics=topics)
     cluster = Cluster(None, 0)
     run = cluster, Checkpointer(None, asked), Progress()
     with temporary_folder() as folder:
@@ -59,9 +61,9 @@ def go_on(
             before = None if earlier is None else store(earlier)
             now = store(matrix)
             if remembers >= model.documents:  # Nothing is forgotten yet, so a fit is best.
-                new = renumbered(fit(now, settings, *run).model, model)
+                new = with_topics_of(model, fit(now, settings, *run).model, now, cluster)
             else:
-                parent = Parent(model, counts_of(model), before or view(now, []), model.topics)
+                parent = Parent(model, counts_of(model), before or view(now, []), topics)
                 new = fit(now, settings, *run, parent).model
         finally:
             cluster.close()

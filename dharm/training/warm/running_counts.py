@@ -45,9 +45,9 @@ def _less(own: FieldCounts, gone: FieldCounts) -> FieldCounts:
 
 def counts_of(model: TopicModel) -> TermCounts:
     """What a model itself tells of its documents. The terms that it pruned are forgotten."""
-    fields = {}
+    fields, occurrence = {}, model.ungrouped().occurrence
     for lexicon, block in zip(model.features.lexicons, model.layout.blocks, strict=True):
-        documents = model.occurrence[block.span].sum(axis=1, dtype=np.float64).round()
+        documents = occurrence[block.span].sum(axis=1, dtype=np.float64).round()
         if lexicon.kind == "words" and not model.schema.fixed_vocabulary:
             # The default rises as a corpus grows, and must not then prune a word that is known.
             documents = np.maximum(

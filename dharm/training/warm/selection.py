@@ -14,6 +14,7 @@ import numpy as np
 from dharm import tuning
 from dharm.corpus.views import change_between, is_held_out, sample, view
 from dharm.kernels.rows import Indices, RowIndex, take_rows
+from dharm.model.grouping import Grouping
 from dharm.model.shares import Occurrence, occurrence_of
 from dharm.model.sums import ChunkSum
 from dharm.model.trained import Coder, TopicModel
@@ -41,7 +42,8 @@ class Parent(NamedTuple):
 class Changes:
     """How the data differs from the parent's."""
 
-    parent: TopicModel
+    parent: TopicModel  # with each cluster as a topic
+    grouping: Grouping  # the parent's edits
     selection: Selection
     visited: TermCounts  # of the selection's documents alone
     changed: int  # documents that came or went
@@ -52,7 +54,8 @@ class Changes:
 def select_changes(
     parent: Parent, corpus: Corpus, settings: TrainSettings, seeds: Sequence[str], cluster: Cluster
 ) -> Changes:
-    model, change, tuned = parent.model, change_between(parent.corpus, corpus), tuning.warm_start
+    model, grouping = parent.model.ungrouped(), parent.model.grouping
+    change, tuned = change_between(parent.corpus, corpus), tuning.warm_start
     holdout, changed = model.settings["holdout"], change.added.documents + change.removed.documents
     rng = np.random.default_rng((settings.seed, model.version))
     replayed = sample(change.kept, max(int(tuned.replayed * changed), tuned.least_replayed), rng)
@@ -66,6 +69,7 @@ def select_changes(
     field = model.features.lexicons[model.main]
     themes = find_themes(change.added, field, parent.counts, new, cluster) if model.axes else []
     shares = remaining.sizes / max(remaining.sizes.sum() + sum(new.training), 1)
+    shares[grouping.edited] = 1  # However they fade, their ids are not for new themes.
     new_topics = place_themes(model, themes, seeds, now, shares, parent.most_topics)
     topics = max([model.topics - 1, *new_topics.themes]) + 1
 
@@ -78,7 +82,7 @@ def select_changes(
         replace(now, training=visited.training, sample=visited.sample),
         settings.with_defaults({"epochs": 1.0}),
     )
-    return Changes(model, selection, visited, changed, remaining, new_topics)
+    return Changes(model, grouping, selection, visited, changed, remaining, new_topics)
 
 
 def without_documents(model: TopicModel, removed: Corpus, cluster: Cluster) -> TopicModel:

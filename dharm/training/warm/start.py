@@ -91,7 +91,7 @@ class WarmStart:
         return Topics(encoder, axes, stability, *counted, proportional)
 
     def finished(self, model: TopicModel) -> TopicModel:
-        """With a record of all its documents, and the names and seeds of its new topics."""
+        """With a record of all its documents, its new topics' names and seeds, and its edits."""
         new, visited = self._changes.new_topics, self._data.documents
         trained = round(visited + self._unvisited_documents)
         record = model.record | {
@@ -102,7 +102,8 @@ class WarmStart:
         }
         record |= {k: v for k, v in self._parent.record.items() if k == "topics_chosen"}
         settings = model.settings | {"seed_topic": new.seeds}
-        return replace(model, record=record, names=new.names, settings=settings)
+        model = replace(model, record=record, names=new.names, settings=settings)
+        return model.grouped(self._changes.grouping.owners, self._changes.grouping.edited)
 
     def _add_unvisited(self, old: Floats, sums: Floats) -> None:
         """The old encoder has other axes, so it is first mapped onto the sums' by regression."""

@@ -1,0 +1,207 @@
+"""Merge, split and hide a model's topics. `dharm.jobs.edits` stores the result."""
+
+import contextlib
+import logging
+import numbers
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from dharm.analysis.coding import SECONDS_PER_DOCUMENT
+from dharm.analysis.topics.tree import joins
+from dharm.commands.arguments import Inputs, input_for
+from dharm.commands.settings import EditSettings
+from dharm.corpus.adapting import adapted
+from dharm.corpus.ingest import write_source
+from dharm.corpus.sources import as_corpus
+from dharm.errors import InputError
+from dharm.model.grouping import HIDDEN
+from dharm.model.trained import TopicModel
+from dharm.parallel.cluster import Cluster, connect
+from dharm.parallel.placement import Placement
+from dharm.store import locations
+from dharm.store.corpus import Corpus
+from dharm.store.staging import scratch_beside
+from dharm.system.drafts import temporary_folder
+from dharm.training.editing import Reading, Splitter, reading_of, settled
+from dharm.training.examples import EACH, find_examples
+
+log = logging.getLogger("dharm")
+
+PASSES = 4  # Over the documents, for a split.
+
+
+class Edits(NamedTuple):
+    """What is asked for, by the ids of the model as it is."""
+
+    merge: list[list[int]]
+    split: list[int]
+    hide: list[int]
+    topics: int | Literal["auto"] | None
+
+    @classmethod
+    def of(cls, model: TopicModel, keywords: dict[str, Any]) -> "Edits":
+        written = {name: _as_texts(keywords.get(name)) for name in ("split", "hide")}
+        written["merge"] = _merges_as_texts(keywords.get("merge"))
+        asked = EditSettings.among(keywords | written)
+        edits = cls(
+            _joined([_ids_listed(model, text) for text in asked.merge]),
+            list(dict.fromkeys(model.topic_id(k, "--split") for k in asked.split)),
+            list(dict.fromkeys(model.topic_id(k, "--hide") for k in asked.hide)),
+            asked.topics,
+        )
+        named = edits.named
+        if not named and edits.topics is None:
+            raise InputError("say what to change, with --merge, --split, --hide or --topics")
+        if twice := [k for k in named if named.count(k) > 1]:
+            raise InputError(f"topic {twice[0]} is named in two kinds of edit; make one at a time")
+        if len(edits.hide) == model.topics:
+            raise InputError("--hide: at least one topic must be left")
+        return edits
+
+    @property
+    def named(self) -> list[int]:
+        return [*(k for group in self.merge for k in group), *self.split, *self.hide]
+
+
+def _as_texts(topics: Any) -> Any:
+    """In Python, a topic may be given as a number, and one may be given without a list."""
+    if isinstance(topics, list | tuple | range | set | np.ndarray):
+        return list(map(_as_texts, topics))
+    return str(topics) if isinstance(topics, numbers.Integral) else topics
+
+
+def _merges_as_texts(merge: Any) -> Any:
+    """A list of single topics is one merge."""
+    if not isinstance(merge := _as_texts(merge), list) or not merge:
+        return merge
+    is_one = all(isinstance(k, str) and "," not in k for k in merge)
+    return [
+        ",".join(map(str, k)) if isinstance(k, list) else k for k in ([merge] if is_one else merge)
+    ]
+
+
+def _ids_listed(model: TopicModel, text: str) -> list[int]:
+    """The topics between the commas. A name may have commas of its own."""
+    names, parts, ids = {name.casefold() for name in model.names.values()}, text.split(","), []
+    while parts:
+        spans = (n for n in range(len(parts), 1, -1) if _spelt(parts[:n]).casefold() in names)
+        span = next(spans, 1)
+        ids.append(model.topic_id(_spelt(parts[:span]), "--merge"))
+        parts = parts[span:]
+    if len(set(ids)) < 2:
+        raise InputError(f"--merge takes two topics or more, as in 3,7, and not {text!r}")
+    return ids
+
+
+def _spelt(parts: list[str]) -> str:
+    return ",".join(parts).strip()
+
+
+def _joined(groups: list[list[int]]) -> list[list[int]]:
+    """Groups that have a topic in common become one."""
+    joined: list[list[int]] = []
+    for group in groups:
+        met = [other for other in joined if set(other) & set(group)]
+        joined = [other for other in joined if other not in met]
+        joined.append(list(dict.fromkeys(k for part in (*met, group) for k in part)))
+    return joined
+
+
+def edited(
+    model: TopicModel, edits: Edits, inputs: Inputs | None, keywords: dict[str, Any]
+) -> TopicModel:
+    """The topics that are named come first. Then others are merged or split to reach the number."""
+    result = _regrouped(model, edits.merge, edits.hide)
+    topics = edits.topics if isinstance(edits.topics, int) else result.topics + len(edits.split)
+    splits = bool(edits.split) or topics > result.topics or edits.topics == "auto"
+    if splits and model.encoder is None:
+        raise InputError(
+            "this model's topics are its hidden units, which can be merged and hidden but not "
+            "split; train it with --readout topics"
+        )
+    if splits and inputs is None:
+        raise InputError(
+            "--split, and a higher or automatic --topics, needs the model's documents; "
+            "name its corpus or its raw files after the model"
+        )
+    if inputs is None or model.encoder is None or not (splits or topics < result.topics):
+        result = _regrouped(result, _nearest_groups(result, topics, edits.named), [])
+    else:
+        with _documents_of(model, inputs, keywords) as (corpus, cluster):
+            with reading_of(result, corpus, cluster, max(topics, model.topics)) as reading:
+                result = _by_documents(result, edits, topics, reading)
+            examples = find_examples(result, corpus, cluster) if model.examples else []
+        result = replace(result, examples=examples)
+    log.info(f"the model had {model.topics} topics, and now has {result.topics}")
+    return result
+
+
+def _by_documents(model: TopicModel, edits: Edits, topics: int, reading: Reading) -> TopicModel:
+    if edits.topics == "auto":
+        topics = reading.best_number()
+    splitter = Splitter(model, reading)
+    for k in edits.split:
+        splitter.split(k)
+    spared = [*edits.named, *splitter.touched]
+    splitter.split_until(topics, spared)
+    model = splitter.result()
+    if groups := _nearest_groups(model, topics, spared):
+        return settled(_regrouped(model, groups, []), [group[0] for group in groups], reading)
+    return model
+
+
+def _regrouped(model: TopicModel, merge: list[list[int]], hide: list[int]) -> TopicModel:
+    """A merged topic has the first one's id, the first name, and the best of all the examples."""
+    if not (merge or hide):
+        return model
+    owners, touched = model.grouping.owners.copy(), model.grouping.edited.copy()
+    names, examples = dict(model.names), dict(zip(model.ids, model.examples, strict=False))
+    for owner, group in [*((group[0], group) for group in merge), (HIDDEN, hide)]:
+        parts = np.isin(owners, group)
+        owners[parts], touched[parts] = owner, True
+        if named := [names[k] for k in group if k in names]:
+            names[owner] = named[0]
+        found = (example for k in group for example in examples.get(k, ()))
+        examples[owner] = sorted(found, key=lambda example: -example["score"])[:EACH]
+    result = replace(model, names=names).grouped(owners, touched)
+    return replace(result, examples=[examples[k] for k in result.ids] if model.examples else [])
+
+
+def _nearest_groups(model: TopicModel, topics: int, spared: list[int]) -> list[list[int]]:
+    """The merges that leave this many topics. `spared` ones take no part, if the others suffice."""
+    if (excess := model.topics - topics) <= 0:
+        return []
+    ids = model.ids
+    free = np.flatnonzero(~np.isin(ids, spared))
+    pairs = joins(model, free if len(free) > excess else None)[:excess]
+    return [sorted(group) for group in _joined([[ids[i], ids[j]] for i, j in pairs])]
+
+
+@contextlib.contextmanager
+def _documents_of(
+    model: TopicModel, inputs: Inputs, keywords: dict[str, Any]
+) -> Iterator[tuple[Corpus, Cluster]]:
+    """`inputs` as a corpus, which is a temporary one for raw input, and a cluster to read it."""
+    inputs, keywords = adapted(inputs, keywords, len(model.words))
+    source, corpus = input_for(model, inputs, keywords, model.reading()), as_corpus(inputs)
+    seconds = PASSES * SECONDS_PER_DOCUMENT * model.documents
+    with contextlib.ExitStack() as stack:
+        folder = None if corpus else stack.enter_context(_scratch(keywords.get("output")))
+        cluster = stack.enter_context(connect(Placement.among(keywords), seconds))
+        if corpus is None:
+            place = locations.join(str(folder), "corpus")
+            corpus = write_source(source, place, cluster, bool(model.examples))
+        if corpus.documents != model.documents:
+            log.warning(
+                f"the model was trained on {model.documents:,} documents, but its topics' words "
+                f"and shares are now counted in these {corpus.documents:,}"
+            )
+        yield corpus, cluster
+
+
+def _scratch(output: Any) -> contextlib.AbstractContextManager[Any]:
+    """Beside the output, since another machine's workers cannot see this one's temporary files."""
+    return temporary_folder() if output is None else scratch_beside(output, "model")
