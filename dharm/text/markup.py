@@ -1,4 +1,4 @@
-"""Take out of a text what is not prose: HTML, entities, LaTeX commands, escapes and addresses.
+"""Take out of a text what is not prose: HTML, LaTeX, escapes, colour codes and addresses.
 
 Like the rules in `words`, these must not change within an edition.
 """
@@ -11,25 +11,30 @@ from dharm.text.documents import encodable
 
 # A lone `<` is no sign of HTML: a parser would swallow `List<String>`, and all after `x<y`.
 _HTML = re.compile(
-    r"<(?:/[a-z][\w:-]*\s*>|(?:br|hr|p)\s*/?>|!--|!doctype|[a-z]\w*\s+[\w:-]+=[\"'])", re.IGNORECASE
+    r"<(?:/[a-z][\w:-]*\s*>|(?:w?br|hr|p)\s*/?>|!--|!doctype|[a-z]\w*\s+[\w:-]+=[\"'])",
+    re.IGNORECASE,
 )
 _UUENCODED = re.compile(r"\nM[ -`]{60}(?=\r?\n)")
 _NOT_PROSE = ["script", "style"]
 _WITHIN_WORDS = ["b", "em", "i", "mark", "strong", "sub", "u", "wbr"]
-# An HTML parser takes quadratic time in the depth of nesting, and in the attributes of one tag.
-# A page beyond either limit is flattened first.
-MOST_TAGS = 1000
-LONGEST_PAGE = 30_000  # characters
+# Tags are matched, not parsed into a tree: that takes quadratic time in the depth of nesting, and
+# joins the words of a fragment such as `<td>a</td><td>b</td>`.
 # What is left open ends with the text, as in a browser. So no match fails late: the time is linear.
 _TAG = re.compile(
     rf"""<(?P<hidden>{"|".join(_NOT_PROSE)})(?![^\s/>]).*?(?:</(?P=hidden)(?![^\s/>])[^>]*>?|\Z)
     | <!(?=--).*?(?:-->|\Z)
     | <[!?][^>]*>?
-    | </?(?P<name>[a-z][^\s/>]*)(?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*+>?
-    | <""",
+    | </?(?P<name>[a-z][^\s/>]*)(?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*+>?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII | re.DOTALL,
 )
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,32};)")
+_ENTITY_IN_HTML = re.compile(r"&#?\w{1,32};?")
+# A terminal's control sequences, with the escape character itself or as logs spell it.
+_TERMINAL = re.compile(
+    r"""(?:\x1b|\\(?:033|[xX]1[bB]|u001[bB]|e(?=\[[\d;]*[mK]))|\^\[|\#033|\u241b)
+    (?: (?P<style>\[[\d;:]*[mK] | \(B) | \[[\d;?]*[A-Za-z] | \]\d+;[^\a\x1b\n\\]{0,2000} )""",
+    re.VERBOSE,
+)
 _BBCODE = re.compile(r"\[/?(?:[biu]|code|color|img|quote|size|url)(?:=[^\[\]]*)?\]", re.IGNORECASE)
 
 _ACCENTS = {'"': "\u0308", "'": "\u0301", "`": "\u0300", "^": "\u0302", "~": "\u0303"}
@@ -68,6 +73,8 @@ _ADDRESS = re.compile(
 
 def without_markup(text: str) -> str:
     """The text as its reader would see it. Most texts have none, and come back at once."""
+    if "\x1b" in text or "[" in text:
+        text = _TERMINAL.sub(lambda code: "" if code["style"] else " ", text)
     if "<" in text:  # An attachment has nearly every character.
         text = _without_tags(_UUENCODED.sub("", text))
     if "&" in text:
@@ -90,22 +97,15 @@ def without_addresses(text: str) -> str:
 def _without_tags(text: str) -> str:
     if not _HTML.search(text):
         return text
-    from selectolax.lexbor import LexborHTMLParser
-
-    if len(text) > LONGEST_PAGE or text.count("<") > MOST_TAGS:
-        text = _TAG.sub(_flattened, text)
-    page = LexborHTMLParser(encodable(text))
-    page.strip_tags(_NOT_PROSE)
-    page.unwrap_tags(_WITHIN_WORDS)
-    page.merge_text_nodes()
-    return page.root.text(separator=" ") if page.root else ""
+    text = _TAG.sub(_flattened, text)
+    return _ENTITY_IN_HTML.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def _flattened(tag: re.Match[str]) -> str:
-    """What a reader sees in the place of a tag, as HTML."""
+    """What a reader sees in the place of a tag."""
     if tag["name"]:
         return "" if tag["name"].lower() in _WITHIN_WORDS else " "
-    return "&lt;" if tag[0] == "<" else "" if tag["hidden"] else " "
+    return "" if tag["hidden"] else " "
 
 
 def _character(match: re.Match[str]) -> str:

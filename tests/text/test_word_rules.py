@@ -2,15 +2,12 @@
 
 import sys
 from dataclasses import replace
-from unittest import mock
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from selectolax import lexbor
 
-from dharm.text import markup
 from dharm.text.learning import fitted, needs_sample, new_tokeniser
 from dharm.text.settings import WordSettings
 from dharm.text.tokeniser import Tokeniser
@@ -105,22 +102,35 @@ def test_the_rules_never_look_across_a_space(text, edition):
     assert split(f"{text} é") == [word for piece in f"{text} é".split(" ") for word in split(piece)]
 
 
-@pytest.mark.parametrize(
-    "padding", ["<br>" * markup.MOST_TAGS, " " * markup.LONGEST_PAGE], ids=["tags", "length"]
-)
-@pytest.mark.parametrize(
-    "page",
-    [
-        "<!DOCTYPE html><title>Otter</title><p title='a>b' id=\"c>d\">caf&eacute;&nbsp kiln</P>",
-        "<style>p {color: red}</style>seen<!-- <p>note</p> -->twice<SCRIPT>if (a<b) run</script >",
-        "<p>H<sub>2</sub>O<br/>wa<B class=x>ter</B> less < more <3 <<b>div>kept</b></p>",
-        "<p>kiln</p><script>never closed",
-        "<p>kiln</p><!-- never closed",
-        '<p>kiln</p><a href="never closed',
-    ],
-)
-def test_a_large_page_has_the_words_of_a_small_one(page, padding):
-    assert ENGLISH.split(padding + page) == ENGLISH.split(page) != []
+PAGES = {
+    "<!DOCTYPE html><title>Otter</title><p title='a>b' id=\"c>d\">caf&eacute;&nbsp kiln</P>": (
+        "otter café kiln"
+    ),
+    "<style>p {color: red}</style>fig<!-- <p>note</p> -->plum<SCRIPT>if (a<b) run</script >": (
+        "fig plum"
+    ),
+    "<p>H<sub>2</sub>O<br/>wa<B class=x>ter</B> fig < plum <3 <<b>div>kiln</b></p>": (
+        "h2o water fig plum div kiln"
+    ),
+    "<p>kiln</p><script>never closed": "kiln",
+    "<p>kiln</p><!-- never closed": "kiln",
+    '<p>kiln</p><a href="never closed': "kiln",
+    "ot<wbr>ter": "otter",
+    "<p>ot<wbr/>ter ki<b></b>ln</p>": "otter kiln",
+    "<td>otter</td><td>kiln</td>fig</div>plum": "otter kiln fig plum",
+}
+
+
+@pytest.mark.parametrize("padding", ["", "<br>" * 1000, " " * 30_000], ids=["", "tags", "length"])
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_has_the_same_words_at_any_size(page, padding):
+    assert ENGLISH.split(padding + page) == PAGES[page].split()
+
+
+@pytest.mark.parametrize("escape", ["\x1b", r"\033", r"\x1b", r"\u001b", "^[", "#033", "␛"])
+def test_a_terminals_codes_are_no_words(escape):
+    text = "E[32mthe E[1;38;5;208motE[mE[Kter E(BE[0mkilnE[2;1HfigE[?25l E]0;title\aplum"
+    assert ENGLISH.split(text.replace("E", escape)) == ["otter", "kiln", "fig", "plum"]
 
 
 @pytest.mark.parametrize(
@@ -132,10 +142,8 @@ def test_a_large_page_has_the_words_of_a_small_one(page, padding):
     ],
     ids=["blocks", "bold", "attributes"],
 )
-def test_the_parser_gets_no_tag_of_a_page_past_the_limits(page):
-    with mock.patch.object(lexbor, "LexborHTMLParser", wraps=lexbor.LexborHTMLParser) as parser:
-        assert ENGLISH.split(page) == ["otter"]
-    assert "<" not in parser.call_args.args[0]
+def test_deep_nesting_and_many_attributes(page):
+    assert ENGLISH.split(page) == ["otter"]
 
 
 def test_turkish_has_two_letters_i_and_suffixes_after_an_apostrophe():
