@@ -1,10 +1,12 @@
 """Dates as people write them, turned into ISO dates of the precision that was given."""
 
 import datetime as dt
+import functools
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 from dharm.readers.records import BadValue
 
@@ -17,13 +19,24 @@ _COMPACT = re.compile(
     r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])"
     r"(?:[0-5]\d(?:[0-5]\d(?:\d{3})?)?)?"
 )
+_QUARTER = re.compile(r"(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
+# PubMed's issues that span months or days: 2021 Mar-Apr, 2020 Dec-2021 Jan, 2021 Mar 1-15.
+_SPAN = re.compile(r"(\d{4} [A-Za-z]{3}(?: \d\d?)?)[-/](?:\d{4} )?(?:[A-Za-z]{3})? ?(?:\d\d?)?")
+_MONTH_YEAR = re.compile(r"([^\W\d]{3,}\.?)[-' ](\d\d)")  # Excel's Mar-24
+_NAME = re.compile(r"(?<![^\W\d])[^\W\d]{2,}\.?")
+_FILLER = re.compile(r"(?<=\d)(?:\.(?= )|er\b|º)|\b(?:del?|г|р|r|года|uhr)\b\.?|\bd['’]")
+# Those whose names of months are read, in ICU's codes.
+_LANGUAGES = "bg ca cs da de el es et fi fr hr hu id it lt nb nl pl pt ro ru sk sl sv tr uk"
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
 _LAST_SECOND = 7.3e9  # in 2201. A larger number has a finer unit.
 
 
 def iso_date(text: str, order: str | None = None) -> str:
-    """`2017-02-07`, `2017-02`, a plain number such as a year, or "" where the date is missing."""
+    """`2017-02-07`, `2017-02`, a plain number such as a year, or "" where the date is missing.
+
+    A quarter or a span of months gives its start.
+    """
     text = " ".join(text.split())
     try:
         if text.lower() in _MISSING:
@@ -36,7 +49,11 @@ def iso_date(text: str, order: str | None = None) -> str:
             return _iso(int(match[1]), int(match[2]), match[3])
         if match := _YEAR_LAST.fullmatch(text):
             return _from_year_last(match, order)
-        return _from_words(text)
+        if match := _QUARTER.fullmatch(text):
+            return _iso(int(match[1] or match[4]), 3 * int(match[2] or match[3]) - 2, None)
+        if match := _MONTH_YEAR.fullmatch(text):
+            return _from_month_year(match, order)
+        return _from_words(match[1] if (match := _SPAN.fullmatch(text)) else text)
     except (ValueError, OverflowError):
         how = f" in the order {order}" if order and _YEAR_LAST.fullmatch(text) else ""
         raise BadValue(
@@ -47,13 +64,17 @@ def iso_date(text: str, order: str | None = None) -> str:
 def settle_order(texts: Iterator[str]) -> str | None:
     """How a column's dates with two readings are meant, as shown by the first that has only one.
 
-    That is 25/12/2017 among the likes of 1/2/2017, or a longer or a different number among the
-    likes of 2024031409. More than 100 dates are looked at only if one of those is in doubt.
+    That is 25/12/2017 among the likes of 1/2/2017, Mar-99 among those of Mar-24, or a longer or a
+    different number among those of 2024031409. More than 100 dates are looked at only if one of
+    those is in doubt.
     """
     first = list(islice(texts, 100))
     if any(map(_YEAR_LAST.fullmatch, first)):
         matches = filter(None, map(_YEAR_LAST.fullmatch, chain(first, texts)))
         return next(filter(None, map(_evident_order, matches)), None)
+    if any(map(_MONTH_YEAR.fullmatch, first)):
+        matches = filter(None, map(_MONTH_YEAR.fullmatch, chain(first, texts)))
+        return "my" if any(not _may_be_day(match[2]) for match in matches) else None
     if any(map(_COMPACT.fullmatch, first)):
         for text in chain(first, texts):
             if not _COMPACT.fullmatch(text) and text.isdecimal() and len(text) > 8:
@@ -91,9 +112,26 @@ def _from_year_last(match: re.Match[str], order: str | None) -> str:
             f"{match[0]!r} may have the day or the month first, and no other date settles it; "
             "set --date-order dmy or --date-order mdy"
         )
-    if len(match[3]) == 2:
-        year += 2000 if year < 69 else 1900
+    year = _full_year(year) if len(match[3]) == 2 else year
     return _iso(year, second, first) if order == "dmy" else _iso(year, first, second)
+
+
+def _from_month_year(match: re.Match[str], order: str | None) -> str:
+    month = _from_words(f"{match[1]} {_full_year(int(match[2]))}")
+    if order != "my" and _may_be_day(match[2]):
+        raise BadValue(
+            f"{match[0]!r} may be {month} or a day without its year, and no other date settles "
+            "it; set --date-order my, or write it as 2017-02-07"
+        )
+    return month
+
+
+def _may_be_day(digits: str) -> bool:
+    return 1 <= int(digits) <= 31
+
+
+def _full_year(year: int) -> int:
+    return year + (2000 if year < 69 else 1900)
 
 
 def _from_number(number: float) -> str:
@@ -113,11 +151,50 @@ def _from_number(number: float) -> str:
 
 
 def _from_words(text: str) -> str:
+    if len(text) > 100:
+        raise ValueError(text)
+    try:
+        return _from_english(text)
+    except ValueError:
+        if not re.search(r"\d{4}", text):  # Languages differ in where they put the year.
+            raise
+    text = _FILLER.sub(" ", unicodedata.normalize("NFC", text).casefold())
+    return _from_english(_NAME.sub(_in_english, text))
+
+
+def _in_english(name: re.Match[str]) -> str:
+    found = _english_names().get(name[0].removesuffix("."), {name[0]})
+    if len(months := sorted(found - {""})) > 1:
+        raise BadValue(
+            f"{name[0]!r} is {' or '.join(months)}, depending on the language; "
+            "write the date as 2017-02-07"
+        )
+    return "".join(months)
+
+
+@functools.cache
+def _english_names() -> dict[str, set[str]]:
+    """The English months that each name of a month may mean. That of a weekday means ""."""
+    from icu4py.messageformat import MessageFormat
+
+    def written(language: str, pattern: str, month: int, day: int) -> str:
+        date = {"date": dt.datetime(2000, month, day, 12)}
+        return str(MessageFormat(f"{{date,date,{pattern}}}", language).format(date))
+
+    names: dict[str, set[str]] = {}
+    for language, number in product(_LANGUAGES.split(), range(1, 13)):
+        months = written(language, "MMMM MMM LLLL", number, 15)
+        weekday = written(language, "EEEE", 1, number)
+        for own, english in ((months, written("en", "MMMM", number, 15)), (weekday, "")):
+            for name in _NAME.findall(_FILLER.sub(" ", own.casefold())):
+                names.setdefault(name.removesuffix("."), set()).add(english)
+    return names
+
+
+def _from_english(text: str) -> str:
     """Read twice with different defaults: the parts that agree are those that were written."""
     from dateutil import parser
 
-    if len(text) > 100:
-        raise ValueError(text)
     one, other = (
         parser.parse(text, default=default, ignoretz=True)
         for default in (dt.datetime(2000, 1, 1), dt.datetime(2004, 3, 15))

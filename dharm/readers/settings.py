@@ -51,8 +51,9 @@ class IngestSettings(WordSettings):
     )
     date_order: str | None = option(
         None,
-        "whether 1/2/2017 has the day or the month first, or 2024031409 is an hour or Unix time",
-        choices=("dmy", "mdy", "ymd", "unix"),
+        "whether 1/2/2017 has the day or the month first, 2024031409 is an hour or Unix time, "
+        "or Mar-24 is a month and a year",
+        choices=("dmy", "mdy", "ymd", "unix", "my"),
     )
 
     def __post_init__(self) -> None:

@@ -145,6 +145,30 @@ def test_dates(column):
     assert column(others, time="x") == wanted
 
 
+def test_dates_in_other_languages_quarters_and_spans(column):
+    days = ["14. März 2024", "Donnerstag, 14. MÄRZ 2024 09:30 Uhr", "14 de marzo de 2024"]
+    days += ["jeudi 14 mars 2024", "14 марта 2024 г.", "2024. március 14.", "2024 Mar 14-20"]
+    assert column(days, time="x") == [["2024-03-14"]] * len(days)
+    months = ["2024-Q2", "2024Q2", "q2 2024", "2024 Apr-May", "2024 Apr-2025 Jan", "avr. 2024"]
+    assert column(months, time="x") == [["2024-04"]] * len(months)
+    assert column(["1er février 2017", "3 Mayıs 2017"], time="x") == [
+        ["2017-02-01"],
+        ["2017-05-03"],
+    ]
+    with pytest.raises(InputError, match="'listopada' is November or October"):
+        column(["12 listopada 2020"], time="x")
+    for text in ("14. März", "2024-Q5", "bald 2024", "März April 2024", "31. Februar 2024"):
+        with pytest.raises(InputError, match="is not a date"):
+            column([text], time="x")
+
+
+def test_the_whole_column_settles_a_month_with_two_digits(column):
+    assert column(["Mar-24", "Okt-99"], time="x") == [["2024-03"], ["1999-10"]]
+    assert column(["Mar-24"], time="x", date_order="my") == [["2024-03"]]
+    with pytest.raises(InputError, match=r"may be 2024-03 or a day .* --date-order my"):
+        column(["Mar-24"], time="x")
+
+
 def test_the_whole_column_settles_day_and_month(column):
     assert column(["7/2/2017"] * 300 + ["25/2/17"], time="x")[0] == ["2017-02-07"]
     assert column(["7/2/2017", "2/25/2017"], time="x")[0] == ["2017-07-02"]
