@@ -23,7 +23,7 @@ from dharm.errors import InputError, NoSuchFile
 from dharm.jobs.file import Job
 from dharm.readers.access import is_url, open_bytes, reading, url_system
 from dharm.readers.copies import needs_copy
-from dharm.readers.discovery import files_in
+from dharm.readers.discovery import files_in, without_bookkeeping
 from dharm.readers.files import InputFile
 from dharm.store.batches import BatchNote
 from dharm.store.corpus import Corpus
@@ -189,7 +189,7 @@ def _is_literal(part: str) -> bool:
 def _files(name: str) -> list[InputFile]:
     """The files that a pattern matches. There may be none, but its folder must exist."""
     try:
-        return files_in(name, InputFile(""))[0]
+        files, is_named = files_in(name, InputFile(""))
     except NoSuchFile:
         folder = Path(name).parent
         while glob.has_magic(str(folder)) and not folder.is_dir():
@@ -197,6 +197,7 @@ def _files(name: str) -> list[InputFile]:
         if not is_url(name) and not folder.is_dir():
             raise InputError(f"there is no folder {folder}; check the job's `inputs`") from None
         return []
+    return files if is_named else without_bookkeeping(name, files)
 
 
 def _signature(file: InputFile) -> tuple[str, float]:

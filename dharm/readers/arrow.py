@@ -2,8 +2,9 @@
 
 import contextlib
 import io
+import struct
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.errors import DharmError, InputError
+from dharm.readers.arrow_sizes import FEATHER_START, unpacked_sizes
 from dharm.readers.compression import check_growth
 from dharm.readers.files import InputFile
 from dharm.readers.records import BATCH_RECORDS, Request, Rows
@@ -38,16 +40,17 @@ def read_parquet(file: InputFile, request: Request) -> Iterator[Rows]:
 def read_arrow(file: InputFile, request: Request) -> Iterator[Rows]:
     """Arrow's own formats: Feather, and the streams in which Hugging Face saves a dataset."""
     with _opened(file, "Arrow") as stream:
-        is_feather, stored = stream.read(6) == b"ARROW1", stream.seek(0, io.SEEK_END)
+        is_feather, stored = stream.read(6) == FEATHER_START, stream.seek(0, io.SEEK_END)
         stream.seek(max(0, stored - len(END_OF_STREAM)))
         if not is_feather and stream.read() != END_OF_STREAM:  # Arrow would take what there is.
             raise ValueError("it lacks the mark that ends a stream")
+        for size in accumulate(unpacked_sizes(stream)):
+            check_growth(str(file), stored, size, _WAY_OUT)
         stream.seek(0)
-        reader, row, size = (pa.ipc.open_file if is_feather else pa.ipc.open_stream)(stream), 0, 0
+        reader, row = (pa.ipc.open_file if is_feather else pa.ipc.open_stream)(stream), 0
         for batch in (
             map(reader.get_batch, range(reader.num_record_batches)) if is_feather else reader
         ):
-            check_growth(str(file), stored, size := size + batch.nbytes, _WAY_OUT)
             batch.validate(full=True)
             yield from rows_of_arrow(file, batch, row, request)
             row += len(batch)
@@ -114,7 +117,7 @@ def _as_input_error(file: InputFile, kind: str) -> Iterator[None]:
         yield
     except (DharmError, MemoryError):
         raise
-    except (pa.ArrowException, ValueError, OverflowError, KeyError) as error:
+    except (pa.ArrowException, ValueError, OverflowError, KeyError, struct.error) as error:
         cause = f"is cut off, damaged or not {kind} ({str(error)[:200]})"
         raise InputError(f"{file} {cause}; copy or write it again") from error
 

@@ -1,5 +1,6 @@
 """From the paths, globs, folders and archives that a user names to files of known formats."""
 
+import contextlib
 import glob
 import os
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dharm.errors import InputError, NoSuchFile
-from dharm.readers.access import is_url, reading, url_system
+from dharm.readers.access import exists, is_url, reading, url_system
 from dharm.readers.archives import members_of
 from dharm.readers.companions import IDS_SUFFIX, WORDS_SUFFIX
 from dharm.readers.copies import copy_of, needs_copy
@@ -37,6 +38,8 @@ _BOOKKEEPING = re.compile(
 # These tables keep old files beside the current ones, and only their logs say which are which.
 _VERSIONED = re.compile(r"(.*/)?(?:(_delta_log)/|(\.hoodie)/|(metadata)/[^/]*\.metadata\.json$)")
 _TABLE_KINDS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata": "Iceberg"}
+_LOG_FOLDERS = ("_delta_log", ".hoodie")
+_WITHIN_TABLE = re.compile(r"([/\\][^/\\=]+=[^/\\]*)*[/\\][^/\\]*$")  # partitions, and a file
 
 
 def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -> list[InputFile]:
@@ -94,17 +97,9 @@ def _chosen(
     text_named = bool(settings.text)
     if named:
         return [recognised(files[0], schema, text_named)]
-    if log_of := next(filter(None, (_VERSIONED.match(file.name) for file in files)), None):
-        raise InputError(
-            f"{name} holds a table in the {_TABLE_KINDS[log_of[log_of.lastindex or 0]]} format, "
-            "whose files include old rows; load it in Python as an Arrow table and pass that, "
-            "or write it as plain Parquet"
-        )
+    files = without_bookkeeping(name, files)
     lists = {Path(path).resolve() for path in (settings.vocab, settings.stop_words) if path}
     kept = [file for file in files if _is_input(file, lists)]
-    if any(_PART.fullmatch(f.name) or by_name(f) in ("parquet", "arrow") for f in kept):
-        files = [file for file in files if not _BOOKKEEPING.fullmatch(file.name)]
-        kept = [file for file in kept if not _BOOKKEEPING.fullmatch(file.name)]
     formats = _main_kind(kept, settings, schema)
     if skipped := [file.name for file in files if file.path not in formats]:
         more = f" and {len(skipped) - 20:,} more" if len(skipped) > 20 else ""
@@ -117,6 +112,29 @@ def _chosen(
         for f in kept
         if f.path in formats
     ]
+
+
+def without_bookkeeping(name: str, files: list[InputFile]) -> list[InputFile]:
+    """A folder's files, less those that Spark, Hive or Hugging Face keep beside their data."""
+    if kind := next(_versioned_tables(files), None):
+        raise InputError(
+            f"{name} holds a table in the {kind} format, whose files include old rows; load it "
+            "in Python as an Arrow table and pass that, or write it as plain Parquet"
+        )
+    inputs = (file for file in files if _is_input(file, set()))
+    if any(_PART.fullmatch(f.name) or by_name(f) in ("parquet", "arrow") for f in inputs):
+        return [file for file in files if not _BOOKKEEPING.fullmatch(file.name)]
+    return files
+
+
+def _versioned_tables(files: list[InputFile]) -> Iterator[str]:
+    """Their formats. A glob or one partition's folder leaves the log out, so it is looked for."""
+    matches = filter(None, (_VERSIONED.match(file.name) for file in files))
+    yield from (_TABLE_KINDS[match[match.lastindex or 0]] for match in matches)
+    parts = (file.location for file in files if not file.copy and file.suffix == ".parquet")
+    for table in {_WITHIN_TABLE.sub("", part) for part in parts}:
+        with contextlib.suppress(InputError):  # The right to read may end at the folder named.
+            yield from (_TABLE_KINDS[own] for own in _LOG_FOLDERS if exists(f"{table}/{own}"))
 
 
 def _is_input(file: InputFile, lists: set[Path]) -> bool:

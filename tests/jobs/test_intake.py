@@ -30,6 +30,23 @@ def test_no_input_yet_is_no_error_but_a_missing_folder_is(empty, cli):
     assert (status, "no folder" in error) == (2, True)
 
 
+def test_a_delta_table_is_refused_by_name(empty, cli):
+    empty.add("part-00000", planted.records(10))
+    (log := empty.folder / "incoming/_delta_log").mkdir()
+    (log / "0.json").write_text("{}")
+    status, _, error = cli("run", empty.file)
+    assert (status, "Delta format" in error) == (2, True)
+
+
+def test_sparks_unfinished_parts_are_not_read_even_beside_a_damaged_file(empty):
+    (empty.folder / "incoming/_temporary").mkdir()
+    empty.add("_temporary/part-00001", planted.records(7, seed=1))
+    empty.add("part-00000", planted.records(10))
+    (empty.folder / "incoming/part-00002.csv").write_bytes(b"\0\1\2" * 9)
+    empty.admit()
+    assert len(empty.ids) == 10
+
+
 def test_a_dry_run_says_what_would_happen(job, cli, tmp_path):
     job.add("second", planted.records(100, seed=1))
     job.add("first", planted.records(1501))

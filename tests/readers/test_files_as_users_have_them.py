@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 
 import dharm
-from dharm.commands.arguments import as_model
+from dharm.commands.opening import as_model
 from dharm.errors import InputError
 from dharm.readers import compression, files, xlsx
 from dharm.store.corpus import open_corpus

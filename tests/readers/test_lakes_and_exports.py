@@ -114,6 +114,45 @@ def test_tables_that_keep_old_files_are_refused_by_name(folder, log, kind):
         rows(folder({log: "{}", "part-00000.parquet": parquet(COLUMNS)}))
 
 
+@pytest.mark.parametrize("part", ["**/*.parquet", "day=1", "day=1/*"])
+def test_so_is_a_part_of_such_a_table(folder, part):
+    table = folder({"_delta_log/0.json": "{}", "day=1/part-00000.parquet": parquet(COLUMNS)})
+    with pytest.raises(InputError, match="Delta"):
+        rows(table / part)
+    assert rows(table / "day=1/part-00000.parquet") == CLEAN
+
+
+def arrow_file(columns, writer, codec):
+    table, file = pa.table(columns), io.BytesIO()
+    with writer(file, table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as out:
+        out.write_table(table, 1)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize("coded", [False, True])
+def test_compressed_arrow_is_measured_before_it_is_unpacked(write, monkeypatch, writer, coded):
+    def columns(*texts):
+        return COLUMNS | {"text": pa.array(texts).dictionary_encode() if coded else texts}
+
+    for codec in (None, "lz4", "zstd"):
+        assert rows(write("a.arrow", arrow_file(columns("apple", "pear"), writer, codec))) == CLEAN
+    path = write("b.arrow", arrow_file(columns("apple", "a" * 2**22), writer, "zstd"))
+    monkeypatch.setattr(compression, "FREE_BYTES", 2**20)
+    monkeypatch.setattr(pa.ipc, "open_file", None)
+    monkeypatch.setattr(pa.ipc, "open_stream", None)
+    with pytest.raises(InputError, match=r"unpack to 4,194,\d+, past the limit"):
+        rows(path)
+
+
+@pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_arrow_that_is_cut_off_anywhere_is_refused(write, writer):
+    whole = arrow_file(COLUMNS, writer, "zstd")
+    for size in range(1, len(whole), 7):
+        with pytest.raises(InputError, match="cut off"):
+            rows(write("a.arrow", whole[:size]))
+
+
 TEXTS = {"t/b.txt": "pear", "../../a.txt": "apple", "t/.DS_Store": "x", "__MACOSX/t/c": "fig"}
 ARCHIVES = {"a.zip": zipped(TEXTS), "a.tar.gz": gzip.compress(tarred(TEXTS)), "a": tarred(TEXTS)}
 
