@@ -7,6 +7,7 @@ from typing import Any
 import distributed
 
 from dharm.errors import DharmError
+from dharm.parallel import internals
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.links import POLL_SECONDS
 
@@ -23,12 +24,7 @@ class Held:
     def __call__(self) -> Any:
         # This gives up the worker's thread meanwhile, which the value may need to be computed.
         with distributed.worker_client() as client:
-            # A client hears only of its own tasks, so it must submit one to reach the value.
-            return client.submit(_same, distributed.Future(self._key, client), pure=False).result()
-
-
-def _same(value: Any) -> Any:
-    return value
+            return internals.value_of_key(client, self._key)
 
 
 def can_compute(cluster: Cluster, collection: Any) -> bool:

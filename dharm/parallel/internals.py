@@ -60,6 +60,16 @@ def connection_args(node: distributed.Client | distributed.Worker) -> dict[str, 
     return node.connection_args
 
 
+def value_of_key(client: distributed.Client, key: Any) -> Any:
+    """The result of a task that another client has started, and still holds."""
+    # A client hears only of its own tasks, so it must submit one to reach the value.
+    return client.submit(_same, distributed.Future(key, client), pure=False).result()
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
 def add_handler(
     worker: distributed.Worker, operation: str, handler: Callable[..., Awaitable[None]]
 ) -> None:
