@@ -20,9 +20,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dharm.analysis.matrix_codes import canonical, chunk_codes, matrix_codes
 from dharm.analysis.topics.description import Topic
-from dharm.commands.arguments import Inputs, Model, Strings, Words
+from dharm.commands.arguments import Inputs, Strings, Words
 from dharm.commands.demo import demo_model
 from dharm.commands.evaluate import evaluate
+from dharm.commands.opening import Model
 from dharm.commands.settings import (
     EditSettings,
     OutputSettings,

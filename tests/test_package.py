@@ -1,7 +1,9 @@
 """What `import dharm` promises."""
 
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,23 @@ def test_report_is_the_function_whenever_the_package_of_that_name_is_imported(im
 
 def test_no_other_module_has_the_name_of_a_public_function():
     assert {path.stem for path in (ROOT / "dharm").iterdir()} & set(dharm.__all__) == {"report"}
+
+
+def test_no_two_classes_share_a_name():
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "dharm").rglob("*.py"))
+    names = Counter(
+        name for text in sources for name in re.findall(r"(?m)^ *class _*(\w+)[(:]", text)
+    )
+    assert names["TopicModel"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_small_ingest_imports_no_heavy_library(tmp_path):
+    (texts := tmp_path / "a.txt").write_text("The ferry was cancelled")
+    check = "import sys, dharm.cli; dharm.cli.main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", check, "ingest", texts, "-o", tmp_path / "corpus"]
+    imported = set(subprocess.check_output(command, cwd=ROOT, text=True).split())
+    assert imported & {"zarr", "numba", "dask", "scipy.sparse", "sklearn"} == {"zarr"}
 
 
 def test_a_type_checker_finds_the_mistakes_in_a_program_and_no_others(tmp_path):

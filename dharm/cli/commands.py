@@ -38,7 +38,7 @@ def edit(corpus: list[str], **options: Any) -> None:
 
 
 def profile(as_json: bool = False, **options: Any) -> None:
-    from dharm.commands.arguments import as_model
+    from dharm.commands.opening import as_model
 
     model = as_model(options.pop("model"))
     profiles = dharm.profile(model, **options)

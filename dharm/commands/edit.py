@@ -11,7 +11,8 @@ import numpy as np
 
 from dharm.analysis.coding import SECONDS_PER_DOCUMENT
 from dharm.analysis.topics.tree import joins
-from dharm.commands.arguments import Inputs, input_for
+from dharm.commands.arguments import Inputs
+from dharm.commands.opening import input_for
 from dharm.commands.settings import EditSettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.ingest import write_source

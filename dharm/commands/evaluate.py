@@ -6,7 +6,8 @@ import dataclasses
 
 from dharm.analysis.coding import coding_seconds
 from dharm.analysis.evaluation import COST_OVER_CODING, Scores, retrieval_tasks, score_model
-from dharm.commands.arguments import Inputs, Model, Strings, Words, as_model, input_for
+from dharm.commands.arguments import Inputs, Strings, Words
+from dharm.commands.opening import Model, as_model, input_for
 from dharm.commands.settings import ATTRIBUTE_OPTIONS, EvaluateSettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus

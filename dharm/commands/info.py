@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from dharm.commands.arguments import Model, as_model
+from dharm.commands.opening import Model, as_model
 from dharm.errors import InputError
 from dharm.facts import Facts
 from dharm.model.trained import TopicModel

@@ -8,15 +8,8 @@ import pyarrow as pa
 
 from dharm.analysis.coding import coding_seconds
 from dharm.analysis.prediction import prediction_schema, predictions
-from dharm.commands.arguments import (
-    Inputs,
-    Model,
-    NoneIfWritten,
-    Strings,
-    Words,
-    as_model,
-    input_for,
-)
+from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
+from dharm.commands.opening import Model, as_model, input_for
 from dharm.commands.settings import OutputSettings, PredictSettings
 from dharm.corpus.adapting import adapted
 from dharm.errors import InputError

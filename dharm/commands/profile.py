@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dharm.analysis.topics.description import Profile, describe_values
-from dharm.commands.arguments import Model, as_model
+from dharm.commands.opening import Model, as_model
 from dharm.commands.settings import TopicsSettings
 from dharm.options import public
 

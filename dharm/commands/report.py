@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 
-from dharm.commands.arguments import Model, as_model
+from dharm.commands.opening import Model, as_model
 from dharm.commands.settings import OutputSettings, ReportSettings
 from dharm.options import public
 from dharm.report.document import page

@@ -12,7 +12,8 @@ from dharm.analysis.search.indexing import coded_in_memory, kept_index, read_ind
 from dharm.analysis.search.queries import text_code, topic_code, word_states
 from dharm.analysis.search.ranking import Hit
 from dharm.analysis.search.words import CodedWords
-from dharm.commands.arguments import Inputs, Model, Strings, Words, as_model, input_for
+from dharm.commands.arguments import Inputs, Strings, Words
+from dharm.commands.opening import Model, as_model, input_for
 from dharm.commands.settings import IndexSettings, QuerySettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus

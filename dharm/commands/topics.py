@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import overload
 
 from dharm.analysis.topics.description import Group, Topic, describe_groups, describe_topics
-from dharm.commands.arguments import Model, as_model
+from dharm.commands.opening import Model, as_model
 from dharm.commands.settings import GroupsSettings, TopicsSettings
 from dharm.options import public
 

@@ -9,15 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dharm.analysis.coding import CodedPiece, blocks_named, code_documents, coding_seconds
-from dharm.commands.arguments import (
-    Inputs,
-    Model,
-    NoneIfWritten,
-    Strings,
-    Words,
-    as_model,
-    input_for,
-)
+from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
+from dharm.commands.opening import Model, as_model, input_for
 from dharm.commands.settings import OutputSettings, TransformSettings
 from dharm.corpus.adapting import adapted
 from dharm.kernels.rows import Floats

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from dharm.commands.arguments import Inputs, Model, as_model
+from dharm.commands.arguments import Inputs
 from dharm.commands.edit import Edits, edited
+from dharm.commands.opening import Model, as_model
 from dharm.errors import DharmError, InputError, Overtaken
 from dharm.jobs.candidates import LiveVersion, catch_up, store_version
 from dharm.jobs.verdicts import enforce_verdicts

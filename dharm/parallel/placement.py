@@ -41,6 +41,8 @@ def local_processes(seconds: float, most: int | None = None) -> int:
 
     Zero means that one worker inside this process will finish sooner.
     """
-    count = min(usable_cores(), int(seconds / SECONDS_PER_WORKER))
+    count = int(seconds / SECONDS_PER_WORKER)
     count = count if most is None else min(count, most)
+    if count > 1:  # Counting the cores imports Dask, which a small job does without.
+        count = min(count, usable_cores())
     return count if count > 1 else 0

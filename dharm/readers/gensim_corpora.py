@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+import scipy  # It loads `sparse` when that is first used.
 from numpy.typing import NDArray
 
 from dharm.errors import InputError
@@ -106,4 +106,4 @@ class _Spool:
         for start in self._starts:
             self._file.seek(start)
             data, indices, indptr = (np.load(self._file) for _ in range(3))
-            yield sp.csr_array((data, indices, indptr), (len(indptr) - 1, columns))
+            yield scipy.sparse.csr_array((data, indices, indptr), (len(indptr) - 1, columns))

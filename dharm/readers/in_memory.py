@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+import scipy  # It loads `sparse` when that is first used.
 
 from dharm.errors import InputError
 from dharm.readers.matrices import (
@@ -32,11 +32,13 @@ class LazyCounts:
 
     def whole(self) -> Any:
         """As SciPy CSR in memory."""
-        parts = [sp.csr_array((0, self.shape[1]), dtype=self.dtype)]
+        parts = [scipy.sparse.csr_array((0, self.shape[1]), dtype=self.dtype)]
         for indptr, entries in self.blocks():
             indices, data = entries()
-            parts.append(sp.csr_array((data, indices, indptr), (len(indptr) - 1, self.shape[1])))
-        return sp.vstack(parts, format="csr")
+            parts.append(
+                scipy.sparse.csr_array((data, indices, indptr), (len(indptr) - 1, self.shape[1]))
+            )
+        return scipy.sparse.vstack(parts, format="csr")
 
 
 def open_array(array: Any) -> Matrix:
@@ -67,7 +69,7 @@ def row_parts(array: Any) -> Iterator[Any]:
 
 def side_by_side(chunks: Sequence[Any]) -> Any:
     """One row of a Dask array's chunks as SciPy CSR."""
-    return sp.hstack([_as_csr(chunk) for chunk in chunks], format="csr")
+    return scipy.sparse.hstack([_as_csr(chunk) for chunk in chunks], format="csr")
 
 
 def _as_csr(array: Any) -> Any:
@@ -75,10 +77,10 @@ def _as_csr(array: Any) -> Any:
         if array.fill_value != 0:
             raise InputError(f"{NAME} has the fill value {array.fill_value}; it must be 0")
         array = array.to_scipy_sparse()
-    if not sp.issparse(array):
-        return sp.csr_array(np.asarray(array, np.float64))
+    if not scipy.sparse.issparse(array):
+        return scipy.sparse.csr_array(np.asarray(array, np.float64))
     # Conversion sums repeated entries, which would wrap around in a narrow type.
-    return sp.csr_array(array if array.format == "csr" else array.astype(np.float64))
+    return scipy.sparse.csr_array(array if array.format == "csr" else array.astype(np.float64))
 
 
 def blocks_of(parts: Iterable[Any]) -> Iterator[RowBlock]:
@@ -95,7 +97,7 @@ def _windows(parts: Iterable[Any]) -> Iterator[Any]:
             held.append(part[start : start + room])
             start, room = start + room, room - held[-1].shape[0]
             if not room:
-                yield sp.vstack(held, format="csr")
+                yield scipy.sparse.vstack(held, format="csr")
                 held, room = [], MOST_DOCUMENTS
     if held:
-        yield sp.vstack(held, format="csr")
+        yield scipy.sparse.vstack(held, format="csr")

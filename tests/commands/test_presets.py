@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dharm
-from dharm.commands.arguments import as_model
+from dharm.commands.opening import as_model
 from tests import planted
 
 DOCUMENTS = 240

@@ -7,7 +7,7 @@ import pytest
 
 import dharm
 from dharm.analysis.topics import attributes, words
-from dharm.commands.arguments import as_model
+from dharm.commands.opening import as_model
 from dharm.report.document import page
 from tests import planted
 from tests.report import chromium, generated

@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist, squareform
 import dharm
 from dharm.analysis.topics import attributes, top_rows, words
 from dharm.analysis.topics.timeline import MOST_POINTS
-from dharm.commands.arguments import as_model
+from dharm.commands.opening import as_model
 from dharm.commands.profile import profile
 from dharm.report.contents import contents
 from tests.report import generated
