@@ -11,14 +11,20 @@ from itertools import chain, islice, product
 from dharm.readers.records import BadValue
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE]\+?\d\d?)?")
-_TIME = r"(?:[T_,\s]\s*\d\d?[:.]?\d\d.*)?"
-_YEAR_FIRST = re.compile(rf"(\d{{4}})\s?[-/.年]\s?(\d\d?)(?:[-/.月]\s?(\d\d?)日?{_TIME}|月)?")
-_YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{{4}}|\d\d){_TIME}")
+_TIME = r"(?:[T_,\s]\s*(?:at |- )?\d\d?(?:[:.h]?\d\d| ?[aApP][mM]).*)?"
+_YEAR_FIRST = re.compile(
+    rf"(\d{{4}})\s?[-/.年년]\s?(\d\d?)(?:[-/.月월]\s?(\d\d?)[日일]?{_TIME}|[月월])?"
+)
+_WEEKDAY_OR_TIME = r"(?:[^\W\d]+\.?,? )?(?:\d\d?:\d\d(?::\d\d)?(?: ?[aApP][mM])?,? )?"
+_YEAR_LAST = re.compile(
+    rf"{_WEEKDAY_OR_TIME}(\d\d?)(?:[-/.] ?| (?=\d+ ))(\d\d?)[-/. ] ?(\d{{4}}|\d\d)\.?{_TIME}"
+)
 # 2024031409, with minutes, seconds and milliseconds or without. It might be Unix time as well.
 _COMPACT = re.compile(
-    r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])"
-    r"(?:[0-5]\d(?:[0-5]\d(?:\d{3})?)?)?"
+    r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])[-_]?(?:[01]\d|2[0-3])"
+    r"(?:[0-5]\d(?:[0-5]\d(?:\d{3}|\.\d+|\d{6})?)?)?"
 )
+_WEEK = re.compile(r"\d{4}-?W\d\d(-?\d)?")
 _QUARTER = re.compile(r"(\d{4})[-/ ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
 # PubMed's issues that span months or days: 2021 Mar-Apr, 2020 Dec-2021 Jan, 2021 Mar 1-15.
 _SPAN = re.compile(r"(\d{4} [A-Za-z]{3}(?: \d\d?)?)[-/](?:\d{4} )?(?:[A-Za-z]{3})? ?(?:\d\d?)?")
@@ -27,7 +33,8 @@ _NAME = re.compile(r"(?<![^\W\d])[^\W\d]{2,}\.?")
 _FILLER = re.compile(r"(?<=\d)(?:\.(?= )|er\b|º)|\b(?:del?|г|р|r|года|uhr)\b\.?|\bd['’]")
 # Those whose names of months are read, in ICU's codes.
 _LANGUAGES = "bg ca cs da de el es et fi fr hr hu id it lt nb nl pl pt ro ru sk sl sv tr uk"
-_MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
+_MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n"}
+_MISSING |= {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
 _LAST_SECOND = 7.3e9  # in 2201. A larger number has a finer unit.
 
@@ -35,9 +42,9 @@ _LAST_SECOND = 7.3e9  # in 2201. A larger number has a finer unit.
 def iso_date(text: str, order: str | None = None) -> str:
     """`2017-02-07`, `2017-02`, a plain number such as a year, or "" where the date is missing.
 
-    A quarter or a span of months gives its start.
+    A week, a quarter or a span of months gives its start.
     """
-    text = " ".join(text.split())
+    text = _tidied(text)
     try:
         if text.lower() in _MISSING:
             return ""
@@ -49,6 +56,8 @@ def iso_date(text: str, order: str | None = None) -> str:
             return _iso(int(match[1]), int(match[2]), match[3])
         if match := _YEAR_LAST.fullmatch(text):
             return _from_year_last(match, order)
+        if _WEEK.fullmatch(text):
+            return dt.date.fromisoformat(text).isoformat()
         if match := _QUARTER.fullmatch(text):
             return _iso(int(match[1] or match[4]), 3 * int(match[2] or match[3]) - 2, None)
         if match := _MONTH_YEAR.fullmatch(text):
@@ -68,6 +77,7 @@ def settle_order(texts: Iterator[str]) -> str | None:
     different number among those of 2024031409. More than 100 dates are looked at only if one of
     those is in doubt.
     """
+    texts = map(_tidied, texts)
     first = list(islice(texts, 100))
     if any(map(_YEAR_LAST.fullmatch, first)):
         matches = filter(None, map(_YEAR_LAST.fullmatch, chain(first, texts)))
@@ -82,6 +92,12 @@ def settle_order(texts: Iterator[str]) -> str | None:
             if _COMPACT.fullmatch(text) and len(text) > 12:
                 return "ymd"
     return None
+
+
+def _tidied(text: str) -> str:
+    """A column of whole numbers with a gap in it is often saved as floats."""
+    text = " ".join(text.split())
+    return whole if (whole := text.removesuffix(".0")).isdecimal() else text
 
 
 def _evident_order(match: re.Match[str]) -> str | None:
@@ -178,8 +194,8 @@ def _english_names() -> dict[str, set[str]]:
     from icu4py.messageformat import MessageFormat
 
     def written(language: str, pattern: str, month: int, day: int) -> str:
-        date = {"date": dt.datetime(2000, month, day, 12)}
-        return str(MessageFormat(f"{{date,date,{pattern}}}", language).format(date))
+        date = dt.datetime(2000, month, day, 12)
+        return str(MessageFormat(f"{{date,date,{pattern}}}", language).format({"date": date}))
 
     names: dict[str, set[str]] = {}
     for language, number in product(_LANGUAGES.split(), range(1, 13)):
@@ -192,13 +208,12 @@ def _english_names() -> dict[str, set[str]]:
 
 
 def _from_english(text: str) -> str:
-    """Read twice with different defaults: the parts that agree are those that were written."""
+    """Read twice with different defaults and orders: the parts that agree are beyond doubt."""
     from dateutil import parser
 
-    one, other = (
-        parser.parse(text, default=default, ignoretz=True)
-        for default in (dt.datetime(2000, 1, 1), dt.datetime(2004, 3, 15))
-    )
+    one = parser.parse(text, default=dt.datetime(2000, 1, 1), ignoretz=True)
+    day_first = not re.match(r"(\D|\d+:[\d:]+)*\d{4}", text)  # No one writes 2017-31-12.
+    other = parser.parse(text, default=dt.datetime(2004, 3, 15), ignoretz=True, dayfirst=day_first)
     if (one.year, one.month) != (other.year, other.month):
         raise ValueError(text)
     return _iso(one.year, one.month, one.day if one.day == other.day else None)

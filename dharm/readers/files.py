@@ -34,7 +34,7 @@ _WESTERN = "Windows-1252"
 _LIKELY = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1259))),
-    *("iso8859-2", "koi8-r", "gb18030", "big5", "euc-jp", "iso-2022-jp"),
+    *("iso8859-2", "iso8859-5", "koi8-r", "cp866", "gb18030", "big5", "euc-jp", "iso-2022-jp"),
 )
 
 

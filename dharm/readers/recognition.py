@@ -32,7 +32,11 @@ _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as a plain .xlsx",
     b"\xac\xed\x00\x05": "MALLET's binary form; give the text that MALLET imported",
 }
-_UNREAD_REFERENCES = {"BibTeX": r"(?m)^@\w+\{\S*,\s+\w+\s*=", "EndNote": r"\A\s*%0 .*\n%[A-Z] "}
+_UNREAD_REFERENCES = {
+    "BibTeX": r"(?m)^@\w+\{\S*,\s+\w+\s*=",
+    "EndNote": r"\A\s*%0 .*\n%[A-Z] ",
+    "Scopus text": r"\A\s*Scopus\s+EXPORT DATE:",
+}
 _JSON_START = re.compile(
     r"""\s*(
         \{ \s* "[^"\n]*" \s* :                                       # {"key":

@@ -94,9 +94,15 @@ class Records:
             self.ids,
             *(one for f in others for one in self.fields[f.name]),
         ]
-        sizes = np.array([list(map(_size, column)) for column in columns], np.int32)
+        sizes = np.array(list(map(_sizes, columns)), np.int32)
         sizes[len(texts) :] -= sizes[len(texts) :] % 4096
         return sizes.sum(axis=0, dtype=np.int32)
+
+
+def _sizes(column: list[Any]) -> list[int]:
+    if set(map(type, column)) == {str}:  # The usual case needs no call of Python's for each cell.
+        return list(map(len, map(str.lstrip, column)))
+    return list(map(_size, column))
 
 
 def _size(cell: Any) -> int:

@@ -73,7 +73,7 @@ _ADDRESS = re.compile(
 
 def without_markup(text: str) -> str:
     """The text as its reader would see it. Most texts have none, and come back at once."""
-    if "\x1b" in text or "[" in text:
+    if "\x1b" in text or ("[" in text and any(sign in text for sign in "\\^#\u241b")):
         text = _TERMINAL.sub(lambda code: "" if code["style"] else " ", text)
     if "<" in text:  # An attachment has nearly every character.
         text = _without_tags(_UUENCODED.sub("", text))

@@ -162,6 +162,36 @@ def test_dates_in_other_languages_quarters_and_spans(column):
             column([text], time="x")
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["Mon {}/4/2024", "10:30 {}/4/2024", "{}/4/2024 10am", "{} 4 2024", "{}. 4. 2024.",
+     "{}/4/24 at 9:30", "{}/4/2024 - 09:30", "Mo., {}.4.2024  9h30"],
+)  # fmt: skip
+def test_day_and_month_are_never_guessed_whatever_surrounds_them(column, form):
+    assert column([form.format(3), form.format(25)], time="x") == [["2024-04-03"], ["2024-04-25"]]
+    with pytest.raises(InputError, match="--date-order"):
+        column([form.format(3)], time="x")
+
+
+def test_rarer_dates(column):
+    days = ["20240311093000.123", "20240311_093000", "2024031109.0", "2024-W11", "2024년 3월 11일"]
+    assert column([*days, "2024 3 11"], time="x") == [["2024-03-11"]] * 6
+    assert column(["0000-00-00", "\\N"], time="x") == [[], []]
+    with pytest.raises(InputError, match="is not a date"):
+        column(["10am on 3/4/2024"], time="x")
+
+
+@pytest.mark.parametrize("encoding", ["cp866", "iso8859-5", "koi8-r", "cp1251"])
+def test_each_cyrillic_encoding(write, encoding):
+    text = "Правительство сегодня объявило новую экономическую политику"
+    assert terms(write("a.txt", text.encode(encoding))) == terms(write("b.txt", text))
+
+
+def test_scopus_text_export_is_refused_by_name(write):
+    with pytest.raises(InputError, match=r"Scopus.*RIS or CSV"):
+        rows(write("scopus.txt", "Scopus\nEXPORT DATE: 14 March 2024\n\nNg A.\nOtters"))
+
+
 def test_the_whole_column_settles_a_month_with_two_digits(column):
     assert column(["Mar-24", "Okt-99"], time="x") == [["2024-03"], ["1999-10"]]
     assert column(["Mar-24"], time="x", date_order="my") == [["2024-03"]]
