@@ -28,14 +28,9 @@ class StartTuning:
     units: tuple[tuple[int, int], ...] = ((0, 62), (101, 126))
     documents: int = 30_000  # Enough for the leading directions; a tenth of a larger corpus.
     iterations: int = 2  # Training finishes the job sooner than a third pass would.
-    spare_directions: int = 8  # Subspace iteration converges slowly in its last few.
     # Added to each word's frequency, as a multiple of the mean. Without it, the leading directions
     # go to a few documents that share many rare words: encoded binaries, signatures.
     smoothing: float = 2.0
-    # Smoothing and stopping early shrink the singular values, and in a short text each word's
-    # product with itself swells them. So the weights are scaled by the documents' length over this,
-    neutral_length: float = 40
-    scales: tuple[float, float] = (0.7, 2.4)  # within these limits.
     longest_row: float = 2.0  # Times the median: a rare word must not swamp its documents.
     noise: float = 0.01  # The deviation of random weights beside other information,
     random_size: float = 0.1  # and where they are all that adaptive steps begin with.
@@ -64,6 +59,7 @@ class StepsTuning:
     warm_up: float = 0.05  # The share of the steps over which the rate rises, while v is rough.
     square_decay: float = 0.99  # β₂. A rare word has too few visits for Adam's usual 0.999.
     candidates: int = 1024  # Up to here, more gain more than epochs do in the same time.
+    matching_candidates: int = 256  # Beside matching, more change no code.
     candidate_power: float = 0.75  # Of a word's frequency, as in word2vec: rare words get turns.
     cd_candidates: int = 256  # Up to this many states, an exact draw costs less than moves,
     exact_draw_tokens: float = 16  # and up to so many again for each this many tokens of a text.
@@ -113,8 +109,6 @@ class BoilerplateTuning:
     # a document repeats its subject, and not its signature.
     said_once: tuple[float, float] = (1.3, 1.9)
     usual: float = 0.9  # What words of this share of the corpus stay within is not boilerplate.
-    slowing: float = 15.0  # A word's steps are divided by 1 + this × its boilerplate,
-    slowest: float = 0.05  # down to this share, so that it can still learn.
     halving: float = 4.0  # A document with this much counts half towards topics' words.
     # And that weight to this power towards where topics lie. In full, it would lose a subject on
     # which one writer has written the most.
@@ -156,7 +150,8 @@ class SharesTuning:
     """A document's proportions: see `model.shares`."""
 
     topics: int = 8  # That one document may mix. More only share out its common words.
-    rounds: int = 12  # Of EM. By then a topic that the words do not need has all but gone.
+    documents: int = 30_000  # Enough for topics' sizes, where no attribute needs them all.
+    rounds: int = 10  # Of EM. By then a topic that the words do not need has all but gone.
     prior_words: float = 3.0  # The document's cluster counts as so many words of it.
 
 

@@ -73,7 +73,7 @@ def _with_new_meanings(model: TopicModel, parent: TopicModel) -> TopicModel:
 def _stay(clusters: np.ndarray, model: TopicModel, parent: TopicModel) -> bool:
     if model.axes is None or parent.axes is None:
         return True
-    now, then = model.axes.share_directions, parent.axes.share_directions
+    now, then = model.axes.member_directions, parent.axes.member_directions
     return np.array_equal(now[:, clusters], then[:, clusters])
 
 

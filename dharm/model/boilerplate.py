@@ -1,8 +1,9 @@
 """Find blocks of text that recur: signatures, footers, templates and markup.
 
-Their words occur in nearly the same documents. That makes them the easiest of all to predict and
-the most exclusive to any topic that has them, so unchecked they win hidden units and head word
-lists. A word's *boilerplate* is Σ r⁶ over the words whose presence has a correlation r > 0.6 with
+Their words occur in nearly the same documents. That makes them the most exclusive to any topic that
+has them, so unchecked they make clusters of their own and head word lists.
+
+A word's *boilerplate* is Σ r⁶ over the words whose presence has a correlation r > 0.6 with
 its own: about the number of words that always come with it. A name's other half gives at most 1, a
 signature 3 or more, and most words have none. The words of a narrow subject come together too, but
 a document repeats those, so a word counts less the more it is repeated.
@@ -88,13 +89,6 @@ def _companions(directions: Floats, weights: NDArray[np.float64]) -> NDArray[np.
         for word, companion in ((one, other), (other, one)):
             total += np.bincount(first + word, powers * weights[first + companion], len(total))
     return total
-
-
-def pace_of(boilerplate: Floats) -> Floats:
-    """(states,) scales each word's first weights and its steps."""
-    return np.maximum(
-        1 / (1 + tuning.boilerplate.slowing * boilerplate), tuning.boilerplate.slowest
-    ).astype(np.float32)
 
 
 def weight_of(amounts: Floats) -> Floats:

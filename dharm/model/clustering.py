@@ -87,8 +87,8 @@ class ClusteringSample(NamedTuple):
         return Axes(
             code_directions,
             code_offset=np.exp(some[:, :units] @ code_directions).mean(axis=0),
-            share_whitening=np.linalg.solve(self.metric, self.whitening),
-            share_directions=np.ascontiguousarray(
+            member_whitening=np.linalg.solve(self.metric, self.whitening),
+            member_directions=np.ascontiguousarray(
                 centres[:, :units].T * tuning.readout.member_sharpness
             ),
         )

@@ -31,8 +31,8 @@ class Axes:
 
     code_directions: Floats  # (units, topics) columns whose length is the sharpness
     code_offset: Floats  # (topics,)
-    share_whitening: Floats  # (units, units)
-    share_directions: Floats  # (units, topics) as `code_directions`
+    member_whitening: Floats  # (units, units)
+    member_directions: Floats  # (units, topics) as `code_directions`
 
     def codes(self, encoded: Floats) -> Floats:
         """exp(sharpness × cos(document, topic)), less its mean. An empty document gets zeros."""
@@ -44,12 +44,12 @@ class Axes:
 
     def memberships(self, encoded: Floats) -> Floats:
         """How far each document belongs to each topic's cluster. A row sums to 1."""
-        whitened = unit(encoded[:, : len(self.code_directions)] @ self.share_whitening)
-        return softmax(whitened @ self.share_directions)
+        whitened = unit(encoded[:, : len(self.code_directions)] @ self.member_whitening)
+        return softmax(whitened @ self.member_directions)
 
     def take(self, topics: NDArray[np.integer]) -> "Axes":
-        codes, shares = (m.take(topics, 1) for m in (self.code_directions, self.share_directions))
-        return Axes(codes, self.code_offset[topics], self.share_whitening, shares)
+        codes, shares = (m.take(topics, 1) for m in (self.code_directions, self.member_directions))
+        return Axes(codes, self.code_offset[topics], self.member_whitening, shares)
 
 
 def centred(layout: Layout, table: Floats) -> Floats:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import Floats, Minibatch, RowIndex, padded_width
+from dharm.kernels.rows import Floats, Minibatch, RowIndex
 from dharm.model.layout import Layout, summed
 from dharm.model.sums import ChunkSum, Compute
 
@@ -59,8 +59,7 @@ def spectral_weights(
     share = (frequency / frequency.sum()).astype(np.float32)
     used = share > 0
     scaling = (used / np.sqrt(share + tuning.start.smoothing / used.sum(dtype=np.float32)))[:, None]
-    width = padded_width(layout.units + tuning.start.spare_directions)
-    image = rng.standard_normal((layout.states, width), np.float32) * used[:, None]
+    image = rng.standard_normal((layout.states, layout.width), np.float32) * used[:, None]
     for _ in range(tuning.start.iterations):
         sizes, directions = _spectrum(image)
         probe = (image @ (directions / sizes).astype(np.float32)) * scaling
@@ -73,8 +72,7 @@ def spectral_weights(
     weights = (image @ leading.astype(np.float32)) * scaling
     norms = np.linalg.norm(weights, axis=1)
     limit = tuning.start.longest_row * np.median(norms[used])
-    size = float(np.clip(layout.length / tuning.start.neutral_length, *tuning.start.scales))
-    weights *= (size * np.minimum(1, limit / np.maximum(norms, 1e-20)))[:, None]
+    weights *= np.minimum(1, limit / np.maximum(norms, 1e-20))[:, None]
     return weights
 
 

@@ -22,7 +22,8 @@ from dharm.text.schema import Schema
 
 _GROUP = "parameters"
 _REMEDY = "restore it from a copy, or train the model again"
-_AXES = [field.name for field in dataclasses.fields(Axes)]
+# The stored name of each field of `Axes`, in order.
+_AXES = ("code_directions", "code_offset", "share_whitening", "share_directions")
 
 
 def save_model(model: TopicModel, location: Location, overwrite: bool = False) -> None:
@@ -48,7 +49,7 @@ def write_model(model: TopicModel, content: str) -> None:
         arrays |= {"owners": model.grouping.owners, "edited": model.grouping.edited.astype("u1")}
     if model.encoder is not None:
         arrays["encoder"] = model.encoder[:, :units]
-        arrays |= {name: getattr(model.axes, name) for name in _AXES}
+        arrays |= dict(zip(_AXES, vars(model.axes).values(), strict=True))
     arrays |= {f"terms{b}": lexicon.terms for b, lexicon in enumerate(model.features.lexicons)}
     write_arrays(join(content, _GROUP), arrays, _describe(model))
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from dharm import tuning
 from dharm.kernels.rows import Floats
-from dharm.model.boilerplate import pace_of
 from dharm.model.layout import Layout
 from dharm.model.optimiser import StepRule, annealed_rates
 from dharm.training.data import STEP_CHUNK, STEP_ENTRIES, TrainingData
@@ -64,13 +63,13 @@ def step_rule(settings: TrainSettings, data: TrainingData, pace: Floats) -> Step
     )
 
 
-def state_pace(settings: TrainSettings, data: TrainingData, boilerplate: Floats) -> Floats:
+def state_pace(settings: TrainSettings, data: TrainingData) -> Floats:
     """(states,) scales each one's first weights and its steps.
 
-    Boilerplate is held back. Where a field is to be predicted, common words are instead.
+    Where a field is to be predicted, common words are held back.
     """
     if not settings.favours_prediction:
-        return pace_of(boilerplate)
+        return np.ones(data.layout.states, np.float32)
     frequency = data.layout.content_frequency()
     rarity = np.log1p(data.documents / data.visited_share / (frequency + 1))
     paces = np.clip((rarity / np.median(rarity[frequency > 0])) ** 2, *tuning.predicting.paces)

@@ -55,11 +55,11 @@ class Reading:
         encoded = readout.encode_sample(self._passes, self._encoder, self._model.boilerplate)
         vectors = encoded.vectors[:, :units]
         weights = ClusteringSample.of(vectors, encoded.boilerplate, None).points.weights
-        points = Points(widen(unit(vectors @ axes.share_whitening)), weights)
+        points = Points(widen(unit(vectors @ axes.member_whitening)), weights)
         search = Points(widen(unit(vectors)), weights)
         metric = np.eye(units, dtype=np.float32)  # The encoder has been through the model's own.
         return ClusteringSample(
-            axes.share_whitening, metric, points, search, _sharpness(axes.code_directions)
+            axes.member_whitening, metric, points, search, _sharpness(axes.code_directions)
         )
 
     def best_number(self) -> int:
@@ -75,11 +75,14 @@ class Reading:
         sample, old, kept = self.sample, model.axes, list(kept)
         assert old is not None
         new = sample.axes(centres, sample.code_centres(centres))
-        scale = _sharpness(old.share_directions) / _sharpness(new.share_directions)
+        scale = _sharpness(old.member_directions) / _sharpness(new.member_directions)
         axes = Axes(
-            new.code_directions, new.code_offset, old.share_whitening, new.share_directions * scale
+            new.code_directions,
+            new.code_offset,
+            old.member_whitening,
+            new.member_directions * scale,
         )
-        for name in ("code_directions", "code_offset", "share_directions"):
+        for name in ("code_directions", "code_offset", "member_directions"):
             getattr(axes, name)[..., kept] = getattr(old, name)[..., kept]
         occurrence, members, sizes = readout.count_topics(
             self._passes, self._encoder, axes, model.boilerplate, model.proportional
@@ -94,7 +97,7 @@ class Reading:
 def _centres(model: TopicModel) -> Floats:
     """(clusters, width)"""
     assert model.axes is not None
-    return widen(unit(model.axes.share_directions.T))
+    return widen(unit(model.axes.member_directions.T))
 
 
 def _move(points: Points, centres: Floats, moved: Sequence[int]) -> None:

@@ -42,7 +42,7 @@ def fit(
     parent: Parent | None = None,
 ) -> Fitted:
     """Train a model of `corpus`: afresh, from the checkpointer's checkpoint, or from a `parent`."""
-    settings = checkpointer.settings_for(asked).with_preset()
+    settings = checkpointer.settings_for(parent.inherited(asked) if parent else asked).with_preset()
     check_fields([field.name for field in corpus.schema.fields], settings)
 
     # Vocabulary. A warm start visits only what has changed, and a sample of the rest.
@@ -56,8 +56,7 @@ def fit(
         # Start.
         passes = Passes(data, settings, workers)
         start = WarmStart(data, changes) if changes else ColdStart(data, selection)
-        boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
-        pace = state_pace(settings, data, boilerplate)
+        pace = state_pace(settings, data)
         rule = step_rule(settings, data, pace * start.freedom)
         state = checkpointer.restore(settings, data.features, rule)
         state = state or TrainingState(Optimiser(start.table(passes, pace), rule))
@@ -83,6 +82,7 @@ def fit(
 
             # Topics.
             table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))
+            boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
             topics = start.topics(passes, table, boilerplate)
 
     model = TopicModel(

@@ -21,6 +21,7 @@ from dharm.training.settings import TrainSettings
 class PassSum(NamedTuple):
     values: Floats  # (states, the task's width)
     notes: list[Any]  # One for each chunk.
+    documents: int
 
 
 class _FixedWeights(NamedTuple):
@@ -48,15 +49,16 @@ class Passes:
         return self._sum(task, table, itertools.islice(plan.epoch(0), steps))
 
     def _sum(self, task: Task, table: Floats, steps: Iterable[Sequence[Chunk]]) -> PassSum:
-        values, notes = aligned_zeros(len(table), 0), []
+        values, notes, documents = aligned_zeros(len(table), 0), [], 0
         self.workers.assign(task, steps)
         while self.workers.has_steps:
             step = self.workers.sum_step(_FixedWeights(table))
             notes += step.notes
+            documents += step.documents
             if width := step.values.shape[1]:
                 values = values if values.size else aligned_zeros(len(table), width)
                 add_rows(values, step.rows, step.values)
-        return PassSum(values, notes)
+        return PassSum(values, notes, documents)
 
 
 def measure_boilerplate(passes: Passes, known: Floats, freedom: Floats) -> Floats:

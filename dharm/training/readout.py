@@ -117,8 +117,12 @@ def count_topics(
 
     def count(blocks: tuple[int, ...]) -> Counted:
         task = Occurrence(layout, blocks, Coding(layout, axes, kind, layout.content), boilerplate)
-        sums, notes = passes.over_all(task, table)
-        totals = np.sum(notes, axis=0)
+        if blocks:
+            sums, notes, documents = passes.over_all(task, table)
+        else:  # Only the sizes are wanted.
+            most = tuning.shares.documents
+            sums, notes, documents = passes.over_sample(task, table, most, Stream.READOUT)
+        totals = np.sum(notes, axis=0) * (passes.data.documents / documents)
         sums = sums if blocks else np.zeros((layout.states, len(totals) + 1), np.float32)
         return add_unvisited(
             Counted(occurrence_of(sums, len(totals)), totals), blocks == layout.content

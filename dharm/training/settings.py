@@ -127,7 +127,8 @@ class TrainSettings(Settings):
     samples: int = option(1, "chains of contrastive divergence a document", metavar="N", least=1)
     candidates: int | None = option(
         None,
-        "states sampled to stand in for a large field (default: 1024, or 256 for cd)",
+        "states sampled to stand in for a large field (default: 256, or 1024 for pl without "
+        "matching and for cl)",
         metavar="K",
         least=2,
     )
@@ -228,6 +229,7 @@ class TrainSettings(Settings):
         settings = settings.with_defaults({"matching": float(matches)})
         steps = tuning.steps
         candidates = steps.cd_candidates if settings.gradient == "cd" else steps.candidates
+        candidates = steps.matching_candidates if settings.matching else candidates
         return settings.with_defaults({"candidates": candidates})
 
 

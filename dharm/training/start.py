@@ -70,7 +70,7 @@ class ColdStart:
 
         def covariance(probe: Floats) -> tuple[Floats, float]:
             task = Covariance(layout.content)
-            product, totals = passes.over_sample(task, probe, documents, Stream.SPECTRAL)
+            product, totals, _ = passes.over_sample(task, probe, documents, Stream.SPECTRAL)
             return product, float(np.sum(totals))
 
         return spectral_weights(layout, covariance, Stream.SPECTRAL.generator(passes.settings.seed))

@@ -9,7 +9,7 @@ from tests.model.tiny import run, sparse
 
 
 def test_the_spectral_start_converges_on_correspondence_analysis(monkeypatch):
-    exact = {"iterations": 12, "smoothing": 0, "scales": (1, 1), "longest_row": 99}
+    exact = {"iterations": 12, "smoothing": 0, "longest_row": 99}
     monkeypatch.setattr(tuning, "start", tuning.StartTuning(**exact))
     counts = planted.counts(600)[0].toarray()
     words, documents = counts.sum(axis=0), counts.sum(axis=1)

@@ -36,7 +36,7 @@ def joins(model: TopicModel, columns: NDArray[np.intp] | None = None) -> list[tu
     columns = np.arange(model.topics) if columns is None else columns
     directions = departures_of(model, commonest_rows(model))
     if model.axes is not None:
-        centres = model.grouping.means(model.axes.share_directions).T
+        centres = model.grouping.means(model.axes.member_directions).T
         directions = unit(np.hstack([directions, unit(centres)]))
     sums = directions * model.members[:, None].astype(np.float32)
     return [(int(columns[i]), int(columns[j])) for i, j in merges(sums[columns])]

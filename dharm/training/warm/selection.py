@@ -37,6 +37,10 @@ class Parent(NamedTuple):
     corpus: Corpus  # those of them that are still at hand
     most_topics: int  # how far new themes may raise its number of topics
 
+    def inherited(self, asked: TrainSettings) -> TrainSettings:
+        """Weights that were trained without matching go on without it."""
+        return asked if self.model.settings["matching"] else replace(asked, matching=0)
+
 
 @dataclass(frozen=True, eq=False)
 class Changes:
@@ -75,8 +79,6 @@ def select_changes(
 
     units = model.layout.units + len(new_topics.themes)
     settings = replace(settings, topics=topics, units=units, seed_topic=(), holdout=holdout)
-    if not model.settings["matching"]:  # Weights that were trained without it go on without it.
-        settings = replace(settings, matching=0)
     selection = Selection(
         view(change.added, [*change.added.shards, *replayed.shards]),
         replace(now, training=visited.training, sample=visited.sample),

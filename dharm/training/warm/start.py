@@ -129,7 +129,9 @@ class WarmStart:
         axes, topics = self._parent.axes, self._changes.selection.settings.likely_topics
         assert axes is not None
         tuned, old, points = tuning.warm_start, old[:, : self._parent.layout.units], sample.points
-        anchors = _nearest(points, unit(old @ axes.share_whitening) @ axes.share_directions, topics)
+        anchors = _nearest(
+            points, unit(old @ axes.member_whitening) @ axes.member_directions, topics
+        )
         code_anchors = _nearest(sample.search, unit(old) @ axes.code_directions, topics)
         changed = self._changes.changed / self._changes.selection.counts.documents
         pull = np.full((topics, 1), tuned.pull / max(changed, 1e-3), np.float32)
