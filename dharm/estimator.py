@@ -329,6 +329,7 @@ def train(
     units: int | None = None,
     objective: str | None = None,
     predict: Strings = (),
+    bayesian: bool = False,
     epochs: float | None = None,
     seed: int = TrainSettings.seed,
     seed_topic: Strings = (),

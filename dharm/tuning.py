@@ -96,6 +96,22 @@ class PredictingTuning:
 
 
 @dataclass(frozen=True)
+class ClassifierTuning:
+    """From the harmonium's conditionals to calibrated probabilities: see `model.prediction`."""
+
+    documents: int = 12_000  # The sample that a correction is fitted to.
+    states: int = 1024  # A larger block gets none, as the fit is dense, and is only calibrated.
+    prior_variance: float = 3.0  # More gains a little on many fine labels, and overfits few texts.
+    curvature: float = 0.3  # About the mean of 1 − p for a true label. It only speeds the search.
+    iterations: int = 30
+    tolerance: float = 5e-3  # The share of the loss that an iteration must still gain.
+    # The prior of a calibration's five coefficients. Its mean is what is usual after a correction,
+    # and serves where little is held out. A wider one follows the luck of a few documents.
+    calibration: tuple[float, ...] = (0.2, 0.6, 0.0, 0.0, 0.0)
+    deviations: tuple[float, ...] = (0.3, 0.3, 0.3, 0.5, 0.3)
+
+
+@dataclass(frozen=True)
 class BoilerplateTuning:
     """Finding signatures and templates, and holding them back: see `model.boilerplate`."""
 
@@ -253,6 +269,7 @@ start = StartTuning()
 steps = StepsTuning()
 matching = MatchingTuning()
 predicting = PredictingTuning()
+classifier = ClassifierTuning()
 boilerplate = BoilerplateTuning()
 readout = ReadoutTuning()
 shares = SharesTuning()

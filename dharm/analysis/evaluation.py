@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from dharm.analysis import coherence, retrieval
 from dharm.analysis.coding import blocks_named
+from dharm.analysis.prediction import Outcomes
 from dharm.analysis.relevance import Relevance, Values, parse_window
 from dharm.corpus.sources import Piece, Source
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
-from dharm.model.prediction import likeliest
+from dharm.model.prediction import Prediction
 from dharm.model.trained import Coder, TopicModel
 from dharm.options import name_key, suggest
 from dharm.parallel.cluster import Cluster
@@ -33,7 +34,10 @@ class PredictionScores(TypedDict):
     documents: int  # Those that have the field.
     accuracy: float
     unseen: int  # Documents whose values training never saw. They count as wrong.
-    likelihood: float | None
+    # Of the likeliest value's probability: how far it is from the share that is right, in ten bins.
+    calibration_error: float
+    log_loss: float | None  # Of `predict`'s probabilities, for each document with a known value.
+    likelihood: float | None  # Of the harmonium's own conditional, for each value.
     gain: float | None
 
 
@@ -109,7 +113,9 @@ def score_model(
 ) -> Scores:
     """Measure the model on `source`, and search `searched` with `queries` of its documents."""
     best = model.best_rows(coherence.TOP_WORDS)
-    measure = partial(_measure, model.coder("hidden"), model.word_table(), best, tasks, queries)
+    predictions = list(map(model.prediction, model.layout.attributes))
+    coder, word_table = model.coder("hidden"), model.word_table()
+    measure = partial(_measure, coder, word_table, predictions, best, tasks, queries)
     totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), queries)
     return _scores(model, best, totals, _search(cluster, searched, tasks, totals.queries))
 
@@ -124,18 +130,6 @@ class _Query(NamedTuple):
     values: Values
 
 
-@dataclass(frozen=True)
-class _Outcomes:
-    """Numbers of documents, when one attribute is predicted."""
-
-    scored: int
-    right: int
-    unseen: int
-
-    def __add__(self, other: "_Outcomes") -> "_Outcomes":
-        return _Outcomes(*map(operator.add, astuple(self), astuple(other)))
-
-
 @dataclass
 class _Totals:
     """What is measured on some documents, in a form that adds up over pieces."""
@@ -143,13 +137,14 @@ class _Totals:
     documents: int
     together: NDArray[np.int64]  # As `coherence.cooccurrence` gives it.
     likelihoods: list[Likelihood]  # The content's, then each attribute's.
-    outcomes: list[_Outcomes]  # For each attribute.
+    outcomes: list[Outcomes]  # For each attribute.
     queries: list[list[_Query]]  # For each task.
 
 
 def _measure(
     coder: Coder,
     word_table: Floats,
+    predictions: list[Prediction],
     best: NDArray[np.intp],
     tasks: list[RetrievalTask],
     most: int,
@@ -164,23 +159,11 @@ def _measure(
             scorer = HeldOut(layout, batch, targets, rng, EXACT_STATES)
             table = word_table if targets == layout.content else coder.table
             likelihoods.append(scorer.score(table[scorer.rows]))
-        outcomes = [_outcomes(coder, documents, batch, b) for b in layout.attributes]
+        outcomes = [Outcomes.of(prediction, documents, batch) for prediction in predictions]
         draws = rng.random(len(documents))
         queries = [_queries(task, documents, batch, draws, most) for task in tasks]
     together = coherence.cooccurrence([batch[b] for b in layout.content], best, layout.states)
     return _Totals(len(documents), together, likelihoods, outcomes, queries)
-
-
-def _outcomes(coder: Coder, documents: Documents, batch: Minibatch, b: int) -> _Outcomes:
-    """A prediction is right if the document has it. An unknown value can only be missed."""
-    block, rows = coder.layout.blocks[b], batch[b]
-    scored = np.count_nonzero(np.diff(documents.fields[block.name].indptr))
-    known = np.flatnonzero(rows.lengths())
-    best, _ = likeliest(coder.layout, coder.table, tuple(r.take(known) for r in batch), b, 1)
-    right = np.count_nonzero(
-        np.repeat(best[:, 0], rows.lengths()[known]) == rows.indices - block.start
-    )
-    return _Outcomes(int(scored), int(right), int(scored) - len(known))
 
 
 def _queries(
@@ -264,8 +247,10 @@ def _scores(
     prediction: dict[str, PredictionScores] = {
         layout.blocks[b].name: {
             "documents": outcomes.scored,
-            "accuracy": outcomes.right / outcomes.scored,
+            "accuracy": outcomes.accuracy,
             "unseen": outcomes.unseen,
+            "calibration_error": outcomes.calibration_error,
+            "log_loss": outcomes.log_loss,
             "likelihood": likelihood.per_weight,
             "gain": likelihood.gain,
         }

@@ -1,37 +1,171 @@
-"""The probability of each state of an attribute, given a document's other blocks."""
+"""The probability of each state of an attribute, given a document's other blocks.
+
+A state's logit is made in up to four stages. A `Classifier` holds what the last three need.
+
+1. The harmonium's own conditional: z = θ + w·h, where h is the other blocks' hidden mean.
+2. A *correction*, z += v·x with x = (h / |h|, 1). Training shapes w for the whole objective, and
+   v is a logistic regression for this attribute alone, with the prior v ~ N(0, σ²I).
+3. In Bayesian prediction, the probabilities are averaged over the posterior of v.
+4. *Calibration*, z = θ + c + s (z − θ). The sharpness s follows how much the document tells,
+   and the shift c how common the state is.
+
+Stage 3 is the predictive distribution (19) of McCallum, Wang and Pal's *Predictive Random Fields*,
+approximated in these ways. Only v is uncertain: W and θ stay at their trained values, and y is
+treated as in stage 1. The posterior of v is Laplace's, a Gaussian at the mode, from a sample of the
+training documents, and with the states taken as independent (see `Block.curvatures`). Each logit is
+then a Gaussian, and the integral over those is a mean over `DRAWS` fixed, stratified points.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dharm.kernels.rows import Floats, Minibatch
+from dharm.kernels.rows import Floats, Minibatch, SparseRows
+from dharm.model.blocks import Block
 from dharm.model.layout import Layout
+from dharm.model.vectors import unit
+
+DRAWS = 128
+DENSE_CELLS = 2**22  # Documents × states that are held at once.
 
 
-def probabilities(layout: Layout, table: Floats, batch: Minibatch, target: int) -> Floats:
-    """(documents, states). The batch's own block `target` plays no part."""
-    rest = [b for b in range(len(layout.blocks)) if b != target]
-    hidden = layout.hidden_mean(batch, table, rest)
-    hidden[:, layout.units] = 1
-    block = layout.blocks[target]
-    logits = hidden @ table[block.span].T
-    if block.has_square_term:
-        weights = table[block.span, : layout.units]
-        logits += np.einsum("ij,ij->i", weights, weights) / (2 * layout.scale(batch, rest))[:, None]
-    return block.probabilities(logits)
+class Inputs(NamedTuple):
+    """What a prediction knows of some documents."""
+
+    hidden: Floats  # (documents, units) h
+    scale: Floats  # (documents,) n
+    # (documents, 3) 1; log(2m / (m + the mean m)), where m is 1 + the content's weight; and the
+    # share of the other attributes that the document has. log s is linear in these.
+    amounts: Floats
+
+    @classmethod
+    def of(cls, layout: Layout, table: Floats, batch: Minibatch, target: int) -> "Inputs":
+        """The batch's own block `target` plays no part."""
+        rest = [b for b in range(len(layout.blocks)) if b != target]
+        length = 1 + np.sum([batch[b].totals() for b in layout.content], axis=0)
+        amounts = np.zeros((len(length), 3), np.float32)
+        amounts[:, 0] = 1
+        amounts[:, 1] = np.log(2 * length / (length + 1 + layout.length))
+        if others := [batch[b].lengths() > 0 for b in layout.attributes if b != target]:
+            amounts[:, 2] = np.mean(others, axis=0)
+        hidden = layout.hidden_mean(batch, table, rest)[:, : layout.units]
+        return cls(hidden, layout.scale(batch, rest), amounts)
+
+    @property
+    def regressors(self) -> Floats:
+        """(documents, units + 1) x"""
+        return np.hstack([unit(self.hidden), self.amounts[:, :1]])
+
+    def sharpness(self, calibration: Floats) -> Floats:
+        """(documents, 1) s. Its limit only keeps a search's wildest steps finite."""
+        return np.exp(np.minimum(self.amounts @ calibration[:3], 20))[:, None]
+
+    def evidence(self, block: Block, rows: Floats) -> Floats:
+        """(documents, states) z − θ of stage 1, for these rows of the table."""
+        weights = rows[:, : self.hidden.shape[1]]
+        evidence = self.hidden @ weights.T
+        if block.has_square_term:
+            evidence += np.einsum("ij,ij->i", weights, weights) / (2 * self.scale)[:, None]
+        return evidence
 
 
-def likeliest(
-    layout: Layout, table: Floats, batch: Minibatch, target: int, count: int
-) -> tuple[np.ndarray, Floats]:
-    """Each document's `count` likeliest states, best first, and their probabilities."""
-    states = layout.blocks[target].states
-    count, size = min(count, states), batch[0].size
-    best, chances = np.zeros((size, count), np.int64), np.zeros((size, count), np.float32)
-    stride = max(2**22 // states, 1)  # Keeps the dense probabilities small.
-    for first in range(0, size, stride):
-        chosen = np.arange(first, min(first + stride, size))
-        dense = probabilities(layout, table, tuple(rows.take(chosen) for rows in batch), target)
-        top = np.sort(np.argpartition(-dense, count - 1, axis=1)[:, :count], axis=1)
-        order = np.argsort(-np.take_along_axis(dense, top, axis=1), axis=1, kind="stable")
-        best[chosen] = np.take_along_axis(top, order, axis=1)
-        chances[chosen] = np.take_along_axis(dense, best[chosen], axis=1)
-    return best, chances
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """What is added to the harmonium to predict one attribute. A stage without its array is off."""
+
+    correction: Floats | None = None  # (states, units + 1) v
+    covariance: Floats | None = None  # (states, units + 1, units + 1) of each state's v
+    calibration: Floats | None = None  # (5,) the coefficients of log s, and then those of c
+
+    def logits(self, block: Block, rows: Floats, inputs: Inputs) -> Floats:
+        """(documents, states), given the block's rows of the table."""
+        potentials = rows[:, inputs.hidden.shape[1]]
+        evidence = inputs.evidence(block, rows)
+        if self.correction is not None:
+            evidence += inputs.regressors @ self.correction.T
+        if self.covariance is not None:
+            x = inputs.regressors
+            variances = np.stack([np.einsum("ij,ij->i", x @ c, x) for c in self.covariance], axis=1)
+            evidence = _averaged(block, potentials + evidence, variances) - potentials
+        if self.calibration is not None:
+            evidence *= inputs.sharpness(self.calibration)
+            evidence += state_terms(block) @ self.calibration[3:]
+        return potentials + evidence
+
+    def with_units(self, order: NDArray[np.integer]) -> "Classifier":
+        """For a table whose unit k is this one's `order[k]`."""
+        columns, correction, covariance = [*order, len(order)], self.correction, self.covariance
+        return replace(
+            self,
+            correction=None if correction is None else correction[:, columns],
+            covariance=None if covariance is None else covariance[:, columns][:, :, columns],
+        )
+
+
+def state_terms(block: Block) -> Floats:
+    """(states, 2) 1, and the log of each state's frequency less its mean. c is linear in these."""
+    logs = np.log(block.probability)
+    terms = [np.ones(block.states), logs - logs @ block.probability]
+    return np.column_stack(terms).astype(np.float32)
+
+
+def _averaged(block: Block, means: Floats, variances: Floats) -> Floats:
+    """The logits of the mean probabilities, where the logits given are independent Gaussians."""
+    from scipy.special import ndtri
+
+    quantiles = ndtri((np.arange(DRAWS // 2) + 0.5) / (DRAWS // 2)).astype(np.float32)
+    half = np.random.default_rng(0).permuted(np.tile(quantiles, (means.shape[1], 1)), axis=1).T
+    deviations, total = np.sqrt(np.maximum(variances, 0)), np.zeros_like(means)
+    for draw in (*half, *-half):
+        total += block.probabilities(means + deviations * draw)
+    return block.logits(total / np.float32(DRAWS))
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Predicts the block `target` of any documents from their other blocks."""
+
+    layout: Layout
+    table: Floats
+    target: int
+    classifier: Classifier
+
+    @property
+    def block(self) -> Block:
+        return self.layout.blocks[self.target]
+
+    def logits(self, batch: Minibatch) -> Floats:
+        """(documents, states)"""
+        inputs = Inputs.of(self.layout, self.table, batch, self.target)
+        return self.classifier.logits(self.block, self.table[self.block.span], inputs)
+
+    def probabilities(self, batch: Minibatch) -> Floats:
+        """(documents, states)"""
+        return self.block.probabilities(self.logits(batch))
+
+    def parts(self, batch: Minibatch) -> Iterator[Minibatch]:
+        """The batch in order, in at least one part, each with few enough dense probabilities."""
+        size, stride = batch[0].size, max(DENSE_CELLS // self.block.states, 1)
+        for first in range(0, max(size, 1), stride):
+            yield tuple(rows.take(np.arange(first, min(first + stride, size))) for rows in batch)
+
+    def likeliest(self, batch: Minibatch, count: int) -> tuple[NDArray[np.intp], Floats]:
+        """Each document's `count` likeliest states, best first, and their probabilities."""
+        count, states, chances = min(count, self.block.states), [], []
+        for dense in map(self.probabilities, self.parts(batch)):
+            top = np.sort(np.argpartition(-dense, count - 1, axis=1)[:, :count], axis=1)
+            order = np.argsort(-np.take_along_axis(dense, top, axis=1), axis=1, kind="stable")
+            states.append(np.take_along_axis(top, order, axis=1))
+            chances.append(np.take_along_axis(dense, states[-1], axis=1))
+        return np.concatenate(states), np.concatenate(chances)
+
+
+def indicators(observed: SparseRows, block: Block, states: NDArray[np.intp]) -> Floats:
+    """(documents, states) 1 where a document has a state. These ascend, and include all it has."""
+    dense = np.zeros((observed.size, len(states)), np.float32)
+    columns = np.searchsorted(states, observed.indices - block.start)
+    dense[np.repeat(np.arange(observed.size), observed.lengths()), columns] = 1
+    return dense

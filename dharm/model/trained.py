@@ -13,6 +13,7 @@ from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.grouping import Clusters, Grouping
 from dharm.model.layout import Layout, summed
+from dharm.model.prediction import Classifier, Prediction
 from dharm.model.readout import Axes, exclusive, relevance
 from dharm.model.shares import mixture_table, proportions
 from dharm.model.vectors import largest, softmax
@@ -115,6 +116,7 @@ class TopicModel:
     # For each topic, its most typical documents: each one's `id`, `snippet` and `score`.
     examples: list[list[dict[str, Any]]] = field(default_factory=list)
     clusters: Clusters | None = None  # If it is edited. `axes` always have a column for each.
+    classifiers: dict[int, Classifier] = field(default_factory=dict)  # By block.
 
     @property
     def topics(self) -> int:
@@ -264,15 +266,21 @@ class TopicModel:
         table[rows, :units] = self.encoder[rows, :units] * np.float32(self.encoder_scale)
         return table
 
+    def prediction(self, b: int) -> Prediction:
+        """Of the attribute b. Without a classifier, it is the harmonium's own conditional."""
+        return Prediction(self.layout, self.table, b, self.classifiers.get(b, Classifier()))
+
     def take(self, order: NDArray[np.integer]) -> "TopicModel":
         """With its topic `order[k]` at the id k, and no others. It must not be edited."""
-        table, units = self.table, self.layout.units
+        table, units, classifiers = self.table, self.layout.units, self.classifiers
         if self.axes is None:  # The topics are the units, so none can be left out.
             table = table.copy()
             table[:, :units] = table[:, order]
+            classifiers = {b: own.with_units(order) for b, own in classifiers.items()}
         return replace(
             self,
             table=table,
+            classifiers=classifiers,
             axes=self.axes and self.axes.take(order),
             occurrence=self.occurrence.take(order, 1),
             members=self.members[order],

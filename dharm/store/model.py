@@ -9,6 +9,7 @@ from dharm.errors import InputError
 from dharm.kernels.rows import widen
 from dharm.model.blocks import KINDS
 from dharm.model.layout import Layout
+from dharm.model.prediction import Classifier
 from dharm.model.readout import Axes
 from dharm.model.trained import TopicModel
 from dharm.store import numbered
@@ -24,6 +25,7 @@ _GROUP = "parameters"
 _REMEDY = "restore it from a copy, or train the model again"
 # The stored name of each field of `Axes`, in order.
 _AXES = ("code_directions", "code_offset", "share_whitening", "share_directions")
+_CLASSIFIER = [field.name for field in dataclasses.fields(Classifier)]
 
 
 def save_model(model: TopicModel, location: Location, overwrite: bool = False) -> None:
@@ -50,6 +52,8 @@ def write_model(model: TopicModel, content: str) -> None:
     if model.encoder is not None:
         arrays["encoder"] = model.encoder[:, :units]
         arrays |= dict(zip(_AXES, vars(model.axes).values(), strict=True))
+    for b, classifier in model.classifiers.items():
+        arrays |= {f"{name}{b}": x for name, x in vars(classifier).items() if x is not None}
     arrays |= {f"terms{b}": lexicon.terms for b, lexicon in enumerate(model.features.lexicons)}
     write_arrays(join(content, _GROUP), arrays, _describe(model))
 
@@ -165,6 +169,10 @@ def _read_model(content: str) -> TopicModel:
         encoder_scale=facts.get("encoder_scale"),
         version=facts["version"],
         names={int(k): name for k, name in facts.get("names", {}).items()},
+        classifiers={
+            b: Classifier(*(arrays.get(f"{name}{b}") for name in _CLASSIFIER))
+            for b in layout.attributes
+        },
     )
     if "owners" in arrays:
         model = model.grouped(arrays["owners"], arrays["edited"] > 0)

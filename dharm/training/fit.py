@@ -14,6 +14,7 @@ from dharm.parallel.threads import single_threaded
 from dharm.store.corpus import Corpus
 from dharm.system.interrupts import uninterrupted
 from dharm.training.checkpoints import Checkpointer, TrainingState
+from dharm.training.classifiers import fit_classifiers
 from dharm.training.data import TrainingData
 from dharm.training.defaults import state_pace, step_rule, with_data_defaults
 from dharm.training.objective import check_fields, gradient_for
@@ -80,10 +81,11 @@ def fit(
                 del gradient  # Its memory serves the next step.
             checkpointer.save_if_due(state, before_readout=True)
 
-            # Topics.
+            # Topics, and the prediction of attributes.
             table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))
             boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
             topics = start.topics(passes, table, boilerplate)
+            classifiers = fit_classifiers(passes, table, parent.model.classifiers if parent else {})
 
     model = TopicModel(
         schema=corpus.schema,
@@ -92,6 +94,7 @@ def fit(
         table=table,
         **topics._asdict(),
         boilerplate=boilerplate,
+        classifiers=classifiers,
         settings=asdict(settings),
         record={
             "dharm": __version__,

@@ -64,6 +64,9 @@ class TrainSettings(Settings):
         choices=("pl", "cl", "ml", "mcl"),
     )
     predict: tuple[str, ...] = option((), "a field that the model should predict well", metavar="F")
+    bayesian: bool = option(
+        False, "have `predict` average over the posterior of its weights, and not take their mode"
+    )
     epochs: float | None = option(
         None,
         "passes over the corpus; 0 gives the start alone (default: 230/√documents and at least "

@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 from dharm.kernels.rows import RowIndex, SparseRows
 from dharm.model.contrastive import ContrastiveGradient
 from dharm.model.layout import Conditional
-from dharm.model.prediction import likeliest, probabilities
+from dharm.model.prediction import Classifier, Prediction
 from dharm.model.predictive import PredictiveGradient
 from dharm.model.sums import Objective
 from tests.model.tiny import batch_of, dense, layout_of, run, table_of
@@ -137,8 +137,9 @@ def test_a_labels_probabilities_agree_with_enumeration(scaled):
         energies = options @ table[:, 2] + ((options @ table[:, :2]) ** 2).sum(axis=1) / (2 * n)
         expected.append(softmax(energies))
     batch = batch_of(layout, documents)
-    np.testing.assert_allclose(probabilities(layout, table, batch, 3), expected, atol=1e-5)
-    best, chances = likeliest(layout, table, batch, 3, 2)
+    prediction = Prediction(layout, table, 3, Classifier())
+    np.testing.assert_allclose(prediction.probabilities(batch), expected, atol=1e-5)
+    best, chances = prediction.likeliest(batch, 2)
     assert (best == np.argsort(-np.array(expected))[:, :2]).all()
     np.testing.assert_allclose(chances, -np.sort(-np.array(expected))[:, :2], atol=1e-5)
 

@@ -107,6 +107,23 @@ class Block(ABC):
         """(documents, states) each state's probability, from its natural parameter."""
 
     @abstractmethod
+    def logits(self, probabilities: Floats) -> Floats:
+        """The inverse of `probabilities`."""
+
+    @abstractmethod
+    def log_loss(
+        self, logits: Floats, truth: Floats, counts: Floats | float = 1.0
+    ) -> tuple[float, Floats]:
+        """−log p(truth), summed over documents, and its derivatives for the logits.
+
+        The arrays are (documents, states). If the states are a sample, each stands for `counts`.
+        """
+
+    @abstractmethod
+    def curvatures(self, probabilities: Floats) -> Floats:
+        """The diagonal matrix that stands in for each document's Hessian of `log_loss`."""
+
+    @abstractmethod
     def baseline_likelihood(self, observed: SparseRows) -> float:
         """What `predictor` gives for these whole documents with fitted potentials and W = 0."""
 

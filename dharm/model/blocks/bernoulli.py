@@ -47,6 +47,20 @@ class Bernoulli(Block):
     def probabilities(self, logits: Floats) -> Floats:
         return 1 / (1 + np.exp(-np.clip(logits, -60, 60)))
 
+    def logits(self, probabilities: Floats) -> Floats:
+        return np.log(probabilities / np.maximum(1 - probabilities, 1e-7))
+
+    def log_loss(
+        self, logits: Floats, truth: Floats, counts: Floats | float = 1.0
+    ) -> tuple[float, Floats]:
+        chances = self.probabilities(logits)
+        absent = np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances))  # log(1 + e^z)
+        losses = (absent - truth * logits).sum(axis=0) * counts
+        return float(losses.sum(dtype=np.float64)), (chances - truth) * counts
+
+    def curvatures(self, probabilities: Floats) -> Floats:
+        return probabilities * (1 - probabilities)
+
     def baseline_likelihood(self, observed: SparseRows) -> float:
         # A half has half the odds, and leaves out the states of the other half.
         halves, states = 2 if self.content else 1, observed.indices - self.start

@@ -49,6 +49,24 @@ class Multinomial(Block):
     def probabilities(self, logits: Floats) -> Floats:
         return softmax(logits)
 
+    def logits(self, probabilities: Floats) -> Floats:
+        return np.log(probabilities)
+
+    def log_loss(
+        self, logits: Floats, truth: Floats, counts: Floats | float = 1.0
+    ) -> tuple[float, Floats]:
+        shifted = logits - logits.max(axis=1, keepdims=True)
+        powers = np.exp(np.maximum(shifted, -60)) * counts
+        sums, tokens = np.einsum("ij->i", powers), np.einsum("ij->i", truth)
+        losses = tokens * np.log(sums) - np.einsum("ij,ij->i", truth, shifted)
+        powers *= (tokens / sums)[:, None]
+        return float(losses.sum(dtype=np.float64)), np.subtract(powers, truth, out=powers)
+
+    def curvatures(self, probabilities: Floats) -> Floats:
+        # Only differences of logits matter. The factor gives those their true variance where there
+        # are two states, or equally likely ones.
+        return probabilities * (1 - probabilities) * (self.states / max(self.states - 1, 1))
+
     def baseline_likelihood(self, observed: SparseRows) -> float:
         return float(observed.data @ self.fitted_potentials()[observed.indices - self.start])
 
