@@ -105,10 +105,10 @@ class ClassifierTuning:
     curvature: float = 0.3  # About the mean of 1 − p for a true label. It only speeds the search.
     iterations: int = 30
     tolerance: float = 5e-3  # The share of the loss that an iteration must still gain.
-    # The prior of a calibration's five coefficients. Its mean is what is usual after a correction,
-    # and serves where little is held out. A wider one follows the luck of a few documents.
-    calibration: tuple[float, ...] = (0.2, 0.6, 0.0, 0.0, 0.0)
-    deviations: tuple[float, ...] = (0.3, 0.3, 0.3, 0.5, 0.3)
+    # The prior of a calibration's coefficients. Its mean is what is usual in real corpora, and
+    # serves where little is held out. A wider one follows the luck of a few documents.
+    calibration: tuple[float, ...] = (0.2, 0.6, 0.0, 0.0, 0.0, -4.5)
+    deviations: tuple[float, ...] = (0.3, 0.3, 0.3, 0.5, 0.3, 1.5)
 
 
 @dataclass(frozen=True)

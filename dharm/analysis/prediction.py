@@ -63,16 +63,15 @@ class Outcomes:
         block, total = prediction.block, cls(0, 0, 0, 0.0, np.zeros(BINS))
         scored = np.flatnonzero(np.diff(documents.fields[block.name].indptr))
         for part in prediction.parts(tuple(rows.take(scored) for rows in batch)):
-            logits = prediction.logits(part)
             truth = indicators(part[prediction.target], block, np.arange(block.states))
-            chances, known = block.probabilities(logits), truth.any(axis=1)
+            chances, known = prediction.probabilities(part), truth.any(axis=1)
             best = np.arange(len(chances)), chances.argmax(axis=1)
             bins = np.minimum(chances[best] * BINS, BINS - 1).astype(np.intp)
             total += cls(
                 scored=len(truth),
                 right=int(truth[best].sum()),
                 unseen=int(np.sum(~known)),
-                loss=block.log_loss(logits[known], truth[known])[0],
+                loss=block.log_loss(block.logits(chances[known]), truth[known]).total,
                 excess=np.bincount(bins, chances[best] - truth[best], BINS).astype(np.float64),
             )
         return total

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.candidates import inclusion_probabilities
-from dharm.model.prediction import Classifier, Inputs, Prediction, indicators, state_terms
+from dharm.model.prediction import Calibration, Classifier, Prediction, indicators, state_terms
 
 Doubles = NDArray[np.float64]
 
@@ -21,10 +21,10 @@ def corrected(plain: Prediction, batch: Minibatch, bayesian: bool) -> Classifier
     moves θ to theirs, so the correction does not learn them.
     """
     block, observed, variance = plain.block, batch[plain.target], tuning.classifier.prior_variance
-    inputs = Inputs.of(plain.layout, plain.table, batch, plain.target)
+    inputs = plain.inputs(batch)
     truth, x = indicators(observed, block, np.arange(block.states)), inputs.regressors
     sampled = replace(block, frequency=truth.sum(axis=0, dtype=np.float64), observed=observed.size)
-    offsets = plain.logits(batch)
+    offsets = Classifier().logits(block, plain.table[block.span], inputs)
     offsets += (sampled.fitted_potentials() - block.fitted_potentials()).astype(np.float32)
 
     # The search runs on x's principal axes, each scaled by a guess of its curvature for a state.
@@ -34,9 +34,9 @@ def corrected(plain: Prediction, batch: Minibatch, bayesian: bool) -> Classifier
 
     def loss(point: Doubles) -> tuple[float, Doubles]:
         v = point.reshape(steps.shape) * steps
-        total, slopes = block.log_loss(offsets + turned @ v.T.astype(np.float32), truth)
-        gradient = (slopes.T @ turned + v / variance) * steps
-        return total + np.sum(v * v) / (2 * variance), gradient.ravel()
+        data = block.log_loss(offsets + turned @ v.T.astype(np.float32), truth)
+        gradient = (data.slopes.T @ turned + v / variance) * steps
+        return data.total + np.sum(v * v) / (2 * variance), gradient.ravel()
 
     mode = _minimum(loss, steps.size, tuning.classifier.tolerance).reshape(steps.shape) * steps
     correction = (mode @ axes.T).astype(np.float32)
@@ -54,20 +54,29 @@ def calibrated(
     """With the calibration of least log loss on held-out documents, under a prior at `expected`."""
     block, classifier = prediction.block, prediction.classifier
     states, counts = _standing_for_all(prediction, batch, rng)
-    inputs = Inputs.of(prediction.layout, prediction.table, batch, prediction.target)
+    inputs = prediction.inputs(batch)
     truth = indicators(batch[prediction.target], block, states)
     rows = prediction.table[block.start + states]
     potentials = rows[:, prediction.layout.units]
     evidence = classifier.logits(block, rows, inputs) - potentials
-    shifts = state_terms(block)[states]
-    deviations = np.array(tuning.classifier.deviations)
+    terms, deviations = state_terms(block)[states], np.array(tuning.classifier.deviations)
+    by_frequency = np.broadcast_to(block.fitted_potentials()[states], truth.shape)
+    usual = np.exp(-block.log_loss(by_frequency.astype(np.float32), truth, counts).values)
 
     def loss(point: Doubles) -> tuple[float, Doubles]:
-        values = (expected + point * deviations).astype(np.float32)
-        scaled = evidence * inputs.sharpness(values)
-        total, slopes = block.log_loss(scaled + (potentials + shifts @ values[3:]), truth, counts)
-        by_document, by_state = np.einsum("ij,ij->i", slopes, scaled), slopes.sum(axis=0)
-        gradient = np.append(by_document @ inputs.amounts, by_state @ shifts)
+        calibration = Calibration((expected + point * deviations).astype(np.float32))
+        scaled, noise = evidence * calibration.sharpness(inputs), calibration.noise
+        own = block.log_loss(scaled + (potentials + calibration.shifts(terms)), truth, counts)
+        signal = (1 - noise) * np.exp(-own.values)
+        mixed = signal + noise * usual
+        credit = signal / mixed  # The probability that a value is not noise.
+        slopes = own.slopes * credit
+        gradient = np.r_[
+            np.einsum("ij,ij->i", slopes, scaled) @ inputs.amounts,
+            slopes.sum(axis=0) @ terms,
+            own._replace(values=credit - (1 - noise)).total,
+        ]
+        total = own._replace(values=-np.log(mixed)).total
         return total + float(point @ point) / 2, gradient * deviations + point
 
     found = expected + _minimum(loss, len(deviations), tolerance=1e-5) * deviations

@@ -1,13 +1,14 @@
 """The probability of each state of an attribute, given a document's other blocks.
 
-A state's logit is made in up to four stages. A `Classifier` holds what the last three need.
+It is made from a logit z in up to four stages. A `Classifier` holds what the last three need.
 
 1. The harmonium's own conditional: z = θ + w·h, where h is the other blocks' hidden mean.
 2. A *correction*, z += v·x with x = (h / |h|, 1). Training shapes w for the whole objective, and
    v is a logistic regression for this attribute alone, with the prior v ~ N(0, σ²I).
 3. In Bayesian prediction, the probabilities are averaged over the posterior of v.
 4. *Calibration*, z = θ + c + s (z − θ). The sharpness s follows how much the document tells,
-   and the shift c how common the state is.
+   and the shift c how common the state is. Then a share ε of the probability goes by frequency
+   alone, since some values have nothing to do with their documents.
 
 Stage 3 is the predictive distribution (19) of McCallum, Wang and Pal's *Predictive Random Fields*,
 approximated in these ways. Only v is uncertain: W and θ stay at their trained values, and y is
@@ -16,6 +17,7 @@ training documents, and with the states taken as independent (see `Block.curvatu
 then a Gaussian, and the integral over those is a mean over `DRAWS` fixed, stratified points.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -59,10 +61,6 @@ class Inputs(NamedTuple):
         """(documents, units + 1) x"""
         return np.hstack([unit(self.hidden), self.amounts[:, :1]])
 
-    def sharpness(self, calibration: Floats) -> Floats:
-        """(documents, 1) s. Its limit only keeps a search's wildest steps finite."""
-        return np.exp(np.minimum(self.amounts @ calibration[:3], 20))[:, None]
-
     def evidence(self, block: Block, rows: Floats) -> Floats:
         """(documents, states) z − θ of stage 1, for these rows of the table."""
         weights = rows[:, : self.hidden.shape[1]]
@@ -72,16 +70,35 @@ class Inputs(NamedTuple):
         return evidence
 
 
+class Calibration(NamedTuple):
+    """The parts of stage 4."""
+
+    coefficients: Floats  # (6,) three of log s, two of c, and the logit of ε
+
+    def sharpness(self, inputs: Inputs) -> Floats:
+        """(documents, 1) s. Its limit only keeps a search's wildest steps finite."""
+        return np.exp(np.minimum(inputs.amounts @ self.coefficients[:3], 20))[:, None]
+
+    def shifts(self, terms: Floats) -> Floats:
+        """(states,) c, from `state_terms`."""
+        return terms @ self.coefficients[3:5]
+
+    @property
+    def noise(self) -> float:
+        """ε"""
+        return 1 / (1 + math.exp(-np.clip(self.coefficients[5], -20, 20)))
+
+
 @dataclass(frozen=True, eq=False)
 class Classifier:
     """What is added to the harmonium to predict one attribute. A stage without its array is off."""
 
     correction: Floats | None = None  # (states, units + 1) v
     covariance: Floats | None = None  # (states, units + 1, units + 1) of each state's v
-    calibration: Floats | None = None  # (5,) the coefficients of log s, and then those of c
+    calibration: Floats | None = None  # the coefficients of a `Calibration`
 
     def logits(self, block: Block, rows: Floats, inputs: Inputs) -> Floats:
-        """(documents, states), given the block's rows of the table."""
+        """(documents, states) before calibration, given the block's rows of the table."""
         potentials = rows[:, inputs.hidden.shape[1]]
         evidence = inputs.evidence(block, rows)
         if self.correction is not None:
@@ -90,10 +107,18 @@ class Classifier:
             x = inputs.regressors
             variances = np.stack([np.einsum("ij,ij->i", x @ c, x) for c in self.covariance], axis=1)
             evidence = _averaged(block, potentials + evidence, variances) - potentials
-        if self.calibration is not None:
-            evidence *= inputs.sharpness(self.calibration)
-            evidence += state_terms(block) @ self.calibration[3:]
         return potentials + evidence
+
+    def probabilities(self, block: Block, rows: Floats, inputs: Inputs) -> Floats:
+        """(documents, states)"""
+        logits, potentials = self.logits(block, rows, inputs), rows[:, inputs.hidden.shape[1]]
+        if self.calibration is None:
+            return block.probabilities(logits)
+        calibration = Calibration(self.calibration)
+        logits = (logits - potentials) * calibration.sharpness(inputs)
+        logits += potentials + calibration.shifts(state_terms(block))
+        usual = block.probabilities(block.fitted_potentials().astype(np.float32)[None])
+        return (1 - calibration.noise) * block.probabilities(logits) + calibration.noise * usual
 
     def with_units(self, order: NDArray[np.integer]) -> "Classifier":
         """For a table whose unit k is this one's `order[k]`."""
@@ -137,14 +162,13 @@ class Prediction:
     def block(self) -> Block:
         return self.layout.blocks[self.target]
 
-    def logits(self, batch: Minibatch) -> Floats:
-        """(documents, states)"""
-        inputs = Inputs.of(self.layout, self.table, batch, self.target)
-        return self.classifier.logits(self.block, self.table[self.block.span], inputs)
+    def inputs(self, batch: Minibatch) -> Inputs:
+        return Inputs.of(self.layout, self.table, batch, self.target)
 
     def probabilities(self, batch: Minibatch) -> Floats:
         """(documents, states)"""
-        return self.block.probabilities(self.logits(batch))
+        rows = self.table[self.block.span]
+        return self.classifier.probabilities(self.block, rows, self.inputs(batch))
 
     def parts(self, batch: Minibatch) -> Iterator[Minibatch]:
         """The batch in order, in at least one part, each with few enough dense probabilities."""

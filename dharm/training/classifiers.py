@@ -33,20 +33,19 @@ def fit_classifiers(
     classifiers = {}
     for b in layout.attributes:
         prediction = Prediction(layout, table, b, Classifier())
-        expected = np.zeros(len(tuned.deviations), np.float32)
         if b in small and (examples := _examples(layout, sample, b, twice=False))[b].size:
             classifier = corrected(prediction, examples, settings.bayesian)
             prediction = replace(prediction, classifier=classifier)
-            expected[:] = tuned.calibration
         elif settings.bayesian:
             log.warning(
                 f"--bayesian leaves out {layout.blocks[b].name!r}: it needs a field of at most "
                 f"{tuned.states:,} values, which some of the sampled documents have"
             )
-        if b in earlier and (calibration := earlier[b].calibration) is not None:
-            expected = calibration
-        examples = _examples(layout, held_out, b, twice=True)
-        classifiers[b] = calibrated(prediction, examples, expected, rng)
+        expected = earlier.get(b, Classifier()).calibration
+        if expected is None:
+            expected = np.array(tuned.calibration, np.float32)
+        if (examples := _examples(layout, held_out, b, twice=True))[b].size or corrects:
+            classifiers[b] = calibrated(prediction, examples, expected, rng)
     return classifiers
 
 

@@ -47,7 +47,6 @@ def new(tmp_path_factory):
 @pytest.mark.parametrize("options", [{}, {"predict": "label"}, {"bayesian": True}], ids=str)
 def test_every_kind_of_attribute_is_calibrated(corpus, new, options):
     found = errors(dharm.train(corpus, topics=6, **options), new)
-    print(found)
     assert len(found) == 3
     assert max(found.values()) < 0.07
 
@@ -65,7 +64,6 @@ def test_warm_rounds_stay_calibrated_when_a_batch_has_one_label(tmp_path, new):
     job.take("first", uncertain(3000, 0))
     result = job.take("second", [row for row in uncertain(3000, 2) if row["label"] == "Label 0"])
     assert (result["live"], result["version"]["afresh"]) == (2, False)
-    print(errors(job.home, new))
     assert max(errors(job.home, new).values()) < 0.07
 
 

@@ -25,6 +25,18 @@ class LogLikelihood(Protocol):
         """
 
 
+class LogLoss(NamedTuple):
+    """−log p of some documents' values, for each independent choice: one label, or each tag."""
+
+    values: Floats  # (documents, choices)
+    counts: Floats | float  # how many choices each stands for
+    slopes: Floats  # (documents, states) the derivatives of `total` for the logits
+
+    @property
+    def total(self) -> float:
+        return float(np.sum(self.values.sum(axis=0) * self.counts, dtype=np.float64))
+
+
 class Given(NamedTuple):
     """What a redraw of a block depends on."""
 
@@ -111,13 +123,8 @@ class Block(ABC):
         """The inverse of `probabilities`."""
 
     @abstractmethod
-    def log_loss(
-        self, logits: Floats, truth: Floats, counts: Floats | float = 1.0
-    ) -> tuple[float, Floats]:
-        """−log p(truth), summed over documents, and its derivatives for the logits.
-
-        The arrays are (documents, states). If the states are a sample, each stands for `counts`.
-        """
+    def log_loss(self, logits: Floats, truth: Floats, counts: Floats | float = 1.0) -> LogLoss:
+        """Of `truth`, (documents, states). In a sample of states, each stands for `counts`."""
 
     @abstractmethod
     def curvatures(self, probabilities: Floats) -> Floats:

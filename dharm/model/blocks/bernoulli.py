@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 from dharm.kernels.likelihood import bernoulli_residuals
 from dharm.kernels.rows import Floats, RowIndex, SparseRows, stack
 from dharm.kernels.sampling import flip_states
-from dharm.model.blocks.base import UNSEEN_COUNT, Block, Given, LogLikelihood, Prepare, Redraw
+from dharm.model.blocks.base import (
+    UNSEEN_COUNT,
+    Block,
+    Given,
+    LogLikelihood,
+    LogLoss,
+    Prepare,
+    Redraw,
+)
 from dharm.model.candidates import GROUP_ROWS, Candidates, CandidateSampler, log_likelihood
 
 
@@ -50,13 +58,10 @@ class Bernoulli(Block):
     def logits(self, probabilities: Floats) -> Floats:
         return np.log(probabilities / np.maximum(1 - probabilities, 1e-7))
 
-    def log_loss(
-        self, logits: Floats, truth: Floats, counts: Floats | float = 1.0
-    ) -> tuple[float, Floats]:
+    def log_loss(self, logits: Floats, truth: Floats, counts: Floats | float = 1.0) -> LogLoss:
         chances = self.probabilities(logits)
         absent = np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances))  # log(1 + e^z)
-        losses = (absent - truth * logits).sum(axis=0) * counts
-        return float(losses.sum(dtype=np.float64)), (chances - truth) * counts
+        return LogLoss(absent - truth * logits, counts, (chances - truth) * counts)
 
     def curvatures(self, probabilities: Floats) -> Floats:
         return probabilities * (1 - probabilities)

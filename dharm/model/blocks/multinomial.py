@@ -10,7 +10,7 @@ from dharm import tuning
 from dharm.kernels.likelihood import softmax_residuals
 from dharm.kernels.rows import Floats, Indices, RowIndex, SparseRows
 from dharm.kernels.sampling import draw_from_softmax, metropolis, systematic
-from dharm.model.blocks.base import Block, Given, LogLikelihood, Prepare, Redraw
+from dharm.model.blocks.base import Block, Given, LogLikelihood, LogLoss, Prepare, Redraw
 from dharm.model.candidates import CandidateSampler, log_likelihood
 from dharm.model.vectors import softmax
 
@@ -52,15 +52,13 @@ class Multinomial(Block):
     def logits(self, probabilities: Floats) -> Floats:
         return np.log(probabilities)
 
-    def log_loss(
-        self, logits: Floats, truth: Floats, counts: Floats | float = 1.0
-    ) -> tuple[float, Floats]:
+    def log_loss(self, logits: Floats, truth: Floats, counts: Floats | float = 1.0) -> LogLoss:
         shifted = logits - logits.max(axis=1, keepdims=True)
         powers = np.exp(np.maximum(shifted, -60)) * counts
         sums, tokens = np.einsum("ij->i", powers), np.einsum("ij->i", truth)
         losses = tokens * np.log(sums) - np.einsum("ij,ij->i", truth, shifted)
         powers *= (tokens / sums)[:, None]
-        return float(losses.sum(dtype=np.float64)), np.subtract(powers, truth, out=powers)
+        return LogLoss(losses[:, None], 1.0, np.subtract(powers, truth, out=powers))
 
     def curvatures(self, probabilities: Floats) -> Floats:
         # Only differences of logits matter. The factor gives those their true variance where there
