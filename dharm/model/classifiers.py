@@ -74,12 +74,12 @@ def calibrated(
         gradient = np.r_[
             np.einsum("ij,ij->i", slopes, scaled) @ inputs.amounts,
             slopes.sum(axis=0) @ terms,
-            own._replace(values=credit - (1 - noise)).total,
+            own._replace(values=credit - np.float32(1 - noise)).total,
         ]
         total = own._replace(values=-np.log(mixed)).total
         return total + float(point @ point) / 2, gradient * deviations + point
 
-    found = expected + _minimum(loss, len(deviations), tolerance=1e-5) * deviations
+    found = expected + _minimum(loss, len(deviations), tolerance=3e-5) * deviations
     return replace(classifier, calibration=found.astype(np.float32))
 
 

@@ -94,7 +94,6 @@ def test_bayesian_prediction_agrees_with_exact_integration(kind, states, tune):
         np.abs(replace(plain, classifier=fitted).probabilities(both) - exact).max()
         for fitted in (corrected(plain, batch, False), corrected(plain, batch, True))
     )
-    print(laplace, mode)
     assert laplace < 0.03 < 0.1 < mode
 
 

@@ -1,5 +1,6 @@
 """The probabilities of `predict` are as often right as they say, however a model was trained."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -28,8 +29,17 @@ def uncertain(documents, seed, length=40):
 
 
 def errors(model, path):
+    """By field. That of the authors is over all their probabilities, since each has its own."""
     scores = dharm.evaluate(model, path, queries=1)["prediction"]
-    return {name: own["calibration_error"] for name, own in scores.items()}
+    found = {name: own["calibration_error"] for name, own in scores.items()}
+    if "authors" in found:
+        rows = {row["id"]: row for row in map(json.loads, path.read_text().splitlines())}
+        table = dharm.predict(model, path, field="authors", top=99).to_pydict()
+        pairs = zip(table["id"], table["authors"], strict=True)
+        has, chances = [name in rows[id]["authors"] for id, name in pairs], table["probability"]
+        gaps = np.bincount(np.multiply(chances, 10).astype(int), np.subtract(chances, has))
+        found["authors"] = np.abs(gaps).sum() / len(has)
+    return found
 
 
 @pytest.fixture(scope="module")

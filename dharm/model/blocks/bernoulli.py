@@ -59,9 +59,15 @@ class Bernoulli(Block):
         return np.log(probabilities / np.maximum(1 - probabilities, 1e-7))
 
     def log_loss(self, logits: Floats, truth: Floats, counts: Floats | float = 1.0) -> LogLoss:
-        chances = self.probabilities(logits)
-        absent = np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances))  # log(1 + e^z)
-        return LogLoss(absent - truth * logits, counts, (chances - truth) * counts)
+        # The loss is log(1 + e^z) − truth × z. These arrays are large, so each is used again.
+        slopes = self.probabilities(logits)
+        spare = np.maximum(slopes, 1 - slopes)
+        losses = np.maximum(logits, 0)
+        losses -= np.log(spare, out=spare)
+        losses -= np.multiply(truth, logits, out=spare)
+        slopes -= truth
+        slopes *= counts
+        return LogLoss(losses, counts, slopes)
 
     def curvatures(self, probabilities: Floats) -> Floats:
         return probabilities * (1 - probabilities)
