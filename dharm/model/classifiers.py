@@ -74,10 +74,9 @@ def calibrated(
         gradient = np.r_[
             np.einsum("ij,ij->i", slopes, scaled) @ inputs.amounts,
             slopes.sum(axis=0) @ terms,
-            own._replace(values=credit - np.float32(1 - noise)).total,
+            own.sum(credit - (1 - noise)),
         ]
-        total = own._replace(values=-np.log(mixed)).total
-        return total + float(point @ point) / 2, gradient * deviations + point
+        return float(point @ point) / 2 - own.sum(np.log(mixed)), gradient * deviations + point
 
     found = expected + _minimum(loss, len(deviations), tolerance=3e-5) * deviations
     return replace(classifier, calibration=found.astype(np.float32))

@@ -34,7 +34,11 @@ class LogLoss(NamedTuple):
 
     @property
     def total(self) -> float:
-        return float(np.sum(self.values.sum(axis=0) * self.counts, dtype=np.float64))
+        return self.sum(self.values)
+
+    def sum(self, values: NDArray[np.floating]) -> float:
+        """Of any (documents, choices), with each choice counted as in `total`."""
+        return float(np.sum(values.sum(axis=0) * self.counts, dtype=np.float64))
 
 
 class Given(NamedTuple):
