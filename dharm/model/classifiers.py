@@ -1,6 +1,5 @@
 """Fit the stages of `model.prediction` to documents that have the predicted attribute."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +8,8 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.candidates import inclusion_probabilities
+from dharm.model.minimum import Doubles, minimum
 from dharm.model.prediction import Calibration, Classifier, Prediction, indicators, state_terms
-
-Doubles = NDArray[np.float64]
 
 
 def corrected(plain: Prediction, batch: Minibatch, bayesian: bool) -> Classifier:
@@ -38,7 +36,7 @@ def corrected(plain: Prediction, batch: Minibatch, bayesian: bool) -> Classifier
         gradient = (data.slopes.T @ turned + v / variance) * steps
         return data.total + np.sum(v * v) / (2 * variance), gradient.ravel()
 
-    mode = _minimum(loss, steps.size, tuning.classifier.tolerance).reshape(steps.shape) * steps
+    mode = minimum(loss, steps.size, tuning.classifier.tolerance).reshape(steps.shape) * steps
     correction = (mode @ axes.T).astype(np.float32)
     if not bayesian:
         return Classifier(correction)
@@ -78,7 +76,7 @@ def calibrated(
         ]
         return float(point @ point) / 2 - own.sum(np.log(mixed)), gradient * deviations + point
 
-    found = expected + _minimum(loss, len(deviations), tolerance=3e-5) * deviations
+    found = expected + minimum(loss, len(deviations), tolerance=1e-4) * deviations
     return replace(classifier, calibration=found.astype(np.float32))
 
 
@@ -95,13 +93,3 @@ def _standing_for_all(
     inclusion[batch[prediction.target].indices - block.start] = 1
     states = np.flatnonzero(rng.random(block.states) < inclusion)
     return states, (1 / inclusion[states]).astype(np.float32)
-
-
-def _minimum(
-    loss: Callable[[Doubles], tuple[float, Doubles]], size: int, tolerance: float
-) -> Doubles:
-    """From zero, until an iteration gains less than this share. `loss` gives its gradient too."""
-    from scipy.optimize import minimize
-
-    options = {"maxiter": tuning.classifier.iterations, "ftol": tolerance}
-    return minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options=options).x

@@ -20,6 +20,7 @@ then a Gaussian, and the integral over those is a mean over `DRAWS` fixed, strat
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -139,9 +140,7 @@ def state_terms(block: Block) -> Floats:
 
 def _averaged(block: Block, means: Floats, variances: Floats) -> Floats:
     """The logits of the mean probabilities, where the logits given are independent Gaussians."""
-    from scipy.special import ndtri
-
-    quantiles = ndtri((np.arange(DRAWS // 2) + 0.5) / (DRAWS // 2)).astype(np.float32)
+    quantiles = np.array([NormalDist().inv_cdf(k / DRAWS) for k in range(1, DRAWS, 2)], np.float32)
     half = np.random.default_rng(0).permuted(np.tile(quantiles, (means.shape[1], 1)), axis=1).T
     deviations, total = np.sqrt(np.maximum(variances, 0)), np.zeros_like(means)
     for draw in (*half, *-half):
