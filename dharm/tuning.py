@@ -103,7 +103,7 @@ class ClassifierTuning:
     states: int = 1024  # A larger block gets none, as the fit is dense, and is only calibrated.
     prior_variance: float = 3.0  # More gains a little on many fine labels, and overfits few texts.
     curvature: float = 0.3  # About the mean of 1 − p for a true label. It only speeds the search.
-    tolerance: float = 1e-2  # The share of the loss that a step of the fit must still promise.
+    tolerance: float = 3e-3  # The share of the loss that a step of the fit must still promise.
     # The prior of a calibration's coefficients. Its mean is what is usual in real corpora, and
     # serves where little is held out. A wider one follows the luck of a few documents.
     calibration: tuple[float, ...] = (0.2, 0.6, 0.0, 0.0, 0.0, -4.5)
