@@ -3,15 +3,16 @@
 It is made from a logit z in up to four stages. A `Classifier` holds what the last three need.
 
 1. The harmonium's own conditional: z = θ + w·h, where h is the other blocks' hidden mean.
-2. A *correction*, z += v·x with x = (h / |h|, 1). Training shapes w for the whole objective, and
-   v is a logistic regression for this attribute alone, with the prior v ~ N(0, σ²I).
+2. A *correction*, z += v·x. Training shapes w for the whole objective, and v is a logistic
+   regression for this attribute alone, with the prior v ~ N(0, σ²I). x holds the direction of h,
+   that of the encoded content if the model has an encoder, and 1.
 3. In Bayesian prediction, the probabilities are averaged over the posterior of v.
 4. *Calibration*, z = θ + c + s (z − θ). The sharpness s follows how much the document tells,
    and the shift c how common the state is. Then a share ε of the probability goes by frequency
    alone, since some values have nothing to do with their documents.
 
 Stage 3 is the predictive distribution (19) of McCallum, Wang and Pal's *Predictive Random Fields*,
-approximated in these ways. Only v is uncertain: W and θ stay at their trained values, and y is
+approximated in these ways. Only v is uncertain: the trained model stays as it is, and y is
 treated as in stage 1. The posterior of v is Laplace's, a Gaussian at the mode, from a sample of the
 training documents, and with the states taken as independent (see `Block.curvatures`). Each logit is
 then a Gaussian, and the integral over those is a mean over `DRAWS` fixed, stratified points.
@@ -28,7 +29,7 @@ from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, SparseRows
 from dharm.model.blocks import Block
-from dharm.model.layout import Layout
+from dharm.model.layout import Layout, summed
 from dharm.model.vectors import unit
 
 DRAWS = 128
@@ -40,27 +41,10 @@ class Inputs(NamedTuple):
 
     hidden: Floats  # (documents, units) h
     scale: Floats  # (documents,) n
+    regressors: Floats  # (documents, regressors) x
     # (documents, 3) 1; log(2m / (m + the mean m)), where m is 1 + the content's weight; and the
     # share of the other attributes that the document has. log s is linear in these.
     amounts: Floats
-
-    @classmethod
-    def of(cls, layout: Layout, table: Floats, batch: Minibatch, target: int) -> "Inputs":
-        """The batch's own block `target` plays no part."""
-        rest = [b for b in range(len(layout.blocks)) if b != target]
-        length = 1 + np.sum([batch[b].totals() for b in layout.content], axis=0)
-        amounts = np.zeros((len(length), 3), np.float32)
-        amounts[:, 0] = 1
-        amounts[:, 1] = np.log(2 * length / (length + 1 + layout.length))
-        if others := [batch[b].lengths() > 0 for b in layout.attributes if b != target]:
-            amounts[:, 2] = np.mean(others, axis=0)
-        hidden = layout.hidden_mean(batch, table, rest)[:, : layout.units]
-        return cls(hidden, layout.scale(batch, rest), amounts)
-
-    @property
-    def regressors(self) -> Floats:
-        """(documents, units + 1) x"""
-        return np.hstack([unit(self.hidden), self.amounts[:, :1]])
 
     def evidence(self, block: Block, rows: Floats) -> Floats:
         """(documents, states) z − θ of stage 1, for these rows of the table."""
@@ -94,8 +78,8 @@ class Calibration(NamedTuple):
 class Classifier:
     """What is added to the harmonium to predict one attribute. A stage without its array is off."""
 
-    correction: Floats | None = None  # (states, units + 1) v
-    covariance: Floats | None = None  # (states, units + 1, units + 1) of each state's v
+    correction: Floats | None = None  # (states, regressors) v
+    covariance: Floats | None = None  # (states, regressors, regressors) of each state's v
     calibration: Floats | None = None  # the coefficients of a `Calibration`
 
     def logits(self, block: Block, rows: Floats, inputs: Inputs) -> Floats:
@@ -122,7 +106,7 @@ class Classifier:
         return (1 - calibration.noise) * block.probabilities(logits) + calibration.noise * usual
 
     def with_units(self, order: NDArray[np.integer]) -> "Classifier":
-        """For a table whose unit k is this one's `order[k]`."""
+        """For a model without an encoder, whose unit k is this one's `order[k]`."""
         columns, correction, covariance = [*order, len(order)], self.correction, self.covariance
         return replace(
             self,
@@ -156,13 +140,28 @@ class Prediction:
     table: Floats
     target: int
     classifier: Classifier
+    encoder: Floats | None = None
 
     @property
     def block(self) -> Block:
         return self.layout.blocks[self.target]
 
     def inputs(self, batch: Minibatch) -> Inputs:
-        return Inputs.of(self.layout, self.table, batch, self.target)
+        """The batch's own block `target` plays no part."""
+        layout, target = self.layout, self.target
+        length = 1 + np.sum([batch[b].totals() for b in layout.content], axis=0)
+        amounts = np.zeros((len(length), 3), np.float32)
+        amounts[:, 0] = 1
+        amounts[:, 1] = np.log(2 * length / (length + 1 + layout.length))
+        if others := [batch[b].lengths() > 0 for b in layout.attributes if b != target]:
+            amounts[:, 2] = np.mean(others, axis=0)
+        rest = [b for b in range(len(layout.blocks)) if b != target]
+        hidden = layout.hidden_mean(batch, self.table, rest)[:, : layout.units]
+        vectors = [hidden]
+        if self.encoder is not None:
+            vectors.append(summed(batch, self.encoder, layout.content)[:, : layout.units])
+        regressors = np.hstack([*map(unit, vectors), amounts[:, :1]])
+        return Inputs(hidden, layout.scale(batch, rest), regressors, amounts)
 
     def probabilities(self, batch: Minibatch) -> Floats:
         """(documents, states)"""

@@ -268,7 +268,8 @@ class TopicModel:
 
     def prediction(self, b: int) -> Prediction:
         """Of the attribute b. Without a classifier, it is the harmonium's own conditional."""
-        return Prediction(self.layout, self.table, b, self.classifiers.get(b, Classifier()))
+        classifier = self.classifiers.get(b, Classifier())
+        return Prediction(self.layout, self.table, b, classifier, self.encoder)
 
     def take(self, order: NDArray[np.integer]) -> "TopicModel":
         """With its topic `order[k]` at the id k, and no others. It must not be edited."""

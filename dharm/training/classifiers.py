@@ -20,7 +20,7 @@ log = logging.getLogger("dharm")
 
 
 def fit_classifiers(
-    passes: Passes, table: Floats, earlier: Mapping[int, Classifier]
+    passes: Passes, table: Floats, encoder: Floats | None, earlier: Mapping[int, Classifier]
 ) -> dict[int, Classifier]:
     """By block. A warm start sees few held-out documents, and leans on its parent's calibration."""
     data, settings, tuned = passes.data, passes.settings, tuning.classifier
@@ -32,7 +32,7 @@ def fit_classifiers(
     held_out = data.validation_sample or (no_rows(0),) * len(layout.blocks)
     classifiers = {}
     for b in layout.attributes:
-        prediction = Prediction(layout, table, b, Classifier())
+        prediction = Prediction(layout, table, b, Classifier(), encoder)
         if b in small and (examples := _examples(layout, sample, b, twice=False))[b].size:
             classifier = corrected(prediction, examples, settings.bayesian)
             prediction = replace(prediction, classifier=classifier)

@@ -85,7 +85,8 @@ def fit(
             table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))
             boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
             topics = start.topics(passes, table, boilerplate)
-            classifiers = fit_classifiers(passes, table, parent.model.classifiers if parent else {})
+            earlier = parent.model.classifiers if parent else {}
+            classifiers = fit_classifiers(passes, table, topics.encoder, earlier)
 
     model = TopicModel(
         schema=corpus.schema,
