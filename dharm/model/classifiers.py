@@ -76,7 +76,8 @@ def calibrated(
         ]
         return float(point @ point) / 2 - own.sum(np.log(mixed)), gradient * deviations + point
 
-    found = expected + minimum(loss, len(deviations), tolerance=1e-4) * deviations
+    # The loss is nearly flat where ε is small, and a looser search would stop there.
+    found = expected + minimum(loss, len(deviations), tolerance=1e-6) * deviations
     return replace(classifier, calibration=found.astype(np.float32))
 
 
