@@ -33,8 +33,11 @@ _ALWAYS_RECOGNISED = (*BINARY_FORMATS, "json", "jsonl", "mtx", "uci", "reference
 _PART = re.compile(r"(.*/)?(part-(\w-)?\d{5}[^/]*|0\d{5}_\d(\.gz)?)")  # of Spark, Hadoop or Hive
 # Beside such parts: what the writers keep for themselves, and a Hugging Face dataset's notes.
 _BOOKKEEPING = re.compile(
-    r"(.*/)?(_[^/=]*(/.*)?|(state|dataset_infos?|dataset_dict)\.json|cache-\w+\.arrow|README\.md)"
+    r"""(.*/)?( \.?_(SUCCESS|started_|committed_|(common_|spark_)?metadata|temporary/|logs/).*
+      | (state|dataset_infos?|dataset_dict)\.json | cache-\w+\.arrow )""",
+    re.VERBOSE,
 )
+_NO_PART = re.compile(r"(.*/)?(_[^/=]*(/.*)?|README\.md)")  # Spark hides names that begin with _.
 # These tables keep old files beside the current ones, and only their logs say which are which.
 _VERSIONED = re.compile(r"(.*/)?(?:(_delta_log)/|(\.hoodie)/|(metadata)/[^/]*\.metadata\.json$)")
 _TABLE_KINDS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata": "Iceberg"}
@@ -97,11 +100,11 @@ def _chosen(
     text_named = bool(settings.text)
     if named:
         return [recognised(files[0], schema, text_named)]
-    files = without_bookkeeping(name, files)
     lists = {Path(path).resolve() for path in (settings.vocab, settings.stop_words) if path}
-    kept = [file for file in files if _is_input(file, lists)]
+    kept = [file for file in without_bookkeeping(name, files) if _is_input(file, lists)]
     formats = _main_kind(kept, settings, schema)
-    if skipped := [file.name for file in files if file.path not in formats]:
+    others = (file.name for file in files if file.path not in formats)
+    if skipped := [one for one in others if not _BOOKKEEPING.fullmatch(one)]:
         more = f" and {len(skipped) - 20:,} more" if len(skipped) > 20 else ""
         listed = ", ".join(sorted(skipped)[:20]) + more
         log.warning("%s: skipped as hidden, binary or unlike the rest: %s", name, listed)
@@ -123,7 +126,9 @@ def without_bookkeeping(name: str, files: list[InputFile]) -> list[InputFile]:
         )
     inputs = (file for file in files if _is_input(file, set()))
     if any(_PART.fullmatch(f.name) or by_name(f) in ("parquet", "arrow") for f in inputs):
-        return [file for file in files if not _BOOKKEEPING.fullmatch(file.name)]
+        return [
+            f for f in files if not (_BOOKKEEPING.fullmatch(f.name) or _NO_PART.fullmatch(f.name))
+        ]
     return files
 
 

@@ -13,7 +13,7 @@ from dharm.readers.files import InputFile, log
 from dharm.readers.formats import SUFFIXES
 from dharm.readers.json_stream import DECODER
 from dharm.readers.plain import reference_style
-from dharm.readers.tables import SEPARATOR_LINE
+from dharm.readers.tables import SEPARATOR_LINE, SPACED_NAMES
 from dharm.text.schema import Schema, column_key
 
 PLAIN = "files"
@@ -150,6 +150,9 @@ def _most(answers: list[bool]) -> bool:
 def _table_format(lines: list[str], schema: Schema, may_be_prose: bool) -> str | None:
     """By a header that names the text, or that has only names, above rows of as many cells."""
     if lines and SEPARATOR_LINE.fullmatch(lines[0]):
+        return "csv"
+    is_quoted = lines[1:] and SPACED_NAMES.fullmatch(lines[0]) and lines[1].startswith('"')
+    if is_quoted and all(map(_COLUMN_NAME.fullmatch, lines[0][1:-1].split('" "'))):
         return "csv"
     for separator in "\t,;|" if lines else "":
         names = [cell.strip('"') for cell in lines[0][:4096].split(separator)]

@@ -18,7 +18,7 @@ from dharm.text.schema import column_key
 
 HEAD_ROWS = 100
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t| ]*', re.IGNORECASE)
-_SPACED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # as R writes a header by default
+SPACED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')  # as R writes a header by default
 # The limit is the process's own, and would refuse a cell of over 131,072 characters.
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD + 1))
 
@@ -70,7 +70,7 @@ def csv_header(file: InputFile, request: Request) -> Header | None:
     separators = "\t,;|" if file.format == "tsv" else ",;\t|"
     if head and (declared := SEPARATOR_LINE.fullmatch(head[0][1])):
         separators, head = declared[1], head[1:]
-    elif head and _SPACED_NAMES.fullmatch(head[0][1]):
+    elif head and SPACED_NAMES.fullmatch(head[0][1]):
         separators = " "
     samples = {separator: _sample(head, separator) for separator in separators}
     if not all(samples.values()):
@@ -154,7 +154,8 @@ def _named_header(
 
 def _describes(cells: list[str], header: list[str]) -> bool:
     """Whether it is one of the further rows of header that Qualtrics and SurveyMonkey write."""
-    is_spelt_out = ("StartDate", "Start Date") in zip(header, cells, strict=False)
+    spelt_out = {("StartDate", "Start Date"), ("V1", "ResponseID"), ("V1", "Response ID")}
+    is_spelt_out = not spelt_out.isdisjoint(zip(header, cells, strict=False))
     marks = ('{"ImportId"', "{'ImportId'", "Open-Ended Response")
     return is_spelt_out or any(cell.startswith(marks) for cell in cells)
 
@@ -261,7 +262,8 @@ def _quoted_row(lines: _Lines, separator: str, width: int) -> list[str]:
         return list(next(_reader(lines.of_row(), separator, escape)))
 
     def is_whole(line: str) -> bool:
-        return line.count(separator) + 1 == width
+        """Web of Science, for one, ends each row with a separator that the header lacks."""
+        return line.rstrip(separator).count(separator) < width <= line.count(separator) + 1
 
     try:
         cells, fault = parsed(None), ""

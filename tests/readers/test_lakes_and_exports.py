@@ -122,6 +122,24 @@ def test_so_is_a_part_of_such_a_table(folder, part):
     assert rows(table / "day=1/part-00000.parquet") == CLEAN
 
 
+def test_a_table_that_spark_would_hide_is_listed_as_skipped(folder, caplog):
+    part = parquet(COLUMNS)
+    assert rows(folder({"a.parquet": part, "_b.parquet": part, "_SUCCESS": ""})) == CLEAN
+    assert caplog.messages[-1].endswith("unlike the rest: _b.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("savedrecs.txt", 'id\tTI\ttext\na\t"One\tapple\t\nb\tTwo"\tpear\t\n'),
+        ("old-qualtrics.csv", "V1,id,text\nResponseID,Name,Why not?\nR_1,a,apple\nR_2,b,pear\n"),
+        ("from-r.txt", '"id" "text"\n"1" "a" "apple"\n"2" "b" "pear"\n'),
+    ],
+)
+def test_exports_keep_a_document_a_row(write, name, content):
+    assert rows(write(name, content)) == CLEAN
+
+
 def arrow_file(columns, writer, codec):
     table, file = pa.table(columns), io.BytesIO()
     with writer(file, table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as out:
