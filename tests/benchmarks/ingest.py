@@ -2,7 +2,7 @@
 
 By default it runs on one core beside scikit-learn's CountVectorizer. With `--beside` it runs beside
 another checkout of dharm, on JSON Lines, CSV and Parquet, and gives the peak memory at once and at
-ten times the input.
+ten times the input. `--files 2` then takes about a minute.
 """
 
 import argparse
