@@ -136,9 +136,10 @@ class ReadoutTuning:
 
     documents: int = 12_000  # The sample that is clustered,
     documents_per_topic: int = 100  # or this many for each topic, if that is more.
-    # The share of full whitening. More gives small topics their due, and less keeps broad subjects
-    # together and agrees better from seed to seed.
-    whitening: float = 0.15
+    # Shares of full whitening. More gives small subjects topics of their own, with more telling
+    # words. Less keeps broad subjects together, which codes need, and agrees better between seeds.
+    topic_whitening: float = 0.75
+    code_whitening: float = 0.15
     variance_floor: float = 0.02  # Of the mean variance, so that whitening does not lift noise.
     code_sharpness: float = 2.0  # Sharper codes find broad subjects, and flatter ones neighbours.
     member_sharpness: float = 20.0  # A typical document then belongs to one topic.
@@ -154,7 +155,7 @@ class ReadoutTuning:
     # peak, and topics are more easily merged than split.
     near_best: float = 0.03
     split_tries: int = 5  # Of 2-means, for each topic that may be split: one try often ends badly.
-    stability_runs: int = 3  # More change a topic's stability in the second digit only.
+    stability_runs: int = 3  # Each costs about as much as finding the topics.
     rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
     trivial_unit: float = 0.1  # Of the strongest unit's weights: the prior has emptied it.
@@ -194,7 +195,7 @@ class WarmStartTuning:
     least_replayed: int = 3000  # and at least enough for each topic to be found again.
     pace: float = 2.0  # Times the share of a word's evidence that is visited, up to 1.
     noise: float = 1e-3  # A new word starts with next to no weight.
-    pull: float = 0.07  # Over the share of documents that changed, it holds a topic in place.
+    pull: float = 0.15  # Over the share of documents that changed, it holds a topic in place.
     deserted: float = 0.3  # A topic with less of an even share has lost its documents,
     deserted_pull: float = 100.0  # and is held still, so that it fades and does not wander.
     clustering_rounds: int = 3  # Following topics takes fewer rounds than finding them,

@@ -60,13 +60,15 @@ class ClusteringSample(NamedTuple):
         """`emphasis`, (units, units), says which directions matter for search. Else, all do."""
         tuned, sample = tuning.readout, unit(sample)
         weights = weight_of(boilerplate)[:, 0] ** tuning.boilerplate.clustering_power
-        whitening = _power(sample.T @ sample, -tuned.whitening / 2, tuned.variance_floor)
-        points = Points(widen(unit(sample @ whitening)), weights)
+        covariance = sample.T @ sample
+        whitening = _power(covariance, -tuned.topic_whitening / 2, tuned.variance_floor)
         if emphasis is None:
-            return cls(whitening, whitening, points, points, tuned.code_sharpness)
-        metric = _power(emphasis, 1 / 2, tuning.predicting.emphasis_floor)
-        search = Points(widen(unit(sample @ metric)), weights)
-        return cls(whitening, metric, points, search, tuning.predicting.code_sharpness)
+            metric = _power(covariance, -tuned.code_whitening / 2, tuned.variance_floor)
+        else:
+            metric = _power(emphasis, 1 / 2, tuning.predicting.emphasis_floor)
+        points, search = (Points(widen(unit(sample @ m)), weights) for m in (whitening, metric))
+        sharpness = (tuned if emphasis is None else tuning.predicting).code_sharpness
+        return cls(whitening, metric, points, search, sharpness)
 
     def toward(self, vectors: Floats) -> Floats:
         """(width,) the direction that some rows of the encoder have in common."""
@@ -74,8 +76,6 @@ class ClusteringSample(NamedTuple):
 
     def code_centres(self, centres: Floats) -> Floats:
         """(topics, width) the directions of the topics' documents, as codes see them."""
-        if self.search is self.points:
-            return centres
         return unit(self.search.sums(self.points.nearest(centres), len(centres)))
 
     def axes(self, centres: Floats, code_centres: Floats) -> Axes:

@@ -81,8 +81,10 @@ class WarmStart:
             encoded = readout.encode_sample(passes, both, boilerplate, share)
             sample = readout.clustering_sample(passes, table, encoded)
             centres, axes = self._followed(sample, encoded.vectors[:, encoder.shape[1] :], encoder)
-            rng = Stream.READOUT.generator(passes.settings.seed)
-            stability = clustering.stability(sample.points, centres, rng)
+            stability = self._parent.stability  # It holds for as long as the topics are the same.
+            if stability is None or self._theme_rows:
+                rng = Stream.READOUT.generator(passes.settings.seed)
+                stability = clustering.stability(sample.points, centres, rng)
             encoder[:, :units] = encoder[:, :units] @ sample.metric
         rows, proportional = table if encoder is None else encoder, self._parent.proportional
         counted = readout.count_topics(
