@@ -181,8 +181,9 @@ class ValidationTuning:
     training_documents: int = 64  # These tell a divergence from overfitting.
     checks: int = 10  # At least so many, at fixed steps, so that nothing depends on timing.
     steps_between_checks: int = 50  # At most, up to 100 checks: each costs about a step.
-    # Tried for `TopicModel.encoder_scale`. The best lies between 2 and 8, on a broad peak.
-    encoder_scales: tuple[float, ...] = (1, 1.5, 2, 2.5, 3, 3.6, 4.3, 5.2, 6.2, 7.5, 9, 11)
+    # Tried for `TopicModel.encoder_scale`. The best lies on a broad peak.
+    encoder_scales: tuple[float, ...] = (1, 1.7, 2.5, 3.2, 4, 5.2, 7.5, 11, 16)
+    longest_weights: float = 3.0  # A logit is then at most 9. Short texts want less, and long more.
     worst_loss: float = 5.0  # Nats a word below zero weights, which no sane run comes near.
     enough_to_warn: float = 30  # Values held out. With fewer, a negative gain may be chance.
 

@@ -16,6 +16,7 @@ from tests.jobs.rounds import Job
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "model-v1.json").read_text(encoding="utf-8"))
+OPTIONS_2 = {"topics": 2, "units": 3, "epochs": 6, "batch": 0, "holdout": 0, "min_df": 1}
 
 
 def test_a_model_of_format_1_gives_the_results_that_it_gave():
@@ -47,6 +48,16 @@ def test_a_newer_format_is_refused(tmp_path, kind):
     root.write_text(re.sub(r'"format": \d+', '"format": 99', root.read_text()))
     with pytest.raises(dharm.InputError, match=f"{kind} format 99.*upgrade dharm"):
         dharm.train(FIXTURES / "corpus-v1", tmp_path / "model", resume=True, **EXPECTED["options"])
+
+
+def test_a_checkpoint_of_format_2_resumes(tmp_path):
+    shutil.copytree(FIXTURES / "checkpoint-v2", tmp_path / "model.checkpoint")
+    log, corpus = tmp_path / "log.jsonl", FIXTURES / "corpus-v2"
+    model = dharm.train(corpus, tmp_path / "model", resume=True, log=log, **OPTIONS_2)
+    events = map(json.loads, log.read_text().splitlines())
+    assert next(event["step"] for event in events if event["event"] == "step") == 4
+    finished = dharm.load(FIXTURES / "model-v2")
+    np.testing.assert_allclose(model.weights_, finished.weights_, atol=0.01)
 
 
 def test_a_damaged_model_is_refused(cli, tmp_path):
@@ -99,3 +110,5 @@ def test_a_model_of_format_2_gives_the_results_that_it_gave():
         model.transform_texts(expected["texts"]),
     ):
         np.testing.assert_allclose(found, expected["codes"], atol=1e-4)
+    shares = dharm.transform(model, FIXTURES / "corpus-v2", kind="shares")
+    np.testing.assert_allclose(shares, expected["shares"], atol=1e-4)

@@ -98,6 +98,17 @@ class Encoding:
         return lambda table: ChunkSum(note=Encoded(summed(content, table, blocks), amounts))
 
 
+def predicting_weights(encoder: Floats, scale: float) -> Floats:
+    """Rows of the encoder, scaled to predict words. Their length levels off at a limit.
+
+    Without it, the words of one tight subject would get logits beyond any real odds, and force a
+    small scale on all the others.
+    """
+    weights = encoder * np.float32(scale)
+    squares = np.einsum("ij,ij->i", weights, weights) / tuning.validation.longest_weights**2
+    return weights / ((1 + squares**2) ** 0.25)[:, None].astype(np.float32)
+
+
 def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
     """Rotate W, in place, so that each direction that the prior has emptied is one hidden unit."""
     weights = table[:, : layout.units]

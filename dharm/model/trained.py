@@ -14,7 +14,7 @@ from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.grouping import Clusters, Grouping
 from dharm.model.layout import Layout, summed
 from dharm.model.prediction import Classifier, Prediction
-from dharm.model.readout import Axes, exclusive, relevance
+from dharm.model.readout import Axes, exclusive, predicting_weights, relevance
 from dharm.model.shares import mixture_table, proportions
 from dharm.model.vectors import largest, softmax
 from dharm.options import name_key, suggest
@@ -263,7 +263,7 @@ class TopicModel:
         if self.encoder is None or self.encoder_scale is None:
             return self.table
         table, rows, units = self.table.copy(), self.layout.content_rows(), self.layout.units
-        table[rows, :units] = self.encoder[rows, :units] * np.float32(self.encoder_scale)
+        table[rows, :units] = predicting_weights(self.encoder[rows, :units], self.encoder_scale)
         return table
 
     def prediction(self, b: int) -> Prediction:

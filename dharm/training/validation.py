@@ -4,8 +4,6 @@ import logging
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from dharm import tuning
 from dharm.errors import DivergenceError
 from dharm.facts import Facts
@@ -13,6 +11,7 @@ from dharm.kernels.rows import Floats, Minibatch
 from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.model.matching import HeldOutMatching
 from dharm.model.optimiser import Optimiser
+from dharm.model.readout import predicting_weights
 from dharm.model.trained import TopicModel
 from dharm.training.checkpoints import TrainingState
 from dharm.training.data import TrainingData
@@ -87,7 +86,7 @@ class Validation:
         # Without the scale n, a hidden mean is a sum over the words.
         size = 1 if any(map(layout.counts_in_scale, layout.content)) else layout.length**-0.5
         for scale in tuning.validation.encoder_scales:
-            values[:, : layout.units] = encoded * np.float32(size * scale)
+            values[:, : layout.units] = predicting_weights(encoded, size * scale)
             if not (likelihood := scorer.score(values).model) > last:
                 break
             scores[size * scale] = last = likelihood

@@ -204,7 +204,7 @@ def wrecks(months):
         "shuffled words": [" ".join(text) for text in np.array_split(words, len(month))],
         "one text repeated": [month[0]["text"]] * len(month),
     }
-    settings = [{"rate": 5.0}, {"prior_variance": 1e-4}, {"max_words": 1000}, {"topics": 5}]
+    settings = [{"rate": 5.0}, {"max_words": 1000}, {"topics": 5}]
     cases = [(", ".join(f"`{k} = {v}`" for k, v in s.items()), s, month) for s in settings]
     cases += [(name, {}, [{"text": text} for text in texts]) for name, texts in floods.items()]
     table = []

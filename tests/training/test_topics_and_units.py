@@ -11,7 +11,7 @@ import dharm
 from dharm.store.model import load_model
 from dharm.training.validation import Validation
 from tests import planted
-from tests.jobs.rounds import Job
+from tests.jobs.rounds import Job, foreign
 from tests.parallel.test_resume import interrupt_at
 
 
@@ -107,3 +107,10 @@ def test_a_job_may_change_its_gradient(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"scale": "none"}, {"holdout": 0}])
 def test_held_out_words_are_predicted_better_than_by_their_frequencies(corpus, new_texts, options):
     assert dharm.evaluate(dharm.train(corpus, topics=6, **options), new_texts)["gain"] > 0
+
+
+def test_a_tight_new_subject_costs_the_other_documents_no_gain(corpus, tmp_path, new_texts):
+    rows = planted.records(1500) + foreign(80)
+    mixed = dharm.train(planted.write(tmp_path / "mixed.jsonl", rows), topics=7)
+    gains = [dharm.evaluate(m, new_texts)["gain"] for m in (dharm.train(corpus, topics=6), mixed)]
+    assert gains[1] > 0.9 * gains[0] > 0.3
