@@ -166,6 +166,9 @@ def _columns_of(
 
 def _snippet(*texts: str) -> str:
     for text in texts:
+        start = text[:SNIPPET_CHARACTERS]
+        if start.isprintable() and "  " not in f" {start} ":  # Most need no tidying.
+            return start
         if words := text.lstrip()[: 2 * SNIPPET_CHARACTERS].split():
             return " ".join(words)[:SNIPPET_CHARACTERS]
     return ""
