@@ -1,8 +1,8 @@
 """The numbers that were chosen by measurement, each with its reason.
 
 They are the same for every corpus, and none is an option. `python -m tests.benchmarks.ablations`
-switches the mechanisms behind them off, one at a time. Limits that only bound memory or time, and
-change no result, stand beside the code that they protect.
+switches the mechanisms of training off, one at a time. Limits on memory, time or what a page shows
+stand beside the code that they serve, and so do the rules of words, which stored corpora rely on.
 """
 
 from dataclasses import dataclass
@@ -42,8 +42,9 @@ class StepsTuning:
 
     visits: float = 230  # Times √documents, or one epoch: held-out gain has levelled off by then.
     slow_visits: float = 2  # Times as many for CD, a predicted field or a random start.
-    # A step has one chunk up to this many documents, and grows by a power of them beyond, since a
-    # large corpus has steps to spare and more workers to keep busy.
+    batch: int = 512  # Documents a step: one chunk. Smaller steps cost more than they gain.
+    # Beyond this many documents it grows by a power of them, since a large corpus has steps to
+    # spare and more workers to keep busy.
     batch_documents: int = 30_000
     batch_power: float = 0.6
     least_steps: int = 48  # A tiny corpus gets smaller steps, or momentum would never build up,
@@ -157,6 +158,7 @@ class ReadoutTuning:
     split_tries: int = 5  # Of 2-means, for each topic that may be split: one try often ends badly.
     stability_runs: int = 3  # Each costs about as much as finding the topics.
     rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
+    rate_damping: float = 0.01  # Of a word's overall rate: one that a topic lacks scores finitely.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
     trivial_unit: float = 0.1  # Of the strongest unit's weights: the prior has emptied it.
 
@@ -194,6 +196,8 @@ class WarmStartTuning:
 
     replayed: float = 0.5  # Old documents for each changed one, so that old topics are not lost,
     least_replayed: int = 3000  # and at least enough for each topic to be found again.
+    replayed_shards: int = 4  # At least, spread over the history. Each must be read whole.
+    outgrown: float = 5  # With so many times as many new documents as old, a fresh fit is better.
     pace: float = 2.0  # Times the share of a word's evidence that is visited, up to 1.
     noise: float = 1e-3  # A new word starts with next to no weight.
     pull: float = 0.15  # Over the share of documents that changed, it holds a topic in place.
@@ -240,6 +244,7 @@ class GateTuning:
     """Judging a job's candidate against its live model: see `jobs.gate`."""
 
     documents: int = 1000  # Old ones, and as many recent ones: enough to see a tenth lost.
+    holdout: float = 0.05  # No version trains on these, as the gate needs some of every batch.
     least_groups: int = 5  # Fewer give no usable standard error.
     turnover_tolerance: float = 0.75  # Where most data is replaced, subjects may move on.
     least_scale: float = 0.1  # A share of a score near zero would be mere noise.
@@ -251,6 +256,8 @@ class ScreenTuning:
 
     documents: int = 1000  # Enough for a batch's typical document,
     searched_documents: int = 10_000  # but spam and themes may be in one document of a hundred.
+    least_documents: int = 10  # Fewer say too little, and do little harm,
+    recent_batches: int = 32  # but are searched for spam along with so many other small batches.
     least_held_out: int = 5  # With fewer, nobody knows what is usual.
     strange: float = 0.5  # A document with less of the usual share of known words is strange,
     most_strange: float = 0.5  # and a batch of mostly such is in another language or garbled.
@@ -263,6 +270,28 @@ class ScreenTuning:
     subject_habit: float = 0.1  # This share of a new subject may repeat words, as score tables do.
     whole_gain: float = 0.5  # Of the usual gain: with that much, a text makes sense by itself.
     scattered: float = 0.45  # The mean unit code's length: under .4 with spam, over .5 otherwise.
+
+
+@dataclass(frozen=True)
+class IdsTuning:
+    """Telling a correction from another document with the same id: see `corpus.matching`."""
+
+    faulty_keys: float = 0.1  # A column of keys has a stray repeat or gap, and one of values many.
+    few_rows: int = 10  # Fewer ids like 1, 3, 4 are more likely corrections than a count of rows.
+    # An edit keeps this much of the likeness that unrelated neighbours lack. Rewording a third of a
+    # text leaves 0.5.
+    edit_likeness: float = 0.4
+    most_rewritten: int = 20  # So many unrelated texts under known ids are no ordinary corrections.
+
+
+@dataclass(frozen=True)
+class TimelineTuning:
+    """Topics over time, in the report: see `analysis.topics.timeline`."""
+
+    enough_documents: int = 50  # A period with fewer, and with less than this share of the mean
+    enough_of_mean: float = 0.1  # period's, is too thin to draw.
+    standard_errors: float = 3.0  # For a change to count, as many topics are tested at once,
+    least_ratio: float = 1.1  # and a smaller one is of no interest however sure.
 
 
 vocabulary = VocabularyTuning()
@@ -280,3 +309,5 @@ themes = ThemesTuning()
 lineage = LineageTuning()
 gate = GateTuning()
 screen = ScreenTuning()
+ids = IdsTuning()
+timeline = TimelineTuning()

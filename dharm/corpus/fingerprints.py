@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
 from dharm.store.shards import ShardInfo, read_provenance, read_shard, read_snippets
@@ -23,9 +24,6 @@ Hashes = NDArray[np.uint64]
 
 SKETCH_BINS = 32
 EMPTY_BIN = 0xFFFF
-# An edit keeps this much of the likeness that unrelated neighbours lack. Rewording a third of a
-# text leaves 0.5.
-EDIT_LIKENESS = 0.4
 
 FINGERPRINT = np.dtype(
     [
@@ -135,7 +133,9 @@ def _likeness(first: NDArray[np.uint16], second: NDArray[np.uint16]) -> NDArray[
 def resemble(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool_]:
     """Whether each pair looks like two revisions of one text, beyond a shared template."""
     usual = np.maximum(first["usual"], second["usual"])
-    return _likeness(first["sketch"], second["sketch"]) > usual + EDIT_LIKENESS * (1 - usual)
+    return _likeness(first["sketch"], second["sketch"]) > usual + tuning.ids.edit_likeness * (
+        1 - usual
+    )
 
 
 def combined(*columns: NDArray[Any]) -> Hashes:

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from dharm import tuning
 from dharm.corpus.fingerprints import Fingerprints, combined, record_hashes
 from dharm.store.batches import Batch, FileSnapshot, IdKind
-
-MOST_FAULTY_KEYS = 0.1  # A column of keys has a stray repeat or gap, and a column of values many.
-FEW_ROWS = 10  # Fewer ids like 1, 3, 4 or doc-0, doc-1 are more likely corrections than a count.
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,15 @@ def split_into_snapshots(batch: Batch, prints: Fingerprints) -> Iterator[FileSna
 def id_kind(prints: Fingerprints) -> IdKind:
     """What the ids of a file are, given the fingerprints of all its rows."""
     sound = prints["may_have_id"] & ~prints["id_is_list"] & ~shares_its_id(prints)
-    if 1 - sound.mean() > MOST_FAULTY_KEYS:
+    if 1 - sound.mean() > tuning.ids.faulty_keys:
         return "values"
     given = prints[prints["has_id"]]
     numbers, prefixes = given["id_number"], np.unique(given["id_prefix"])
     if len(prefixes) != 1 or not given["id_has_number"].all():
         return "keys"
-    if len(given) >= FEW_ROWS:  # A table that was filtered after it was numbered has gaps.
+    if (
+        len(given) >= tuning.ids.few_rows
+    ):  # A table that was filtered after it was numbered has gaps.
         return "row numbers" if numbers.max() < 2 * len(numbers) else "keys"
     is_count = numbers.min() <= 1 and np.ptp(numbers) < len(numbers)
     return "row numbers" if is_count and not given["id_has_prefix"].any() else "keys"

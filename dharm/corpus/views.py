@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.text.documents import Documents
 
-REPLAYED_SHARDS = 4  # Old documents come from this many shards, or from more if they must.
 SHORTFALL = 0.05  # The share by which a sample may miss its size, or slight small shards.
 
 
@@ -84,7 +84,7 @@ def sample(corpus: Corpus, documents: int, rng: np.random.Generator) -> Corpus:
     if documents >= corpus.documents:
         return corpus
     sizes = np.array([shard.documents for shard in corpus.shards])
-    draws = max(REPLAYED_SHARDS, -(-documents // int(sizes.max())) * 2)
+    draws = max(tuning.warm_start.replayed_shards, -(-documents // int(sizes.max())) * 2)
     offset = rng.random()
     while True:
         # Systematic, so that the shards are spread over the whole history.

@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from dharm import tuning
 from dharm.corpus.views import Change, change_between, newest, read_sample, view
 from dharm.errors import DharmError, DivergenceError, Overtaken
 from dharm.jobs import gate
@@ -43,7 +44,6 @@ STRUCTURAL = (
     "topics", "preset", "counts", "scale", "potentials", "pin_last", "readout", "predict",
     "holdout", "units", "matching",
 )  # fmt: skip
-OUTGROWN = 5  # With this many times as many new documents as old, a fresh fit is better.
 RECENT_DOCUMENTS = 20_000
 _TAKEN = "another run has made this version"
 
@@ -207,7 +207,7 @@ class Candidate:
     def _needs_fresh_fit(self, live: TopicModel, change: Change) -> bool:
         if changed := self._changed_options(live):
             log.info(f"[train] {changed[0]} has changed, so the model is fitted afresh")
-        outgrown = change.added.documents > OUTGROWN * change.kept.documents
+        outgrown = change.added.documents > tuning.warm_start.outgrown * change.kept.documents
         # A corpus that was too small for the topics asked for gets more whenever it has doubled.
         chosen, asked = live.record.get("topics_chosen"), self.job.train.topics
         if chosen and asked != "auto" and live.topics < asked:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dharm import tuning
 from dharm.commands.settings import RunSettings
 from dharm.errors import InputError
 from dharm.jobs.settings import ExportSettings, RetrainSettings
@@ -20,8 +21,6 @@ from dharm.readers.access import is_url, reading
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.training.settings import TrainSettings
-
-HOLDOUT = 0.05  # No version trains on these, as the gate needs some of every batch.
 
 _TABLES: dict[str, tuple[type[Settings], ...]] = {
     "ingest": (IngestSettings, Placement),
@@ -91,7 +90,7 @@ def _job(keys: dict[str, Any], path: Path, placement: Placement) -> Job:
         _path(home, folder),
         ingest,
         _first_given(placement, ingest_placement, train_placement),
-        train.with_defaults({"holdout": HOLDOUT}),
+        train.with_defaults({"holdout": tuning.gate.holdout}),
         run,
         _first_given(placement, train_placement),
         *_table(keys, "retrain", folder),

@@ -7,6 +7,7 @@ waiting, and the next run finds them.
 import logging
 from dataclasses import dataclass, replace
 
+from dharm import tuning
 from dharm.corpus.counting import recounted
 from dharm.corpus.deletion import warn_of_deleted
 from dharm.corpus.ingest import write_waiting
@@ -30,9 +31,6 @@ from dharm.store.corpus import Corpus, amend
 
 log = logging.getLogger("dharm")
 
-LEAST_DOCUMENTS = 10  # Fewer say too little, and do little harm.
-MOST_REWRITTEN = 20  # So many unrelated texts under known ids are no ordinary corrections.
-RECENT_BATCHES = 32  # A batch too small to judge is searched for spam along with so many others.
 MOST_BATCHES = 32  # A round. More files than this share batches.
 
 
@@ -154,7 +152,7 @@ def _findings(batch: Batch) -> Findings:
 
 def _objection_to_ids(batch: Batch) -> str | None:
     found = _findings(batch)
-    if found.rewritten < MOST_REWRITTEN and not found.rewritten_files:
+    if found.rewritten < tuning.ids.most_rewritten and not found.rewritten_files:
         return None
     return (
         f"{found.rewritten:,} of its ids belong to stored documents with unrelated texts. "
@@ -167,7 +165,7 @@ def _objection_to_return(corpus: Corpus, batch: int, visibility: Visibility) -> 
     for other in corpus.batches[:batch]:
         if other.note.rejected and other.state in REJECTED:
             count, whole = visibility.brought_back(corpus, batch, other.number)
-            if count >= LEAST_DOCUMENTS and 2 * count > whole:
+            if count >= tuning.screen.least_documents and 2 * count > whole:
                 return (
                     f"it brings back {count:,} of the {whole:,} documents of batch {other.number}, "
                     "which was taken out. Accept it if its file has been mended"
@@ -198,11 +196,11 @@ def _screened(
         parts[b] = [shard for shard in trial.shards if shard.batch == b]
     sizes = {b: sum(shard.documents for shard in shards) for b, shards in parts.items()}
     doubtful = [b for b in waiting if not corpus.batches[b].note.accepted]
-    small = [b for b in doubtful if sizes[b] < LEAST_DOCUMENTS]
+    small = [b for b in doubtful if sizes[b] < tuning.screen.least_documents]
     reasons: dict[int, str | None] = {}
     for group in (small, *([b] for b in doubtful if b not in small)):
         together = view(corpus, [shard for b in group for shard in parts[b]])
-        if together.documents >= LEAST_DOCUMENTS:
+        if together.documents >= tuning.screen.least_documents:
             reasons |= dict.fromkeys(group, screen.objection(together, sum(sizes.values())))
         elif together.documents:
             reasons |= dict.fromkeys(group, _spam_with_earlier(corpus, together, screen))
@@ -211,8 +209,12 @@ def _screened(
 
 def _spam_with_earlier(corpus: Corpus, few: Corpus, screen: Screen) -> str | None:
     """What shows spam in a `few` documents when they join the last small batches, if anything."""
-    recent = corpus.batches[-RECENT_BATCHES:]
-    small = {batch.number for batch in recent if 0 < (batch.note.new or 0) < LEAST_DOCUMENTS}
+    recent = corpus.batches[-tuning.screen.recent_batches :]
+    small = {
+        batch.number
+        for batch in recent
+        if 0 < (batch.note.new or 0) < tuning.screen.least_documents
+    }
     earlier = [shard for shard in corpus.shards if shard.batch in small]
     spam = screen.spam_in(view(corpus, [*earlier, *few.shards])) if earlier else None
     return spam if spam and not screen.spam_in(view(corpus, earlier)) else None

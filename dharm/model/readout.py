@@ -122,7 +122,7 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
     q^1.4 log(q/q₀) for a word that is more common there, and q₀^1.4 log(q/q₀) for one less so.
     The ratio is damped, so a word that never occurs does not get an infinite score.
     """
-    damping = 0.01 * overall + 1e-12
+    damping = tuning.readout.rate_damping * overall + 1e-12
     ratio = np.log((rates + damping) / (overall + damping))
     return (np.maximum(rates, overall) ** tuning.readout.rate_power * ratio).astype(np.float32)
 

@@ -82,7 +82,7 @@ def _length(settings: TrainSettings, documents: int, largest: float) -> dict[str
     visits = max(steps.visits * math.sqrt(documents), documents)
     if settings.gradient == "cd" or settings.predict or settings.start == "random":
         visits *= steps.slow_visits
-    grown = STEP_CHUNK * max(documents / steps.batch_documents, 1) ** steps.batch_power
+    grown = steps.batch * max(documents / steps.batch_documents, 1) ** steps.batch_power
     batch = min(grown, max(largest, STEP_CHUNK), max(visits / steps.least_steps, steps.least_batch))
     return {"epochs": round(visits / documents, 2), "batch": round(batch)}
 

@@ -6,15 +6,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.model.trained import TopicModel
 from dharm.text.periods import UNITS
 
 MOST_POINTS = 120
-# A period is too thin to draw if it has fewer documents than both of these.
-ENOUGH_DOCUMENTS = 50
-ENOUGH_OF_MEAN = 0.1
-STANDARD_ERRORS = 3.0
-LEAST_RATIO = 1.1
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 
 
@@ -48,7 +44,9 @@ def timeline(model: TopicModel, b: int) -> Timeline | None:
     block, lexicon = model.layout.blocks[b], model.features.lexicons[b]
     counts = model.occurrence[block.span].astype(np.float64)
     documents = counts.sum(axis=1)
-    drawn = documents > min(ENOUGH_DOCUMENTS, ENOUGH_OF_MEAN * documents.mean())
+    drawn = documents > min(
+        tuning.timeline.enough_documents, tuning.timeline.enough_of_mean * documents.mean()
+    )
     if drawn.sum() < 2:
         return None
     periods = [_period(term, str(lexicon.unit)) for term in lexicon.terms.filter(drawn).to_pylist()]
@@ -104,8 +102,8 @@ def _trends(counts: NDArray[np.float64]) -> Trends:
     overall = (early + late) / running[-1]
     error = np.sqrt(np.abs(overall * (1 - overall)) * (1 / early.sum() + 1 / late.sum()))
     change = after - before
-    clear = np.abs(change) > STANDARD_ERRORS * error
-    clear &= np.maximum(before, after) > LEAST_RATIO * np.minimum(before, after)
+    clear = np.abs(change) > tuning.timeline.standard_errors * error
+    clear &= np.maximum(before, after) > tuning.timeline.least_ratio * np.minimum(before, after)
     order = [int(k) for k in np.argsort(-np.abs(change), kind="stable") if clear[k]]
     return {
         "split": split,
