@@ -1,17 +1,14 @@
 """The compiled loops of the tokeniser: cut many texts into raw tokens, and count their terms."""
 
-import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from llvmlite import ir
 from numba import types
-from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
-from dharm.kernels.cache import KernelCache
 from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import inlined, intrinsic, kernel
 from dharm.text.documents import Counts
@@ -29,23 +26,6 @@ _OPENING, _CLOSING = tuple(b'("'), tuple(b')",;:?!')
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # For each length up to 16, the bits of two 64-bit words that so many bytes fill.
 _MASKS = (np.tri(17, 16, -1, np.uint8) * np.uint8(255)).view(np.uint64)
-
-
-class _QuickCache(KernelCache):
-    """Loads compiled code without the compiler and SciPy, whose imports take most of a second."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with contextlib.suppress(OSError):
-            return self._load_overload(sig, target_context)
-        return None
-
-
-def _kernel(function: Callable[..., Any]) -> Any:
-    compiled = kernel(function)
-    if isinstance(compiled._cache, KernelCache):
-        compiled._cache = _QuickCache(function)
-    return compiled
 
 
 def raw_tokens(texts: Sequence[str], digits: bool, gaps: bool, marks: bool) -> Sequences:
@@ -81,7 +61,7 @@ def raw_tokens(texts: Sequence[str], digits: bool, gaps: bool, marks: bool) -> S
     )
 
 
-@_kernel
+@kernel
 def _scan(
     text: Bytes,
     bounds: Offsets,
@@ -285,7 +265,7 @@ def expanded(tokens: Sequences, words: Sequences, gaps: bool) -> Sequences:
     return Sequences(indptr, ids, words.terms)
 
 
-@_kernel
+@kernel
 def _expand(
     indptr: Offsets, tokens: Indices, starts: Offsets, words: Indices, gaps: bool
 ) -> tuple[Offsets, Indices]:
@@ -312,7 +292,7 @@ def counted(sequences: Sequences, columns: Indices, terms: pa.Array) -> Counts:
     return Counts(indptr, indices, data, terms.filter(used))
 
 
-@_kernel
+@kernel
 def _count(
     indptr: Offsets, ids: Indices, table: Indices, width: int
 ) -> tuple[Offsets, Indices, Floats, NDArray[np.bool_]]:
@@ -354,7 +334,7 @@ def row_hashes(counts: Counts, hashes: Keys) -> Keys:
     )
 
 
-@_kernel
+@kernel
 def _sum_hashes(indptr: Offsets, indices: Indices, bits: NDArray[np.uint32], hashes: Keys) -> Keys:
     sums = np.zeros(len(indptr) - 1, np.uint64)
     for row in range(len(sums)):

@@ -34,8 +34,9 @@ class Progress:
             f"{len(one.terms):,} " + ("words" if one.name == "text" else f"of {one.name}")
             for one in data.features.lexicons
         )
+        topics = "topics" if settings.topics == "auto" else f"{settings.topics} topics"
         log.info(
-            f"training {settings.topics} topics by {settings.objective} on {data.documents:,} "
+            f"training {topics} by {settings.objective} on {data.documents:,} "
             f"documents ({fields}) for {settings.epochs:g} epochs"
         )
         self._write("counted", documents=data.documents, states=data.layout.states)
