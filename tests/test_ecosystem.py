@@ -139,7 +139,7 @@ def test_bags_keep_every_count(bags):
         for id, count in bag:
             expected[row, id] += count
     for _ in range(2):
-        ((indptr, entries),) = counts.blocks(None)
+        ((indptr, entries),) = counts.blocks()
         found = scipy.sparse.csr_array((*entries()[::-1], indptr), counts.shape)
         assert (found.toarray() == expected[:, :7]).all()
 

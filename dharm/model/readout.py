@@ -47,6 +47,11 @@ class Axes:
         whitened = unit(encoded[:, : len(self.code_directions)] @ self.member_whitening)
         return softmax(whitened @ self.member_directions)
 
+    def within_topics(self, encoder: Floats) -> Floats:
+        """(states, units) these rows, less all that lies across every topic's direction."""
+        span = np.linalg.qr(self.code_directions)[0]
+        return encoder[:, : len(span)] @ (span @ span.T)
+
     def take(self, topics: NDArray[np.integer]) -> "Axes":
         codes, shares = (m.take(topics, 1) for m in (self.code_directions, self.member_directions))
         return Axes(codes, self.code_offset[topics], self.member_whitening, shares)

@@ -258,12 +258,14 @@ class TopicModel:
         """(states, width) the table by which half of a document's words predict the other half.
 
         Matching sets the length of a word's weights by how telling it is, and not by how well it
-        predicts other words. So after matching, the encoder takes W's place for the content.
+        predicts other words. So after matching, the encoder takes W's place for the content, as
+        far as the topics can see it.
         """
-        if self.encoder is None or self.encoder_scale is None:
+        if self.encoder is None or self.axes is None or self.encoder_scale is None:
             return self.table
         table, rows, units = self.table.copy(), self.layout.content_rows(), self.layout.units
-        table[rows, :units] = predicting_weights(self.encoder[rows, :units], self.encoder_scale)
+        encoder = self.axes.within_topics(self.encoder[rows])
+        table[rows, :units] = predicting_weights(encoder, self.encoder_scale)
         return table
 
     def prediction(self, b: int) -> Prediction:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dharm import tuning
 from dharm.errors import DivergenceError
 from dharm.facts import Facts
-from dharm.kernels.rows import Floats, Minibatch
+from dharm.kernels.rows import Minibatch
 from dharm.model.likelihood import EXACT_STATES, HeldOut, Likelihood
 from dharm.model.matching import HeldOutMatching
 from dharm.model.optimiser import Optimiser
@@ -69,19 +69,20 @@ class Validation:
 
     def concluded(self, model: TopicModel) -> TopicModel:
         """With its `encoder_scale`, and its held-out likelihood on record."""
-        if self._settings.matching and not self._settings.predict and model.encoder is not None:
-            model = replace(model, encoder_scale=self._best_scale(model.table, model.encoder))
+        if self._settings.matching and not self._settings.predict:
+            model = replace(model, encoder_scale=self._best_scale(model))
         score = self._final_score(model)
         return replace(
             model, record=model.record | {"likelihood": score.per_weight, "gain": score.gain}
         )
 
-    def _best_scale(self, table: Floats, encoder: Floats) -> float | None:
+    def _best_scale(self, model: TopicModel) -> float | None:
         """None if W itself predicts better. The search ends once it has passed the one peak."""
         layout, scorer, scores = self._data.layout, self._scorer, dict[float | None, float]()
-        if scorer is None:
+        if scorer is None or model.encoder is None or model.axes is None:
             return None
-        values, encoded = table[scorer.rows], encoder[scorer.rows, : layout.units]
+        values = model.table[scorer.rows]
+        encoded = model.axes.within_topics(model.encoder[scorer.rows])
         scores[None], last = scorer.score(values).model, -math.inf
         # Without the scale n, a hidden mean is a sum over the words.
         size = 1 if any(map(layout.counts_in_scale, layout.content)) else layout.length**-0.5

@@ -111,7 +111,7 @@ def test_counts_run_on_so_a_pruned_word_gets_in_and_attributes_grow(empty):
     ("wrecked", "status"),
     [
         ({"rate": 1e4}, "failed"),
-        ({"prior_variance": 1e-6}, "held back"),
+        ({"units": 1}, "held back"),
         ({"max_words": 20}, "held back"),
         ({"topics": 1}, "held back"),
     ],

@@ -216,7 +216,8 @@ def test_the_log_records_each_step_and_splits_the_time(cli, counts, tmp_path):
     _, _, errors = cli("train", counts, "-o", tmp_path / "model", "--log", log, "--workers", 1)
     *_, end = events = [json.loads(line) for line in log.read_text().splitlines()]
     steps = [event for event in events if event["event"] == "step"]
-    assert [step["step"] for step in steps] == list(range(1, steps[0]["steps"] + 1))
+    assert [step["step"] for step in steps] == list(range(1, len(steps) + 1))
+    assert len(steps) == dharm.info(tmp_path / "model")["training"]["steps"]
     assert steps[-1]["gain"] > 0
     parts = [end[name] for name in ("compute", "traffic", "storage")]
     assert min(parts) > 0

@@ -96,7 +96,7 @@ def test_only_the_first_pools_are_waited_for(sharded, monkeypatch, batch):
 
 def test_a_step_moves_only_the_rows_that_it_uses(tmp_path):
     matrix, log = zipf.counts(600, 50_000, 0), tmp_path / "log"
-    dharm.train(matrix, topics=4, batch=16, epochs=0.2, candidates=64, min_df=1, log=log)
+    dharm.train(matrix, topics=4, units=4, batch=16, epochs=0.2, candidates=64, min_df=1, log=log)
     counted, started, *_ = map(json.loads, log.read_text().splitlines())
     steps = logged_steps(log)
     assert max(step["rows"] for step in steps) < counted["states"] / 5
