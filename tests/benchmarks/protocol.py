@@ -124,8 +124,16 @@ def large_corpus():
     small = (path for path in paths if path.stat().st_size < 4 << 20)
     tables = (read(pa.BufferReader(lzma.decompress(path.read_bytes()))) for path in small)
     table = pa.concat_tables(tables).rename_columns(names)
+    table = table.set_column(0, "id", [list(map(_arxiv_id, table["id"].to_pylist()))])
     newest = np.unique(table["id"].to_numpy(), return_index=True)[1]
     return table.take(newest).sort_by([("date", "ascending"), ("id", "ascending")])
+
+
+def _arxiv_id(text):
+    """Some files were saved with ids as floats, as in 704.001 for 0704.0010."""
+    if "/" in text:
+        return text
+    return f"{float(text):09.4f}" if float(text) < 1500 else f"{float(text):.5f}"
 
 
 def judged(name):
