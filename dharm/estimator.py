@@ -369,6 +369,7 @@ def train(
     category: Strings = (),
     tags: Strings = (),
     time: str | None = None,
+    vectors: str | None = None,
     apart: bool = False,
     vocab: Words | None = None,
     snippets: bool = IngestSettings.snippets,

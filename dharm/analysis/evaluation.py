@@ -69,7 +69,7 @@ def retrieval_tasks(
     given: tuple[str, ...],
 ) -> list[RetrievalTask]:
     """One task for each field that judges retrieval. The last three are options of `evaluate`."""
-    attributes = {name_key(f.name): f for f in schema.fields if f.kind != "words"}
+    attributes = {name_key(f.name): f for f in schema.attribute_fields}
     for name in by:
         if name_key(name) not in attributes:
             known = [field.name for field in attributes.values()]

@@ -74,7 +74,7 @@ def _with_attributes(model: TopicModel, inputs: Inputs, named: IngestSettings) -
     """Retrieval may be judged by fields that the model lacks."""
     extra = [*new_schema(named, False).fields[1:]]
     if corpus := as_corpus(inputs):
-        extra += [field for field in corpus.schema.fields if field.kind != "words"]
+        extra += corpus.schema.attribute_fields
     fields = {name_key(field.name): field for field in model.reading().fields}
     for field in extra:
         fields.setdefault(name_key(field.name), field)

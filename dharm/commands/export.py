@@ -54,8 +54,9 @@ def export(
 def _fields_named(corpus: Corpus, name: str | None) -> tuple[Field, ...]:
     if name is None:
         return corpus.schema.content_fields
-    for field in corpus.schema.fields:
+    counted = corpus.schema.word_fields + corpus.schema.attribute_fields
+    for field in counted:
         if name_key(field.name) == name_key(name):
             return (field,)
-    names = [field.name for field in corpus.schema.fields]
+    names = [field.name for field in counted]
     raise InputError(f"--field: the corpus has no field {name!r}; {suggest(name, names)}")

@@ -35,6 +35,7 @@ def ingest(
     category: Strings = (),
     tags: Strings = (),
     time: str | None = None,
+    vectors: str | None = None,
     apart: bool = False,
     vocab: Words | None = None,
     snippets: bool = IngestSettings.snippets,

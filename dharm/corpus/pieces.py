@@ -18,7 +18,7 @@ from dharm.readers.formats import has_named_text, holds
 from dharm.readers.matrices import MOST_DOCUMENTS, Matrix, RowBlock, bad_count, wrong_counts
 from dharm.readers.records import BadValue, Bag, Cell, NumberedBag, Records, Request
 from dharm.text.counting import content_hash, count_entries, hash_strings
-from dharm.text.documents import Counts, Documents, Provenance, encodable
+from dharm.text.documents import Counts, Documents, Provenance, Vectors, encodable
 from dharm.text.listed import Listed, given_terms
 from dharm.text.schema import Field, Schema
 from dharm.text.vocabulary import Vocabulary, numerals
@@ -56,10 +56,7 @@ class TextPiece:
     ) -> tuple[Documents, pa.Array | None]:
         schema, file = self.request.schema, records[0].file
         values = {field: self.values(records, field) for field in schema.fields}
-        fields = {
-            field.name: self._count(file, some) if field.kind == "words" else attribute_counts(some)
-            for field, some in values.items()
-        }
+        fields = {field.name: self._field(file, field, some) for field, some in values.items()}
         given = enumerate(chain.from_iterable(some.ids for some in records), self.first_row)
         ids = pa.array([name or str(row) for row, name in given], pa.string())
         content = [fields[field.name] for field in schema.content_fields]
@@ -74,12 +71,14 @@ class TextPiece:
         return Documents(ids, fields, hashes), pa.array(list(shown), pa.string())
 
     def values(self, records: list[Records], field: Field) -> list[Any]:
-        """For each record its text or its bags of words, or the terms of an attribute."""
+        """For each record its text or its bags of words, its vector, or an attribute's terms."""
         schema = self.request.schema
         values: list[Any] = []
         for some in records:
             rows = zip(*some.fields[field.name], strict=True)
-            if field.kind != "words":
+            if field.kind == "vectors":
+                values += (vector for (vector,) in rows)
+            elif field.kind != "words":
                 values += _terms(some, field, schema.date_order)
             elif holds(some.file) != "text":
                 values += ([c for c in cells if isinstance(c, Bag | NumberedBag)] for cells in rows)
@@ -104,6 +103,11 @@ class TextPiece:
             blanks=np.minimum(blanks, 255).astype(np.uint8),
             has_id=np.array([bool(name) for some in records for name in some.ids]),
         )
+
+    def _field(self, file: InputFile, field: Field, values: list[Any]) -> Counts:
+        if field.kind == "vectors":
+            return Vectors.of_rows(values, self.request.schema.dimensions or 0)
+        return self._count(file, values) if field.kind == "words" else attribute_counts(values)
 
     def _count(self, file: InputFile, values: list[Any]) -> Counts:
         tokeniser = self.request.schema.tokeniser
@@ -221,13 +225,21 @@ class MatrixPiece:
             fault = f"there are only {len(self.words)} columns" if outside[at] else ""
             raise InputError(f"{place} (from 0): {fault or bad_count(values[at])}")
         counts = count_entries(documents, rows, columns, self.words, values)
-        fields = {field.name: unobserved(documents) for field in self.schema.fields}
+        fields = unobserved_fields(self.schema, documents)
         fields[self.schema.fields[0].name] = counts
         ids = pa.array(self.ids, pa.string()) if self.ids else numerals(self.first_row, documents)
         return Documents(ids, fields, content_hash([counts]))
 
     def read(self, snippets: bool) -> tuple[Documents, None]:
         return self.load(), None
+
+
+def unobserved_fields(schema: Schema, documents: int) -> dict[str, Counts]:
+    zeros = np.broadcast_to(np.float32(0), (documents, schema.dimensions or 0))
+    return {
+        field.name: Vectors.of(zeros) if field.kind == "vectors" else unobserved(documents)
+        for field in schema.fields
+    }
 
 
 def matrix_pieces(

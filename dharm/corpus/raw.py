@@ -29,7 +29,7 @@ from dharm.readers.matrices import Matrix
 from dharm.readers.records import Request
 from dharm.readers.settings import IngestSettings
 from dharm.text.documents import Documents
-from dharm.text.schema import Schema
+from dharm.text.schema import VECTORS, Schema
 from dharm.text.vocabulary import Vocabulary, numerals
 
 log = logging.getLogger("dharm")
@@ -199,6 +199,24 @@ class RawInput:
                 if order := dates.settle_order(filter(None, (str(c).strip() for c in cells))):
                     break
         return replace(request, schema=replace(schema, date_order=order or schema.date_order))
+
+    def with_dimensions(self, schema: Schema) -> Schema:
+        """With the length of the input's first vector, unless the schema has a length."""
+        if schema.vector_field is None or schema.dimensions:
+            return schema
+        request, lacking = Request(schema, tuple(schema.vector_keys)), []
+        for origin in self.origins:
+            if isinstance(origin, InputFile):
+                origin = replace(origin, notes=Notes(quiet=True))
+            try:
+                for some in read(origin, request):
+                    vectors: list[Any] = some.fields[VECTORS][0]
+                    if length := next(filter(None, map(len, vectors)), 0):
+                        return replace(schema, dimensions=length)
+            except MissingColumn as error:
+                lacking.append(error)
+        empty = f"no document has a vector in {schema.vector_keys[0]!r}; check --vectors"
+        raise lacking[0] if lacking else InputError(empty)
 
     def numbered_lines(
         self,

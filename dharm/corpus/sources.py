@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from dharm.corpus.pieces import TextPiece
+from dharm.corpus.pieces import TextPiece, unobserved_fields
 from dharm.corpus.raw import (
     Inputs,
     Piece,
@@ -23,7 +23,6 @@ from dharm.corpus.raw import (
 from dharm.errors import DharmError, InputError
 from dharm.options import name_key
 from dharm.readers import planning
-from dharm.readers.attributes import unobserved
 from dharm.readers.columns import typed
 from dharm.readers.companions import checked_words, read_vocabulary
 from dharm.readers.contents import check_fit, with_contents
@@ -102,7 +101,10 @@ def open_for_ingest(
     base: Corpus | None = None,
     vocab: Sequence[str] | None = None,
 ) -> Source:
-    """Raw input for a new corpus, or to be appended to `base`. Every named column must exist."""
+    """Raw input for a new corpus, or to be appended to `base`.
+
+    Every named column must exist, but for that of the vectors.
+    """
     if corpus := as_corpus(inputs):
         raise InputError(f"{corpus.location} is a corpus already; ingest reads raw files")
     own = _given_words(settings, vocab)
@@ -122,9 +124,11 @@ def open_for_ingest(
         check_fit(schema, raw.contents, announce=base is not None)
     elif base is None and own is None and settings.tags and not settings.text:
         schema = _text_or_tags(raw, schema)
+    schema = raw.with_dimensions(schema)
     if raw.is_numbered:
         return raw.numbered_lines(schema, own, known, first_row, for_model=False)
-    request = raw.dated(Request(schema, tuple(schema.named_keys)), settings.date_order)
+    required = tuple(key for key in schema.named_keys if key not in schema.vector_keys)
+    request = raw.dated(Request(schema, required), settings.date_order)
     source = raw.texts(request, known if own is None else own, first_row)
     if own is not None and not schema.tokeniser.tokenised:
         _warn_of_unreachable(own, schema)
@@ -211,7 +215,7 @@ def _check_append(
 
 
 def _refuse_columns(settings: IngestSettings, matrix: Matrix) -> None:
-    for name in ("text", "id", "category", "tags", "time"):
+    for name in ("text", "id", "category", "tags", "time", "vectors"):
         if getattr(settings, name):
             raise InputError(f"{matrix.name} holds only counts, so --{name} does not apply")
 
@@ -230,15 +234,18 @@ def _warn_of_unreachable(words: pa.Array, schema: Schema) -> None:
 class _ShardPiece:
     location: str
     info: ShardInfo
+    schema: Schema
     origins: dict[str, list[str]]  # for each field wanted, the stored fields that make it up
 
     def load(self) -> Documents:
         names = [name for origin in self.origins.values() for name in origin]
         stored = read_shard(self.location, self.info, names)
-        fields = {
-            name: pool_counts([stored.fields[one] for one in origin] or [unobserved(len(stored))])
-            for name, origin in self.origins.items()
-        }
+        fields = (
+            unobserved_fields(self.schema, len(stored)) if not all(self.origins.values()) else {}
+        )
+        for name, origin in self.origins.items():
+            if origin:
+                fields[name] = pool_counts([stored.fields[one] for one in origin])
         return replace(stored, fields=fields)
 
     def read(self, snippets: bool) -> tuple[Documents, pa.Array | None]:
@@ -252,9 +259,21 @@ def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
             f"some words of {corpus.location} will not match the model's: "
             f"{', and '.join(differences)}; give the raw files, which are read in the model's way"
         )
-    pieces = [_ShardPiece(corpus.location, info, origins) for info in corpus.shards]
+    if schema.vector_field:
+        _check_vectors(corpus, schema)
+    pieces = [_ShardPiece(corpus.location, info, schema, origins) for info in corpus.shards]
     seconds = _SECONDS_PER_STORED_ENTRY * corpus.entries
     return Source(lambda *_: iter(pieces), schema, seconds, documents=corpus.documents)
+
+
+def _check_vectors(corpus: Corpus, model: Schema) -> None:
+    if corpus.schema.vector_field is None:
+        log.warning(f"{corpus.location} has no vectors, so the model goes by the words alone")
+    elif corpus.schema.dimensions != model.dimensions:
+        raise InputError(
+            f"the vectors of {corpus.location} have {corpus.schema.dimensions} dimensions, and the "
+            f"model's have {model.dimensions}; ingest it with vectors like the model's"
+        )
 
 
 def _origins(corpus: Corpus, schema: Schema) -> dict[str, list[str]]:

@@ -90,9 +90,11 @@ def rows_of_arrow(
         def column(position: int) -> list[Any]:
             if position >= len(own):
                 return [None] * len(batch)
-            is_id = column_key(own[position]) == request.schema.id_key
+            key, schema = column_key(own[position]), request.schema
             with _as_input_error(file, "sound"):
-                return (_ids if is_id else _values)(batch.column(position))
+                if key in schema.vector_keys:  # NumPy's arrays spare an object for each number.
+                    return list(batch.column(position).to_numpy(zero_copy_only=False))
+                return (_ids if key == schema.id_key else _values)(batch.column(position))
 
         return Rows(range(first + 1, first + len(batch) + 1), names, column)
 

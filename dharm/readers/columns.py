@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,6 +24,7 @@ from dharm.readers.records import (
     columns_at,
     rows_of_objects,
 )
+from dharm.readers.vectors import NO_VECTOR, as_vector
 from dharm.text.documents import encodable
 from dharm.text.schema import Field, column_key
 
@@ -56,7 +58,7 @@ def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True)
     blank: list[Any] = [""] * len(rows.places)
 
     def converted(convert: Callable[[Any], Cell], values: list[Any], name: str) -> list[Any]:
-        if set(map(type, values)) == {str}:
+        if convert in (as_text, as_cell, _title) and set(map(type, values)) == {str}:
             return list(map(encodable, values))
         done: list[Any] = []
         try:
@@ -75,6 +77,12 @@ def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True)
         """Text and tags are pooled from all the columns of one name."""
         if field.kind in ("category", "time"):
             return [converted(as_text, only(key), key) or blank]
+        if field.kind == "vectors":
+            if not (given := only(key)):
+                lack = f"documents of {file} have no {key!r}, so they go without a vector"
+                file.notes.add("no vectors", lack)
+            vectors = converted(partial(as_vector, dimensions=schema.dimensions), given, key)
+            return [vectors or [NO_VECTOR] * len(blank)]
         found = columns_at(rows, key, through_lists=field.kind == "tags")
         return [converted(as_cell, column, key) for column in found] or [blank]
 

@@ -10,7 +10,7 @@ from dharm.readers.files import InputFile
 from dharm.readers.settings import IngestSettings
 from dharm.text.languages import LANGUAGES, languages_in
 from dharm.text.learning import chosen_stop_words, new_tokeniser
-from dharm.text.schema import Field, Schema, column_key
+from dharm.text.schema import VECTORS, Field, Schema, column_key
 from dharm.text.tokeniser import Tokeniser
 
 _PLAIN_WORD_OPTIONS = ("stop_words", "min_length", "digits", "stem", "tokenised", "segmenter")
@@ -51,7 +51,7 @@ def _by_option(schema: Schema) -> dict[str, object]:
 
     return {
         "text": columns("words"),
-        **{kind: columns(kind) for kind in ("category", "tags", "time")},
+        **{kind: columns(kind) for kind in ("category", "tags", "time", "vectors")},
         "id": schema.id_key,
         "apart": all(len(field.columns) == 1 for field in schema.word_fields),
         **{name: getattr(schema.tokeniser, name) for name in _PLAIN_WORD_OPTIONS},
@@ -104,6 +104,8 @@ def _fields(settings: IngestSettings) -> tuple[Field, ...]:
     fields += [Field(c.strip(), "tags", (c.strip(),)) for c in settings.tags]
     if settings.time is not None:
         fields.append(Field(settings.time.strip(), "time", (settings.time.strip(),)))
+    if settings.vectors is not None:
+        fields.append(Field(VECTORS, "vectors", (settings.vectors.strip(),)))
     for names in (texts, [field.name for field in fields]):
         keys = [column_key(name) for name in names]
         if repeated := [key for key in keys if keys.count(key) > 1 or not key]:

@@ -34,7 +34,7 @@ class NumberedBag:
     counts: NDArray[np.float64]
 
 
-Cell = str | list[str] | Bag | NumberedBag  # A missing value is "".
+Cell = str | list[str] | Bag | NumberedBag | NDArray[np.float32]  # Empty where missing.
 
 
 class BadValue(Exception):
@@ -88,15 +88,15 @@ class Records:
         Formats write ids and attributes in different ways, so these count only if they are long.
         """
         texts = [self.titles, *(one for f in schema.word_fields for one in self.fields[f.name])]
-        others = schema.fields[len(schema.word_fields) :]
         columns: list[Any] = [
             *texts,
             self.ids,
-            *(one for f in others for one in self.fields[f.name]),
+            *(one for f in schema.attribute_fields for one in self.fields[f.name]),
         ]
         sizes = np.array(list(map(_sizes, columns)), np.int32)
         sizes[len(texts) :] -= sizes[len(texts) :] % 4096
-        return sizes.sum(axis=0, dtype=np.int32)
+        vector_bytes = 4 * (schema.dimensions or 0) if schema.vector_field else 0
+        return sizes.sum(axis=0, dtype=np.int32) + vector_bytes
 
 
 def _sizes(column: list[Any]) -> list[int]:

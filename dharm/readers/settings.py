@@ -25,6 +25,9 @@ class IngestSettings(WordSettings):
     category: tuple[str, ...] = option((), "a column with one label a document", metavar="F")
     tags: tuple[str, ...] = option((), "a column with several labels a document", metavar="F")
     time: str | None = option(None, "a column of dates", metavar="F")
+    vectors: str | None = option(
+        None, "a column of embeddings, each a list of numbers", metavar="COLUMN"
+    )
     apart: bool = option(False, "keep each --text column as a field of its own")
     vocab: str | None = option(
         None, "fix the vocabulary and its order: one word a line", metavar="FILE"

@@ -14,11 +14,12 @@ from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.chunks import Array
 from dharm.store.locations import Location, join, locate
 from dharm.store.staging import check_in_sight, kind_of
-from dharm.text.documents import Counts, Documents, Provenance
-from dharm.text.schema import Schema
+from dharm.text.documents import Counts, Documents, Provenance, Vectors
+from dharm.text.schema import VECTORS, Schema
 
 REMEDY = "restore it from a copy, or ingest the input again"
 _IDS, _HASHES, _SNIPPETS = "obs/_index", "obs/content_hash", "obs/snippet"
+_VECTORS = "obsm/vectors"  # (documents, dimensions), with zeros where there is none
 _PROVENANCE = [f"uns/provenance_{name}" for name in Provenance._fields]
 
 
@@ -37,6 +38,7 @@ class ShardInfo:
     snippets: bool
     hidden: tuple[int, ...] = ()  # where each run of rows that are left out starts and stops
     deleted: tuple[int, ...] = ()  # each hidden row that a user took out, and that never comes back
+    vectors: bool = False  # whether the last field holds vectors
 
     @property
     def rows(self) -> int:
@@ -91,8 +93,12 @@ def write_shard(
         arrays.update(zip(_PROVENANCE, provenance, strict=True))
     for position, field in enumerate(schema.fields):
         counts = documents.fields[field.name]
-        parts = (counts.indptr, counts.indices, counts.data, counts.terms)
-        arrays.update(zip(_field_arrays(position), parts, strict=True))
+        if field.kind == "vectors":
+            assert isinstance(counts, Vectors)
+            arrays[_VECTORS] = counts.matrix()
+        else:
+            parts = (counts.indptr, counts.indices, counts.data, counts.terms)
+            arrays.update(zip(_field_arrays(position), parts, strict=True))
     return ShardInfo(
         name=path.rsplit("/", 1)[-1],
         path=path,
@@ -102,6 +108,7 @@ def write_shard(
         batch=batch,
         fields=tuple(field.name for field in schema.fields),
         snippets=snippets is not None,
+        vectors=_VECTORS in arrays,
     )
 
 
@@ -127,7 +134,7 @@ def read_shard(
     arrays = _read(location, info, names)
     stored = Documents(
         ids=arrays[_IDS] if ids else pa.nulls(info.rows, pa.string()),
-        fields={name: Counts(*(arrays[n] for n in part)) for name, part in parts.items()},
+        fields={name: _field_of(arrays, part) for name, part in parts.items()},
         content_hash=arrays[_HASHES],
     )
     return stored.take(info.shown()) if info.hidden else stored
@@ -174,7 +181,14 @@ def _read(location: Location, info: ShardInfo, names: list[str]) -> dict[str, An
 def _named_arrays(info: ShardInfo, field: str) -> tuple[str, ...]:
     if field not in info.fields:
         raise InputError(f"the corpus has no field {field!r}; {suggest(field, info.fields)}")
-    return _field_arrays(info.fields.index(field))
+    is_vectors = info.vectors and field == VECTORS
+    return (_VECTORS,) if is_vectors else _field_arrays(info.fields.index(field))
+
+
+def _field_of(arrays: dict[str, Any], names: tuple[str, ...]) -> Counts:
+    return (
+        Vectors.of(arrays[_VECTORS]) if _VECTORS in names else Counts(*(arrays[n] for n in names))
+    )
 
 
 def _field_arrays(position: int) -> tuple[str, ...]:
@@ -198,6 +212,7 @@ def _for_anndata(arrays: dict[str, Array]) -> dict[str, dict[str, Any]]:
         "obs": frame(columns),
         "var": frame([]),
         "uns": encoded("dict", "0.1.0"),
+        **({"obsm": encoded("dict", "0.1.0")} if _VECTORS in arrays else {}),
     } | {
         name: encoded("string-array" if isinstance(array, pa.Array) else "array", "0.2.0")
         for name, array in arrays.items()

@@ -1,5 +1,6 @@
 """Documents in memory: what readers give, shards hold, and models take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-FieldKind = Literal["words", "tags", "category", "time"]
+FieldKind = Literal["words", "tags", "category", "time", "vectors"]
 
 
 def encodable(text: str) -> str:
@@ -38,6 +39,41 @@ class Counts:
         used[columns] = True
         indices = (np.cumsum(used, dtype=np.int32) - 1)[columns]
         return Counts(indptr, indices, self.data[entries], self.terms.filter(used))
+
+
+class Vectors(Counts):
+    """A field of embeddings. Its terms are the dimensions' numbers, from "0".
+
+    An observed row has an entry for every dimension, in order, zeros too.
+    """
+
+    @classmethod
+    def of(cls, matrix: NDArray[np.float32]) -> "Vectors":
+        """From (documents, dimensions), where a row of zeros is unobserved."""
+        observed, dimensions = matrix.any(axis=1), np.arange(matrix.shape[1], dtype=np.int32)
+        return cls(
+            indptr=np.concatenate([[0], np.cumsum(observed)]) * len(dimensions),
+            indices=np.tile(dimensions, np.count_nonzero(observed)),
+            data=matrix[observed].ravel(),
+            terms=pa.array(dimensions).cast(pa.string()),
+        )
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[NDArray[np.float32]], dimensions: int) -> "Vectors":
+        """An empty row is unobserved."""
+        zeros = np.zeros(dimensions, np.float32)
+        filled = np.array([row if len(row) else zeros for row in rows], np.float32)
+        return cls.of(filled.reshape(len(rows), dimensions))
+
+    def matrix(self) -> NDArray[np.float32]:
+        """(documents, dimensions), with zeros in the unobserved rows."""
+        matrix = np.zeros((len(self.indptr) - 1, len(self.terms)), np.float32)
+        matrix[np.diff(self.indptr) > 0] = self.data.reshape(-1, len(self.terms))
+        return matrix
+
+    def take(self, rows: NDArray[np.integer]) -> "Vectors":
+        """These rows, with all the terms."""
+        return Vectors.of(self.matrix()[rows])
 
 
 @dataclass(frozen=True)

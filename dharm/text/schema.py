@@ -8,7 +8,8 @@ from typing import Any
 from dharm.text.documents import FieldKind
 from dharm.text.tokeniser import Tokeniser
 
-_STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format")
+_STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format", "dimensions")
+VECTORS = "vectors"  # the name of the one field of that kind
 
 
 def column_key(name: str) -> str:
@@ -25,9 +26,9 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
-    """The fields come in the order words, categories, tags, time; the first is the main one.
+    """The fields come in the order words, categories, tags, time, vectors.
 
-    Where the records have no text, the order is tags, categories, time.
+    The first is the main one. Where the records have no text, the tags come first.
     """
 
     fields: tuple[Field, ...] = (Field("text", "words", ("text",)),)
@@ -40,6 +41,7 @@ class Schema:
     sheet: str | None = None  # from --sheet
     ids_from: int | None = None  # the number of the first word, in files of `ids_format`
     ids_format: str | None = None
+    dimensions: int | None = None  # of the vectors
 
     @property
     def id_key(self) -> str:
@@ -64,6 +66,19 @@ class Schema:
     def content_fields(self) -> tuple[Field, ...]:
         """What the documents consist of: their words, or else their tags."""
         return self.word_fields or tuple(field for field in self.fields if field.kind == "tags")
+
+    @property
+    def attribute_fields(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.kind not in ("words", "vectors"))
+
+    @property
+    def vector_field(self) -> Field | None:
+        return next((field for field in self.fields if field.kind == "vectors"), None)
+
+    @property
+    def vector_keys(self) -> list[str]:
+        """The key of the column that holds the vectors, if one does."""
+        return list(map(column_key, self.vector_field.columns)) if self.vector_field else []
 
     def without_text(self) -> "Schema":
         others = [field for field in self.fields if field.kind != "words"]

@@ -14,7 +14,7 @@ from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import kernel
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
-from dharm.text.documents import Documents
+from dharm.text.documents import Documents, Vectors
 from dharm.text.features import weighted
 
 
@@ -108,6 +108,8 @@ def _count_shard(
     training = ~is_held_out(documents, holdout)
     is_copy, fields = _is_copy(location, shard, documents), {}
     for name, counts in documents.fields.items():
+        if isinstance(counts, Vectors):
+            continue
         weights, terms = weighted(counts.data, weighting), len(counts.terms)
         found, frequency = _column_sums(counts.indptr, counts.indices, weights, training, terms)
         copied = counts.indices[np.repeat(is_copy, np.diff(counts.indptr))]

@@ -28,7 +28,7 @@ def choose_states(
     corpus: Corpus, counts: TermCounts, settings: TrainSettings
 ) -> tuple[Features, Layout]:
     """`counts` may be of more documents than `corpus` shows."""
-    fields = corpus.schema.fields
+    fields = tuple(field for field in corpus.schema.fields if field.kind != "vectors")
     content = _content_fields(fields, settings)
     lexicons, blocks, start = [], [], 0
     for field in fields:
