@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dharm.commands.search import Searcher, search
     from dharm.commands.topics import topics
     from dharm.commands.transform import transform
+    from dharm.commands.trends import trends
     from dharm.estimator import Harmonium, demo, edit, load, train
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
@@ -60,6 +61,7 @@ __all__ = [
     "topics",
     "train",
     "transform",
+    "trends",
     "versions",
 ]
 

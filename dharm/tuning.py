@@ -285,13 +285,23 @@ class IdsTuning:
 
 
 @dataclass(frozen=True)
-class TimelineTuning:
-    """Topics over time, in the report: see `analysis.topics.timeline`."""
+class TrendsTuning:
+    """Topics over time: see `analysis.trends` and `training.share_sums`."""
 
-    enough_documents: int = 50  # A period with fewer, and with less than this share of the mean
-    enough_of_mean: float = 0.1  # period's, is too thin to draw.
-    standard_errors: float = 3.0  # For a change to count, as many topics are tested at once,
-    least_ratio: float = 1.1  # and a smaller one is of no interest however sure.
+    # Of the changes that are called real, by Benjamini and Hochberg's rule. It is under the usual
+    # 5%, as documents are not quite independent and a job tests again in every round.
+    false_discoveries: float = 0.01
+    least_ratio: float = 1.1  # A smaller change is of no interest, however sure.
+    left_of_mix: float = 0.5  # A change has gone away if the fixed mix leaves less of it.
+    # A source that joins spills over into other categories. So where the fixed mix leaves under a
+    trace_of_mix: float = 0.2  # fifth of a change,
+    least_ratio_of_trace: float = 1.5  # the rest must be large in itself to count.
+    prior_documents: float = 2.0  # The weight of a topic's usual variance in one point's.
+    enough_documents: int = 20  # A point with fewer is thin. So is a period with less than
+    enough_of_neighbours: float = 0.6  # this share of both its neighbours' documents,
+    enough_of_median: float = 0.1  # or this share of the median period's.
+    recounted_documents: int = 20_000  # A job codes so small a corpus again in every round,
+    recounted_share: float = 0.2  # and a larger one whenever this share of it has changed.
 
 
 vocabulary = VocabularyTuning()
@@ -310,4 +320,4 @@ lineage = LineageTuning()
 gate = GateTuning()
 screen = ScreenTuning()
 ids = IdsTuning()
-timeline = TimelineTuning()
+trends = TrendsTuning()

@@ -34,7 +34,7 @@ def where(name):
 def declared(name):
     """The options that a function should take. A trained model has fixed most ways of reading."""
     assert hasattr(FUNCTIONS[name], "settings"), f"decorate {where(name)} with @public(...)"
-    changeable = READING_OPTIONS + (ATTRIBUTE_OPTIONS if name == "evaluate" else ())
+    changeable = READING_OPTIONS + (ATTRIBUTE_OPTIONS if name in ("evaluate", "trends") else ())
     return [
         (cls, field)
         for cls in FUNCTIONS[name].settings

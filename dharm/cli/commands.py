@@ -61,6 +61,11 @@ def evaluate(as_json: bool = False, **options: Any) -> None:
     (printing.as_json if as_json else printing.facts)(dharm.evaluate(**options))
 
 
+def trends(inputs: list[str], as_json: bool = False, **options: Any) -> None:
+    found = dharm.trends(inputs=inputs or None, **options)
+    (printing.as_json if as_json else printing.trends)(found)
+
+
 def info(store: str, as_json: bool = False) -> None:
     (printing.as_json if as_json else printing.facts)(dharm.info(store))
 

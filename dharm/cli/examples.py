@@ -45,6 +45,12 @@ EXAMPLES = {
         "search model --word election",
     ],
     "evaluate": ["evaluate model later.csv", "evaluate model test --index corpus --by section"],
+    "trends": [
+        "trends model corpus --plot trends.png",
+        "trends model corpus --where section=sport --period quarter --json",
+        "trends model news.csv --time date --category source",
+        "trends news --by section",
+    ],
     "report": ["report model -o report.html --title 'News, spring'"],
     "export": ["export corpus -o counts.mtx", "export corpus -o authors.npz --field authors"],
     "name": ['name model 7 "Ice hockey"'],

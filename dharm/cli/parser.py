@@ -13,6 +13,7 @@ from dharm.commands.settings import (
     GroupsSettings,
     IndexSettings,
     MatrixSettings,
+    OutputSettings,
     PredictSettings,
     PruneSettings,
     QuerySettings,
@@ -21,6 +22,7 @@ from dharm.commands.settings import (
     RunSettings,
     TopicsSettings,
     TransformSettings,
+    TrendsSettings,
 )
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
@@ -102,6 +104,14 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.json()
     evaluate.applies_model(EvaluateSettings)
     evaluate.options(IngestSettings, "fields to judge by that the model lacks", ATTRIBUTE_OPTIONS)
+
+    trends = Command(commands, "trends", "say which topics rise and fall", model=True)
+    trends.parser.intermixed = True
+    trends.argument("inputs", "CORPUS", nargs="*", default=[], help=f"{INPUTS} (default: its own)")
+    trends.json()
+    trends.options(OutputSettings)
+    trends.reads_as_model(TrendsSettings)
+    trends.options(IngestSettings, "columns of raw files that the model lacks", ATTRIBUTE_OPTIONS)
 
     report = Command(commands, "report", "write one HTML page about a model", model=True)
     report.output("OUT", "an .html file")

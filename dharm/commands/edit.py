@@ -28,6 +28,7 @@ from dharm.store.staging import scratch_beside
 from dharm.system.drafts import temporary_folder
 from dharm.training.editing import Reading, Splitter, reading_of, settled
 from dharm.training.examples import EACH, find_examples
+from dharm.training.share_sums import with_share_sums
 
 log = logging.getLogger("dharm")
 
@@ -134,6 +135,7 @@ def edited(
         with _documents_of(model, inputs, keywords) as (corpus, cluster):
             with reading_of(result, corpus, cluster, max(topics, model.topics)) as reading:
                 result = _by_documents(result, edits, topics, reading)
+            result = with_share_sums(result, corpus, cluster)
             examples = find_examples(result, corpus, cluster) if model.examples else []
         result = replace(result, examples=examples)
     log.info(f"the model had {model.topics} topics, and now has {result.topics}")
@@ -168,6 +170,9 @@ def _regrouped(model: TopicModel, merge: list[list[int]], hide: list[int]) -> To
         found = (example for k in group for example in examples.get(k, ()))
         examples[owner] = sorted(found, key=lambda example: -example["score"])[:EACH]
     result = replace(model, names=names).grouped(owners, touched)
+    if model.share_sums:
+        sums = model.share_sums.regrouped(model.grouping, result.grouping)
+        result = replace(result, share_sums=sums)
     return replace(result, examples=[examples[k] for k in result.ids] if model.examples else [])
 
 

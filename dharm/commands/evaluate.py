@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
-
 from dharm.analysis.coding import coding_seconds
 from dharm.analysis.evaluation import COST_OVER_CODING, Scores, retrieval_tasks, score_model
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for
-from dharm.commands.settings import ATTRIBUTE_OPTIONS, EvaluateSettings
+from dharm.commands.opening import Model, as_model, input_for, with_attributes
+from dharm.commands.settings import EvaluateSettings
 from dharm.corpus.adapting import adapted
-from dharm.corpus.sources import as_corpus
 from dharm.errors import InputError
-from dharm.model.trained import TopicModel
-from dharm.options import name_key, public
+from dharm.options import public
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
-from dharm.readers.planning import new_schema
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
-from dharm.text.schema import Schema
 
 
 @public(EvaluateSettings, IngestSettings, Placement)
@@ -56,8 +50,7 @@ def evaluate(
     settings, placement = EvaluateSettings.among(keywords), Placement.among(keywords)
     trained = as_model(model)
     inputs, own = adapted(inputs, keywords, len(trained.words))
-    attributes = IngestSettings.among({kind: keywords[kind] for kind in ATTRIBUTE_OPTIONS})
-    schema = _with_attributes(trained, inputs, attributes)
+    schema = with_attributes(trained, inputs, keywords)
     source = searched = input_for(trained, inputs, own, schema)
     if index is not None:
         searched = input_for(trained, *adapted(index, keywords, len(trained.words)), schema)
@@ -68,14 +61,3 @@ def evaluate(
         if task.relevance.field not in scores["retrieval"]:
             raise InputError(f"--by: no two documents share a value of {task.relevance.field!r}")
     return scores
-
-
-def _with_attributes(model: TopicModel, inputs: Inputs, named: IngestSettings) -> Schema:
-    """Retrieval may be judged by fields that the model lacks."""
-    extra = [*new_schema(named, False).fields[1:]]
-    if corpus := as_corpus(inputs):
-        extra += corpus.schema.attribute_fields
-    fields = {name_key(field.name): field for field in model.reading().fields}
-    for field in extra:
-        fields.setdefault(name_key(field.name), field)
-    return dataclasses.replace(model.schema, fields=tuple(fields.values()))

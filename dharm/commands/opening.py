@@ -5,10 +5,12 @@ import os
 from typing import Any, Protocol, TypeAlias
 
 from dharm.commands.arguments import Inputs
-from dharm.commands.settings import READING_OPTIONS
-from dharm.corpus.sources import Source, listed_words, open_source
+from dharm.commands.settings import ATTRIBUTE_OPTIONS, READING_OPTIONS
+from dharm.corpus.sources import Source, as_corpus, listed_words, open_source
 from dharm.errors import InputError
 from dharm.model.trained import TopicModel
+from dharm.options import name_key
+from dharm.readers.planning import new_schema
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.model import load_model
@@ -50,3 +52,15 @@ def input_for(
             reading, text=tuple(map(columns.__getitem__, schema.word_fields))
         )
     return open_source(inputs, schema, reading, words=model.words, vocab=vocab)
+
+
+def with_attributes(model: TopicModel, inputs: Inputs, keywords: dict[str, Any]) -> Schema:
+    """The model's schema, with any other fields that a corpus has or `ATTRIBUTE_OPTIONS` name."""
+    named = IngestSettings.among({kind: keywords[kind] for kind in ATTRIBUTE_OPTIONS})
+    extra = [*new_schema(named, False).fields[1:]]
+    if corpus := as_corpus(inputs):
+        extra += corpus.schema.attribute_fields
+    fields = {name_key(field.name): field for field in model.reading().fields}
+    for field in extra:
+        fields.setdefault(name_key(field.name), field)
+    return dataclasses.replace(model.schema, fields=tuple(fields.values()))

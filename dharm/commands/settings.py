@@ -33,6 +33,23 @@ class ReportSettings(Settings):
 
 
 @dataclass(frozen=True)
+class TrendsSettings(Settings):
+    """The options of `trends`."""
+
+    by: str | None = option(None, "the field to compare by (default: the time)", metavar="F")
+    adjust: tuple[str, ...] = option(
+        (), "a field whose mix is held fixed, or none (default: every category)", metavar="F"
+    )
+    where: tuple[str, ...] = option(
+        (), "only documents with, say, label=cs.CL or 'date>=2026-01'", metavar="CONDITION"
+    )
+    period: str | None = option(
+        None, "day, week, month, quarter, year or a number (default: the model's)", metavar="UNIT"
+    )
+    plot: str | None = option(None, "also draw them, in a .png, .svg or .pdf", metavar="FILE")
+
+
+@dataclass(frozen=True)
 class MatrixSettings(Settings):
     """The options of `export`."""
 

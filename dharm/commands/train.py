@@ -31,6 +31,7 @@ from dharm.training.examples import find_examples
 from dharm.training.fit import fit
 from dharm.training.progress import open_progress
 from dharm.training.settings import TrainSettings
+from dharm.training.share_sums import with_share_sums
 
 log = logging.getLogger("dharm")
 
@@ -63,6 +64,7 @@ def train_model(
                 work = estimate_work(corpus.documents, corpus.entries, settings)
                 with connect(placement, *work) as cluster:
                     model = fit(corpus, settings, cluster, checkpointer, progress).model
+                    model = with_share_sums(model, corpus, cluster)
                     examples = find_examples(model, corpus, cluster) if reading.snippets else []
             model = dataclasses.replace(model, examples=examples)
             # From here a signal waits for the model, which is as quick to save as a checkpoint.

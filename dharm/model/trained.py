@@ -15,6 +15,7 @@ from dharm.model.grouping import Clusters, Grouping
 from dharm.model.layout import Layout, summed
 from dharm.model.prediction import Classifier, Prediction
 from dharm.model.readout import Axes, exclusive, predicting_weights, relevance
+from dharm.model.share_sums import ShareSums
 from dharm.model.shares import mixture_table, proportions
 from dharm.model.vectors import largest, softmax
 from dharm.options import name_key, suggest
@@ -117,6 +118,7 @@ class TopicModel:
     examples: list[list[dict[str, Any]]] = field(default_factory=list)
     clusters: Clusters | None = None  # If it is edited. `axes` always have a column for each.
     classifiers: dict[int, Classifier] = field(default_factory=dict)  # By block.
+    share_sums: ShareSums | None = None  # By period and category, with a time field: for trends.
 
     @property
     def topics(self) -> int:

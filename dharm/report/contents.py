@@ -9,11 +9,11 @@ from dharm.analysis.topics.attributes import breakdown
 from dharm.analysis.topics.description import stabilities_of
 from dharm.analysis.topics.labels import label_words
 from dharm.analysis.topics.map import HEIGHT, topic_map
-from dharm.analysis.topics.timeline import timeline
 from dharm.analysis.topics.tree import Branch, outline
 from dharm.analysis.topics.words import commonest_rows, signed_words, similarities, word_index
 from dharm.facts import Facts
 from dharm.model.trained import TopicModel
+from dharm.report.timeline import timeline
 from dharm.version import __version__
 
 EXAMPLES = 4
@@ -25,7 +25,7 @@ TRAINING_FACTS = ("documents", "held_out", "steps", "gain", "curve")
 def contents(model: TopicModel) -> Facts:
     """The JSON that the page's scripts read. It refers to a topic by its place in `topics`."""
     lexicons, record = model.features.lexicons, model.record
-    times = [b for b in model.layout.attributes if lexicons[b].kind == "time"]
+    named = [b for b in model.layout.attributes if lexicons[b].kind in ("category", "tags")]
     common = commonest_rows(model)
     lists, listed_rows = signed_words(model)
     labels = label_words(model, [[word for word, _ in some["words"]] for some in lists])
@@ -45,8 +45,8 @@ def contents(model: TopicModel) -> Facts:
         ],
         "tree": tree,
         "index": word_index(model, np.union1d(common, listed_rows)),
-        "timelines": [line for b in times if (line := timeline(model, b))],
-        "attributes": [breakdown(model, b) for b in model.layout.attributes if b not in times],
+        "timeline": timeline(model),
+        "attributes": [breakdown(model, b) for b in named],
         "training": _finite({key: record.get(key) for key in TRAINING_FACTS}),
         "changes": _finite(record.get("changes")),
     }

@@ -21,7 +21,10 @@ STYLES = ("page.css", "figures.css", "explorer.css", "print.css")
 # They share one scope, and each uses only those before it.
 SCRIPTS = (
     "elements.js",
+    "address.js",
+    "matching.js",
     "charts.js",
+    "trends.js",
     "map.js",
     "topic.js",
     "search.js",

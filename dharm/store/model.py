@@ -11,6 +11,7 @@ from dharm.model.blocks import KINDS
 from dharm.model.layout import Layout
 from dharm.model.prediction import Classifier
 from dharm.model.readout import Axes
+from dharm.model.share_sums import Cells, ShareSums
 from dharm.model.trained import TopicModel
 from dharm.store import numbered
 from dharm.store.arrays import read_arrays, write_arrays
@@ -25,6 +26,7 @@ _GROUP = "parameters"
 _REMEDY = "restore it from a copy, or train the model again"
 # The stored name of each field of `Axes`, in order.
 _AXES = ("code_directions", "code_offset", "share_whitening", "share_directions")
+_CELLS = ("cells", "totals")  # The fields of `ShareSums` that hold arrays.
 _CLASSIFIER = [field.name for field in dataclasses.fields(Classifier)]
 
 
@@ -54,6 +56,9 @@ def write_model(model: TopicModel, content: str) -> None:
         arrays |= dict(zip(_AXES, vars(model.axes).values(), strict=True))
     for b, classifier in model.classifiers.items():
         arrays |= {f"{name}{b}": x for name, x in vars(classifier).items() if x is not None}
+    for part in _CELLS if model.share_sums else ():
+        cells = getattr(model.share_sums, part)._asdict()
+        arrays |= {f"{part}_{name}": column for name, column in cells.items()}
     arrays |= {f"terms{b}": lexicon.terms for b, lexicon in enumerate(model.features.lexicons)}
     write_arrays(join(content, _GROUP), arrays, _describe(model))
 
@@ -63,6 +68,7 @@ def _describe(model: TopicModel) -> dict[str, Any]:
         block.description() | {"field": lexicon.kind, "unit": lexicon.unit}
         for block, lexicon in zip(model.layout.blocks, model.features.lexicons, strict=True)
     ]
+    sums = model.share_sums and {k: v for k, v in vars(model.share_sums).items() if k not in _CELLS}
     return {
         "version": model.version,
         "topics": model.topics,
@@ -76,6 +82,7 @@ def _describe(model: TopicModel) -> dict[str, Any]:
         "record": model.record,
         "names": model.names,
         "examples": model.examples,
+        "share_sums": sums,
     }
 
 
@@ -176,7 +183,13 @@ def _read_model(content: str) -> TopicModel:
     )
     if "owners" in arrays:
         model = model.grouped(arrays["owners"], arrays["edited"] > 0)
-    return dataclasses.replace(model, examples=facts.get("examples", []))
+    sums = _share_sums(arrays, facts["share_sums"]) if facts.get("share_sums") else None
+    return dataclasses.replace(model, examples=facts.get("examples", []), share_sums=sums)
+
+
+def _share_sums(arrays: dict[str, Any], facts: dict[str, Any]) -> ShareSums:
+    cells = {part: Cells(*(arrays[f"{part}_{name}"] for name in Cells._fields)) for part in _CELLS}
+    return ShareSums(**facts, cells=cells["cells"], totals=cells["totals"])
 
 
 def _layout(arrays: dict[str, Any], facts: dict[str, Any]) -> Layout:

@@ -10,7 +10,7 @@ from dharm.model.layout import Layout
 from dharm.model.readout import Axes
 from dharm.model.trained import TopicModel
 from dharm.text.features import Features, Lexicon
-from dharm.text.schema import Schema
+from dharm.text.schema import Field, Schema
 
 DOCUMENTS = 1_000_000
 SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
@@ -67,7 +67,7 @@ def model(topics, words, authors=50, days=30, seed=0):
     snippets = (" ".join(map(spelt, rng.integers(words, size=30))) for _ in range(5 * topics))
     examples = [{"id": f"d{k}", "snippet": text, "score": 1} for k, text in enumerate(snippets)]
     return TopicModel(
-        Schema(),
+        Schema(tuple(Field(x.name, x.kind, (x.name,)) for x in lexicons)),
         Features(lexicons, "log"),
         layout,
         table=unused,

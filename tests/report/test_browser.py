@@ -264,7 +264,7 @@ def test_unusual_models(visit, options, tmp_path):
     assert shown == topic["words"][:12]
     assert tab.locator("#map circle").count() == options["topics"]
     assert ("training" in sections(tab)) == ("epochs" not in options)
-    assert tab.text_content("#search h2") == ("Find a tag" if "tags" in options else "Find a word")
+    assert tab.text_content("#search h2").split()[2] == ("tag" if "tags" in options else "word")
     tab.click("#words a")
     expect(tab.locator("#found td").first).to_contain_text(shown[0].split(":")[-1])
     assert not {"NaN", "undefined", "null", "false"} & set(tab.inner_text("main").split())

@@ -4,10 +4,10 @@ from scipy.spatial.distance import pdist, squareform
 
 import dharm
 from dharm.analysis.topics import attributes, top_rows, words
-from dharm.analysis.topics.timeline import MOST_POINTS
 from dharm.commands.opening import as_model
 from dharm.commands.profile import profile
 from dharm.report.contents import contents
+from dharm.training.share_sums import MOST_POINTS
 from tests.report import generated
 
 
@@ -22,13 +22,8 @@ def test_words_and_shares_are_those_of_topics_whatever_the_chunks(rich_model, mo
         assert [word for word, _ in topic["negative"]] == listed["negative"][:5]
 
 
-def test_periods_and_labels_are_those_of_profile(rich_model):
+def test_labels_are_those_of_profile(rich_model):
     facts = contents(as_model(rich_model))
-    (line,), periods = facts["timelines"], profile(rich_model, "date")
-    assert line["from"] == [period["value"] for period in periods]
-    assert line["documents"] == [period["documents"] for period in periods]
-    shares = np.array([period["topics"] for period in periods])
-    assert np.transpose(line["shares"]) == pytest.approx(1e4 * shares, abs=1)
     for attribute in facts["attributes"]:
         profiles = {one["value"]: one for one in profile(rich_model, attribute["name"])}
         assert set(attribute["values"]) == set(profiles)
@@ -41,14 +36,14 @@ def test_what_is_embedded_is_bounded_but_every_listed_word_is_found(monkeypatch)
     monkeypatch.setattr(words, "SEARCHED_WORDS", 20)
     monkeypatch.setattr(attributes, "LISTED_VALUES", 10)
     facts = contents(generated.model(8, 3000, authors=2000, days=1000))
-    index, (authors,), (line,) = facts["index"], facts["attributes"], facts["timelines"]
+    index, (authors,), line = facts["index"], facts["attributes"], facts["timeline"]
     listed = {word for topic in facts["topics"] for word, _ in topic["words"] + topic["negative"]}
     assert set(index["words"]) == listed | set(map(generated.spelt, range(20)))
     assert (index["total"], len(authors["values"]), authors["total"]) == (3000, 10, 2000)
     assert {value for some in authors["byTopic"] for value, _ in some} - set(authors["values"])
-    assert len(line["at"]) <= MOST_POINTS
+    assert len(line["places"]) <= MOST_POINTS
     assert sum(line["documents"]) == generated.DOCUMENTS
-    assert (line["from"][0], line["to"][-1]) == ("1 Jan 2020", "26 Sep 2022")
+    assert (line["from"][0], line["to"][-1]) == ("Jan 2020", "Sep 2022")
 
 
 def test_alike_topics_lie_together():

@@ -7,10 +7,11 @@ import numpy as np
 from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
 from dharm.model.trained import TopicModel
 
-LISTED_VALUES = 5_000
-TOPICS_PER_VALUE = 3
+LISTED_VALUES = 250_000  # About 30 bytes each.
+TOPICS_PER_VALUE = 6  # Half as many in a field of more than
+FEW_VALUES = 5_000
 VALUES_PER_TOPIC = 5
-LEAST_SHARE = 0.03
+LEAST_SHARE = 0.03  # For a topic to be listed beside the first; less where topics are many.
 
 
 class Breakdown(TypedDict):
@@ -32,12 +33,16 @@ def breakdown(model: TopicModel, b: int) -> Breakdown:
     for chunk in row_chunks(*counts.shape):
         top.add(chunk.start, counts[chunk])
     listed = commonest(block.frequency, LISTED_VALUES)
+    least, leading = min(LEAST_SHARE, 1.5 / model.topics), []
+    each = TOPICS_PER_VALUE if block.states <= FEW_VALUES else TOPICS_PER_VALUE // 2
+    for chunk in row_chunks(len(listed), model.topics):
+        leading += leading_topics(as_shares(counts[listed[chunk]]), each, least)
     return {
         "name": block.name,
         "total": block.states,
         "values": terms.take(listed).to_pylist(),
         "documents": np.rint(block.frequency[listed]).astype(np.int64).tolist(),
-        "topics": leading_topics(as_shares(counts[listed]), TOPICS_PER_VALUE, LEAST_SHARE),
+        "topics": leading,
         "byTopic": [
             [
                 (value, round(documents))

@@ -7,6 +7,7 @@ function changes() {
   const cards = present([
     changeCard("Rose", change.rose, moved),
     changeCard("Fell", change.fell, moved),
+    changeCard(VERDICTS.mix, change.mix, moved),
     changeCard("New topics", change.appeared, (entry) => [
       changedTopic(entry),
       el("span", { class: "figure" }, el("b", {}, percent(entry.now))),
@@ -29,7 +30,7 @@ function changes() {
       `Version ${change.version} adds ${counted(added, "document")}`,
       removed > 0 ? ` and removes ${number(removed)}. ` : ". ",
       added > 0 && (change.rose?.length || change.fell?.length)
-        ? "A rise or fall compares a topic’s share of the earlier documents with its share of the added ones."
+        ? "A rise or fall compares a topic’s share of the earlier documents with its share of the added ones, and not one period with another."
         : cards.length === 0 && "The topics are much as they were.",
     ),
     el("div", { class: "cards grid" }, cards),

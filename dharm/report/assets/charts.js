@@ -12,28 +12,17 @@ function roundedUp(value) {
   return power * [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].find((m) => m * power >= value * 0.9999);
 }
 
-// `at` and `heights` run from 0 to 1.
-function curve(at, heights, ...marks) {
-  const points = at.map((x, k) => `${(100 * x).toFixed(2)},${(100 - 100 * heights[k]).toFixed(2)}`);
-  return svg(
-    "svg",
-    { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
-    svg("polygon", { class: "area", points: `${100 * at[0]},100 ${points.join(" ")} 100,100` }),
-    svg("polyline", { class: "line", points: points.join(" ") }),
-    marks,
-  );
-}
+// A place in a drawing. Both run from 0 to 1, from the lower left.
+const spot = (x, y) => `${(100 * x).toFixed(2)},${(100 - 100 * y).toFixed(2)}`;
+const shape = (tag, kind, spots) => svg(tag, { class: kind, points: spots.join(" ") });
+const drawing = (marks) =>
+  svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, marks);
 
-function sparkline(timeline, topic) {
-  const shares = timeline.shares[topic.place];
-  const top = Math.max(...shares, 1);
-  const heights = shares.map((share) => share / top);
-  return el("span", { class: `spark ${family(topic)}` }, curve(timeline.at, heights));
-}
-
-// A line with a scale. Pointing at it, or the arrow keys, read out `describe(k)` of a point.
-function lineChart({ at, values, tick, ends, describe, label, kind }) {
-  const top = Math.max(...values) > 0 ? roundedUp(Math.max(...values)) : 0;
+// A scale up to `most`, with `marks(height)` drawn on it, where `height` places a value.
+// Pointing at it, or the arrow keys, read out `describe(k)` of a point.
+function chart({ at, values, most, marks, below, tick, ends, describe, label, kind }) {
+  most ??= Math.max(...values);
+  const top = most > 0 ? roundedUp(most) : 0;
   const least = Math.min(...values);
   const bottom = least < 0 ? -roundedUp(-least) : 0;
   const height = (value) => (value - bottom) / (top - bottom || 1);
@@ -46,15 +35,16 @@ function lineChart({ at, values, tick, ends, describe, label, kind }) {
   );
   const marker = el("span", { class: "marker", hidden: "" });
   const reading = el("output", {});
-  const plot = el("div", { class: "plot" }, rules, curve(at, values.map(height)), marker);
+  const plot = el("div", { class: "plot" }, rules, drawing(marks(height)), marker);
   let current = null;
 
   function read(k) {
     current = k;
     marker.hidden = k === null;
     reading.textContent = k === null ? "" : describe(k);
-    if (k !== null)
-      Object.assign(marker.style, { left: along(at[k]), bottom: along(height(values[k])) });
+    if (k === null) return;
+    marker.style.left = along(at[k]);
+    marker.style.bottom = along(Math.min(height(values[k]), 1));
   }
   function point(event) {
     const box = plot.getBoundingClientRect();
@@ -79,36 +69,13 @@ function lineChart({ at, values, tick, ends, describe, label, kind }) {
       onkeydown: step,
     },
     plot,
+    below,
     el(
       "figcaption",
       {},
       ends.map((end) => el("span", {}, end)),
       reading,
     ),
-  );
-}
-
-function span(timeline, first, last, joint = " – ") {
-  const [from, to] = [timeline.from.at(first), timeline.to.at(last)];
-  return from === to ? from : from + joint + to;
-}
-
-function timeChart(timeline, values, options) {
-  const ends = [timeline.from[0], timeline.to.at(-1)];
-  const describe = (k) => `${span(timeline, k, k)}: ${options.amount(values[k])}`;
-  return lineChart({ at: timeline.at, values, ends, describe, ...options });
-}
-
-function shareChart(timeline, topic) {
-  return timeChart(
-    timeline,
-    timeline.shares[topic.place].map((share) => share / 1e4),
-    {
-      tick: (share) => `${Number((100 * share).toPrecision(3))}%`,
-      amount: percent,
-      label: `The share of topic ${topic.id} over time`,
-      kind: family(topic),
-    },
   );
 }
 
@@ -125,7 +92,7 @@ function mixture(pairs, areShares = true) {
   );
   const entries = parts.map(([topic, value]) => {
     const figure = areShares ? percent(value) : `+${value.toFixed(2)}`;
-    return el("li", {}, topicLink(topic, 2), el("span", { class: "figure" }, figure));
+    return el("li", {}, topicLink(topic), el("span", { class: "figure" }, figure));
   });
   return [
     areShares && el("span", { class: "bar stacked", "aria-hidden": "true" }, segments),

@@ -3,12 +3,11 @@
 
 const byId = (id) => document.getElementById(id);
 const model = JSON.parse(byId("contents").textContent);
-const { topics, noun } = model;
+const { topics, noun, timeline } = model;
 // The contents refer to a topic by its place in `topics`. Readers see its id, and ids may have gaps.
 topics.forEach((topic, place) => Object.assign(topic, { place }));
 const withId = new Map(topics.map((topic) => [topic.id, topic]));
 const bySize = [...topics].sort((a, b) => b.share - a.share);
-const [mainTimeline] = model.timelines;
 
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
@@ -61,16 +60,6 @@ const RIGHT_TO_LEFT = /^[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}]/u
 function wordList(words) {
   const listed = words.map((word, k) => [k > 0 && ", ", isolated(word)]);
   return RIGHT_TO_LEFT.test(words[0]) ? el("bdi", { dir: "rtl" }, listed) : listed;
-}
-
-// One spelling for all that differs in case, width or accent.
-function folded(text) {
-  const plain = text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .normalize("NFC");
-  const cased = plain.toUpperCase().toLowerCase().replaceAll("ς", "σ").replaceAll("’", "'");
-  return cased.replace(/[\s_]+/g, " ").trim();
 }
 
 const withoutField = (word) =>

@@ -1,4 +1,4 @@
-// Build the page, and follow links: #topic-3 chooses a topic, and #word=orbit looks a word up.
+// Build the page, and open it where its address says.
 
 function buildSections() {
   const makers = {
@@ -23,16 +23,7 @@ function buildSections() {
   byId("links").parentNode.hidden = false;
 }
 
-function follow() {
-  const [, kind, value] = /^#(topic-|word=)(.+)/.exec(location.hash) ?? [];
-  if (kind === "topic-" && /^\d+$/.test(value) && withId.has(Number(value)))
-    goToTopic(withId.get(Number(value)));
-  else if (kind === "word=") goToWord(new URLSearchParams(`word=${value}`).get("word"));
-  else byId(location.hash.slice(1))?.scrollIntoView();
-}
-
-function goToTopic(topic) {
-  showTopic(topic);
+function goToTopic() {
   const fromMap = byId("map").contains(document.activeElement);
   if (fromMap && document.activeElement.matches(":focus-visible")) return;
   const panel = byId("topic");
@@ -42,31 +33,24 @@ function goToTopic(topic) {
   if (!fromMap && !panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
 }
 
-function goToWord(word) {
-  byId("query").value = word;
-  search();
-  byId("search").scrollIntoView();
-  byId("query").focus({ preventScroll: true });
-}
-
 writeHeader();
 buildSections();
 startMap();
 startSearch();
-showTopic(bySize[0]);
+choices.set("topic", {
+  show: (id) => showTopic((id && withId.get(Number(id))) || bySize[0]),
+  reveal: goToTopic,
+});
 fill(
   byId("colophon"),
   `Made with dharm ${model.dharm}. This file is complete in itself and uses no network.`,
 );
 
 addEventListener("hashchange", follow);
-// A link to the address that is already shown changes no hash.
-addEventListener("click", (event) => {
-  if (event.target.closest("a")?.getAttribute("href") === location.hash) follow();
-});
+addEventListener("click", followLink);
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input")) return;
   event.preventDefault();
-  goToWord(byId("query").value);
+  choices.get("word").reveal();
 });
-if (location.hash) follow();
+follow();

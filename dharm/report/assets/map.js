@@ -165,8 +165,7 @@ function walk(event) {
   const [next] = map.circles.filter((to) => ahead(to) > 0).sort((a, b) => cost(a) - cost(b));
   if (!next) return;
   next.node.focus();
-  markOnMap(next.topic);
-  location.replace(`#topic-${next.topic.id}`);
+  choose("topic", String(next.topic.id));
 }
 
 function zoomMap(factor) {

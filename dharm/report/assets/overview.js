@@ -12,12 +12,12 @@ function writeHeader() {
   fill(byId("eyebrow"), about.join(" · "));
   const quoted = (topic) => el("a", { href: `#topic-${topic.id}` }, title(topic));
   const [largest] = bySize;
-  const riser = topics[mainTimeline?.rising[0]];
-  const mostly = mainTimeline?.thin.periods ? "mostly " : "";
+  const riser = topics[timeline?.rising[0]];
+  const mostly = timeline?.strays ? "mostly " : "";
   fill(
     byId("lede"),
     "The documents ",
-    mainTimeline && `${mostly}run from ${span(mainTimeline, 0, -1, " to ")} and `,
+    timeline && `${mostly}run from ${span(0, -1, " to ")} and `,
     `fall into ${counted(topics.length, "topic")}. `,
     topics.length > 1 && [
       "The largest is ",
@@ -32,12 +32,7 @@ function writeHeader() {
 }
 
 function overview() {
-  const trends = mainTimeline
-    ? present([
-        trendCard("Rising", mainTimeline.rising),
-        trendCard("Falling", mainTimeline.falling),
-      ])
-    : [];
+  const trends = timeline ? present(Object.keys(VERDICTS).map(trendCard)) : [];
   const largest = bySize
     .slice(0, trends.length ? HIGHLIGHTS : 2 * HIGHLIGHTS)
     .map((topic) =>
@@ -50,22 +45,25 @@ function overview() {
       ),
     );
   const list = el("ol", { class: trends.length ? "rows" : "rows two-columns" }, largest);
+  const kind = trends.length === 3 ? "cards pairs" : "cards";
   return [
-    el("div", { class: "cards" }, card("Largest topics", list), trends),
+    el("div", { class: kind }, card("Largest topics", list), trends),
     small(
       `A topic is a group of ${noun}s that occur together, and a document can be shared among several. `,
-      trends.length > 0 && `Rising and falling compare ${halves(mainTimeline)}.`,
+      timeline && howCompared(),
     ),
   ];
 }
 
-const halves = (timeline) =>
-  `${span(timeline, 0, timeline.split - 1)} with ${span(timeline, timeline.split, -1)}`;
-
-function trendCard(heading, ids) {
-  const line = (k) =>
-    el("li", {}, topicLink(topics[k]), shift(mainTimeline.before[k], mainTimeline.after[k]));
+function trendCard(verdict) {
+  const line = (k) => el("li", {}, topicLink(topics[k]), shiftOf(topics[k]));
+  const found = timeline[verdict];
+  const all = el("a", { class: "all", href: `#trend=${verdict}` }, `All ${number(found.length)}`);
   return (
-    ids.length > 0 && card(heading, el("ol", { class: "rows" }, ids.slice(0, HIGHLIGHTS).map(line)))
+    found.length > 0 &&
+    card(
+      [VERDICTS[verdict], found.length > HIGHLIGHTS && all],
+      el("ol", { class: "rows" }, found.slice(0, HIGHLIGHTS).map(line)),
+    )
   );
 }

@@ -1,63 +1,57 @@
-// Which topics does a word belong to?
+// Which topics does a word, a label or an author belong to?
 
 const { index } = model;
-let wordKeys = null; // Made at the first search.
+const knownWords = searchable(index.words, withoutField);
+const knownNames = searchable(topics.map((topic) => topic.name ?? ""));
+for (const attribute of model.attributes) attribute.known = searchable(attribute.values);
 
-const keyOf = (word) => folded(withoutField(word));
-
-// Positions in `keys`: the query itself, then what begins with it, then what holds it.
-function matches(keys, query) {
-  const ranks = [[], [], []];
-  keys.forEach((key, k) => {
-    const at = key.indexOf(query);
-    if (at >= 0) ranks[key === query ? 0 : at === 0 ? 1 : 2].push(k);
-  });
-  return ranks.flat();
+// A row for each of the words or values `found`, the first few at once.
+function mixtures(heading, texts, { documents, topics: leading }, found, first, areShares) {
+  const results = table("mixtures", [isolated(heading), "Documents", "Leading topics"], []);
+  const draw = (k) => row(isolated(texts[k]), number(documents[k]), mixture(leading[k], areShares));
+  return found.length > 0 && [results, paged(results.tBodies[0], found, draw, first, 100)];
 }
 
-// Finds the words of a phrase, the stem of a word, and the pairs in a run of Chinese characters.
-function partsOf(query) {
-  const isPart = (key) =>
-    /^[\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}]/u.test(key)
-      ? ` ${query} `.includes(key.length < 4 ? ` ${key} ` : ` ${key}`)
-      : key.length > 0 && query.includes(key);
-  const found = [...wordKeys.keys()].filter(
-    (k) => query.includes(wordKeys[k]) && isPart(wordKeys[k]),
-  );
-  return found.sort((a, b) => wordKeys[b].length - wordKeys[a].length);
+const valueRows = (attribute, found, first) =>
+  mixtures(attribute.name, attribute.values, attribute, found, first, true);
+
+// A word that only holds the query does not hide the words that the query is made of.
+function wordsFor(query) {
+  const whole = knownWords.find(query);
+  const isPhrase = spaced(query).includes(" ");
+  const parts = whole.length && !isPhrase ? [] : knownWords.partsOf(query);
+  const all = new Set([...whole.slice(0, whole.exact), ...parts, ...whole]);
+  return Object.assign([...all], { exact: whole.exact, whole: whole.length });
 }
 
-function search() {
-  const query = keyOf(byId("query").value);
+function search(typed) {
+  const query = withoutField(typed.trim());
   if (!query) {
     fill(byId("found"));
     fill(byId("found-count"), searchLimit());
     return;
   }
-  wordKeys ??= index.words.map(keyOf);
-  const whole = matches(wordKeys, query);
-  const found = whole.length ? whole : partsOf(query);
-  const named = topics.filter((topic) => topic.name && folded(topic.name).includes(query));
-  const results = table("mixtures", [noun, "Documents", "Topics"], []);
-  const draw = (k) =>
-    row(
-      isolated(index.words[k]),
-      number(index.documents[k]),
-      mixture(index.topics[k], !model.rawWeights),
-    );
+  const words = wordsFor(query);
+  const values = model.attributes.map((attribute) => attribute.known.find(query));
+  const named = knownNames.find(query).map((k) => el("li", {}, topicLink(topics[k])));
+  const tables = [
+    [words, mixtures(noun, index.words, index, words, 6, !model.rawWeights)],
+    ...values.map((found, k) => [found, valueRows(model.attributes[k], found, 4)]),
+  ];
+  const merit = ([found]) => (found.exact ? 2 : (found.whole ?? found.length) ? 1 : 0);
   fill(
     byId("found"),
-    named.length > 0 &&
-      el(
-        "ul",
-        { class: "mixture named" },
-        named.map((topic) => el("li", {}, topicLink(topic))),
-      ),
-    found.length > 0 && [results, paged(results.tBodies[0], found, draw, 6, 30)],
+    named.length > 0 && el("ul", { class: "mixture named" }, named),
+    tables.sort((a, b) => merit(b) - merit(a)).map(([, drawn]) => drawn),
   );
-  const outcome = whole.length
-    ? `${counted(found.length, noun)} found.`
-    : found.length
+  const others = total(values.map((found) => found.length));
+  const counts = present([
+    words.whole > 0 && counted(words.length, noun),
+    others > 0 && counted(others, "name"),
+  ]);
+  const outcome = counts.length
+    ? `${counts.join(" and ")} found.`
+    : words.length
       ? "Only parts of that were found."
       : `No such ${noun}. A model leaves out the rarest and the commonest.`;
   fill(byId("found-count"), outcome, " ", searchLimit());
@@ -69,13 +63,15 @@ function searchLimit() {
 }
 
 function startSearch() {
+  const fields = model.attributes.map((attribute) => attribute.name);
   fill(
     byId("search-note"),
     model.rawWeights
       ? `See which topics give a ${noun} the most weight.`
       : `See which topics the documents with a ${noun} belong to.`,
+    fields.length > 0 && [" It also finds the names in ", fieldNames(fields), "."],
   );
+  if (fields.length) byId("query").labels[0].append(" or a name");
   byId("query").placeholder = `Such as “${bySize[0].words[0][0]}”`;
-  byId("query").addEventListener("input", search);
-  search();
+  typedChoice("word", byId("query"), search, byId("search"));
 }

@@ -30,83 +30,35 @@ function tree() {
   ];
 }
 
-const overTime = () => (mainTimeline ? model.timelines.map(timelineSection) : null);
-
-function timelineSection(timeline) {
-  const views = [
-    ["Rising", timeline.rising],
-    ["Falling", timeline.falling],
-    ["Largest", bySize.map((topic) => topic.place)],
-  ].filter(([, ids]) => ids.length > 0);
-  const shown = el("div");
-  const buttons = views.map(([name], k) =>
-    el("button", { type: "button", onclick: () => show(k) }, name),
-  );
-  const panel = (k) => el("div", {}, topicLink(topics[k]), shareChart(timeline, topics[k]));
-  function show(chosen) {
-    buttons.forEach((button, k) => button.setAttribute("aria-pressed", k === chosen));
-    const grid = el("div", { class: "multiples" });
-    fill(shown, grid, paged(grid, views[chosen][1], panel, 8, 24));
-  }
-  show(0);
-  const { unit, joined, thin } = timeline;
-  const point = joined > 1 ? `${joined} ${unit}s` : unit;
-  const volume = timeChart(timeline, timeline.documents, {
-    tick: new Intl.NumberFormat("en", { notation: "compact" }).format,
-    amount: (count) => counted(count, "document"),
-    label: "Documents over time",
-    kind: "volume",
-  });
-  return [
-    el("h2", {}, "Topics over time", model.timelines.length > 1 && [": ", isolated(timeline.name)]),
-    note(
-      `Each topic’s share of the documents, with a point for every ${point}. Each chart has its own scale. `,
-      views.length === 1 && "No topic rose or fell by more than chance would explain.",
-    ),
-    views.length > 1 &&
-      el("div", { class: "tabs", role: "group", "aria-label": "Topics to show" }, buttons),
-    shown,
-    card(`Documents every ${point}`, volume),
-    thin.periods > 0 &&
-      small(
-        `Left out as too thin to give shares: ${counted(thin.periods, unit)}, with ${counted(thin.documents, "document")} in all.`,
-      ),
-  ];
-}
-
 const byAttribute = () => (model.attributes.length ? model.attributes.map(attributeSection) : null);
 
 function attributeSection(attribute) {
   const { name, values } = attribute;
   const shown = el("div");
-  let keys = null;
-  const draw = (k) =>
-    row(isolated(values[k]), number(attribute.documents[k]), mixture(attribute.topics[k]));
   function show(query) {
-    const found = query ? matches((keys ??= values.map(folded)), query) : [...values.keys()];
-    const results = table("mixtures", [isolated(name), "Documents", "Leading topics"], []);
-    const more = paged(results.tBodies[0], found, draw, values.length <= 12 ? 12 : 8, 50);
-    fill(shown, found.length ? [results, more] : small("Nothing here matches."));
+    const found = query.trim() ? attribute.known.find(query) : [...values.keys()];
+    const first = values.length <= 24 ? 24 : 8;
+    fill(shown, valueRows(attribute, found, first) || small("Nothing here matches."));
   }
-  show("");
   const filter = el("input", {
     type: "search",
     dir: "auto",
     placeholder: "Filter",
     "aria-label": `Filter by ${name}`,
-    oninput: () => show(folded(filter.value)),
   });
   const extent =
     values.length < attribute.total
       ? `This page holds the commonest ${number(values.length)} of ${counted(attribute.total, "value")}.`
       : `${counted(attribute.total, "value")}, the commonest first.`;
-  return el(
+  const section = el(
     "div",
     { class: "attribute" },
     el("h2", {}, "Topics by ", isolated(name)),
-    el("div", { class: "beside" }, note(extent), values.length > 12 && filter),
+    el("div", { class: "beside" }, note(extent), filter),
     shown,
   );
+  typedChoice(`in.${name}`, filter, show, section);
+  return section;
 }
 
 // Every row is in the page, so that all are printed; the screen folds the later ones away.
@@ -126,14 +78,14 @@ function allTopics() {
           wordList(topic.words.slice(0, 10).map(([word]) => word)),
         ),
       ),
-      mainTimeline && sparkline(mainTimeline, topic),
+      timeline && sparkline(topic),
       isMeasured && el("span", { class: "figure" }, stability(topic)),
       [
         bar(topic.share / bySize[0].share, family(topic)),
         el("span", { class: "figure" }, percent(topic.share)),
       ],
     );
-  const headings = ["Topic", mainTimeline && "Over time", isMeasured && "Stability", "Share"];
+  const headings = ["Topic", timeline && "Over time", isMeasured && "Stability", "Share"];
   const rows = bySize.map(line);
   const later = rows.length > FOLD + 5 ? rows.slice(FOLD) : [];
   for (const hidden of later) hidden.classList.add("folded");
@@ -162,9 +114,12 @@ function training() {
   const { curve: points, documents, held_out: heldOut, steps, gain } = model.training;
   if (!(points?.length > 1)) return null;
   const [first, last] = [points[0].step, points.at(-1).step];
-  const chart = lineChart({
-    at: points.map(({ step }) => (step - first) / (last - first)),
+  const at = points.map(({ step }) => (step - first) / (last - first));
+  const line = (height) => points.map((point, k) => spot(at[k], height(point.gain)));
+  const gains = chart({
+    at,
     values: points.map((point) => point.gain),
+    marks: (height) => shape("polyline", "line", line(height)),
     tick: (value) => String(Number(value.toPrecision(3))),
     ends: [`Step ${number(first)}`, `Step ${number(last)}`],
     describe: (k) => `Step ${number(points[k].step)}: ${points[k].gain.toFixed(3)}`,
@@ -181,7 +136,7 @@ function training() {
     el(
       "p",
       {},
-      `The model learnt from ${counted(documents, "document")} and ${counted(index.total, `different ${noun}`)} in ${counted(steps, "step")}. Shares and counts on this page are of those documents.`,
+      `The model learnt from ${counted(documents, "document")} and ${counted(index.total, `different ${noun}`)} in ${counted(steps, "step")}. Sizes and counts of topics are of those documents.`,
     ),
     gain !== null &&
       el(
@@ -192,7 +147,7 @@ function training() {
   );
   const figure = card(
     `Held-out gain, in nats a ${noun}`,
-    chart,
+    gains,
     small("Higher is better. A curve that levels off has little more to learn."),
   );
   return [el("h2", {}, "How training went"), el("div", { class: "cards" }, account, figure)];

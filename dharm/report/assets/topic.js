@@ -6,7 +6,7 @@ function showTopic(topic) {
   byId("topic").className = byId("topic-more").className = family(topic);
   fill(byId("topic"), topicHeading(topic), wordBars(topic));
   const context = present([
-    model.timelines.map((timeline) => topicOverTime(topic, timeline)),
+    timeline && card("Share over time", verdictLine(topic), shareChart(topic)),
     model.attributes.map((attribute) => topicByAttribute(topic, attribute)),
     topic.near.length > 0 &&
       card(
@@ -86,19 +86,14 @@ function examples(topic) {
   );
 }
 
-function topicOverTime(topic, timeline) {
-  const heading =
-    model.timelines.length > 1 ? ["Share by ", isolated(timeline.name)] : "Share over time";
-  return card(heading, shareChart(timeline, topic));
-}
-
 function topicByAttribute(topic, attribute) {
   const values = attribute.byTopic[topic.place];
+  const filterLink = (value) => `#${written([`in.${attribute.name}`, value])}`;
   const line = ([value, documents]) =>
     el(
       "li",
       {},
-      el("span", { class: "clip", title: value }, isolated(value)),
+      el("a", { href: filterLink(value), class: "clip", title: value }, isolated(value)),
       bar(documents / values[0][1]),
       el("span", { class: "figure" }, number(documents)),
     );

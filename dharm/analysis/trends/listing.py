@@ -1,0 +1,81 @@
+"""Findings as plain records, one for each topic."""
+
+from typing import NotRequired, TypedDict, cast
+
+from dharm.analysis.topics.description import describe_topics
+from dharm.analysis.trends.contrast import Contrast, Verdict
+from dharm.analysis.trends.findings import Findings
+from dharm.model.trained import TopicModel
+
+
+class Point(TypedDict):
+    """A topic's share of the documents of one period, or with one value."""
+
+    value: str
+    documents: int
+    share: float  # With the mix held fixed.
+    low: float  # Its 95% interval.
+    high: float
+    observed: float  # At this point's own mix.
+    thin: bool  # Whether it is partial or has few documents.
+
+
+class Change(TypedDict):
+    """From a topic's share of the earlier half of the documents to that of the later half."""
+
+    before: float
+    after: float
+    change: float
+    low: float  # The 95% interval of the change.
+    high: float
+
+
+class Trend(Change):
+    """One topic, as `dharm trends --json` prints it. Its change is with the mix held fixed."""
+
+    id: int
+    name: NotRequired[str]
+    label: str
+    verdict: Verdict
+    peak: NotRequired[str]  # By a field without order: the value that `after` is the share of.
+    observed: Change
+    points: list[Point]
+
+
+def listed(model: TopicModel, found: Findings) -> list[Trend]:
+    """In id order."""
+    fixed, observed = found.comparison
+    return [
+        cast(
+            Trend,
+            {
+                **{key: value for key, value in topic.items() if key in ("id", "name", "label")},
+                "verdict": found.verdicts[k],
+                **({"peak": found.axis.points[found.peaks[k]]} if found.peaks else {}),
+                **_change(fixed, k),
+                "observed": _change(observed, k),
+                "points": _points(found, k),
+            },
+        )
+        for k, topic in enumerate(describe_topics(model, 1))
+    ]
+
+
+def _change(of: Contrast, k: int) -> Change:
+    return cast(Change, {key: float(getattr(of, key)[k]) for key in Change.__annotations__})
+
+
+def _points(found: Findings, k: int) -> list[Point]:
+    share, low, high, _ = found.levels
+    return [
+        {
+            "value": value,
+            "documents": round(found.documents[p]),
+            "share": float(share[p, k]),
+            "low": float(low[p, k]),
+            "high": float(high[p, k]),
+            "observed": float(found.observed[p, k]),
+            "thin": bool(found.thin[p]),
+        }
+        for p, value in enumerate(found.axis.points)
+    ]
