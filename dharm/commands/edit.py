@@ -162,6 +162,8 @@ def _regrouped(model: TopicModel, merge: list[list[int]], hide: list[int]) -> To
         return model
     owners, touched = model.grouping.owners.copy(), model.grouping.edited.copy()
     names, examples = dict(model.names), dict(zip(model.ids, model.examples, strict=False))
+    former = dict(model.record.get("former_names", {}))  # for a split to give back
+    former |= {str(k): names[k] for group in merge for k in group if _is_own(names.get(k), former)}
     for owner, group in [*((group[0], group) for group in merge), (HIDDEN, hide)]:
         parts = np.isin(owners, group)
         owners[parts], touched[parts] = owner, True
@@ -169,11 +171,17 @@ def _regrouped(model: TopicModel, merge: list[list[int]], hide: list[int]) -> To
             names[owner] = named[0]
         found = (example for k in group for example in examples.get(k, ()))
         examples[owner] = sorted(found, key=lambda example: -example["score"])[:EACH]
-    result = replace(model, names=names).grouped(owners, touched)
+    record = model.record | {"former_names": former}
+    result = replace(model, names=names, record=record).grouped(owners, touched)
     if model.share_sums:
         sums = model.share_sums.regrouped(model.grouping, result.grouping)
         result = replace(result, share_sums=sums)
     return replace(result, examples=[examples[k] for k in result.ids] if model.examples else [])
+
+
+def _is_own(name: str | None, former: dict[str, str]) -> bool:
+    """Whether it was given to the topic that has it, and did not come with a merge."""
+    return name is not None and name not in former.values()
 
 
 def _nearest_groups(model: TopicModel, topics: int, spared: list[int]) -> list[list[int]]:
@@ -183,7 +191,8 @@ def _nearest_groups(model: TopicModel, topics: int, spared: list[int]) -> list[l
     ids = model.ids
     free = np.flatnonzero(~np.isin(ids, spared))
     pairs = joins(model, free if len(free) > excess else None)[:excess]
-    return [sorted(group) for group in _joined([[ids[i], ids[j]] for i, j in pairs])]
+    groups = _joined([[ids[i], ids[j]] for i, j in pairs])
+    return [sorted(group, key=lambda k: (k not in model.names, k)) for group in groups]
 
 
 @contextlib.contextmanager

@@ -191,7 +191,25 @@ class Splitter:
             _move(self._points, centres, moved)
             kept = sorted(set(range(len(centres))) - self._moved)
             model = self._reading.with_centres(model, centres, kept)
-        return model.grouped(self._owners, edited)
+        return self._with_former_names(model.grouped(self._owners, edited))
+
+    def _with_former_names(self, model: TopicModel) -> TopicModel:
+        """A name that came into a merged topic with a cluster leaves with it.
+
+        `former_names` in the record has those names, by cluster.
+        """
+        former, names = dict(model.record.get("former_names", {})), dict(self._model.names)
+        parts = {k: list(map(str, np.flatnonzero(self._owners == k))) for k in sorted(self.touched)}
+        own = {k: [former[c] for c in clusters if c in former] for k, clusters in parts.items()}
+        for k in parts:
+            if names.get(k) in former.values() and names[k] not in own[k]:
+                del names[k]
+        for k, clusters in parts.items():
+            if free := [name for name in own[k] if name not in names.values()]:
+                names.setdefault(k, free[0])
+            if len(clusters) == 1:
+                former.pop(clusters[0], None)
+        return replace(model, names=names, record=model.record | {"former_names": former})
 
     def _cut(self, k: int) -> _Cut | None:
         if k not in self._cuts:

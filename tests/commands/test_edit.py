@@ -121,6 +121,26 @@ def test_topics_go_by_their_names_and_keep_them(edited):
     assert by_id(dharm.edit(edited, hide=2))[5]["name"] == "Last, not least"
 
 
+def names(model):
+    return {k: topic["name"] for k, topic in by_id(model).items() if "name" in topic}
+
+
+def test_names_go_back_to_their_own_parts_when_a_merge_comes_apart(model, corpus, tmp_path):
+    dharm.load(model).save(named := tmp_path / "named")
+    for k, name in {3: "Three", 5: "Five"}.items():
+        dharm.name(named, k, name)
+    merged = dharm.edit(dharm.edit(named, merge=[1, 3]), merge=[1, 5])
+    assert names(merged) == {1: "Three"}
+    assert names(dharm.edit(merged, corpus, topics=planted.TOPICS)) == names(named)
+    merged.save(renamed := tmp_path / "renamed")
+    dharm.name(renamed, 1, "All")
+    assert names(dharm.edit(renamed, corpus, topics=planted.TOPICS)) == names(named) | {1: "All"}
+
+
+def test_a_named_topic_keeps_its_id_when_it_is_merged_to_reach_a_number(edited):
+    assert names(dharm.edit(edited, topics=1)) == {5: "Last, not least"}
+
+
 def test_outputs_and_searches_go_by_id(cli, edited, rich_model, rich_corpus, tmp_path):
     for kind in ("code", "shares"):
         dharm.transform(edited, rich_corpus, tmp_path / f"{kind}.csv", kind=kind)

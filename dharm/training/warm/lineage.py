@@ -77,10 +77,11 @@ def as_successor(
     same = {
         k for k, pair in pairs if k not in fresh and _kept(*pair) >= tuning.lineage.same_meaning
     }
-    lineage = {
+    lineage: Facts = {
         "born": [born[k] if k in same else version for k in range(len(now))],
         "meanings": [meant[k] if k in same else words for k, words in enumerate(now)],
     }
+    lineage |= {key: value for key, value in parent.record.items() if key == "former_names"}
     names = model.names | {k: name for k, name in parent.names.items() if k in same}
     return replace(model, version=version, names=names, record=model.record | lineage)
 
