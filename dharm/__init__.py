@@ -12,6 +12,7 @@ from dharm.version import __version__
 
 if TYPE_CHECKING:
     from dharm.commands.as_array import as_array
+    from dharm.commands.assign import assign
     from dharm.commands.evaluate import evaluate
     from dharm.commands.export import export
     from dharm.commands.info import info
@@ -38,6 +39,7 @@ __all__ = [
     "__version__",
     "accept",
     "as_array",
+    "assign",
     "batches",
     "compare",
     "delete",

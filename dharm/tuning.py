@@ -174,6 +174,27 @@ class SharesTuning:
 
 
 @dataclass(frozen=True)
+class AssignmentTuning:
+    """When a document has a topic: see `model.document_fit`."""
+
+    # ε, times the words' perplexity. A lower one lets in long foreign texts, by their everyday
+    # words, and a higher one short texts on subjects near the model's.
+    floor: float = 8.0
+    # N₀, over the usual length. With none, most foreign questions fit a model of long texts. With
+    # more, so few of its own titles do that nothing is gained.
+    padding: float = 0.1
+    refused: float = 0.05  # Of held-out documents. Later ones drift, and nine in ten must pass.
+    # Of their median fit, at most. Where all are alike, a text on two subjects must still pass.
+    of_median: float = 0.75
+    # Where none was measured, the least fit is this part of the usual one for long texts,
+    of_usual_fit: float = 0.7
+    short_length: float = 5.0  # and half as much for texts of this length.
+    # A text on one subject still gives some topic up to this much of what its own gets. So a
+    # document lies wholly in hidden topics unless another has more.
+    of_hidden_share: float = 1 / 3
+
+
+@dataclass(frozen=True)
 class ValidationTuning:
     """Watching a run on held-out documents."""
 
@@ -313,6 +334,7 @@ classifier = ClassifierTuning()
 boilerplate = BoilerplateTuning()
 readout = ReadoutTuning()
 shares = SharesTuning()
+assignment = AssignmentTuning()
 validation = ValidationTuning()
 warm_start = WarmStartTuning()
 themes = ThemesTuning()

@@ -37,6 +37,10 @@ def edit(corpus: list[str], **options: Any) -> None:
     edit_model(corpus=corpus or None, **options)
 
 
+def assign(inputs: list[str], **options: Any) -> None:
+    dharm.assign(inputs=inputs or None, **options)
+
+
 def profile(as_json: bool = False, **options: Any) -> None:
     from dharm.commands.opening import as_model
 

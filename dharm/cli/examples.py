@@ -30,6 +30,11 @@ EXAMPLES = {
         "edit news --merge 3,7",
     ],
     "profile": ['profile model authors "Ada Lovelace"', "profile model date --json"],
+    "assign": [
+        "assign model more.csv -o topics.csv --keep title --keep date",
+        "assign model corpus -o topics.parquet --top 3",
+        "assign news -o topics.csv",
+    ],
     "transform": [
         "transform model corpus -o codes.npy",
         "transform model more.csv -o shares.csv --kind shares",

@@ -8,6 +8,7 @@ from dharm.cli.grammar import INPUTS, Command, CommandParser
 from dharm.commands.settings import (
     ATTRIBUTE_OPTIONS,
     AppendSettings,
+    AssignSettings,
     EditSettings,
     EvaluateSettings,
     GroupsSettings,
@@ -82,6 +83,12 @@ def build_parser() -> argparse.ArgumentParser:
     profile.argument("value", "VALUE", nargs="?", help="one of its values (default: each in turn)")
     profile.options(TopicsSettings)
     profile.json()
+
+    assign = Command(commands, "assign", "write each document's topic", model=True)
+    assign.parser.intermixed = True
+    assign.argument("inputs", "INPUT", nargs="*", default=[], help=f"{INPUTS}; a home needs none")
+    assign.output("OUT", "a .csv or .parquet")
+    assign.reads_as_model(AssignSettings)
 
     transform = Command(commands, "transform", "write each document's code", model=True)
     transform.output("OUT", "a .npy, .parquet, .csv or .zarr")

@@ -133,6 +133,17 @@ class EditSettings(Settings):
 
 
 @dataclass(frozen=True)
+class AssignSettings(Settings):
+    """The options of `assign`."""
+
+    keep: tuple[str, ...] = option((), "also write this column of the input", metavar="COLUMN")
+    top: int = option(
+        1, "the most rows for each document: its largest topics", metavar="N", least=1
+    )
+    stamp: bool = option(False, "add the model's version as a column")
+
+
+@dataclass(frozen=True)
 class PredictSettings(Settings):
     """The options of `predict`."""
 

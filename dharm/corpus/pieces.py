@@ -16,7 +16,7 @@ from dharm.readers.attributes import attribute_counts, attribute_terms, by_key, 
 from dharm.readers.files import InputFile
 from dharm.readers.formats import has_named_text, holds
 from dharm.readers.matrices import MOST_DOCUMENTS, Matrix, RowBlock, bad_count, wrong_counts
-from dharm.readers.records import BadValue, Bag, Cell, NumberedBag, Records, Request
+from dharm.readers.records import BadValue, Bag, Cell, NumberedBag, Records, Request, as_text
 from dharm.text.counting import content_hash, count_entries, hash_strings
 from dharm.text.documents import Counts, Documents, Provenance, Vectors, encodable
 from dharm.text.listed import Listed, given_terms
@@ -78,6 +78,8 @@ class TextPiece:
             rows = zip(*some.fields[field.name], strict=True)
             if field.kind == "vectors":
                 values += (vector for (vector,) in rows)
+            elif field.kind == "kept":
+                values += map(_as_written, rows)
             elif field.kind != "words":
                 values += _terms(some, field, schema.date_order)
             elif holds(some.file) != "text":
@@ -107,6 +109,8 @@ class TextPiece:
     def _field(self, file: InputFile, field: Field, values: list[Any]) -> Counts:
         if field.kind == "vectors":
             return Vectors.of_rows(values, self.request.schema.dimensions or 0)
+        if field.kind == "kept":
+            return Counts.of_texts(pa.array(values, pa.string()))
         return self._count(file, values) if field.kind == "words" else attribute_counts(values)
 
     def _count(self, file: InputFile, values: list[Any]) -> Counts:
@@ -146,6 +150,12 @@ def _terms(records: Records, field: Field, date_order: str | None) -> Iterator[l
 
 def _joined_texts(cells: tuple[Any, ...]) -> str:
     return "\n".join([cell if isinstance(cell, str) else "\n".join(cell) for cell in cells])
+
+
+def _as_written(cells: tuple[Any, ...]) -> str:
+    """The values of a list, or of several columns of one name, have semicolons between."""
+    values = chain.from_iterable(cell if isinstance(cell, list) else [cell] for cell in cells)
+    return "; ".join(filter(None, map(as_text, values)))
 
 
 def _listed_terms(cells: tuple[Any, ...]) -> str:

@@ -21,12 +21,13 @@ from dharm.corpus.raw import (
     is_array,
 )
 from dharm.errors import DharmError, InputError
-from dharm.options import name_key
+from dharm.options import name_key, suggest
 from dharm.readers import planning
 from dharm.readers.columns import typed
 from dharm.readers.companions import checked_words, read_vocabulary
 from dharm.readers.contents import check_fit, with_contents
 from dharm.readers.copies import is_web_address, needs_copy
+from dharm.readers.count_lines import LABEL
 from dharm.readers.files import InputFile
 from dharm.readers.frames import Frame
 from dharm.readers.matrices import Matrix
@@ -35,7 +36,7 @@ from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard, read_snippets
 from dharm.store.staging import kind_of
 from dharm.text.counting import pool_counts
-from dharm.text.documents import Documents
+from dharm.text.documents import Counts, Documents
 from dharm.text.schema import Schema, column_key
 from dharm.text.vocabulary import Vocabulary
 
@@ -80,6 +81,9 @@ def open_source(
     known = _as_words(words)
     if raw.contents:
         check_fit(schema, raw.contents, announce=True)
+    if raw.matrices or raw.contents:
+        columns = [*raw.contents.modalities, *[LABEL] * raw.contents.labels] if raw.contents else []
+        _check_kept(schema, list(set(columns)), "input of counts")
     if raw.is_numbered:
         own = raw.words(_given_words(settings, vocab))
         if raw.matrices:
@@ -90,8 +94,8 @@ def open_source(
                 "words; name the list of its words with --vocab"
             )
         return raw.numbered_lines(schema, own, known, 0, for_model=True)
-    required = tuple(column_key(column) for column in (*settings.text, settings.id) if column)
-    request = raw.dated(Request(schema, required), settings.date_order)
+    named = filter(None, (*settings.text, settings.id, *schema.kept_columns))
+    request = raw.dated(Request(schema, tuple(map(column_key, named))), settings.date_order)
     return raw.texts(request, known if schema.fixed_vocabulary else None, 0)
 
 
@@ -243,9 +247,11 @@ class _ShardPiece:
         fields = (
             unobserved_fields(self.schema, len(stored)) if not all(self.origins.values()) else {}
         )
-        for name, origin in self.origins.items():
-            if origin:
-                fields[name] = pool_counts([stored.fields[one] for one in origin])
+        for field in self.schema.fields:
+            if origin := self.origins[field.name]:
+                fields[field.name] = pool_counts([stored.fields[one] for one in origin])
+            elif field.kind == "kept" and (snippets := read_snippets(self.location, self.info)):
+                fields[field.name] = Counts.of_texts(snippets)
         return replace(stored, fields=fields)
 
     def read(self, snippets: bool) -> tuple[Documents, pa.Array | None]:
@@ -276,10 +282,25 @@ def _check_vectors(corpus: Corpus, model: Schema) -> None:
         )
 
 
+def _check_kept(schema: Schema, keys: list[str], holder: str) -> None:
+    """Counted documents have lost all columns but those with these keys."""
+    for column in schema.kept_columns:
+        if column_key(column) not in keys:
+            choice = f", or {suggest(column, keys)}" if keys else ""
+            raise InputError(
+                f"--keep: {holder} has no column {column!r}; give the raw table{choice}"
+            )
+
+
 def _origins(corpus: Corpus, schema: Schema) -> dict[str, list[str]]:
     """Fields match by name and kind. A model with one words field takes all the corpus's words."""
     stored = {(name_key(field.name), field.kind): [field.name] for field in corpus.schema.fields}
     origins = {f.name: stored.get((name_key(f.name), f.kind), []) for f in schema.fields}
+    attributes = {column_key(field.name): [field.name] for field in corpus.schema.attribute_fields}
+    snippets = ["snippet"] * any(shard.snippets for shard in corpus.shards)
+    _check_kept(schema, [*attributes, *snippets], f"the corpus {corpus.location}")
+    for field in (field for field in schema.fields if field.kind == "kept"):
+        origins[field.name] = attributes.get(column_key(field.columns[0]), [])
     names = [field.name for field in schema.content_fields]
     if len(schema.word_fields) == 1:
         origins[names[0]] = [field.name for field in corpus.schema.word_fields]

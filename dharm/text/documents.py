@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-FieldKind = Literal["words", "tags", "category", "time", "vectors"]
+# A "kept" field is a column that is only carried to an output, as it was written.
+FieldKind = Literal["words", "tags", "category", "time", "vectors", "kept"]
 
 
 def encodable(text: str) -> str:
@@ -29,6 +31,19 @@ class Counts:
     indices: NDArray[np.int32]  # (entries,) positions in `terms`, ascending within a row
     data: NDArray[np.float32]  # (entries,)
     terms: pa.Array  # distinct strings
+
+    @staticmethod
+    def of_texts(texts: pa.Array) -> "Counts":
+        """Each text as its row's one term. An empty one is unobserved."""
+        filled = pc.not_equal(texts, "").to_numpy(zero_copy_only=False)
+        coded, indptr = texts.filter(filled).dictionary_encode(), np.append(0, np.cumsum(filled))
+        ones = np.ones(len(coded), np.float32)
+        return Counts(indptr, coded.indices.to_numpy(), ones, coded.dictionary)
+
+    def texts(self) -> pa.Array:
+        """Each row's terms with semicolons between, as tags are read. Null if it is unobserved."""
+        rows = pa.LargeListArray.from_arrays(self.indptr, self.terms.take(self.indices))
+        return pc.if_else(np.diff(self.indptr) > 0, pc.binary_join(rows, "; "), None)
 
     def take(self, rows: NDArray[np.integer]) -> "Counts":
         """These rows, with only the terms that they have."""

@@ -108,6 +108,14 @@ class Features:
             start += len(lexicon.terms)
         return tuple(blocks)
 
+    def lengths(self, documents: Documents, blocks: Iterable[int]) -> Floats:
+        """(documents,) the weight of all their terms in these blocks, known or not."""
+        lengths = np.zeros(len(documents), np.float32)
+        for counts in filter(None, (documents.fields.get(self.lexicons[b].name) for b in blocks)):
+            rows = np.repeat(np.arange(len(documents)), np.diff(counts.indptr))
+            lengths += np.bincount(rows, weighted(counts.data, self.weighting), len(documents))
+        return lengths
+
     def joined_batch(self, parts: Iterable[Documents]) -> Minibatch:
         return tuple(stack(rows) for rows in zip(*map(self.batch, parts), strict=True))
 

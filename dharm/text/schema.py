@@ -72,6 +72,10 @@ class Schema:
         return tuple(field for field in self.fields if field.kind not in ("words", "vectors"))
 
     @property
+    def kept_columns(self) -> list[str]:
+        return [field.columns[0] for field in self.fields if field.kind == "kept"]
+
+    @property
     def vector_field(self) -> Field | None:
         return next((field for field in self.fields if field.kind == "vectors"), None)
 

@@ -26,8 +26,10 @@ from dharm.parallel.cluster import Cluster
 from dharm.parallel.group import WorkerGroup
 from dharm.parallel.threads import single_threaded
 from dharm.store.corpus import Corpus
+from dharm.text.documents import Documents
 from dharm.training import readout
 from dharm.training.data import TrainingData
+from dharm.training.least_fit import with_least_fit
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
 from dharm.training.settings import TrainSettings
@@ -41,10 +43,10 @@ log = logging.getLogger("dharm")
 class Reading:
     """A corpus as a trained model sees it."""
 
-    def __init__(self, model: TopicModel, passes: Passes) -> None:
+    def __init__(self, model: TopicModel, passes: Passes, validation: list[Documents]) -> None:
         assert model.encoder is not None
         assert model.axes is not None
-        self._passes, self._model = passes, model
+        self._passes, self._model, self._validation = passes, model, validation
         self._encoder, self._axes = model.encoder, model.axes
         self.rng = Stream.READOUT.generator(passes.settings.seed)
 
@@ -91,7 +93,8 @@ class Reading:
         if (known := model.ungrouped().stability) is not None:
             stability[kept] = known[kept]
         counted = replace(model.ungrouped(), occurrence=occurrence, members=members, sizes=sizes)
-        return replace(counted, axes=axes, stability=stability, examples=[])
+        counted = replace(counted, axes=axes, stability=stability, examples=[])
+        return with_least_fit(counted, self._validation)
 
 
 def _centres(model: TopicModel) -> Floats:
@@ -129,7 +132,7 @@ def reading_of(
             )
     data = TrainingData.of(corpus, counts, settings, (model.features, model.layout))
     with single_threaded(), contextlib.closing(WorkerGroup(cluster, data.pools)) as workers:
-        yield Reading(model, Passes(data, settings, workers))
+        yield Reading(model, Passes(data, settings, workers), counts.sample)
 
 
 class _Cut(NamedTuple):

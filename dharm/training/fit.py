@@ -17,6 +17,7 @@ from dharm.training.checkpoints import Checkpointer, TrainingState
 from dharm.training.classifiers import fit_classifiers
 from dharm.training.data import TrainingData
 from dharm.training.defaults import state_pace, step_rule, with_data_defaults
+from dharm.training.least_fit import with_least_fit
 from dharm.training.objective import check_fields, gradient_for
 from dharm.training.passes import Passes, measure_boilerplate
 from dharm.training.progress import Progress
@@ -107,5 +108,5 @@ def fit(
         },
     )
     with single_threaded():
-        model = validation.concluded(model)
+        model = with_least_fit(validation.concluded(model), selection.counts.sample)
     return Fitted(start.finished(model), selection.counts)
