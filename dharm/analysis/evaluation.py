@@ -86,7 +86,8 @@ def retrieval_tasks(
     fields = [attributes[name_key(name)] for name in by]
     if not all(map(has_spans, fields)):
         raise InputError("--by: the model has no periods for this time field, so give --window")
-    fields = fields or [f for f in attributes.values() if f.kind != "tags" and has_spans(f)]
+    own = (field for field in attributes.values() if not field.is_derived)
+    fields = fields or [field for field in own if field.kind != "tags" and has_spans(field)]
     if window is not None and not any(field.kind == "time" for field in fields):
         raise InputError("--window applies to a time field, and none is being judged")
     span = None if window is None else parse_window(window)

@@ -19,6 +19,7 @@ from dharm.readers.matrices import MOST_DOCUMENTS, Matrix, RowBlock, bad_count, 
 from dharm.readers.records import BadValue, Bag, Cell, NumberedBag, Records, Request, as_text
 from dharm.text.counting import content_hash, count_entries, hash_strings
 from dharm.text.documents import Counts, Documents, Provenance, Vectors, encodable
+from dharm.text.identification import language_of
 from dharm.text.listed import Listed, given_terms
 from dharm.text.schema import Field, Schema
 from dharm.text.vocabulary import Vocabulary, numerals
@@ -72,6 +73,8 @@ class TextPiece:
 
     def values(self, records: list[Records], field: Field) -> list[Any]:
         """For each record its text or its bags of words, its vector, or an attribute's terms."""
+        if field.is_derived:
+            return self._languages(records)
         schema = self.request.schema
         values: list[Any] = []
         for some in records:
@@ -105,6 +108,14 @@ class TextPiece:
             blanks=np.minimum(blanks, 255).astype(np.uint8),
             has_id=np.array([bool(name) for some in records for name in some.ids]),
         )
+
+    def _languages(self, records: list[Records]) -> list[list[str]]:
+        schema = self.request.schema
+        if holds(records[0].file) != "text":
+            return [[] for some in records for _ in some.places]
+        rows = zip(*(self.values(records, field) for field in schema.word_fields), strict=True)
+        names = (language_of(texts, schema.tokeniser.languages) for texts in rows)
+        return [[name] if name else [] for name in names]
 
     def _field(self, file: InputFile, field: Field, values: list[Any]) -> Counts:
         if field.kind == "vectors":

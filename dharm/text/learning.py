@@ -13,9 +13,8 @@ from dharm.errors import InputError
 from dharm.text import libraries
 from dharm.text.documents import encodable
 from dharm.text.languages import LANGUAGES, languages_in
-from dharm.text.markup import without_markup
 from dharm.text.phrases import LINK, ROUNDS, commonest_spellings, find_phrases
-from dharm.text.recognition import recognise
+from dharm.text.recognition import recognise, start_of
 from dharm.text.sequences import Sequences
 from dharm.text.settings import DEFAULT_MIN_LENGTH, WordSettings
 from dharm.text.stop_words import foreign_lists, stop_words_of
@@ -26,7 +25,6 @@ log = logging.getLogger("dharm")
 
 # The languages are recognised from the starts of so many documents.
 GLANCED_DOCUMENTS = 300
-_GLANCED_CHARACTERS = 300
 
 
 def new_tokeniser(
@@ -36,7 +34,7 @@ def new_tokeniser(
     sample: Sequence[str] = (),
 ) -> Tokeniser:
     """Without what `fitted` learns. `own_stop_words` are the lines of the user's file."""
-    glance = [without_markup(text).lstrip()[:_GLANCED_CHARACTERS] for text in sample]
+    glance = list(map(start_of, sample))
     languages = () if settings.tokenised else _languages(settings, glance)
     segmenter = settings.segmenter or libraries.choose_segmenter(languages, glance)
     korean = "korean" in languages and _can_analyse_korean()

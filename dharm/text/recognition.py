@@ -7,10 +7,12 @@ from collections.abc import Sequence
 import regex
 
 from dharm.text.languages import LANGUAGES
+from dharm.text.markup import without_markup
 from dharm.text.stop_words import stop_words_of
 from dharm.text.words import TURKISH_LETTER, WordRules
 
 LEAST_SHARE = 0.05  # of the documents, for Latin script or a second language to count
+_GLANCED_CHARACTERS = 300
 _LEAST_COVER = 0.08  # of the words, that are stop words of a language before it is believed
 _LEAST_DISTINCT = 4  # stop words of the language, in the sample or in one document
 # A Chinese character or a Korean syllable stands for about three letters.
@@ -18,11 +20,16 @@ _LETTERS = {"Han": 3, "Hiragana": 3, "Hangul": 3}
 _KANA = r"\p{Hiragana}\p{Katakana}"
 
 
+def start_of(text: str) -> str:
+    """As much of its prose as shows a text's language."""
+    return without_markup(text).lstrip()[:_GLANCED_CHARACTERS]
+
+
 def recognise(texts: Sequence[str]) -> tuple[str, ...]:
     """The languages of the texts, commonest script first. None where nothing shows them."""
     groups = defaultdict(list)
     for text in texts:
-        if script := _script_of(text):
+        if script := script_of(text):
             groups[script].append(text)
     least = LEAST_SHARE * sum(map(len, groups.values()))
     scripts = sorted(groups, key=lambda script: -len(groups[script]))
@@ -38,7 +45,7 @@ def _script_runs() -> "regex.Pattern[str]":
     return regex.compile("|".join(f"(?P<{name}>[{signs}]+)" for name, signs in scripts.items()))
 
 
-def _script_of(text: str) -> str | None:
+def script_of(text: str) -> str | None:
     """The script of most letters. Japanese is known by its kana, even where Han prevails."""
     if text.isascii():
         return "Latin" if text.lower() != text.upper() else None

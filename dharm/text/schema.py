@@ -10,6 +10,7 @@ from dharm.text.tokeniser import Tokeniser
 
 _STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format", "dimensions")
 VECTORS = "vectors"  # the name of the one field of that kind
+LANGUAGE = "language"  # the name of the category that says which language a document is in
 
 
 def column_key(name: str) -> str:
@@ -22,6 +23,15 @@ class Field:
     name: str
     kind: FieldKind
     columns: tuple[str, ...]
+
+    @property
+    def is_language(self) -> bool:
+        return self.kind == "category" and column_key(self.name) == LANGUAGE
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether it is the language as the text shows it, and not as a column gives it."""
+        return self.is_language and not self.columns
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,14 @@ class Schema:
     def vector_keys(self) -> list[str]:
         """The key of the column that holds the vectors, if one does."""
         return list(map(column_key, self.vector_field.columns)) if self.vector_field else []
+
+    def with_language(self) -> "Schema":
+        """With the derived language as its last category, unless a field has that name."""
+        if any(column_key(field.name) == LANGUAGE for field in self.fields):
+            return self
+        at = sum(field.kind in ("words", "category") for field in self.fields)
+        fields = (*self.fields[:at], Field(LANGUAGE, "category", ()), *self.fields[at:])
+        return dataclasses.replace(self, fields=fields)
 
     def without_text(self) -> "Schema":
         others = [field for field in self.fields if field.kind != "words"]
