@@ -49,7 +49,8 @@ from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
 from dharm.options import build, public
 from dharm.parallel.placement import Placement
-from dharm.readers.in_memory import LazyCounts, is_dask_array
+from dharm.readers.in_memory import is_dask_array, whole
+from dharm.readers.matrices import Matrix
 from dharm.readers.settings import IngestSettings
 from dharm.report.notebook import topic_table
 from dharm.store.corpus import Corpus
@@ -454,7 +455,7 @@ def _is_nan(value: Any) -> bool:
 def _is_in_memory(X: Any) -> bool:
     names = X if isinstance(X, list | tuple) and X else [X]
     stored = all(isinstance(name, str | os.PathLike | Corpus) for name in names)
-    is_lazy = is_dask_array(X) or is_stream(X) or isinstance(X, LazyCounts)
+    is_lazy = is_dask_array(X) or is_stream(X) or isinstance(X, Matrix)
     return not (stored or is_lazy or holds_texts(X))
 
 
@@ -482,4 +483,4 @@ def _advice_on_texts(X: Any, advice: str) -> Iterator[None]:
 
 def _loaded(inputs: Any) -> Any:
     """A gensim corpus, once it is adapted, as a matrix in memory."""
-    return canonical(inputs.whole()) if isinstance(inputs, LazyCounts) else inputs
+    return canonical(whole(inputs)) if isinstance(inputs, Matrix) else inputs

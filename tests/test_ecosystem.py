@@ -170,7 +170,7 @@ def test_workers_compute_and_store_a_dask_arrays_chunks(tmp_path, monkeypatch):
     array = as_dask(matrix, ((5000, 0, 3000, 9000, 284), 250))
     array = array.map_blocks(away_from_the_client, meta=array._meta)
     expected = dharm.ingest(matrix, tmp_path / "expected")
-    monkeypatch.setattr("dharm.corpus.dask_collections.row_parts", None)
+    monkeypatch.setattr("dharm.readers.in_memory._row_parts", None)
     stored = dharm.ingest(array, tmp_path / "corpus", workers=2)
     assert (stored.identity, len(stored.shards)) == (expected.identity, 3)
     assert len(log.read_text()) == array.npartitions

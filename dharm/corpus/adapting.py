@@ -12,7 +12,7 @@ from dharm.errors import InputError
 from dharm.readers.companions import read_vocabulary
 from dharm.readers.frames import Frame, is_table
 from dharm.readers.gensim_corpora import holds_bags, read_bags, words_by_id
-from dharm.readers.in_memory import is_dask_array
+from dharm.readers.in_memory import is_dask_array, open_array
 from dharm.store.corpus import Corpus
 
 Options = dict[str, Any]
@@ -27,9 +27,7 @@ def adapted(
     """
     vocab = options.get("vocab")
     if is_dask_array(inputs):
-        from dharm.corpus.dask_collections import lazy_counts
-
-        inputs = lazy_counts(inputs)
+        inputs = open_array(inputs)
     elif holds_texts(inputs, options):
         inputs = inputs if isinstance(inputs, Frame) else Frame.of(inputs)
     elif is_frame(inputs):

@@ -21,8 +21,8 @@ from dharm.kernels.rows import Floats
 from dharm.parallel.cluster import Cluster
 from dharm.readers.formats import read
 from dharm.readers.frames import Frame
-from dharm.readers.in_memory import NAME, LazyCounts, blocks_of, row_parts, side_by_side
-from dharm.readers.matrices import MOST_DOCUMENTS, Cells, RowBlock, cut_window
+from dharm.readers.in_memory import side_by_side
+from dharm.readers.matrices import Cells, Matrix, RowBlock, cut_window, windows
 from dharm.readers.records import Records, Request
 
 ROWS_PER_WORKER = 2  # Rows of chunks, or partitions, that are computed together.
@@ -34,13 +34,6 @@ class _HeldRows(NamedTuple):
 
     part: Any  # The whole row of chunks, held on a worker.
     indptr: NDArray[np.int64]  # (rows + 1,) where these rows' entries lie in it
-
-
-def lazy_counts(array: Any) -> LazyCounts:
-    """The array's chunks are computed by the cluster that reads it, if there is one."""
-    if array.ndim == 2 and np.isnan(array.shape[1]):
-        raise InputError(f"{NAME} has an unknown width; call its compute_chunk_sizes() first")
-    return LazyCounts(array.shape, array.dtype, lambda: blocks_of(row_parts(array)), array)
 
 
 def map_rows(array: Any, function: Callable[[Any], Floats], columns: int) -> Any:
@@ -66,13 +59,14 @@ def _apply(chunks: list[Any], boxed: _Boxed) -> Floats:
     return codes
 
 
-def blocks_of_array(array: Any, cluster: Cluster) -> Iterator[RowBlock]:
+def blocks_of_array(matrix: Matrix, cluster: Cluster) -> Iterator[RowBlock]:
     from dharm.parallel import held
 
-    if not held.can_compute(cluster, array):
-        yield from blocks_of(row_parts(array))
+    if not held.can_compute(cluster, matrix.dask_array):
+        yield from matrix.blocks()
         return
-    for window in _windows(_runs(array, cluster)):
+    for cuts in windows((run, len(run.indptr) - 1) for run in _runs(matrix.dask_array, cluster)):
+        window = [_HeldRows(run.part, run.indptr[at.start : at.stop + 1]) for run, at in cuts]
         lengths = np.concatenate([[0], *(np.diff(run.indptr) for run in window)])
         yield from cut_window(np.cumsum(lengths), partial(_entries, cluster, window))
 
@@ -90,20 +84,6 @@ def _runs(array: Any, cluster: Cluster) -> Iterator[_HeldRows]:
 
 def _indptr(parts: list[Any]) -> NDArray[np.int64]:
     return parts[0].indptr.astype(np.int64)
-
-
-def _windows(runs: Iterator[_HeldRows]) -> Iterator[list[_HeldRows]]:
-    """MOST_DOCUMENTS rows at a time."""
-    window, room = [], MOST_DOCUMENTS
-    for part, indptr in runs:
-        while taken := min(room, len(indptr) - 1):
-            window.append(_HeldRows(part, indptr[: taken + 1]))
-            indptr, room = indptr[taken:], room - taken
-            if not room:
-                yield window
-                window, room = [], MOST_DOCUMENTS
-    if window:
-        yield window
 
 
 def _entries(

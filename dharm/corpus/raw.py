@@ -25,8 +25,9 @@ from dharm.readers.discovery import files_in, find_files, with_archives_opened
 from dharm.readers.files import InputFile, Notes
 from dharm.readers.formats import MATRIX_FORMATS, has_named_text, holds, read
 from dharm.readers.frames import Frame, is_dask_frame
+from dharm.readers.in_memory import open_array
 from dharm.readers.matrices import Matrix
-from dharm.readers.records import Request
+from dharm.readers.records import Records, Request
 from dharm.readers.settings import IngestSettings
 from dharm.text.documents import Documents
 from dharm.text.schema import VECTORS, Schema
@@ -92,17 +93,13 @@ class RawInput:
     matrices: list[Matrix] = field(default_factory=list)  # one for each file, or one in memory
     contents: Contents | None = None  # of another tool's lines
     frame: Frame | None = None
-    dask_array: Any = None  # that the matrix is computed from
 
     @classmethod
     def find(cls, inputs: Inputs, settings: IngestSettings, schema: Schema) -> "RawInput":
         if isinstance(inputs, Frame):
             return cls(estimate_seconds(inputs), frame=inputs)
         if is_array(inputs):
-            from dharm.readers.in_memory import open_array
-
-            array = getattr(inputs, "dask_array", None)
-            return cls(estimate_seconds(inputs), matrices=[open_array(inputs)], dask_array=array)
+            return cls(estimate_seconds(inputs), matrices=[open_array(inputs)])
         names = input_names(inputs)
         is_found = isinstance(inputs, list) and all(isinstance(one, InputFile) for one in inputs)
         with _advice_on_texts(inputs):
@@ -153,10 +150,8 @@ class RawInput:
 
         def has(origin: InputFile | Frame) -> bool:
             records = 0
-            if isinstance(origin, InputFile):
-                origin = replace(origin, notes=Notes(quiet=True))
             try:
-                for some in read(origin, Request(schema)):
+                for some in _read_quietly(origin, Request(schema)):
                     records += len(some)
                     if records > RECORDS_SEARCHED or any(some.fields[schema.fields[0].name][0]):
                         break
@@ -206,10 +201,8 @@ class RawInput:
             return schema
         request, lacking = Request(schema, tuple(schema.vector_keys)), []
         for origin in self.origins:
-            if isinstance(origin, InputFile):
-                origin = replace(origin, notes=Notes(quiet=True))
             try:
-                for some in read(origin, request):
+                for some in _read_quietly(origin, request):
                     vectors: list[Any] = some.fields[VECTORS][0]
                     if length := next(filter(None, map(len, vectors)), 0):
                         return replace(schema, dimensions=length)
@@ -252,10 +245,10 @@ class RawInput:
 
         def plan(cluster: Cluster | None, bundled: bool) -> Iterator[Any]:
             matrices = self.matrices
-            if cluster and self.dask_array is not None:
+            if cluster and matrices[0].dask_array is not None:
                 from dharm.corpus.dask_collections import blocks_of_array
 
-                blocks = partial(blocks_of_array, self.dask_array, cluster)
+                blocks = partial(blocks_of_array, matrices[0], cluster)
                 matrices = [replace(matrices[0], blocks=blocks)]
             relayed = cluster and dividing.relayed(partial(plan, None, False), self.files, cluster)
             return relayed or matrix_pieces(
@@ -263,6 +256,13 @@ class RawInput:
             )
 
         return Source(plan, schema, self.seconds, self.inputs, words)
+
+
+def _read_quietly(origin: InputFile | Frame, request: Request) -> Iterator[Records]:
+    """For a look ahead, whose warnings the true reading will give if they apply."""
+    if isinstance(origin, InputFile):
+        origin = replace(origin, notes=Notes(quiet=True))
+    return read(origin, request)
 
 
 def _listed(files: list[InputFile], names: list[str]) -> tuple[tuple[str, int], ...]:

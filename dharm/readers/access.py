@@ -3,9 +3,7 @@
 import contextlib
 import errno
 import os
-import tarfile
 import traceback
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -75,10 +73,9 @@ def reading(name: str) -> Iterator[None]:
         cause = error.strerror or ("no access" if isinstance(error, PermissionError) else "no file")
         raise InputError(f"{name}: {cause}; check the path") from error
     except Exception as error:
-        if _is_storage_fault(error):
+        if is_storage_fault(error):
             raise DharmError(f"{name}: cannot read: {error}; check the storage") from error
-        damage = zipfile.BadZipFile | tarfile.TarError | OSError
-        if is_decompression_error(error) or isinstance(error, damage):
+        if is_decompression_error(error):
             raise DamagedFile(
                 f"{name} is cut off or damaged ({error}); copy or download it again"
             ) from error
@@ -92,7 +89,7 @@ def is_remote_error(error: Exception) -> bool:
     return any(module.partition(".")[0] in _CLIENTS for module in modules)
 
 
-def _is_storage_fault(error: Exception) -> bool:
+def is_storage_fault(error: Exception) -> bool:
     """Decompressors raise OSError too, but with no number, or for a seek to a wrong place."""
     numbered = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
     return is_remote_error(error) or numbered or isinstance(error, TimeoutError | ConnectionError)

@@ -17,7 +17,7 @@ from dharm.readers.files import InputFile
 def members_of(file: InputFile) -> list[InputFile]:
     """The regular files in an archive, sorted by path. Links and devices are passed over."""
     members = []
-    with file.seekable().stored() as stream:
+    with file.opened_as("an archive", "copy or download it again") as stream:
         is_zip = file.head(2) == b"PK"
         for name, content in (_zip_members if is_zip else _tar_members)(file, stream):
             name = os.fsencode(PurePosixPath(name)).decode(errors="backslashreplace").lstrip("/")

@@ -2,9 +2,8 @@
 
 import contextlib
 import io
-import struct
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -12,23 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.errors import DharmError, InputError
-from dharm.readers.arrow_sizes import FEATHER_START, unpacked_sizes
 from dharm.readers.compression import check_growth
 from dharm.readers.files import InputFile
 from dharm.readers.records import BATCH_RECORDS, Request, Rows
 from dharm.text.schema import column_key
 
-END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+_CODEC_MARKS = (0x184D2204, 0xFD2FB528)  # with which LZ4 and zstd begin
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _BATCH_BYTES = 1 << 24
-_WAY_OUT = "write it as JSON Lines"
+_WAY_OUT = "write it as JSON Lines"  # past a limit
+_IF_DAMAGED = "copy or write it again"
 
 
 def read_parquet(file: InputFile, request: Request) -> Iterator[Rows]:
-    with _opened(file, "Parquet") as stream:
+    with file.opened_as("Parquet", _IF_DAMAGED) as stream:
         facts = _parquet(stream).metadata
         names = _parquet(stream, facts).schema_arrow.names
-        chosen = columns_to_read(names, request)
+        chosen = request.to_read(names)
         groups = file.row_groups or range(facts.num_row_groups)
         row = sum(facts.row_group(group).num_rows for group in range(groups.start))
         for group in groups:
@@ -39,18 +38,17 @@ def read_parquet(file: InputFile, request: Request) -> Iterator[Rows]:
 
 def read_arrow(file: InputFile, request: Request) -> Iterator[Rows]:
     """Arrow's own formats: Feather, and the streams in which Hugging Face saves a dataset."""
-    with _opened(file, "Arrow") as stream:
-        is_feather, stored = stream.read(6) == FEATHER_START, stream.seek(0, io.SEEK_END)
-        stream.seek(max(0, stored - len(END_OF_STREAM)))
-        if not is_feather and stream.read() != END_OF_STREAM:  # Arrow would take what there is.
+    with file.opened_as("Arrow", _IF_DAMAGED) as stream:
+        is_feather, stored = stream.read(6) == b"ARROW1", stream.seek(0, io.SEEK_END)
+        stream.seek(max(0, stored - len(_END_OF_STREAM)))
+        if not is_feather and stream.read() != _END_OF_STREAM:  # Arrow would take what there is.
             raise ValueError("it lacks the mark that ends a stream")
-        for size in accumulate(unpacked_sizes(stream)):
-            check_growth(str(file), stored, size, _WAY_OUT)
         stream.seek(0)
-        reader, row = (pa.ipc.open_file if is_feather else pa.ipc.open_stream)(stream), 0
-        for batch in (
-            map(reader.get_batch, range(reader.num_record_batches)) if is_feather else reader
-        ):
+        watched, row = _Watched(str(file), stream, stored), 0
+        reader = (pa.ipc.open_file if is_feather else pa.ipc.open_stream)(watched)
+        batches = map(reader.get_batch, range(reader.num_record_batches)) if is_feather else reader
+        for batch in batches:
+            watched.count(len(batch))  # Rows may need no buffer.
             batch.validate(full=True)
             yield from rows_of_arrow(file, batch, row, request)
             row += len(batch)
@@ -58,7 +56,7 @@ def read_arrow(file: InputFile, request: Request) -> Iterator[Rows]:
 
 def row_group_sizes(file: InputFile) -> list[int]:
     """In bytes, unpacked."""
-    with _opened(file, "Parquet") as stream:
+    with file.opened_as("Parquet", _IF_DAMAGED) as stream:
         facts = _parquet(stream).metadata
         return [facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)]
 
@@ -69,29 +67,19 @@ def runs_of(sizes: Sequence[int] | NDArray[Any], full: int) -> Iterator[tuple[in
     return pairwise([*starts.tolist(), len(sizes)])
 
 
-def columns_to_read(names: list[str], request: Request) -> list[str]:
-    """Where the text is missing, the other columns show which to suggest."""
-    tops = {top for key in request.schema.content_keys for top in (key, key.partition(".")[0])}
-    has_text = not tops.isdisjoint(map(column_key, names))
-    return list(dict.fromkeys(filter(request.wants, names) if has_text else names[:30]))
-
-
 def rows_of_arrow(
     file: InputFile, table: Any, before: int, request: Request, names: Sequence[str] = ()
 ) -> Iterator[Rows]:
     """Of a table or a batch with `before` rows before it. `names` may add columns left unread."""
     own = table.schema.names
-    names, wanted = (
-        [*own, *(name for name in names if name not in own)],
-        columns_to_read(own, request),
-    )
+    names, wanted = [*own, *(name for name in names if name not in own)], request.to_read(own)
 
     def rows(batch: pa.RecordBatch, first: int) -> Rows:
         def column(position: int) -> list[Any]:
             if position >= len(own):
                 return [None] * len(batch)
             key, schema = column_key(own[position]), request.schema
-            with _as_input_error(file, "sound"):
+            with file.parsed_as("sound", _IF_DAMAGED):
                 if key in schema.vector_keys:  # NumPy's arrays spare an object for each number.
                     return list(batch.column(position).to_numpy(zero_copy_only=False))
                 return (_ids if key == schema.id_key else _values)(batch.column(position))
@@ -107,21 +95,29 @@ def rows_of_arrow(
         before += len(batch)
 
 
-@contextlib.contextmanager
-def _opened(file: InputFile, kind: str) -> Iterator[IO[bytes]]:
-    with file.seekable().stored() as stream, _as_input_error(file, kind):
-        yield stream
+class _Watched:
+    """An Arrow file that refuses to give what would unpack past the limit.
 
+    Arrow tells a batch's size only after unpacking it. But each compressed buffer begins, at a
+    multiple of eight bytes, with its unpacked size and then its codec's mark.
+    """
 
-@contextlib.contextmanager
-def _as_input_error(file: InputFile, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (DharmError, MemoryError):
-        raise
-    except (pa.ArrowException, ValueError, OverflowError, KeyError, struct.error) as error:
-        cause = f"is cut off, damaged or not {kind} ({str(error)[:200]})"
-        raise InputError(f"{file} {cause}; copy or write it again") from error
+    def __init__(self, name: str, stream: IO[bytes], stored: int) -> None:
+        self._name, self._stream, self._stored, self._unpacked = name, stream, stored, 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def read(self, size: int) -> bytes:
+        skipped, data = -self._stream.tell() % 8, self._stream.read(min(size, self._stored))
+        words = np.frombuffer(aligned := memoryview(data)[skipped:], "<u8", len(aligned) // 8)
+        sizes = words[:-1][np.isin(words[1:] & 0xFFFFFFFF, _CODEC_MARKS)]
+        self.count(int(sizes[sizes < 1 << 40].sum()))  # A larger one is chance, or damage.
+        return data
+
+    def count(self, size: int) -> None:
+        self._unpacked += size
+        check_growth(self._name, self._stored, self._unpacked, _WAY_OUT)
 
 
 def _parquet(stream: Any, facts: Any = None, coded: list[str] | None = None) -> Any:

@@ -7,7 +7,8 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from dharm.errors import InputError
@@ -28,6 +29,9 @@ from dharm.readers.vectors import NO_VECTOR, as_vector
 from dharm.text.documents import encodable
 from dharm.text.schema import Field, column_key
 
+# Whether each record has "all" columns or "some", or they are "fixed" and the text has no name.
+Columns = Literal["all", "some", "fixed"]
+
 # JSON records may leave keys out, so a column is missing only if this many records all lack it.
 RECORDS_SEARCHED = 10_000
 _MOST_NAMES = 30  # in a message
@@ -39,7 +43,23 @@ class MissingColumn(InputError):
     """A table lacks a column that it must have."""
 
 
-def with_partitions(file: InputFile, rows: Rows) -> Rows:
+def records_of(
+    file: InputFile, batches: Iterator[Rows], request: Request, columns: Columns, is_text: bool
+) -> Iterator[Records]:
+    """What a reader yields, as the records that were asked for."""
+    if "=" in file.path:
+        batches = map(partial(_with_partitions, file), batches)
+    # What a file of counts holds is checked before it is read, and a part is as its file's start.
+    if is_text and not (file.byte_range and file.byte_range.start):
+        batches = _checked(file, batches, request, columns)
+    rows = None
+    for rows in batches:
+        yield typed(file, rows, request, has_title=is_text and columns != "fixed")
+    if rows is None and file == file.whole():
+        file.notes.add("no documents", f"{file} holds no documents")
+
+
+def _with_partitions(file: InputFile, rows: Rows) -> Rows:
     """Folders named like section=sport, as Spark and Hive write them, give a column each."""
     own = set(map(column_key, rows.names))
     found = {unquote(name): unquote(value) for name, value in _PARTITION.findall(file.path)}
@@ -102,25 +122,34 @@ def _title(value: Any) -> str:
     return as_text(value) if isinstance(value, str | int) else ""
 
 
-def checked(
-    file: InputFile, batches: Iterator[Rows], request: Request, are_alike: bool
+def _checked(
+    file: InputFile, batches: Iterator[Rows], request: Request, columns: Columns
 ) -> Iterator[Rows]:
-    """The same batches, if the columns exist. Unless they `are_alike`, some may come late."""
+    """The same batches, if the columns exist. Where a record has only some, they may come late."""
     schema, records, first = request.schema, 0, None
-    absent = schema.named_keys
+    absent, needed = schema.named_keys, {*request.required, *schema.content_keys}
     tags = [column_key(field.columns[0]) for field in schema.fields if field.kind == "tags"]
+    check = _check_fixed_columns if columns == "fixed" else _check_columns
     for rows in batches:
         first, records = first or rows, records + len(rows.places)
         absent = [key for key in absent if not columns_at(rows, key, key in tags)]
-        is_done = are_alike or {*request.required, *schema.content_keys}.isdisjoint(absent)
-        if is_done or records >= RECORDS_SEARCHED:
-            _check_columns(file, absent, first, request)
-            yield rows
-            yield from batches
+        if columns != "some" or needed.isdisjoint(absent) or records >= RECORDS_SEARCHED:
+            check(file, absent, first, request)
+            yield from chain([rows], batches)
             return
         yield rows
     if first:
-        _check_columns(file, absent, first, request)
+        check(file, absent, first, request)
+
+
+def _check_fixed_columns(file: InputFile, absent: list[str], _: Rows, request: Request) -> None:
+    for key in absent:
+        if key in request.required and key not in request.schema.content_keys:
+            how = "MALLET's form" if file.format == "mallet" else "plain text"
+            raise MissingColumn(
+                f"{file} is read as {how}, which has no column {key!r}; "
+                "if it is a table, set --format"
+            )
 
 
 def _check_columns(file: InputFile, absent: list[str], sample: Rows, request: Request) -> None:

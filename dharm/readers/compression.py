@@ -32,7 +32,7 @@ def unpacked(stored: IO[bytes]) -> IO[bytes]:
 
 
 def is_decompression_error(error: Exception) -> bool:
-    known = isinstance(error, EOFError | zlib.error | lzma.LZMAError)
+    known = isinstance(error, OSError | EOFError | zlib.error | lzma.LZMAError)
     return known or type(error).__name__ in ("ZstdError", "IsalError")
 
 

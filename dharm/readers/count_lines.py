@@ -5,20 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dharm.errors import InputError
 from dharm.readers.files import InputFile
-from dharm.readers.matrices import bad_count, wrong_counts
-from dharm.readers.records import (
-    BadValue,
-    Bag,
-    NumberedBag,
-    Request,
-    Rows,
-    batches,
-    rows_of_objects,
-)
+from dharm.readers.matrices import checked_counts
+from dharm.readers.records import BadValue, Bag, NumberedBag, Request, Rows, batches_of_objects
 from dharm.text.schema import column_key
 
 LABEL = "label"  # the column of a format's labels
@@ -42,7 +32,7 @@ def read_count_lines(parse: Parser, file: InputFile, request: Request) -> Iterat
             except BadValue as error:
                 raise file.refusal(number, error) from None
 
-    return (rows_of_objects(*batch) for batch in batches(parsed()))
+    return batches_of_objects(parsed())
 
 
 def lines_of(file: InputFile) -> Iterator[tuple[int, str]]:
@@ -65,11 +55,7 @@ def _low_lines(file: InputFile) -> Iterator[tuple[int, str]]:
             yield number, line
         if number - first <= promised or line.strip():
             found = number - first
-    if found != promised:
-        raise InputError(
-            f"{file}: line {first} promises {promised:,} documents, but the file has {found:,}; "
-            "it may be cut off, or its header is wrong"
-        )
+    file.check_count(first, "documents", promised, found)
 
 
 def parse_low(line: str, main: str) -> dict[str, Any]:
@@ -126,7 +112,7 @@ def parse_vowpal(line: str, main: str, labelled: bool = False) -> dict[str, Any]
     record: dict[str, Any] = {"id": name, LABEL: labels_in(label)}
     for key, factor, words in modalities:
         bag = _named_bag(words.split())
-        counts = _checked(bag.counts * _checked(np.array([factor])))
+        counts = checked_counts(bag.counts * checked_counts(np.array([factor])))
         before = record[key] if isinstance(record.get(key), Bag) else Bag([], np.empty(0))
         record[key] = Bag(before.words + bag.words, np.concatenate([before.counts, counts]))
     return record
@@ -176,7 +162,7 @@ def _numbered_bag(pairs: str) -> NumberedBag:
         wrong = next(pair for pair in pairs.split() if not _NUMBERED.fullmatch(pair))
         raise _not_a_pair(wrong, "a word's number and its count, such as 17:2")
     numbers = np.array(pairs.replace(":", " ").split(), np.float64)
-    return NumberedBag(numbers[::2].astype(np.int64), _checked(numbers[1::2]))
+    return NumberedBag(numbers[::2].astype(np.int64), checked_counts(numbers[1::2]))
 
 
 def _named_bag(tokens: Iterable[str], counts_needed: bool = False) -> Bag:
@@ -190,14 +176,8 @@ def _named_bag(tokens: Iterable[str], counts_needed: bool = False) -> Bag:
             word, count = token, "1"
         words.append(word)
         counts.append(count)
-    return Bag(words, _checked(np.array(counts, np.float64)))
+    return Bag(words, checked_counts(np.array(counts, np.float64)))
 
 
 def _not_a_pair(token: str, wanted: str) -> BadValue:
     return BadValue(f"{token[:60]!r} is not {wanted}; the file may be cut off")
-
-
-def _checked(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    if (wrong := wrong_counts(counts)).any():
-        raise BadValue(bad_count(counts[wrong.argmax()]))
-    return counts

@@ -8,14 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-import numpy as np
-
 from dharm.errors import DharmError, InputError
-from dharm.readers.access import DamagedFile, is_url, open_bytes, reading
+from dharm.readers.access import DamagedFile, is_storage_fault, is_url, open_bytes, reading
 from dharm.readers.compression import check_growth, unpacked, without_compression
 from dharm.readers.copies import Copy
 
@@ -26,15 +24,16 @@ log = logging.getLogger("dharm")
 
 LONGEST_RECORD = 1 << 26  # characters
 _GUESSED_BYTES = 1 << 20  # The encoding is that of so many bytes at the start.
+_PLAIN_BYTES = 300  # of ASCII for each other line: they outvote a foreign name, and no sentence
 _BLOCK_BYTES = 1 << 16  # Small blocks decode much faster.
 _TRIED_BYTES = 1 << 19  # of a compressed file, to find a bomb before any work is done
 _UNITS = {"json": "record", **dict.fromkeys(("xlsx", "parquet", "arrow", "frame"), "row")}
 _CONTROLS = bytes([*range(9), *range(14, 26)])
 _WESTERN = "Windows-1252"
-_LIKELY = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1259))),
-    *("iso8859-2", "iso8859-5", "koi8-r", "cp866", "gb18030", "big5", "euc-jp", "iso-2022-jp"),
+_UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_LEGACY = (
+    *(f"cp{number}" for number in (866, 874, 932, 949, *range(1250, 1259))),
+    *("iso8859-2", "iso8859-5", "koi8-r", "gb18030", "big5", "euc-jp"),
 )
 
 
@@ -109,6 +108,13 @@ class InputFile:
             limit = f"a record is longer than the limit of {LONGEST_RECORD:,} characters"
             raise self.refusal(place, f"{limit}; split it, or check --format")
 
+    def check_count(self, line: int, things: str, promised: int, found: int) -> None:
+        if found != promised:
+            raise InputError(
+                f"{self}: line {line} promises {promised:,} {things}, but the file has {found:,}; "
+                "it may be cut off, or its header is wrong"
+            )
+
     def is_in_sight(self) -> bool:
         """Whether this process sees the file as it was when it was found."""
         with contextlib.suppress(DharmError), self.stored() as stream:
@@ -120,6 +126,23 @@ class InputFile:
         """The bytes as they are. Within the block, faults of the file become InputError."""
         with reading(self.path), open_bytes(self.location) as stream:
             yield stream
+
+    @contextlib.contextmanager
+    def opened_as(self, kind: str, way_out: str) -> Iterator[IO[bytes]]:
+        """The decompressed bytes, for a library that reads a binary format and seeks in it."""
+        with self.seekable().stored() as stream, self.parsed_as(kind, way_out):
+            yield stream
+
+    @contextlib.contextmanager
+    def parsed_as(self, kind: str, way_out: str, place: str = "") -> Iterator[None]:
+        """Libraries raise almost any error at damage. Within the block, it becomes InputError."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, DharmError | MemoryError) or is_storage_fault(error):
+                raise
+            cause = f"is cut off, damaged or not {kind} ({str(error.__cause__ or error)[:200]})"
+            raise InputError(f"{self}{place} {cause}; {way_out}") from error
 
     def is_compressed(self) -> bool:
         with self.stored() as stream:
@@ -172,22 +195,25 @@ class InputFile:
 
     def texts(self) -> Iterator[str]:
         """Decoded blocks, in which every line ends in \\n."""
-        blocks, line = self.blocks(0 if self.encoding else _GUESSED_BYTES), 1
-        encoding = self.find_encoding(first := next(blocks, b""))
-        decoder = codecs.getincrementaldecoder(encoding)()
-        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+        sound = 0
         try:
-            for block in chain([first], blocks, [b""]):
-                text = decoder.decode(block, not block)
-                is_plain = "\r" not in text and not line_ends.getstate()[1]  # No CR is held back.
-                text = text if is_plain else line_ends.decode(text, not block)
-                # Joined files have byte-order marks in the middle too.
-                yield text.replace("\ufeff", "") if "\ufeff" in text else text
-                line += _line_ends(block) if is_plain and encoding == "utf-8" else text.count("\n")
-        except UnicodeError as error:
-            raise self._bad_byte(error, encoding, line) from error
-        except DamagedFile as error:
-            raise DamagedFile(f"{error}. It is sound up to line {line - 1:,}") from error
+            for text in self._decoded():
+                yield text
+                sound += 1
+        except (UnicodeError, DamagedFile) as error:
+            # The lines are counted only now, which spares sound files the time.
+            lines = sum(text.count("\n") for text in islice(self._decoded(), sound))
+            if isinstance(error, UnicodeError):
+                raise self._bad_byte(error, lines + 1) from error
+            raise DamagedFile(f"{error}. It is sound up to line {lines:,}") from error
+
+    def _decoded(self) -> Iterator[str]:
+        blocks = self.blocks(0 if self.encoding else _GUESSED_BYTES)
+        kind = codecs.getincrementaldecoder(self.find_encoding(first := next(blocks, b"")))
+        decoder = io.IncrementalNewlineDecoder(kind(), translate=True)
+        for block in chain([first], blocks, [b""]):
+            # Joined files have byte-order marks in the middle too.
+            yield decoder.decode(block, not block).replace("\ufeff", "")
 
     def line_blocks(self) -> Iterator[list[str]]:
         """The lines, without their ends, a block of them at a time."""
@@ -214,8 +240,8 @@ class InputFile:
         before = replace(self, byte_range=range(self.byte_range.start if self.byte_range else 0))
         return sum(text.count("\n") for text in before.texts()) if self.byte_range else 0
 
-    def _bad_byte(self, error: UnicodeError, encoding: str, line: int) -> InputError:
-        cause = str(error)
+    def _bad_byte(self, error: UnicodeError, line: int) -> InputError:
+        cause, encoding = str(error), self.find_encoding()
         if isinstance(error, UnicodeDecodeError):
             before = error.object[: error.start].decode(encoding, "replace")
             line += len(re.findall("\r\n?|\n", before))
@@ -224,26 +250,26 @@ class InputFile:
         return InputError(f"{self}, line {line}: {cause}; {advice}")
 
 
-def _line_ends(block: bytes) -> int:
-    """Many times faster than `count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-
-
 def guess_encoding(head: bytes) -> str:
-    """chardet's choice, unless the bytes are UTF-8 or would be but for some damage."""
-    if b"\0" not in head and b"\x1b$" not in head and _is_mostly_utf8(head):
+    """chardet's choice. Alone, it would take UTF-8 with one bad byte for another encoding."""
+    is_utf8 = _is_mostly_utf8(head)
+    may_be_wide = b"\0" in head or b"\x1b$" in head  # UTF-16 and ISO-2022 can pass for UTF-8.
+    if is_utf8 and not may_be_wide:
         return "utf-8"
     import chardet
 
-    found = chardet.detect_all(head, True, max_bytes=len(head), include_encodings=_LIKELY)
+    if not may_be_wide:  # Many lines of English would outvote a few in another language.
+        lines = head.splitlines()
+        telling = [one for one in lines if not one.isascii()]
+        plain = b" ".join(one for one in lines if one.isascii())[: _PLAIN_BYTES * len(telling)]
+        head = b"\n".join([plain, *telling])
+    choice = (*_UNICODE, "iso-2022-jp", *(() if is_utf8 else _LEGACY))
+    found = chardet.detect_all(head, True, max_bytes=len(head), include_encodings=choice)
     scores = {one["encoding"] or "utf-8": one["confidence"] for one in found}
     best = next(iter(scores))
-    if best.lower().startswith(("utf-16", "utf-32", "iso-2022", "iso2022")):
-        return best
-    if _is_mostly_utf8(head):
-        return "utf-8"
     # A few accents suit many encodings about equally well, or equally badly.
-    return best if scores[best] > max(0.03, 1.25 * scores.get(_WESTERN, 0)) else _WESTERN
+    is_clear = scores[best] > max(0.03, 1.25 * scores.get(_WESTERN, 0))
+    return best if is_clear else "utf-8" if is_utf8 else _WESTERN
 
 
 def _is_mostly_utf8(head: bytes) -> bool:

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Literal
 
 from dharm.readers import arrow, count_lines, json_records, matrix_market, npz, plain, tables, xlsx
-from dharm.readers.columns import MissingColumn, checked, typed, with_partitions
+from dharm.readers.columns import Columns, records_of
 from dharm.readers.files import InputFile
 from dharm.readers.frames import Frame
 from dharm.readers.matrices import Matrix
-from dharm.readers.records import Records, Request, Rows, columns_at
+from dharm.readers.records import Records, Request, Rows
+from dharm.readers.references import read_references
 
 Holds = Literal["text", "counts of words", "counts of numbered words", "a count matrix"]
 
@@ -20,15 +21,14 @@ class Format:
     """A format that has a record for each document."""
 
     rows: Callable[[InputFile, Request], Iterator[Rows]]
-    # Whether each record has "all" columns or "some", or they are "fixed" and the text has no name.
-    columns: Literal["all", "some", "fixed"]
+    columns: Columns
     by_lines: bool = False  # whether a record begins on a new line and needs none before it
     holds: Holds = "text"
 
 
 def _counts(parse: count_lines.Parser, holds: Holds, **dialect: bool) -> Format:
     rows = partial(count_lines.read_count_lines, partial(parse, **dialect))
-    columns: Literal["some", "fixed"] = "some" if parse is count_lines.parse_vowpal else "fixed"
+    columns: Columns = "some" if parse is count_lines.parse_vowpal else "fixed"
     return Format(rows, columns, parse is not count_lines.parse_low, holds)
 
 
@@ -40,7 +40,7 @@ FORMATS = {
     "arrow": Format(arrow.read_arrow, "all"),
     "jsonl": Format(json_records.read_jsonl, "some", by_lines=True),
     "json": Format(json_records.read_json, "some"),
-    "references": Format(plain.read_references, "some"),
+    "references": Format(read_references, "some"),
     "lines": Format(plain.read_lines, "fixed", by_lines=True),
     "files": Format(plain.read_file, "fixed"),
     "mallet": _counts(count_lines.parse_mallet, "text"),
@@ -86,34 +86,9 @@ def has_named_text(file: InputFile) -> bool:
 def read(origin: InputFile | Frame, request: Request) -> Iterator[Records]:
     """The records of a file, a part of one or a frame, in batches."""
     if isinstance(origin, Frame):
-        file, batches = origin.file, origin.rows(request)
-        columns = "fixed" if origin.is_series else "all"
+        columns: Columns = "fixed" if origin.is_series else "all"
+        yield from records_of(origin.file, origin.rows(request), request, columns, True)
     else:
-        file, format = origin, FORMATS[origin.format]
-        batches, columns = format.rows(file, request), format.columns
-        batches = map(partial(with_partitions, file), batches) if "=" in file.path else batches
-    # What a file of counts holds is checked before it is read, and a part is as its file's start.
-    if holds(file) == "text" and not (file.byte_range and file.byte_range.start):
-        is_fixed = columns == "fixed"
-        batches = (
-            map(partial(_checked_plain, file, request), batches)
-            if is_fixed
-            else checked(file, batches, request, are_alike=columns == "all")
-        )
-    is_empty = True
-    for rows in batches:
-        is_empty = False
-        yield typed(file, rows, request, has_title=columns != "fixed" and holds(file) == "text")
-    if is_empty and file == file.whole():
-        file.notes.add("no documents", f"{file} holds no documents")
-
-
-def _checked_plain(file: InputFile, request: Request, rows: Rows) -> Rows:
-    for key in request.required:
-        if key not in request.schema.content_keys and not columns_at(rows, key):
-            how = "MALLET's form" if file.format == "mallet" else "plain text"
-            raise MissingColumn(
-                f"{file} is read as {how}, which has no column {key!r}; "
-                "if it is a table, set --format"
-            )
-    return rows
+        format = FORMATS[origin.format]
+        batches, is_text = format.rows(origin, request), format.holds == "text"
+        yield from records_of(origin, batches, request, format.columns, is_text)

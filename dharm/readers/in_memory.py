@@ -1,60 +1,50 @@
 """Counts that are already in Python: SciPy, NumPy, pydata `sparse`, or Dask arrays of those."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import scipy  # It loads `sparse` when that is first used.
 
 from dharm.errors import InputError
-from dharm.readers.matrices import (
-    MOST_DOCUMENTS,
-    Matrix,
-    RowBlock,
-    check_shape,
-    check_type,
-    cut_rows,
-)
+from dharm.readers.matrices import Matrix, RowBlock, check_type, cut_rows, windows
 
 _DENSE_CELLS = 1 << 22  # converted at a time
 NAME = "the count matrix"
 
 
-@dataclass(frozen=True)
-class LazyCounts:
-    """A matrix that is read in runs of rows, and passes for an array until then."""
-
-    shape: tuple[int, int]
-    dtype: np.dtype[Any]
-    blocks: Callable[[], Iterator[RowBlock]]
-    dask_array: Any = None  # that it is computed from, if any
-
-    def whole(self) -> Any:
-        """As SciPy CSR in memory."""
-        parts = [scipy.sparse.csr_array((0, self.shape[1]), dtype=self.dtype)]
-        for indptr, entries in self.blocks():
-            indices, data = entries()
-            parts.append(
-                scipy.sparse.csr_array((data, indices, indptr), (len(indptr) - 1, self.shape[1]))
-            )
-        return scipy.sparse.vstack(parts, format="csr")
-
-
 def open_array(array: Any) -> Matrix:
+    if isinstance(array, Matrix):
+        return array
     array = array if hasattr(array, "dtype") else np.asarray(array)
-    check_shape(NAME, array.shape)
+    lazy = array if is_dask_array(array) else None
+    if lazy is not None and array.ndim == 2 and np.isnan(array.shape[1]):
+        raise InputError(f"{NAME} has an unknown width; call its compute_chunk_sizes() first")
     check_type(NAME, array.dtype)
-    if isinstance(array, LazyCounts):
-        return Matrix(NAME, array.shape[1], array.blocks)
-    return Matrix(NAME, array.shape[1], lambda: blocks_of(row_parts(array)))
+    return Matrix(NAME, array.shape, lambda: _blocks(array), dask_array=lazy)
+
+
+def whole(matrix: Matrix) -> Any:
+    """As SciPy CSR in memory."""
+    parts = [scipy.sparse.csr_array((0, matrix.columns))]
+    for indptr, entries in matrix.blocks():
+        indices, data = entries()
+        shape = len(indptr) - 1, matrix.columns
+        parts.append(scipy.sparse.csr_array((data, indices, indptr), shape))
+    return scipy.sparse.vstack(parts, format="csr")
 
 
 def is_dask_array(array: Any) -> bool:
     return hasattr(array, "to_delayed") and hasattr(array, "numblocks")
 
 
-def row_parts(array: Any) -> Iterator[Any]:
+def _blocks(array: Any) -> Iterator[RowBlock]:
+    for window in windows((part, part.shape[0]) for part in _row_parts(array)):
+        joined = scipy.sparse.vstack([part[rows] for part, rows in window], format="csr")
+        yield from cut_rows(joined.indptr, joined.indices, joined.data)
+
+
+def _row_parts(array: Any) -> Iterator[Any]:
     """Runs of whole rows as SciPy CSR. A Dask array is computed one row of chunks at a time."""
     if is_dask_array(array):
         import dask
@@ -81,23 +71,3 @@ def _as_csr(array: Any) -> Any:
         return scipy.sparse.csr_array(np.asarray(array, np.float64))
     # Conversion sums repeated entries, which would wrap around in a narrow type.
     return scipy.sparse.csr_array(array if array.format == "csr" else array.astype(np.float64))
-
-
-def blocks_of(parts: Iterable[Any]) -> Iterator[RowBlock]:
-    for window in _windows(parts):
-        yield from cut_rows(window.indptr, window.indices, window.data)
-
-
-def _windows(parts: Iterable[Any]) -> Iterator[Any]:
-    """Runs of MOST_DOCUMENTS rows, so that shards do not depend on how the array was chunked."""
-    held, room = [], MOST_DOCUMENTS
-    for part in parts:
-        start = 0
-        while start < part.shape[0]:
-            held.append(part[start : start + room])
-            start, room = start + room, room - held[-1].shape[0]
-            if not room:
-                yield scipy.sparse.vstack(held, format="csr")
-                held, room = [], MOST_DOCUMENTS
-    if held:
-        yield scipy.sparse.vstack(held, format="csr")

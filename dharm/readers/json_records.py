@@ -10,14 +10,21 @@ import msgspec
 from dharm.errors import InputError
 from dharm.readers.files import InputFile
 from dharm.readers.json_stream import DECODER, TOO_DEEP, JsonStream
-from dharm.readers.records import Request, Rows, batches, columns_at, rows_of_objects
+from dharm.readers.records import (
+    Request,
+    Rows,
+    batches_of_objects,
+    columns_at,
+    names_text,
+    rows_of_objects,
+)
 from dharm.text.schema import column_key
 
 _MOST_KEYS = 1000  # of the outer object, that are looked at to find its shape
 _STRICT = msgspec.json.Decoder(dict, float_hook=str)  # twice as fast as DECODER
 
 Object = dict[str, Any]
-Sized = tuple[int, Object]  # with its length in characters
+Sized = tuple[Object, int]  # with its length in characters
 KeyPath = tuple[str, ...]  # of the keys that lead to a nested value
 
 
@@ -32,7 +39,7 @@ def read_jsonl(file: InputFile, request: Request) -> Iterator[Rows]:
 def read_json(file: InputFile, request: Request) -> Iterator[Rows]:
     shaped = _shaped(file, form, request) if (form := _outer_form(file)) else None
     objects = enumerate(shaped or _one_after_another(JsonStream(file), request), 1)
-    return _rows(file, ((n, size, one) for n, (size, one) in objects), request)
+    return _rows(file, ((n, size, one) for n, (one, size) in objects), request)
 
 
 def _parsed(file: InputFile, number: int, line: str) -> Object:
@@ -70,7 +77,7 @@ def _rows(
     if len(paths := [] if is_record else _lists_in(first, request, 1)) == 1:
         file.notes.add("pages", f"{file}: reading the records in {'.'.join(paths[0])!r}")
         objects = (one for page in objects for one in _on_page(file, *page, paths[0]))
-    return (rows_of_objects(*batch) for batch in batches(objects))
+    return batches_of_objects(objects)
 
 
 def _on_page(file: InputFile, place: int, size: int, page: Any, path: KeyPath) -> Iterator[Any]:
@@ -128,7 +135,7 @@ def _shaped(file: InputFile, form: Object, request: Request) -> Iterator[Sized] 
         return _split(file, isinstance(form.get("index"), list))
     kinds, own = set(map(type, form.values())), _texts_in(form, request)
     is_table = kinds in ({dict}, {list})
-    if own and is_table and not set(request.schema.content_keys).isdisjoint(map(column_key, form)):
+    if own and is_table and names_text(request.schema, form):
         return _by_column(file, list(form), request)
     is_indexed = kinds == {dict} and not own
     if is_indexed and (any(map(str.isdecimal, form)) or _texts_in(form[next(iter(form))], request)):
@@ -147,26 +154,8 @@ def _shaped(file: InputFile, form: Object, request: Request) -> Iterator[Sized] 
         message = f"{file}: reading the records in {paths[0][-1]!r}, not the text beside them"
         file.notes.add("text beside their records", message)
     if paths:
-        return _listed(_at(file, *paths[0]), request)
+        return _listed(JsonStream(file, *paths[0]), request)
     return _by_column(file, list(form), request) if is_table else None
-
-
-def _at(file: InputFile, *path: str) -> JsonStream:
-    """A stream that stands before a nested value."""
-    stream = JsonStream(file)
-    for key in path:
-        for found in stream.entries():
-            if found == key:
-                break
-            stream.form()
-    return stream
-
-
-def _values(stream: JsonStream) -> Iterator[tuple[str, int, Any]]:
-    """The key or position, the size and the value of each entry of a list or an object."""
-    for key in stream.entries():
-        before, value = stream.taken, stream.take()
-        yield key, stream.taken - before, value
 
 
 def _one_after_another(stream: JsonStream, request: Request) -> Iterator[Sized]:
@@ -175,55 +164,53 @@ def _one_after_another(stream: JsonStream, request: Request) -> Iterator[Sized]:
         if opening == "[":
             yield from _listed(stream, request)
         elif opening == "{":
-            before, record = stream.taken, stream.take()
-            yield stream.taken - before, record
+            yield stream.take(), stream.size
         else:
             raise stream.fault('this is not valid JSON; expected records, as in [{"text": "..."}]')
 
 
 def _listed(stream: JsonStream, request: Request) -> Iterator[Sized]:
     """A record may also be a bare text, or a list of cells whose columns have numbers."""
-    for _, size, value in _values(stream):
+    for _, value in stream.items():
         if isinstance(value, list):
             value = {str(number): cell for number, cell in enumerate(value[:_MOST_KEYS], 1)}
-        yield size, value if isinstance(value, dict) else {request.keys[0]: value}
+        yield value if isinstance(value, dict) else {request.keys[0]: value}, stream.size
 
 
 def _by_column(file: InputFile, names: list[str], request: Request) -> Iterator[Sized]:
     """pandas' default, {"text": {"0": ...}}, or {"text": [...]}. Each column has its own stream."""
-    has_text = not set(request.schema.content_keys).isdisjoint(map(column_key, names))
-    read = list(filter(request.wants, names)) if has_text else names[:30]
-    for row, entries in enumerate(zip_longest(*(_values(_at(file, name)) for name in read))):
-        if None in entries or len({key for key, _, _ in entries}) > 1:
+    streams = {name: JsonStream(file, name) for name in request.to_read(names)}
+    for row, entries in enumerate(zip_longest(*map(JsonStream.items, streams.values()))):
+        if None in entries or len({key for key, _ in entries}) > 1:
             raise file.refusal(
                 row + 1,
-                f"the columns {', '.join(map(repr, read))} do not have the same rows; "
+                f"the columns {', '.join(map(repr, streams))} do not have the same rows; "
                 "write a list of objects instead, one for each document",
             )
-        keys, sizes, cells = zip(*entries, strict=True)
-        record = dict.fromkeys(() if row else names) | dict(zip(read, cells, strict=True))
-        yield sum(sizes), _with_index(record, keys[0], row)
+        keys, cells = zip(*entries, strict=True)
+        record = dict.fromkeys(() if row else names) | dict(zip(streams, cells, strict=True))
+        yield _with_index(record, keys[0], row), sum(one.size for one in streams.values())
 
 
 def _by_index(file: InputFile) -> Iterator[Sized]:
     """Records by their ids: {"a": {"text": ...}}."""
     stream = JsonStream(file)
-    for row, (key, size, record) in enumerate(_values(stream)):
+    for row, (key, record) in enumerate(stream.items()):
         if not isinstance(record, dict):
             raise stream.fault("expected an object like those before it")
-        yield size, _with_index(record, key, row)
+        yield _with_index(record, key, row), stream.size
     if stream.peek():
         raise stream.fault("this is not valid JSON: there is more after its end")
 
 
 def _split(file: InputFile, has_index: bool) -> Iterator[Sized]:
     """pandas' orient="split": the names of the columns, the index, and rows of cells."""
-    names = list(map(str, _at(file, "columns").take()))
-    index = (key for _, _, key in (_values(_at(file, "index")) if has_index else ()))
-    for row, (_, size, cells) in enumerate(_values(stream := _at(file, "data"))):
+    names, stream = list(map(str, JsonStream(file, "columns").take())), JsonStream(file, "data")
+    index = (key for _, key in (JsonStream(file, "index").items() if has_index else ()))
+    for row, (_, cells) in enumerate(stream.items()):
         if not isinstance(cells, list) or len(cells) != len(names):
             raise stream.fault(f"record {row + 1} is not a list of {len(names)} cells")
-        yield size, _with_index(dict(zip(names, cells, strict=True)), next(index, None), row)
+        yield _with_index(dict(zip(names, cells, strict=True)), next(index, None), row), stream.size
 
 
 def _with_index(record: Object, key: Any, row: int) -> Object:

@@ -1,12 +1,13 @@
 """Walk through JSON of any size, holding one value at a time. Python's parser reads each value.
 
-Streaming parsers such as ijson refuse the NaN that Python writes, and name no line in an error.
+The streaming parsers turn an id of 1e5 into another text, and refuse some of what Python writes:
+ijson NaN, and json-stream half of a surrogate pair.
 """
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from dharm.errors import InputError
@@ -22,11 +23,15 @@ _MARGIN = 12  # So near the end of what has been read, a number or an escape may
 
 
 class JsonStream:
-    def __init__(self, file: files.InputFile) -> None:
+    def __init__(self, file: files.InputFile, *path: str) -> None:
+        """It stands at the start of the file, or before the value that these keys lead to."""
         self._file, self._blocks = file, file.texts()
         self._text, self._at = "", 0
         self._line, self._column = 1, 0  # of the start of `_text`
-        self.taken = 0  # characters, in all the values so far
+        self.size = 0  # of the last value that was taken, in characters
+        for key in path:
+            for _ in takewhile(key.__ne__, self.entries()):
+                self.form()
 
     def peek(self) -> str:
         """The next character that is no space, or "" at the end."""
@@ -50,7 +55,7 @@ class JsonStream:
                     raise self._invalid(error.msg.removesuffix(" at")) from None
                 continue
             if end + _MARGIN <= len(self._text) or not self._read_more():
-                self.taken, self._at = self.taken + end - self._at, end
+                self.size, self._at = end - self._at, end
                 return value
 
     def entries(self) -> Iterator[str]:
@@ -60,6 +65,10 @@ class JsonStream:
         while not is_over:
             yield str(number) if closing == "]" else self._key()
             is_over, number = self._pass("," + closing) == closing, number + 1
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        """Of the list or the object that comes next."""
+        return ((key, self.take()) for key in self.entries())
 
     def form(self, depth: int = 2) -> Any:
         """Pass a value of any length. Gives its first entries, with None for all that they hold."""

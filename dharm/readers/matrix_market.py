@@ -4,28 +4,26 @@ SciPy's reader would hold all the entries.
 """
 
 import contextlib
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.errors import InputError
 from dharm.readers.files import InputFile
-from dharm.readers.matrices import (
-    Entries,
-    Matrix,
-    bad_count,
-    blocks_by_row,
-    check_filled,
-    check_shape,
-    wrong_counts,
-)
+from dharm.readers.matrices import Entries, Matrix, blocks_by_row, checked_counts
+from dharm.readers.records import BadValue
 
 _LINES_TRIED = 50_000
+_BANNER = re.compile(
+    "%%matrixmarket matrix (?:(?P<dense>array (?:real|integer) general)|coordinate "
+    "(?:real|double|(?:unsigned-)?integer|(?P<ones>pattern)) (?:general|(?P<mirrored>symmetric)))"
+)
 
 
 @dataclass(frozen=True)
@@ -41,30 +39,46 @@ class _MatrixHeader:
 
 
 def open_mtx(file: InputFile) -> Matrix:
-    return _matrix(file, _read_header(file))
+    lines = file.filled_lines()
+    line, banner = next(lines, (1, ""))
+    if not (kind := _BANNER.fullmatch(" ".join(banner.lower().split()))):
+        cause = f"{banner[:60]!r} is not a Matrix Market header for counts"
+        raise file.refusal(line, f"{cause}, like '%%MatrixMarket matrix coordinate real general'")
+    line, text = next((pair for pair in lines if not pair[1].lstrip().startswith("%")), (line, ""))
+    if kind["dense"]:
+        rows, columns = _sizes(file, line, text, "rows", "columns")
+        return _matrix(file, _MatrixHeader(rows, columns, rows * columns, 1, False, line))
+    rows, columns, entries = _sizes(file, line, text, "rows", "columns", "entries")
+    numbers, symmetric = 2 if kind["ones"] else 3, bool(kind["mirrored"])
+    if symmetric and rows != columns:
+        raise file.refusal(line, "a symmetric matrix must be square")
+    return _matrix(file, _MatrixHeader(rows, columns, entries, numbers, symmetric, line))
 
 
 def open_uci(file: InputFile) -> Matrix:
     """The numbers of documents, words and entries stand on three lines."""
-    lines = ((number, text.strip()) for number, text in file.filled_lines())
-    sizes, line = [], 0
+    lines, sizes, line = file.filled_lines(), [], 0
     for what in ("documents", "words", "entries"):
         line, text = next(lines, (line + 1, ""))
-        if not (text.isdecimal() and len(text) < 20):
-            raise InputError(
-                f"{file}, line {line}: expected the number of {what}, not {text[:60]!r}; "
-                "the file may be cut off, or not be UCI bag-of-words (see --format)"
-            )
-        sizes.append(int(text))
+        sizes += _sizes(file, line, text, what)
     advice = "; --ids-from says whether words are numbered from 0 or 1"
     header = _MatrixHeader(sizes[0], sizes[1], sizes[2], 3, False, line, advice=advice)
     first = [text for _, text in islice(lines, _LINES_TRIED)]
     return _matrix(file, replace(header, starts=_starts(first, header, file.ids_from)))
 
 
+def _sizes(file: InputFile, line: int, text: str, *names: str) -> list[int]:
+    """The numbers on a line of the header."""
+    sizes = text.split()
+    if len(sizes) != len(names) or not all(size.isdecimal() and len(size) < 20 for size in sizes):
+        cause = f"expected the number of {' and of '.join(names)}, not {text.strip()[:60]!r}"
+        raise file.refusal(line, f"{cause}; the file may be cut off, or need another --format")
+    return list(map(int, sizes))
+
+
 def _starts(lines: list[str], header: _MatrixHeader, ids_from: int | None) -> tuple[int, int]:
     """From 1, unless the first entries have a 0. Words then follow documents, if they can."""
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(BadValue):
         rows, columns, _ = _numbers(lines, 3).T
         first_row = int(0 not in rows)
         first_column = 0 if 0 in columns else 1 if header.columns in columns else first_row
@@ -73,46 +87,8 @@ def _starts(lines: list[str], header: _MatrixHeader, ids_from: int | None) -> tu
 
 
 def _matrix(file: InputFile, header: _MatrixHeader) -> Matrix:
-    check_shape(str(file), (header.rows, header.columns))
-    check_filled(str(file), header.rows, header.entries)
-    return Matrix(
-        str(file), header.columns, lambda: blocks_by_row(header.rows, _entries(file, header))
-    )
-
-
-def _read_header(file: InputFile) -> _MatrixHeader:
-    lines = file.filled_lines()
-    line, banner = next(lines, (1, ""))
-    numbers, symmetric = _read_banner(f"{file}, line {line}", banner)
-    line, text = next((pair for pair in lines if not pair[1].lstrip().startswith("%")), (line, ""))
-    sizes = [int(size) if size.isdecimal() and len(size) < 20 else -1 for size in text.split()]
-    if len(sizes) != (2 if numbers == 1 else 3) or min(sizes) < 0:
-        raise InputError(
-            f"{file}, line {line}: expected the numbers of rows, columns and entries, "
-            f"not {text[:60]!r}; the file may be cut off"
-        )
-    if symmetric and sizes[0] != sizes[1]:
-        raise InputError(f"{file}, line {line}: a symmetric matrix must be square")
-    entries = sizes[0] * sizes[1] if numbers == 1 else sizes[2]
-    return _MatrixHeader(sizes[0], sizes[1], entries, numbers, symmetric, line)
-
-
-def _read_banner(place: str, banner: str) -> tuple[int, bool]:
-    match banner.lower().split():
-        case ["%%matrixmarket", "matrix", "array", "real" | "integer", "general"]:
-            return 1, False
-        case [
-            "%%matrixmarket",
-            "matrix",
-            "coordinate",
-            "real" | "double" | "integer" | "unsigned-integer" | "pattern" as values,
-            "general" | "symmetric" as symmetry,
-        ]:
-            return 2 if values == "pattern" else 3, symmetry == "symmetric"
-    raise InputError(
-        f"{place}: {banner[:60]!r} is not a Matrix Market header for counts; "
-        "expected '%%MatrixMarket matrix coordinate real general'"
-    )
+    shape, blocks = (header.rows, header.columns), partial(blocks_by_row, header.rows)
+    return Matrix(str(file), shape, lambda: blocks(_entries(file, header)), header.entries)
 
 
 def _entries(file: InputFile, header: _MatrixHeader) -> Iterator[Entries]:
@@ -121,33 +97,32 @@ def _entries(file: InputFile, header: _MatrixHeader) -> Iterator[Entries]:
         skipped = max(0, header.line + 1 - first)
         try:
             entries = _parse(block[skipped:], header, count)
-        except ValueError:
-            raise _first_fault(file, block[skipped:], first + skipped, header) from None
+        except BadValue:
+            for number, line in enumerate(block[skipped:], first + skipped):
+                try:
+                    _parse([line], header, 0)
+                except BadValue as error:
+                    raise file.refusal(number, f"in {line.strip()[:60]!r}, {error}") from None
+            raise
         first, count = first + len(block), count + len(entries[0])
         yield entries
         if header.symmetric:
             rows, columns, values = (part[entries[0] != entries[1]] for part in entries)
             yield columns, rows, values
-    if count != header.entries:
-        raise InputError(
-            f"{file}: line {header.line} promises {header.entries:,} entries, but the file has "
-            f"{count:,}; it may be cut off, or its header is wrong"
-        )
+    file.check_count(header.line, "entries", header.entries, count)
 
 
 def _parse(lines: list[str], header: _MatrixHeader, before: int) -> Entries:
-    """The entries on some lines. A ValueError says what is wrong, but not where."""
+    """The entries on some lines. A BadValue says what is wrong, but not where."""
     table = _numbers(lines, header.numbers)
-    values = np.ones(len(table)) if header.numbers == 2 else table[:, -1]
-    if (wrong := wrong_counts(values)).any():
-        raise ValueError(bad_count(values[wrong.argmax()]))
+    values = np.ones(len(table)) if header.numbers == 2 else checked_counts(table[:, -1])
     if header.numbers == 1:
         columns, rows = np.divmod(before + np.arange(len(table)), max(1, header.rows))
         return rows, columns, values
     places, (row, column) = table[:, :2] - header.starts, header.starts
     inside = (places >= 0) & (places < (header.rows, header.columns))
     if not (inside & (places == np.floor(places))).all():
-        raise ValueError(
+        raise BadValue(
             f"the header allows rows {row} to {row + header.rows - 1:,} and columns {column} to "
             f"{column + header.columns - 1:,}{header.advice}"
         )
@@ -155,25 +130,8 @@ def _parse(lines: list[str], header: _MatrixHeader, before: int) -> Entries:
 
 
 def _numbers(lines: list[str], width: int) -> NDArray[Any]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            table = np.loadtxt(lines, comments="%", ndmin=2)
+    with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        table = np.loadtxt(lines, comments="%", ndmin=2)
         if not table.size or table.shape[1] == width:
             return table.reshape(-1, width)
-    except ValueError:
-        pass
-    raise ValueError(f"expected {width} numbers; mend the line, or copy the file again")
-
-
-def _first_fault(
-    file: InputFile, lines: list[str], first: int, header: _MatrixHeader
-) -> InputError:
-    """Halve the lines until the first wrong one stands alone."""
-    half = max(1, len(lines) // 2)
-    try:
-        _parse(lines[:half], header, 0)
-    except ValueError as error:
-        if half == 1:
-            return InputError(f"{file}, line {first} ({lines[0].strip()[:60]!r}): {error}")
-        return _first_fault(file, lines[:half], first, header)
-    return _first_fault(file, lines[half:], first + half, header)
+    raise BadValue(f"expected {width} numbers; mend the line, or copy the file again")

@@ -21,8 +21,6 @@ from dharm.readers.matrices import (
     RowBlock,
     at_hand,
     blocks_by_row,
-    check_filled,
-    check_shape,
     check_type,
     cut_window,
 )
@@ -35,27 +33,19 @@ def open_npz(file: InputFile) -> Matrix:
         shape = tuple(member.take(min(member.left, 8)).tolist())
         data = _StoredArray(archive, "data")
     check_type(str(file), data.dtype)
-    check_shape(str(file), shape)
-    check_filled(str(file), shape[0], data.left)
     if layout == "csr":
-        return Matrix(str(file), shape[1], lambda: _csr_blocks(file, shape[0]))
+        return Matrix(str(file), shape, lambda: _csr_blocks(file, shape[0]), data.left)
     if entries := {"csc": _csc_entries, "coo": _coo_entries}.get(layout):
-        return Matrix(str(file), shape[1], lambda: blocks_by_row(shape[0], entries(file, shape)))
+        return Matrix(
+            str(file), shape, lambda: blocks_by_row(shape[0], entries(file, shape)), data.left
+        )
     raise InputError(f"{file} has the layout {layout}; save matrix.tocsr() instead")
 
 
 @contextlib.contextmanager
 def _archive(file: InputFile) -> Iterator[zipfile.ZipFile]:
-    with file.stored() as stream, zipfile.ZipFile(stream) as archive:
-        try:
-            yield archive
-        except InputError:
-            raise
-        except (KeyError, ValueError, NotImplementedError, RuntimeError) as error:
-            raise InputError(
-                f"{file} is not a sound sparse matrix ({error.args[0]}); "
-                "write it with scipy.sparse.save_npz"
-            ) from error
+    with file.opened_as("a sparse matrix", "write it with scipy.sparse.save_npz") as stream:
+        yield zipfile.ZipFile(stream)
 
 
 class _StoredArray:

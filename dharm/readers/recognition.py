@@ -12,9 +12,10 @@ from dharm.readers.count_lines import LABEL, is_number, split_head, split_svmlig
 from dharm.readers.files import InputFile, log
 from dharm.readers.formats import SUFFIXES
 from dharm.readers.json_stream import DECODER
-from dharm.readers.plain import reference_style
+from dharm.readers.records import names_text
+from dharm.readers.references import reference_style
 from dharm.readers.tables import SEPARATOR_LINE, SPACED_NAMES
-from dharm.text.schema import Schema, column_key
+from dharm.text.schema import Schema
 
 PLAIN = "files"
 READABLE = "dharm reads CSV, TSV, JSON, Parquet, xlsx, plain text and counts from other tools"
@@ -27,6 +28,12 @@ _GUESSED = {
     "svmlight": "SVMlight",
     "vw": "Vowpal Wabbit",
     "mallet": "MALLET's lines of id, label and text",
+}
+# Members that show what a zip file is. The last two are those of Word, OpenOffice and EPUB.
+_ZIPPED = {
+    "format.npy": "npz",
+    "xl/workbook.xml": "xlsx",
+    **dict.fromkeys(("[Content_Types].xml", "mimetype")),
 }
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as a plain .xlsx",
@@ -72,22 +79,19 @@ def recognised(file: InputFile, schema: Schema, text_named: bool) -> InputFile:
         raise InputError(f"{file} is a binary file: {_UNREADABLE[start]}")
     chosen = file.format or by_name(file)
     if chosen not in BINARY_FORMATS and file.is_binary():
-        if not (chosen := binary_format(file)):
+        if not (chosen := _binary_format(file)):
             raise InputError(f"{file} is a binary file; {READABLE}, so export it as one of those")
     elif not chosen:
         chosen = text_format(file, schema) or _usual_format(file, schema, text_named)
     return replace(file, format=_dialect(file, chosen, schema, text_named))
 
 
-def binary_format(file: InputFile) -> str | None:
+def _binary_format(file: InputFile) -> str | None:
     head = file.head(512)
     if head.startswith(b"PK"):
-        with file.seekable().stored() as stream, contextlib.suppress(ValueError, RuntimeError):
-            names = set(zipfile.ZipFile(stream).namelist())
-            if "xl/workbook.xml" in names or "format.npy" in names:
-                return "npz" if "format.npy" in names else "xlsx"
-            is_document = names & {"[Content_Types].xml", "mimetype"}  # of Word, OpenOffice or EPUB
-            return None if is_document else "archive"
+        with file.opened_as("a zip file", "copy or download it again") as stream:
+            names = zipfile.ZipFile(stream).namelist()
+        return next((kind for member, kind in _ZIPPED.items() if member in names), "archive")
     if head.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         return "parquet" if head.startswith(b"PAR1") else "arrow"
     return "archive" if head[257:262] == b"ustar" else None
@@ -158,7 +162,7 @@ def _table_format(lines: list[str], schema: Schema, may_be_prose: bool) -> str |
         names = [cell.strip('"') for cell in lines[0][:4096].split(separator)]
         if (separator != "\t" and separator + " " in lines[0]) or (may_be_prose and not names[1:]):
             continue
-        is_table = not set(schema.content_keys).isdisjoint(map(column_key, names))
+        is_table = names_text(schema, names)
         if not is_table and names[1:] and all(map(_COLUMN_NAME.fullmatch, names)):
             with contextlib.suppress(csv.Error):
                 rows = list(csv.reader(lines[1:], delimiter=separator))
@@ -174,8 +178,7 @@ def _is_mallet(lines: list[str], schema: Schema) -> bool:
     if not lines or not all(map(_MALLET.fullmatch, lines)) or len(schema.word_fields) != 1:
         return False
     ids, labels, texts = zip(*(line.split("\t") for line in lines), strict=True)
-    keys = set(schema.content_keys)
-    if any(map(str.isdecimal, keys)) or keys & set(map(column_key, (*ids, *labels, *texts))):
+    if any(map(str.isdecimal, schema.content_keys)) or names_text(schema, ids + labels + texts):
         return False
     recurs = labels.count(labels[0]) > 1 or len(lines) < 5
     return recurs and len(set(ids)) >= len(set(labels)) and len(texts[0].split()) > 2

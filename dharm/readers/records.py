@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -52,9 +53,18 @@ class Request:
     def keys(self) -> list[str]:
         return [*self.schema.named_keys, "id", "title"]
 
-    def wants(self, name: str) -> bool:
-        """Whether the column is wanted, or something that is nested in it."""
-        return any(f"{key}.".startswith(column_key(name) + ".") for key in self.keys)
+    def to_read(self, names: Sequence[str]) -> list[str]:
+        """The columns that are wanted, or hold something that is.
+
+        Where the text is missing it is the first few, which show what to suggest.
+        """
+
+        def holding(keys: list[str]) -> list[str]:
+            paths = [key + "." for key in keys]
+            return [n for n in names if any(p.startswith(column_key(n) + ".") for p in paths)]
+
+        chosen = holding(self.keys) if holding(self.schema.content_keys) else names[:30]
+        return list(dict.fromkeys(chosen))
 
 
 class Rows(NamedTuple):
@@ -129,9 +139,7 @@ def batches(
 def rows_of_objects(places: Sequence[int], objects: Sequence[Mapping[str, Any]]) -> Rows:
     """An object may leave keys out. Of "Text" and "text", the one in small letters counts."""
     spellings: dict[str, list[str]] = {}
-    for name in dict.fromkeys(
-        name for names in dict.fromkeys(map(tuple, objects)) for name in names
-    ):
+    for name in dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, objects)))):
         key = column_key(str(name))
         spellings.setdefault(key, []).insert(0 if name == key else len(spellings[key]), name)
     groups = list(spellings.values())
@@ -142,6 +150,16 @@ def rows_of_objects(places: Sequence[int], objects: Sequence[Mapping[str, Any]])
         return [next((one[name] for name in names if name in one), None) for one in objects]
 
     return Rows(places, [str(names[0]) for names in groups], column)
+
+
+def batches_of_objects(objects: Iterable[tuple[int, int, Mapping[str, Any]]]) -> Iterator[Rows]:
+    """From the place, size and content of each."""
+    return (rows_of_objects(*batch) for batch in batches(objects))
+
+
+def names_text(schema: Schema, names: Iterable[str]) -> bool:
+    """Whether any of these is the name of a column of text."""
+    return not set(schema.content_keys).isdisjoint(map(column_key, names))
 
 
 def columns_at(rows: Rows, key: str, through_lists: bool = False) -> list[list[Any]]:

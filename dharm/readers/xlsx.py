@@ -1,13 +1,12 @@
 """One sheet of an Excel workbook, streamed by openpyxl."""
 
-import contextlib
 import warnings
 import zipfile
 from collections.abc import Iterator
 from itertools import chain, count, islice
 from typing import Any
 
-from dharm.errors import DharmError, InputError
+from dharm.errors import InputError
 from dharm.options import name_key, suggest
 from dharm.readers.compression import check_growth
 from dharm.readers.files import InputFile
@@ -16,15 +15,16 @@ from dharm.readers.tables import HEAD_ROWS, Row, find_header, named_row, padded,
 
 MOST_ROWS, MOST_COLUMNS = 1 << 20, 1 << 14  # Excel's own limits
 LARGEST_WORKBOOK = 1 << 31  # bytes, unpacked; openpyxl holds the shared texts in memory
+_KIND, _WAY_OUT = "an Excel workbook", "save it again as .xlsx or as CSV"
 _ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 
 
 def read_xlsx(file: InputFile, request: Request) -> Iterator[Rows]:
     import openpyxl
 
-    with file.seekable().stored() as stream:
-        with _as_input_error(file):
-            _check_sizes(file, zipfile.ZipFile(stream).infolist())
+    with file.opened_as(_KIND, _WAY_OUT) as stream:
+        _check_sizes(file, zipfile.ZipFile(stream).infolist())
+        with warnings.catch_warnings(action="ignore"):  # of styles, which play no part here
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
         if (sheet := _chosen_sheet(file, book.worksheets, request)) is None:
             return
@@ -47,21 +47,6 @@ def _check_sizes(file: InputFile, parts: list[zipfile.ZipInfo]) -> None:
     if total > LARGEST_WORKBOOK:
         limit = f"past the limit of {LARGEST_WORKBOOK:,}"
         raise InputError(f"{file} unpacks to {total:,} bytes, {limit}; save it as CSV")
-
-
-@contextlib.contextmanager
-def _as_input_error(file: InputFile, place: str = "") -> Iterator[None]:
-    """openpyxl has no error of its own for damage, and warns of styles, which play no part here."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except Exception as error:
-        if isinstance(error, DharmError | MemoryError) or getattr(error, "errno", None):
-            raise
-        raise InputError(
-            f"{file}{place} is cut off, damaged or no Excel workbook "
-            f"({str(error.__cause__ or error)[:200]}); save it again as .xlsx or as CSV"
-        ) from error
 
 
 def _chosen_sheet(file: InputFile, sheets: list[Any], request: Request) -> Any:
@@ -103,7 +88,8 @@ def _rows(file: InputFile, sheet: Any) -> Iterator[Row]:
 def _guarded(file: InputFile, rows: Iterator[Any]) -> Iterator[Any]:
     """A few rows at a time, since the guard costs more than a blank row does."""
     for number in count(0, 64):
-        with _as_input_error(file, f", after row {number}," if number else ""):
+        place = f", after row {number}," if number else ""
+        with file.parsed_as(_KIND, _WAY_OUT, place), warnings.catch_warnings(action="ignore"):
             some = list(islice(rows, 64))
         if not some:
             return

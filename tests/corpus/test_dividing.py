@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from dharm.corpus import dividing, pieces
 from dharm.corpus.sources import open_for_ingest
 from dharm.errors import InputError
-from dharm.readers import arrow, files, in_memory, matrices, npz
+from dharm.readers import arrow, files, matrices, npz
 from dharm.readers.settings import IngestSettings
 from tests.readers import reading
 
@@ -50,7 +50,7 @@ def small_sections(monkeypatch):
     monkeypatch.setattr(dividing, "TASK_BYTES", 96)
     monkeypatch.setattr(dividing, "LARGEST_PART", 30)
     monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 150)
-    for module in (pieces, matrices, npz, in_memory):
+    for module in (pieces, matrices, npz):
         monkeypatch.setattr(module, "MOST_DOCUMENTS", 7)
     monkeypatch.setattr(matrices, "PIECE_ENTRIES", 16)
 

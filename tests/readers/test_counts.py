@@ -130,7 +130,7 @@ def test_vowpal_wabbits_own_lines_have_labels_and_tags(write):
         ("a.svm", "1 1:1 2:1\n1 x:1\n", {}, "line 2: 'x:1' is not"),
         ("a.svm", "a b:1 c:1\na b\n", {}, "line 2: 'b' is not a word and its count"),
         ("a.uci", "3\n3\n", {}, "line 3: expected the number of entries"),
-        ("a.uci", "1\n2\n1\n1 3 1\n", {}, "line 4 .*columns 1 to 2"),
+        ("a.uci", "1\n2\n1\n1 3 1\n", {}, "line 4: .*columns 1 to 2"),
         ("a.vw", VOWPAL, {"text": "autor"}, "did you mean 'author'"),
         ("a.vw", VOWPAL, {"stem": True}, "counted already, so --stem does not apply"),
         ("a.vw", "d " + " ".join(f"|m{n} a" for n in range(99)), {}, "limit is 64 modalities"),

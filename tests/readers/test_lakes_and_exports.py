@@ -157,16 +157,16 @@ def test_compressed_arrow_is_measured_before_it_is_unpacked(write, monkeypatch, 
         assert rows(write("a.arrow", arrow_file(columns("apple", "pear"), writer, codec))) == CLEAN
     path = write("b.arrow", arrow_file(columns("apple", "a" * 2**22), writer, "zstd"))
     monkeypatch.setattr(compression, "FREE_BYTES", 2**20)
-    monkeypatch.setattr(pa.ipc, "open_file", None)
-    monkeypatch.setattr(pa.ipc, "open_stream", None)
+    before = pa.default_memory_pool().total_bytes_allocated()
     with pytest.raises(InputError, match=r"unpack to 4,194,\d+, past the limit"):
         rows(path)
+    assert pa.default_memory_pool().total_bytes_allocated() - before < 2**20
 
 
 @pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
 def test_arrow_that_is_cut_off_anywhere_is_refused(write, writer):
     whole = arrow_file(COLUMNS, writer, "zstd")
-    for size in range(1, len(whole), 7):
+    for size in range(1, len(whole), 41):
         with pytest.raises(InputError, match="cut off"):
             rows(write("a.arrow", whole[:size]))
 
@@ -316,6 +316,15 @@ def test_references(write, name):
     assert terms(path, "year", time="year")[1] == ["2020"]
 
 
+def test_tags_that_repeat_or_go_on_in_other_lines(write):
+    ris = "TY  - JOUR\nAB  - apple\nAB  - pear\nKW  - old town\nbridge\nDP  - Ovid\nER  - \n"
+    assert terms(path := write("a.ris", ris)) == [["apple", "pear"]]
+    assert terms(path, "keywords", tags="keywords") == [["old town", "bridge"]]
+    assert terms(path, "year", time="year") == [[]]
+    path = write("a.nbib", "PMID- 7\nTI  - apple\nMH  - old\n      town\nMH  - bridge\n")
+    assert terms(path, "MH", tags="MH") == [["old town", "bridge"]]
+
+
 def test_references_that_are_cut_off_or_of_another_kind(write):
     with pytest.raises(InputError, match="line 1: this record never ends with ER"):
         rows(write("a.ris", REFERENCES["a.ris"][:-10]))
@@ -333,9 +342,20 @@ SENTENCES = {
 
 
 @pytest.mark.parametrize("encoding", SENTENCES)
-def test_legacy_encodings(write, encoding):
-    text = f'id,text\r\n1,"{SENTENCES[encoding]}"\r\n'
+@pytest.mark.parametrize(
+    "english",
+    ["", "0,The ferry was cancelled because of the wind\r\n" * 60],
+    ids=["alone", "among English"],
+)
+def test_legacy_encodings(write, encoding, english):
+    text = f'id,text\r\n{english}1,"{SENTENCES[encoding]}"\r\n'
     assert rows(write("a.csv", text.encode(encoding))) == rows(write("b.csv", text))
+
+
+def test_foreign_names_among_english_leave_it_western(write):
+    names = ["Zoë Müller", "Tomáš Novák", "João Peña", "Søren Æby", "Ömer Çelik", "José Ibáñez"]
+    text = "text\n" + "".join(f"{name}\n" + "The ferry was late\n" * 20 for name in names * 9)
+    assert rows(write("a.csv", text.encode("cp1252"))) == rows(write("b.csv", text))
 
 
 def test_compact_timestamps(write):

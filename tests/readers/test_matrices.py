@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dharm.corpus.sources import open_for_ingest
 from dharm.errors import InputError
-from dharm.readers import in_memory, matrices, npz
+from dharm.readers import matrices, npz
 from dharm.readers.settings import IngestSettings
 
 COUNTS = np.random.default_rng(0).poisson(0.6, (23, 9)).astype(np.float64)
@@ -22,7 +22,7 @@ BANNER = "%%MatrixMarket matrix coordinate real general\n"
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    for module in (matrices, npz, in_memory):
+    for module in (matrices, npz):
         monkeypatch.setattr(module, "MOST_DOCUMENTS", 10)
     for module in (matrices, npz):
         monkeypatch.setattr(module, "PIECE_ENTRIES", 16)
@@ -113,11 +113,11 @@ def test_a_wrong_count_is_refused_with_its_row(value):
     ("text", "message"),
     [
         (BANNER + "2 2 3\n1 1 1\n", "promises 3 entries, but the file has 1"),
-        (BANNER + "2 2 3\n1 1 1\n2 2 1\n2 1", "line 5 .*expected 3 numbers"),
-        (BANNER + "2 2 2\n1 1 1\n2 2 -4\n", "line 4 .*Negative"),
-        (BANNER + "2 2 2\n0 1 1\n2 2 1\n", "line 3 .*rows 1 to 2"),
+        (BANNER + "2 2 3\n1 1 1\n2 2 1\n2 1", "line 5: .*expected 3 numbers"),
+        (BANNER + "2 2 2\n1 1 1\n2 2 -4\n", "line 4: .*Negative"),
+        (BANNER + "2 2 2\n0 1 1\n2 2 1\n", "line 3: .*rows 1 to 2"),
         (BANNER + "2 99999999999 0\n", "the limits are"),
-        (BANNER, "expected the numbers of rows"),
+        (BANNER, "expected the number of rows"),
         ("1 1 1\n", "not a Matrix Market header"),
     ],
 )
