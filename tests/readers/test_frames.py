@@ -39,19 +39,24 @@ SERIES = {
 }
 
 
-@pytest.fixture
-def twin(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_CHARACTERS", sum(map(len, TEXTS)) // 3)
-    return planted.write(tmp_path / "twin.jsonl", RECORDS)
+@pytest.fixture(scope="module")
+def twin(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "PIECE_CHARACTERS", sum(map(len, TEXTS)) // 3)
+        yield planted.write(tmp_path_factory.mktemp("twin") / "twin.jsonl", RECORDS)
 
 
 def checksums(corpus):
     return [shard.checksum for shard in corpus.shards]
 
 
+@pytest.fixture(scope="module")
+def expected(twin):
+    return checksums(dharm.ingest(twin, twin.with_name("corpus"), **FIELDS))
+
+
 @pytest.mark.parametrize("kind", TABLES)
-def test_a_table_gives_the_shards_of_a_file(twin, tmp_path, kind):
-    expected = checksums(dharm.ingest(twin, tmp_path / "file", **FIELDS))
+def test_a_table_gives_the_shards_of_a_file(expected, tmp_path, kind):
     assert len(expected) > 2
     assert checksums(dharm.ingest(TABLES[kind](), tmp_path / "table", **FIELDS)) == expected
 

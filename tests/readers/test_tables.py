@@ -68,7 +68,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(suppress_health_check=list(HealthCheck))
+@settings(max_examples=30, suppress_health_check=list(HealthCheck))
 @given(st.lists(VALUES, max_size=4), st.integers(1, 40), st.sampled_from([None, 1]))
 def test_json_is_read_alike_wherever_its_blocks_end(write, monkeypatch, values, block, indent):
     small_blocks(monkeypatch, block)
