@@ -57,29 +57,36 @@ class DocumentFit:
 def least_fit(model: TopicModel) -> float:
     """The fit that a document needs to be given a topic."""
     measured: float | None = model.record.get("least_fit")
-    return _estimated_least_fit(model.ungrouped()) if measured is None else measured
+    return estimated_least_fit(model) if measured is None else measured
 
 
-def _estimated_least_fit(model: TopicModel) -> float:
+def estimated_least_fit(model: TopicModel) -> float:
     """For a model with too few held-out documents, or of a release that measured none.
 
     It is a part of the usual fit, which follows from the counts: each use of a word is explained by
     the word's other uses in the same cluster. The fits of short texts lie further from it.
     """
-    explained = total = 0.0
-    highest_min_df = model.settings["min_df"] or tuning.vocabulary.min_df[-1][1]
-    for _, counts in _term_counts(model):
-        documents = np.rint(counts.sum(axis=1)).astype(np.intp)
-        words = np.bincount(documents, minlength=2)
-        rarest = int(words[1 : highest_min_df + 1].argmax()) + 1  # Rarer words were pruned.
-        for uses, scale in zip(counts[documents > rarest].T, _scale(counts), strict=True):
+    tuned, explained, total = tuning.assignment, 0.0, 0.0
+    for b, counts in _term_counts(model.ungrouped()):
+        documents, least = documents_and_min_df(model, b)
+        for uses, scale in zip(counts[documents > least].T, _scale(counts), strict=True):
             explained += float(uses @ _explained((uses - 1) * scale))
-        # By Zipf's law, the uses of words that are in d documents go as 1 / d.
-        total += documents.sum() + words[rarest] * rarest**2 * np.sum(1 / np.arange(1, rarest))
-    tuned = tuning.assignment
+        # By Zipf's law, the uses of the words that are in just d documents go as 1 / d.
+        pruned = np.sum(documents == least) * least**2 * np.sum(1 / np.arange(1, least))
+        total += float(documents.sum() + pruned)
     usual = explained / max(total, 1) / (1 + tuned.padding)
-    part = tuned.of_usual_fit / (1 + tuned.short_length / model.layout.length)
-    return usual * part
+    return usual * tuned.of_usual_fit / (1 + tuned.short_length / model.layout.length)
+
+
+def documents_and_min_df(model: TopicModel, b: int) -> tuple[NDArray[np.intp], int]:
+    """How many training documents have each term of a block, and how many a term needed.
+
+    The latter is the commonest of the low counts, which also holds where another program pruned.
+    """
+    counts = model.ungrouped().occurrence[model.layout.blocks[b].span]
+    documents = np.rint(counts.sum(axis=1)).astype(np.intp)
+    highest = model.settings["min_df"] or tuning.vocabulary.min_df[-1][1]
+    return documents, int(np.bincount(documents, minlength=2)[1 : highest + 1].argmax()) + 1
 
 
 def _term_counts(model: TopicModel) -> Iterator[tuple[int, Floats]]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from dharm import tuning
 from dharm.corpus.views import is_held_out
-from dharm.model.document_fit import DocumentFit
+from dharm.kernels.rows import Floats
+from dharm.model.document_fit import DocumentFit, documents_and_min_df, estimated_least_fit
 from dharm.model.trained import TopicModel
 from dharm.text.documents import Documents
 
@@ -17,10 +18,22 @@ def with_least_fit(model: TopicModel, sample: Sequence[Documents]) -> TopicModel
     tuned, holdout = tuning.assignment, model.settings["holdout"] or 0
     record = {key: value for key, value in model.record.items() if key != "least_fit"}
     held = [some.take(np.flatnonzero(is_held_out(some, holdout))) for some in sample]
-    # Rounding down matters where documents are few, and keeps chance from refusing twice as many.
-    if (rank := int(tuned.refused * sum(map(len, held)) - 0.5)) >= 1:
-        fit, features = DocumentFit.of(model), model.features
-        lengths = np.concatenate([features.lengths(some, fit.scales) for some in held])
-        fits = fit(features.joined_batch(held), lengths)[1]
-        record["least_fit"] = float(min(np.sort(fits)[rank - 1], tuned.of_median * np.median(fits)))
+    # The 1 matters where documents are few, and keeps chance from refusing twice as many.
+    if (rank := int(tuned.refused * sum(map(len, held)) - 1)) >= 1:
+        fits = np.sort(_fits_as_if_new(model, held))
+        # The very lowest are a matter of luck, so the estimate may raise the result by some ranks.
+        least = np.clip(estimated_least_fit(model), fits[rank - 1], fits[2 * rank - 1])
+        record["least_fit"] = float(min(least, tuned.of_median * np.median(fits)))
     return replace(model, record=record)
+
+
+def _fits_as_if_new(model: TopicModel, held: Sequence[Documents]) -> Floats:
+    """A word counts as unknown if it was kept only since held-out documents have it too."""
+    fit, features = DocumentFit.of(model), model.features
+    batch = list(features.joined_batch(held))
+    for b in fit.scales:
+        documents, least = documents_and_min_df(model, b)
+        is_known = documents[batch[b].indices - model.layout.blocks[b].start] >= least
+        batch[b] = batch[b]._replace(data=batch[b].data * is_known)
+    lengths = np.concatenate([features.lengths(some, fit.scales) for some in held])
+    return fit(tuple(batch), lengths)[1]
