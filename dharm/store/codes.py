@@ -38,7 +38,7 @@ def _zarr_store(content: str) -> Any:
 
 
 def remove_codes(location: str, ids: set[str]) -> None:
-    """Rewrite exported codes (.csv, .parquet or .zarr) without these ids, if they have any."""
+    """Rewrite exported codes or assignments (.csv, .parquet, .zarr) without these ids, if any."""
     unwanted = pa.array(ids, pa.string())
     if location.lower().endswith(".csv"):
         unwanted = escape_formulas(unwanted)
@@ -77,10 +77,16 @@ def _table_rows(location: str) -> Iterator[pa.RecordBatch]:
         if file.tell() == system.size(path):
             return
         numbers = {name: pa.float32() for name in names if name.startswith("topic_")}
-        types = dict.fromkeys(names, pa.string()) | numbers | {"version": pa.int32()}
+        numbers |= {"share": pa.float32(), "fit": pa.float32()}
+        numbers |= {"version": pa.int32(), "topic": pa.int32()}
         yield from csv.open_csv(
             file,
             csv.ReadOptions(column_names=names),
             csv.ParseOptions(newlines_in_values=True),
-            csv.ConvertOptions(column_types=types),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()) | numbers,
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
         )
