@@ -27,7 +27,7 @@ from dharm.store.corpus import Corpus
 from dharm.text.documents import Counts, Documents
 from dharm.text.features import Lexicon, term_keys
 from dharm.text.labels import label_key
-from dharm.text.periods import choose_unit, in_order, period_of
+from dharm.text.periods import UNITS, choose_unit, in_order, period_of
 from dharm.text.schema import Field, Schema
 
 MOST_POINTS = 120  # Unless a period is asked for,
@@ -170,10 +170,18 @@ def _strata(binning: _Binning, piece: Piece) -> Counter[int]:
 
 
 def suitable_unit(times: Counter[str], usual: str | None) -> str:
-    """The `usual` unit, unless it gives these times a single period or too many."""
-    if usual and (not times or 2 <= len(periods_of(times, usual)) <= MOST_POINTS):
-        return usual
-    return choose_unit(list(times), list(times.values()), None)
+    """The `usual` unit, unless it gives these times a single period or too many.
+
+    A longer one that parts them just as well is better: monthly data often has dates of days.
+    """
+    is_apt = usual and (not times or 2 <= len(periods_of(times, usual)) <= MOST_POINTS)
+    unit = usual if usual and is_apt else choose_unit(list(times), list(times.values()), None)
+    count, longer = (
+        len(periods_of(times, unit)),
+        UNITS[UNITS.index(unit) :] if unit in UNITS else (),
+    )
+    alike = [other for other in longer if count > 2 and len(periods_of(times, other)) == count]
+    return alike[-1] if alike else unit
 
 
 def periods_of(times: Iterable[str], unit: str) -> list[str]:

@@ -1,5 +1,6 @@
 import dataclasses
 import itertools
+import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -161,6 +162,70 @@ def test_search_in_any_script(visit):
     expect(tab.locator("#found-count")).to_contain_text("No such word")
     tab.fill("#query", "spor")
     expect(tab.locator("#found a")).to_have_attribute("href", "#topic-1")
+
+
+def test_punctuation_loses_no_match_and_names_are_found(visit):
+    terms = ["gpt-4", "fine", "tuning", "c++", "c", "agents", "fine-grained"]
+    spellings = dict(zip(map(generated.spelt, range(7)), terms, strict=True))
+    names = {"cs.CL": 10, "Seán O’Brien": 20, "Ada Lovelace": 5999}
+    spellings |= {f"A. {generated.spelt(k).title()}": name for name, k in names.items()}
+    tab = visit(renamed(generated.model(2, 9, 6000), lambda term: spellings.get(term, term)))
+    found = {"GPT4": "gpt-4", "gpt 4?": "gpt-4", "“agents”,": "agents", "c++": "c++", "(c)": "c"}
+    found |= {"fine-tuning": "tuning", "cs.CL": "cs.CL", "cs cl": "cs.CL"}
+    found |= {"sean o'brien": "Seán O’Brien", "Lovelace, Ada": "Ada Lovelace"}
+    for query, first in found.items():
+        tab.fill("#query", query)
+        assert tab.locator("#found td").first.inner_text() == first, query
+        assert tab.locator("#found tbody tr").first.locator("a").count() > 0
+
+
+def test_the_address_keeps_every_choice(visit):
+    model = generated.model(4, 40)
+    tab = visit(model)
+    tab.fill("#query", "a&b=c ba")
+    tab.get_by_label("Filter by authors").fill("A. Be")
+    tab.get_by_role("button", name="Largest").click()
+    tab.click('#topics a[href="#topic-2"]')
+    linked = visit(model, "#" + tab.url.partition("#")[2])
+    expect(linked.locator("#topic .eyebrow")).to_contain_text("Topic 2 ")
+    expect(linked.locator("#topic-title")).to_be_in_viewport()
+    tab.click("#words a")
+    expect(tab.locator("#query")).not_to_have_value("a&b=c ba")
+    tab.go_back()
+    for one in (tab, linked):
+        expect(one.locator("#query")).to_have_value("a&b=c ba")
+        expect(one.get_by_label("Filter by authors")).to_have_value("A. Be")
+        expect(one.locator("#attributes td").first).to_contain_text("A. Be")
+        expect(one.locator("[aria-pressed=true]")).to_have_text("Largest")
+    tab.evaluate("location.hash = 'overview'")
+    expect(tab.locator("#query")).to_have_value("")
+
+
+def test_thin_periods_stand_apart_and_gaps_stay_gaps(visit):
+    model = generated.model(3, 40, days=10)
+    days = model.occurrence[model.layout.blocks[2].span]
+    days[4], days[9] = 0, days[9] / 10_000
+    tab = visit(model, "#topic-0")
+    chart = tab.locator("#topic-more .chart")
+    drawn = [chart.locator(f".{kind}").count() for kind in ("band", "hollow", "column", "thin")]
+    assert drawn == [2, 1, 9, 1]
+    first, second = (band.bounding_box() for band in chart.locator(".band").all())
+    assert second["x"] - first["x"] - first["width"] == pytest.approx(first["width"] * 2 / 3, abs=2)
+    chart.focus()
+    tab.keyboard.press("ArrowRight")
+    said = r"10 Jan 2020: .+% \(.+% to .+%\)\s10 documents \(partial or thin\)"
+    expect(chart.locator("output")).to_have_text(re.compile(said))
+
+
+def test_each_verdict_is_shown_and_none_that_a_model_cannot_check(visit, rich_model):
+    tab, trend = visit(rich_model, "#topic-0"), dharm.trends(rich_model)[0]
+    before, after = (f"{trend['observed'][key]:.0%}" for key in ("before", "after"))
+    shown = tab.locator("#topic-more .verdict")
+    expect(shown).to_have_attribute("data-verdict", "mix")
+    assert max(before, after, key=lambda share: int(share[:-1])) in shown.inner_text()
+    tab = visit(dataclasses.replace(as_model(rich_model), share_sums=None))
+    assert tab.locator(".verdict").count() == 0
+    assert "dharm trends MODEL CORPUS" in tab.text_content("#time")
 
 
 def test_right_to_left_words_are_listed_from_the_right(visit):

@@ -25,7 +25,8 @@ class Axis(NamedTuple):
         if unit is None:
             return cls(points, unit, np.arange(len(points)), points, points)
         places, starts, ends = zip(*(_period(point, unit) for point in points), strict=True)
-        return cls(points, unit, np.array(places) - places[0], list(starts), list(ends))
+        step = np.gcd.reduce(np.diff(places)) if len(places) > 3 else 1  # As for every fifth year.
+        return cls(points, unit, (np.array(places) - places[0]) // step, list(starts), list(ends))
 
     @property
     def noun(self) -> str:

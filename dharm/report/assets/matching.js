@@ -29,16 +29,20 @@ function searchable(texts, spell = (text) => text) {
     find(typed) {
       const query = spaced(typed);
       const [whole, words] = [squeezed(query), query.split(" ").map((word) => ` ${word}`)];
-      const ranks = [[], [], [], [], []];
+      const ranks = [[], [], [], []];
       wholes ??= this.keys().map(squeezed);
       keys.forEach((key, k) => {
-        if (wholes[k] === whole) ranks[folded(spell(texts[k])) === folded(typed) ? 0 : 1].push(k);
-        else if (wholes[k].startsWith(whole)) ranks[2].push(k);
-        else if (key.includes(query)) ranks[3].push(k);
+        if (wholes[k] === whole) ranks[0].push(k);
+        else if (wholes[k].startsWith(whole)) ranks[1].push(k);
+        else if (key.includes(query)) ranks[2].push(k);
         else if (words.length > 1 && words.every((word) => ` ${key}`.includes(word)))
-          ranks[4].push(k);
+          ranks[3].push(k);
       });
-      return Object.assign(ranks.flat(), { exact: ranks[0].length + ranks[1].length });
+      // Punctuation decides between c, c# and c++.
+      const spelt = (k) => folded(spell(texts[k]));
+      const fit = (k) => (folded(typed).includes(spelt(k)) ? spelt(k).length : 0);
+      ranks[0].sort((a, b) => fit(b) - fit(a));
+      return Object.assign(ranks.flat(), { exact: ranks[0].length });
     },
 
     // The words of a phrase, the stem of a word, and the pairs in a run of Chinese characters.
