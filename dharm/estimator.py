@@ -371,6 +371,7 @@ def train(
     tags: Strings = (),
     time: str | None = None,
     vectors: str | None = None,
+    embed: Location | None = None,
     apart: bool = False,
     vocab: Words | None = None,
     snippets: bool = IngestSettings.snippets,

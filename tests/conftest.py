@@ -59,6 +59,14 @@ def rich_model(rich_corpus, tmp_path_factory):
     return location
 
 
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    """The folder of a tiny model for `embed=`, whose vectors follow the planted topics."""
+    from tests import tiny_embedder
+
+    return tiny_embedder.build(tmp_path_factory.mktemp("embedders") / "tiny")
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -18,7 +18,7 @@ import scipy.io
 import scipy.sparse
 
 import dharm
-from tests import planted
+from tests import planted, tiny_embedder
 
 DOCUMENTS = 300
 # Examples ask for these words, so they take the place of the commonest of each planted topic.
@@ -35,6 +35,7 @@ COLUMN_OPTIONS = {
     "--category": "section",
     "--tags": "authors",
     "--time": "date",
+    "--vectors": "embedding",
 }
 
 
@@ -44,6 +45,8 @@ def make_for_command(words):
     for before, word in pairs:
         if before in ("--vocab", "--stop-words") and word.endswith(".txt"):
             write_lines(Path(word), WORDS if before == "--vocab" else WORDS[-3:])
+        elif before == "--embed":  # A folder of that name is taken in place of a download.
+            tiny_embedder.build(Path(word))
         elif before not in ("-o", "--log") and not (words[0] == "mv" and word == words[-1]):
             make(word, columns)
 
@@ -85,6 +88,8 @@ def table(name, columns):
     frame = pd.DataFrame(planted.records(DOCUMENTS, seed=zlib.crc32(name.encode())))
     earlier = sum(path.is_file() for path in Path().rglob("*") if path.suffix in TABLES)
     frame["id"] = [str(1000 + 10_000 * earlier + 7 * row) for row in range(DOCUMENTS)]
+    if "embedding" in columns.values():
+        frame["embedding"] = [tiny_embedder.vector(text).tolist() for text in frame["text"]]
     frame["text"] = [" ".join(SPELLING.get(w, w) for w in text.split()) for text in frame["text"]]
     frame["title"] = [" ".join(text.split()[:3]) for text in frame["text"]]
     frame["body"] = frame["text"]

@@ -11,6 +11,7 @@ from dharm.model.trained import TopicModel
 from dharm.options import public
 from dharm.store.corpus import Corpus, open_corpus
 from dharm.store.staging import kind_of
+from dharm.text.schema import Schema
 
 
 @public()
@@ -30,10 +31,20 @@ def _corpus_facts(corpus: Corpus) -> Facts:
         "words": corpus.words,
         "tokens": corpus.tokens,
         "fields": {field.name: field.kind for field in corpus.schema.fields},
+        **_vector_facts(corpus.schema),
         "shards": len(corpus.shards),
         "batches": len(corpus.batches),
         "version": corpus.version,
     }
+
+
+def _vector_facts(schema: Schema) -> Facts:
+    facts: Facts = {"dimensions": schema.dimensions} if schema.vector_field else {}
+    if embedder := schema.embedder:
+        facts["embedder"] = {
+            key: getattr(embedder, key) for key in ("name", "revision", "checksum")
+        }
+    return facts
 
 
 def _model_facts(model: TopicModel) -> Facts:
@@ -45,6 +56,7 @@ def _model_facts(model: TopicModel) -> Facts:
         "version": model.version,
         "fields": {lexicon.name: lexicon.kind for lexicon in lexicons},
         "states": {lexicon.name: len(lexicon.terms) for lexicon in lexicons},
+        **_vector_facts(model.schema),
         "training": model.record,
         "settings": model.settings,
     }

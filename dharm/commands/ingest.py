@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from dharm.commands.arguments import Inputs, Strings, Words
 from dharm.commands.settings import AppendSettings, OutputSettings
 from dharm.corpus.adapting import adapted
@@ -12,6 +14,7 @@ from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
+from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 
 
@@ -36,6 +39,7 @@ def ingest(
     tags: Strings = (),
     time: str | None = None,
     vectors: str | None = None,
+    embed: Location | None = None,
     apart: bool = False,
     vocab: Words | None = None,
     snippets: bool = IngestSettings.snippets,
@@ -56,4 +60,9 @@ def ingest(
     listed = listed_words(keywords)
     settings, placement = IngestSettings.among(keywords), Placement.among(keywords)
     job = prepare_ingest(inputs, output, settings, append, overwrite, listed)
-    return job.run(connect(placement, seconds=job.source.seconds))
+    journal = Journal(output)
+    job = replace(job, source=job.source.keeping(journal))
+    corpus = job.run(connect(placement, seconds=job.source.seconds))
+    if corpus.schema.embeds:
+        journal.clear()
+    return corpus

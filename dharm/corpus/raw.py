@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from dharm.corpus import dividing
+from dharm.corpus.embedding import check_given_vectors, cost_over_reading, embedded
 from dharm.corpus.pieces import matrix_pieces, text_pieces
 from dharm.errors import InputError, NoSuchFile
 from dharm.parallel.cluster import Cluster
@@ -29,7 +30,11 @@ from dharm.readers.in_memory import open_array
 from dharm.readers.matrices import Matrix
 from dharm.readers.records import Records, Request
 from dharm.readers.settings import IngestSettings
+from dharm.store.corpus import Corpus
+from dharm.store.known_vectors import Journal
 from dharm.text.documents import Documents
+from dharm.text.embedder_files import find_embedder
+from dharm.text.embedding import embed
 from dharm.text.schema import VECTORS, Schema
 from dharm.text.vocabulary import Vocabulary, numerals
 
@@ -67,6 +72,11 @@ class Source:
     vocabulary: pa.Array | None = None  # the fixed list, where there is one
     documents: int | None = None  # where it is known before reading
     is_text: bool = False  # that goes through the tokeniser
+
+    def keeping(self, journal: Journal) -> "Source":
+        """The same, but what it embeds goes into the journal, and what is there is used again."""
+        plan: Callable[..., Iterator[Any]] = self.plan
+        return replace(self, plan=partial(plan, journal=journal)) if self.schema.embeds else self
 
     def __iter__(self) -> Iterator[Piece]:
         """Pieces that this process reads."""
@@ -161,11 +171,21 @@ class RawInput:
 
         return map(has, self.origins)
 
-    def texts(self, request: Request, words: pa.Array | None, first_row: int) -> Source:
+    def texts(
+        self, request: Request, words: pa.Array | None, first_row: int, base: Corpus | None = None
+    ) -> Source:
+        """`base` is the corpus that they are for, which may have embedded some of them before."""
+        schema = request.schema
         vocabulary = None if words is None else Vocabulary.of(words)
         pieces = partial(text_pieces, request=request, vocabulary=vocabulary, first_row=first_row)
 
-        def plan(cluster: Cluster | None, bundled: bool) -> Iterator[Any]:
+        def plan(
+            cluster: Cluster | None, bundled: bool, journal: Journal | None = None
+        ) -> Iterator[Any]:
+            if schema.embeds:
+                records = (some for origin in self.origins for some in read(origin, request))
+                filled = embedded(records, schema, cluster, journal, base)
+                return pieces((some, some.sizes(schema)) for some in filled)
             if cluster and self.frame and is_dask_frame(self.frame.data):
                 from dharm.corpus.dask_collections import runs_of_frame
 
@@ -182,7 +202,20 @@ class RawInput:
             return relayed or pieces(dividing.read_on_workers(parts, request, cluster, shared))
 
         is_text = not self.files or holds(self.files[0]) == "text"
-        return Source(plan, request.schema, self.seconds, self.inputs, words, is_text=is_text)
+        seconds = self.seconds * cost_over_reading(schema.embedder if schema.embeds else None)
+        return Source(plan, schema, seconds, self.inputs, words, is_text=is_text)
+
+    def with_embedder(self, schema: Schema, name: str) -> Schema:
+        """For a new corpus. The embedder is tried at once, which shows its vectors' length."""
+        if self.contents or not schema.word_fields:
+            raise InputError("--embed needs text, and the input has only counts or tags")
+        embedder = find_embedder(name)
+        schema = replace(schema, embedder=embedder, dimensions=len(embed(embedder, ["a"])[0]))
+        if schema.vector_keys:
+            self.with_dimensions(replace(schema, dimensions=None))  # Refuses a wrong column.
+            records = (some for origin in self.origins for some in read(origin, Request(schema)))
+            check_given_vectors(records, schema)
+        return schema
 
     def dated(self, request: Request, order: str | None) -> Request:
         """With the order of day and month: as given, or as the dates show, or as it was."""

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from dharm.corpus.embedding import embedded_here
 from dharm.corpus.pieces import TextPiece, unobserved_fields
 from dharm.corpus.raw import (
     Inputs,
@@ -37,6 +38,8 @@ from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard, read_
 from dharm.store.staging import kind_of
 from dharm.text.counting import pool_counts
 from dharm.text.documents import Counts, Documents
+from dharm.text.embedder import EmbedderError
+from dharm.text.embedder_files import same_embedder
 from dharm.text.schema import Schema, column_key
 from dharm.text.vocabulary import Vocabulary
 
@@ -84,6 +87,8 @@ def open_source(
     if raw.matrices or raw.contents:
         columns = [*raw.contents.modalities, *[LABEL] * raw.contents.labels] if raw.contents else []
         _check_kept(schema, list(set(columns)), "input of counts")
+    if schema.vector_field and (raw.matrices or (raw.contents and schema.embeds)):
+        log.warning("counts come without vectors, so the model goes by the words alone")
     if raw.is_numbered:
         own = raw.words(_given_words(settings, vocab))
         if raw.matrices:
@@ -128,24 +133,34 @@ def open_for_ingest(
         check_fit(schema, raw.contents, announce=base is not None)
     elif base is None and own is None and settings.tags and not settings.text:
         schema = _text_or_tags(raw, schema)
+    if base:
+        schema = replace(
+            schema, embedder=same_embedder(schema.embedder, settings.embed, base.location)
+        )
+    elif settings.embed is not None:
+        schema = raw.with_embedder(schema, settings.embed)
     schema = raw.with_dimensions(schema)
     if raw.is_numbered:
         return raw.numbered_lines(schema, own, known, first_row, for_model=False)
     required = tuple(key for key in schema.named_keys if key not in schema.vector_keys)
     request = raw.dated(Request(schema, required), settings.date_order)
-    source = raw.texts(request, known if own is None else own, first_row)
+    source = raw.texts(request, known if own is None else own, first_row, base)
     if own is not None and not schema.tokeniser.tokenised:
         _warn_of_unreachable(own, schema)
     return source
 
 
 def documents_from_texts(
-    texts: Iterable[str], schema: Schema, words: Words | None = None
+    texts: Iterable[str], schema: Schema, words: Words | None = None, as_queries: bool = False
 ) -> Documents:
-    """Each text as a document, in the main words field. `words` are the model's."""
+    """Each text as a document, in the main words field. `words` are the model's.
+
+    Some embedders read a text in another way if it is a query.
+    """
     listed, request = list(texts), Request(schema)
     rows = Rows(range(1, len(listed) + 1), request.keys[:1], [listed].__getitem__)
     records = typed(InputFile("the texts", "lines"), rows, request, has_title=False)
+    records = embedded_here(records, schema, as_queries) if schema.embeds else records
     known = _as_words(words) if schema.fixed_vocabulary else None
     return TextPiece([records], 0, request, None if known is None else Vocabulary.of(known)).load()
 
@@ -219,7 +234,7 @@ def _check_append(
 
 
 def _refuse_columns(settings: IngestSettings, matrix: Matrix) -> None:
-    for name in ("text", "id", "category", "tags", "time", "vectors"):
+    for name in ("text", "id", "category", "tags", "time", "vectors", "embed"):
         if getattr(settings, name):
             raise InputError(f"{matrix.name} holds only counts, so --{name} does not apply")
 
@@ -273,8 +288,14 @@ def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
 
 
 def _check_vectors(corpus: Corpus, model: Schema) -> None:
+    own = corpus.schema.embedder
     if corpus.schema.vector_field is None:
         log.warning(f"{corpus.location} has no vectors, so the model goes by the words alone")
+    elif own and model.embedder and not own.is_same_as(model.embedder):
+        raise EmbedderError(
+            f"the vectors of {corpus.location} come from {own}, and the model's from "
+            f"{model.embedder}; give the raw files, which are embedded in the model's way"
+        )
     elif corpus.schema.dimensions != model.dimensions:
         raise InputError(
             f"the vectors of {corpus.location} have {corpus.schema.dimensions} dimensions, and the "

@@ -98,7 +98,7 @@ def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True)
         if field.kind in ("category", "time"):
             return [converted(as_text, only(key), key) or blank]
         if field.kind == "vectors":
-            if not (given := only(key)):
+            if not ((given := only(key)) or schema.embedder):
                 lack = f"documents of {file} have no {key!r}, so they go without a vector"
                 file.notes.add("no vectors", lack)
             vectors = converted(partial(as_vector, dimensions=schema.dimensions), given, key)
@@ -113,6 +113,8 @@ def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True)
         field.name: [one for name in field.columns for one in cells(field, column_key(name))]
         for field in schema.fields
     }
+    if schema.vector_field and not schema.vector_keys:  # The embedder fills them in.
+        fields[schema.vector_field.name] = [[NO_VECTOR] * len(blank)]
     shown = converted(_title, titles[-1], "title")
     return Records(file, rows.places, list(map(str.strip, ids)), shown, fields)
 

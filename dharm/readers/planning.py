@@ -8,6 +8,7 @@ from dharm.errors import InputError
 from dharm.options import flag, suggest
 from dharm.readers.files import InputFile
 from dharm.readers.settings import IngestSettings
+from dharm.text.embedder_files import same_embedder
 from dharm.text.languages import LANGUAGES, languages_in
 from dharm.text.learning import chosen_stop_words, new_tokeniser
 from dharm.text.schema import VECTORS, Field, Schema, column_key
@@ -30,6 +31,7 @@ def new_schema(settings: IngestSettings, fixed_vocabulary: bool) -> Schema:
 def check_same_schema(stored: Schema, settings: IngestSettings, location: str) -> None:
     """Refuse options that disagree with a corpus. Those left out agree."""
     stored.tokeniser.check_libraries()
+    same_embedder(stored.embedder, settings.embed, location)
     asked = new_schema(settings, stored.fixed_vocabulary)
     new, old = _by_option(asked), _by_option(stored)
     own = _own_stop_words(settings.stop_words)
@@ -104,8 +106,9 @@ def _fields(settings: IngestSettings) -> tuple[Field, ...]:
     fields += [Field(c.strip(), "tags", (c.strip(),)) for c in settings.tags]
     if settings.time is not None:
         fields.append(Field(settings.time.strip(), "time", (settings.time.strip(),)))
-    if settings.vectors is not None:
-        fields.append(Field(VECTORS, "vectors", (settings.vectors.strip(),)))
+    if settings.vectors is not None or settings.embed is not None:
+        columns = () if settings.vectors is None else (settings.vectors.strip(),)
+        fields.append(Field(VECTORS, "vectors", columns))
     for names in (texts, [field.name for field in fields]):
         keys = [column_key(name) for name in names]
         if repeated := [key for key in keys if keys.count(key) > 1 or not key]:

@@ -28,6 +28,12 @@ class IngestSettings(WordSettings):
     vectors: str | None = option(
         None, "a column of embeddings, each a list of numbers", metavar="COLUMN"
     )
+    embed: str | None = option(
+        None,
+        "compute embeddings with this model: a name on Hugging Face, such as "
+        "Xenova/all-MiniLM-L6-v2, or a folder",
+        metavar="MODEL",
+    )
     apart: bool = option(False, "keep each --text column as a field of its own")
     vocab: str | None = option(
         None, "fix the vocabulary and its order: one word a line", metavar="FILE"

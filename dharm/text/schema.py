@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from dharm.text.documents import FieldKind
+from dharm.text.embedder import Embedder
 from dharm.text.tokeniser import Tokeniser
 
-_STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format", "dimensions")
+_STORED_IF_SET = ("format", "sheet", "ids_from", "ids_format", "dimensions", "embedder")
 VECTORS = "vectors"  # the name of the one field of that kind
 LANGUAGE = "language"  # the name of the category that says which language a document is in
 
@@ -52,6 +53,7 @@ class Schema:
     ids_from: int | None = None  # the number of the first word, in files of `ids_format`
     ids_format: str | None = None
     dimensions: int | None = None  # of the vectors
+    embedder: Embedder | None = None  # that makes those which the input does not bring
 
     @property
     def id_key(self) -> str:
@@ -90,6 +92,11 @@ class Schema:
         return next((field for field in self.fields if field.kind == "vectors"), None)
 
     @property
+    def embeds(self) -> bool:
+        """Whether reading text by this schema runs the embedder."""
+        return bool(self.embedder and self.vector_field)
+
+    @property
     def vector_keys(self) -> list[str]:
         """The key of the column that holds the vectors, if one does."""
         return list(map(column_key, self.vector_field.columns)) if self.vector_field else []
@@ -111,10 +118,14 @@ class Schema:
         """Plain values for `json.dumps` or for the attributes of a zarr group."""
         fields = [{**vars(field), "columns": list(field.columns)} for field in self.fields]
         plain = {k: v for k, v in vars(self).items() if v is not None or k not in _STORED_IF_SET}
+        if self.embedder:
+            plain["embedder"] = {**vars(self.embedder), "files": list(self.embedder.files)}
         return {**plain, "fields": fields, "tokeniser": self.tokeniser.to_json()}
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> "Schema":
         fields = tuple(Field(f["name"], f["kind"], tuple(f["columns"])) for f in plain["fields"])
         tokeniser = Tokeniser.from_json(plain["tokeniser"])
+        if "embedder" in plain:
+            plain = {**plain, "embedder": Embedder.from_json(plain["embedder"])}
         return cls(**{**plain, "fields": fields, "tokeniser": tokeniser})
