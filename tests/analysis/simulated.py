@@ -76,13 +76,13 @@ def false_alarm(pool, periods, rng):
     return bool({"rising", "falling"} & set(verdicts))
 
 
-def history(documents=3000, seed=0, months=12):
-    """Records in which planted topic 0 rises, and a source that is all topic 5 joins half way."""
+def history(documents=3000, seed=0, rises=True, months=12):
+    """Records in which planted topic 0 `rises`, and a source that is all topic 5 joins half way."""
     rng, rows = np.random.default_rng(seed), []
     for row in planted.records(documents, seed):
         topic, month = int(row["label"][-1]), int(rng.integers(months))
         source = "wire" if topic == 5 and rng.random() < 0.7 else rng.choice(["desk", "post"])
-        if topic == 0:
+        if topic == 0 and rises:
             month = int(months * rng.power(1.7))
         elif source == "wire":
             month = months // 2 + month // 2

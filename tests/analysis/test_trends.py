@@ -54,9 +54,11 @@ def test_changes_and_levels_are_those_of_least_squares(seed, count):
     np.testing.assert_allclose(found.change, later, atol=1e-9)
 
     fitted = np.linalg.lstsq(np.column_stack([np.eye(count)[periods], of_source]), shares)[0]
-    at_first_source = levels(cells, np.zeros(1, np.uint64), np.ones(1))
-    expected = np.clip(fitted[:count] + fitted[count], 0, 1)
-    np.testing.assert_allclose(at_first_source.share, expected, atol=1e-9)
+    whole = cells.as_one_point()
+    expected = np.clip(fitted[:count] + of_source.mean(axis=0) @ fitted[count:], 0, 1)
+    np.testing.assert_allclose(
+        levels(cells, whole.stratum, whole.documents).share, expected, atol=1e-9
+    )
 
 
 @given(seeds, st.integers(2, 6), st.integers(6, 40))

@@ -1,7 +1,7 @@
 """Whether trends can be trusted: `python -m tests.benchmarks.trends [--model MODEL]`.
 
 The intervals are checked on histories with known trends, drawn from made-up shares and from those
-of the arXiv papers. It takes about three minutes. `--model` is one of arXiv, to save training it.
+of the arXiv papers. It takes about four minutes. `--model` is one of arXiv, to save training it.
 """
 
 import argparse
@@ -49,10 +49,13 @@ def false_alarms(pools, months, rng):
             yield [name, f"{size:,}", str(runs), f"{np.mean(alarms):.1%}"]
 
 
-def plantings(folder):
-    """From texts to verdicts: those of the topic that rises, and of the joining source's."""
+def plantings(folder, rises):
+    """From texts to verdicts: those of the topic that may rise, and of the joining source's.
+
+    A rise leaves a little less for all other topics, so beside one the second may truly fall.
+    """
     for seed in range(PLANTINGS):
-        file = planted.write(folder / "history.jsonl", simulated.history(seed=seed))
+        file = planted.write(folder / "history.jsonl", simulated.history(3000, seed, rises))
         model = dharm.train(file, topics=planted.TOPICS, category="source", time="date", seed=seed)
         found = simulated.by_planted_topic(dharm.topics(model), dharm.trends(model, file))
         yield [found[k]["verdict"] if k in found else "not found" for k in (0, 5)]
@@ -75,9 +78,10 @@ def main():
         list(false_alarms(pools | {"arXiv": papers}, months, rng)),
     )
     with tempfile.TemporaryDirectory() as folder:
-        rise, source = zip(*plantings(Path(folder)), strict=True)
-    print(f"a planted rise, in {PLANTINGS} corpora: {dict(Counter(rise))}")
-    print(f"a source that joins half way: {dict(Counter(source))}")
+        for rises in (True, False):
+            first, second = map(Counter, zip(*plantings(Path(folder), rises), strict=True))
+            print(f"{'a' if rises else 'no'} planted rise: {dict(first)}", end="; ")
+            print(f"beside it, a source that joins half way: {dict(second)}")
     largest = max(dharm.trends(model), key=lambda trend: abs(trend["observed"]["change"]))
     print(
         f"arXiv's largest change as observed, {largest['observed']['change']:+.2%} for "

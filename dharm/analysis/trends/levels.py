@@ -1,7 +1,7 @@
 """Each topic's share at each point, as it would be at one fixed mix of strata, with an interval.
 
-A share is fitted as a constant for its point plus one for its stratum, by least squares. With one
-stratum, that is the mean of the point's documents.
+A share is fitted as a constant for its point plus one for its stratum, by least squares in which
+each stratum weighs as it does in the mix. With one stratum, that is the point's mean.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from dharm.analysis.trends.contrast import CONFIDENCE, TINY, residual_squares
 from dharm.model.share_sums import Cells, Doubles
 
 ROUNDING = 1e-8
+LEAST_WEIGHT = 0.01  # Of a document outside the mix. It may still link a point to the others.
 
 
 class Levels(NamedTuple):
@@ -33,26 +34,32 @@ def levels(cells: Cells, strata: NDArray[np.uint64], weights: Doubles) -> Levels
     found, column = np.unique(cells.stratum, return_inverse=True)
     row, each = cells.point, np.arange(len(column))
     of_point, of_stratum = (csr_array((np.ones(len(k)), (k, each))) for k in (row, column))
-    in_point, in_stratum = of_point @ cells.documents, of_stratum @ cells.documents
+    point_sizes, stratum_sizes = of_point @ cells.documents, of_stratum @ cells.documents
     mix = np.zeros(len(found))
     mix[np.searchsorted(found, strata)] = weights / max(weights.sum(), TINY)
+    weight = np.maximum(mix / stratum_sizes * stratum_sizes.sum(), LEAST_WEIGHT)[
+        column
+    ]  # of each document
+    sums = weight[:, None] * cells.sums
 
     # The normal equations of the points' constants, once those of the strata are solved for.
-    table = csr_array((cells.documents, (row, column))).toarray()
+    table = csr_array((weight * cells.documents, (row, column))).toarray()
+    in_point, in_stratum = table.sum(axis=1), table.sum(axis=0)
     spread, roots = table / in_stratum, np.sqrt(np.outer(in_point, in_point))
     normal = np.diag(in_point) - spread @ table.T
     values, vectors = np.linalg.eigh(normal / roots)
     vectors, values = vectors[:, values > ROUNDING], values[values > ROUNDING]
     inverse = (vectors / values) @ vectors.T / roots
-    means = (of_stratum @ cells.sums) / in_stratum[:, None]
-    effects = inverse @ (of_point @ cells.sums - table @ means)
+    means = (of_stratum @ sums) / in_stratum[:, None]
+    effects = inverse @ (of_point @ sums - table @ means)
     constants = means - spread.T @ effects
 
     wanted = np.eye(len(table)) - spread @ mix
     influence = wanted @ inverse
     is_fixed = np.abs(influence @ normal - wanted).max(axis=1) < np.sqrt(ROUNDING)
     residuals = residual_squares(cells, effects[row] + constants[column])
-    residuals *= (_bessel(in_point)[row] * _bessel(in_stratum)[column] ** (len(found) > 1))[:, None]
+    unbiased = _bessel(point_sizes)[row] * _bessel(stratum_sizes)[column] ** (len(found) > 1)
+    residuals *= (weight**2 * unbiased)[:, None]
     through_stratum = mix / in_stratum - influence @ spread
     variance = np.zeros_like(effects)
     for some in row_chunks(len(row), len(table)):  # Each document's weight in each share, squared.
@@ -60,7 +67,7 @@ def levels(cells: Cells, strata: NDArray[np.uint64], weights: Doubles) -> Levels
             some
         ]
     share = np.clip(effects + mix @ constants, 0, 1)
-    result = Levels(share, *_interval(share, variance, in_point[:, None]), is_fixed)
+    result = Levels(share, *_interval(share, variance, point_sizes[:, None]), is_fixed)
     if not is_fixed.all():
         plain = observed_levels(cells)
         for own, other in zip(result[:3], plain[:3], strict=True):

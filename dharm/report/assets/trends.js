@@ -42,13 +42,13 @@ function shareMarks({ share, low, high, observed }, height) {
   return stretches().map((ks) => {
     if (ks.length > 1)
       return [
-        low && shape("polygon", "band", [...path(high, ks), ...path(low, ks).reverse()]),
+        shape("polygon", "band", [...path(high, ks), ...path(low, ks).reverse()]),
         observed && shape("polyline", "line observed", path(observed, ks)),
         shape("polyline", "line", path(share, ks)),
       ];
     const dot = height(share[ks[0]]) <= 1 && path(share, [...ks, ...ks]);
     return [
-      low && shape("polyline", "line whisker", [...path(low, ks), ...path(high, ks)]),
+      shape("polyline", "line whisker", [...path(low, ks), ...path(high, ks)]),
       dot && shape("polyline", "line dot", dot),
       dot && timeline.thin[ks[0]] && shape("polyline", "line dot hollow", dot),
     ];
@@ -64,10 +64,14 @@ function volumeMarks(height) {
 }
 
 function sparkline(topic) {
-  const { share } = curvesOf(topic);
-  const top = highest(share);
-  const marks = shareMarks({ share }, (value) => value / top);
-  return el("span", { class: `spark ${family(topic)}` }, drawing(marks));
+  const { share, low, high } = curvesOf(topic);
+  const top = highest(high);
+  const marks = shareMarks({ share, low, high }, (value) => value / top);
+  const verdict = VERDICTS[verdictOf(topic)];
+  return [
+    el("span", { class: `spark ${family(topic)}` }, drawing(marks)),
+    verdict && el("span", { class: "small" }, verdict),
+  ];
 }
 
 const timeChart = (options) =>
