@@ -5,7 +5,7 @@ switches the mechanisms of training off, one at a time. Limits on memory, time o
 stand beside the code that they serve, and so do the rules of words, which stored corpora rely on.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,37 @@ class ReadoutTuning:
     rate_damping: float = 0.01  # Of a word's overall rate: one that a topic lacks scores finitely.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
     trivial_unit: float = 0.1  # Of the strongest unit's weights: the prior has emptied it.
+
+    def led_by(self, lead: float) -> "ReadoutTuning":
+        """Moved towards the wing's own values, as far as it leads the words."""
+        share = min(max(lead - 1, 0) / (wing.full_lead - 1), 1)
+        names = ("topic_whitening", "code_whitening", "code_sharpness")
+        moved = {n: (1 - share) * getattr(self, n) + share * getattr(wing, n) for n in names}
+        return replace(self, **moved)
+
+
+@dataclass(frozen=True)
+class WingTuning:
+    """Embeddings beside the words: see `model.wing` and `model.blocks.gaussian`."""
+
+    documents: int = 1500  # The sample in which the vectors are held against the words.
+    neighbour_share: float = 0.01  # Of that sample: a document's neighbours, at any size.
+    standard_errors: float = 3.0  # Taken off the agreement, so that chance earns no weight at all.
+    # The lead is this times the square of the agreement, which is about 2.2 for a good embedder,
+    # and 1 for one that does not know the language. Those do best with about 2.2, and under 1.
+    lead: float = 0.45
+    most_lead: float = 10.0  # Words then no longer part languages, but still code a text alone.
+    hidden_square: float = 9.0  # About the mean of |h|², at which σ² suits the first weights.
+    start_documents: int = 6000  # Enough for the leading directions of words and vectors together.
+    weight: float = 0.1  # Of its conditional. With more, words learn nothing but the vectors.
+    pace: float = 0.3  # Its rows' steps, beside their size: every document moves every one.
+    prior_words: float = 3.0  # Times the lead: what a vector adds to `SharesTuning.prior_words`.
+    # From this lead on, the readout has the next three values. An embedder's geometry is right as
+    # it is, so topics need little whitening, and codes are to keep its near neighbours.
+    full_lead: float = 2.5
+    topic_whitening: float = 0.15
+    code_whitening: float = 0.35
+    code_sharpness: float = 0.7
 
 
 @dataclass(frozen=True)
@@ -333,6 +364,7 @@ predicting = PredictingTuning()
 classifier = ClassifierTuning()
 boilerplate = BoilerplateTuning()
 readout = ReadoutTuning()
+wing = WingTuning()
 shares = SharesTuning()
 assignment = AssignmentTuning()
 validation = ValidationTuning()

@@ -91,7 +91,7 @@ def retrieval_tasks(
     if window is not None and not any(field.kind == "time" for field in fields):
         raise InputError("--window applies to a time field, and none is being judged")
     span = None if window is None else parse_window(window)
-    blocks = blocks_named(model, given, "--given") or model.layout.content
+    blocks = blocks_named(model, given, "--given") or model.layout.coded
     tasks = []
     for field in fields:
         # What judges the search never enters the codes, even if it was given.

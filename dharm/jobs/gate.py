@@ -17,7 +17,7 @@ from dharm.model.vectors import unit
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
 from dharm.store.home import Score
-from dharm.text.documents import Counts, Documents
+from dharm.text.documents import Counts, Documents, Vectors
 from dharm.text.features import Features
 from dharm.training.objective import named_fields
 from dharm.training.warm.state_map import StateMap
@@ -150,6 +150,7 @@ def _halves(documents: Documents, rng: np.random.Generator) -> Documents:
     fields = {
         name: Counts(*SparseRows(one.indptr, one.indices, one.data).halves(rng), one.terms)
         for name, one in documents.fields.items()
+        if not isinstance(one, Vectors)  # It is of the whole text.
     }
     hashes = np.repeat(documents.content_hash, 2)
     return Documents(pa.nulls(len(hashes), pa.string()), fields, hashes)

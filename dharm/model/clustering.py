@@ -56,9 +56,14 @@ class ClusteringSample(NamedTuple):
     sharpness: float  # of the codes
 
     @classmethod
-    def of(cls, sample: Floats, boilerplate: Floats, emphasis: Floats | None) -> "ClusteringSample":
-        """`emphasis`, (units, units), says which directions matter for search. Else, all do."""
-        tuned, sample = tuning.readout, unit(sample)
+    def of(
+        cls, sample: Floats, boilerplate: Floats, emphasis: Floats | None, lead: float = 0.0
+    ) -> "ClusteringSample":
+        """`emphasis`, (units, units), says which directions matter for search. Else, all do.
+
+        `lead` is the layout's.
+        """
+        tuned, sample = tuning.readout.led_by(lead), unit(sample)
         weights = weight_of(boilerplate)[:, 0] ** tuning.boilerplate.clustering_power
         covariance = sample.T @ sample
         whitening = _power(covariance, -tuned.topic_whitening / 2, tuned.variance_floor)

@@ -50,7 +50,8 @@ class ContrastiveGradient:
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         batch = tuple(
-            index.localise(single_tokens(rows) if self.raw_counts else rows) for rows in batch
+            index.localise(single_tokens(rows) if self.raw_counts and not block.is_real else rows)
+            for block, rows in zip(self.layout.blocks, batch, strict=True)
         )
         chains = [
             _Chain(

@@ -17,12 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, padded_width
-from dharm.model.blocks import Block
+from dharm.model.blocks import Block, Gaussian
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The shape of a model. If `scaled`, n is a document's total word weight; if not, 1."""
+    """The shape of a model. If `scaled`, n is a document's weight in words; if not, 1."""
 
     blocks: tuple[Block, ...]
     units: int
@@ -41,8 +41,25 @@ class Layout:
         return tuple(b for b, block in enumerate(self.blocks) if block.content)
 
     @property
+    def wing(self) -> Gaussian | None:
+        """The block of real values, if there is one that counts. It is the last."""
+        last = self.blocks[-1]
+        return last if isinstance(last, Gaussian) and last.worth else None
+
+    @property
+    def lead(self) -> float:
+        """How many times as much as a typical document's words its vector counts."""
+        return self.wing.worth / self.length if self.wing else 0.0
+
+    @property
+    def coded(self) -> tuple[int, ...]:
+        """The blocks that codes are made of: the content and the wing."""
+        return (*self.content, len(self.blocks) - 1) if self.wing else self.content
+
+    @property
     def attributes(self) -> tuple[int, ...]:
-        return tuple(b for b, block in enumerate(self.blocks) if not block.content)
+        blocks = enumerate(self.blocks)
+        return tuple(b for b, block in blocks if not block.content and not block.is_real)
 
     @property
     def length(self) -> float:
@@ -68,7 +85,7 @@ class Layout:
         """(documents,) n, for documents of which only the blocks `given` are seen."""
         total = np.zeros(batch[0].size, np.float32)
         for b in filter(self.counts_in_scale, given):
-            total += batch[b].totals()
+            total += self.blocks[b].amounts(batch[b])
         return np.maximum(total, 1)
 
     def hidden_mean(self, batch: Minibatch, table: Floats, given: Sequence[int]) -> Floats:

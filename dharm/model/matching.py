@@ -1,7 +1,7 @@
 """Matching: part of a document must pick out an overlapping part, and its neighbours, from others.
 
-Each document's words are dealt into quarters. View a is all but the first quarter, and view b all
-but the last. Among the documents of one chunk, with h the hidden mean of a view,
+Each document's words, and its vector's values, are dealt into quarters. View a is all but the first
+quarter, and view b all but the last. In one chunk, with h the hidden mean of a view,
 
     p(j | i) = softmax_j(cos(h_a(i), h_b(j)) / τ)
 
@@ -29,7 +29,7 @@ from dharm.model.vectors import unit
 
 @dataclass(frozen=True, eq=False)
 class MatchingGradient:
-    """A term of an objective: `weight` times the sum above, over the content."""
+    """A term of an objective: `weight` times the sum above, over the content and the wing."""
 
     layout: Layout
     weight: float
@@ -37,7 +37,7 @@ class MatchingGradient:
     def prepare_term(
         self, batch: Minibatch, rng: np.random.Generator, index: RowIndex
     ) -> AddGradient:
-        quarters = (batch[b].halves(rng).halves(rng) for b in self.layout.content)
+        quarters = (batch[b].halves(rng).halves(rng) for b in self.layout.coded)
         return partial(self._add, tuple(map(index.localise, quarters)))
 
     def _add(self, quarters: Minibatch, table: Floats, gradient: Floats) -> None:

@@ -14,7 +14,7 @@ It is made from a logit z in up to four stages. A `Classifier` holds what the la
 Stage 3 is the predictive distribution (19) of McCallum, Wang and Pal's *Predictive Random Fields*,
 approximated in these ways. Only v is uncertain: the trained model stays as it is, and y is
 treated as in stage 1. The posterior of v is Laplace's, a Gaussian at the mode, from a sample of the
-training documents, and with the states taken as independent (see `Block.curvatures`). Each logit is
+training documents, and with the states taken as independent (see `curvatures`). Each logit is
 then a Gaussian, and the integral over those is a mean over `DRAWS` fixed, stratified points.
 """
 
@@ -28,7 +28,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, SparseRows
-from dharm.model.blocks import Block
+from dharm.model.blocks import CountBlock
 from dharm.model.layout import Layout, summed
 from dharm.model.vectors import unit
 
@@ -46,7 +46,7 @@ class Inputs(NamedTuple):
     # share of the other attributes that the document has. log s is linear in these.
     amounts: Floats
 
-    def evidence(self, block: Block, rows: Floats) -> Floats:
+    def evidence(self, block: CountBlock, rows: Floats) -> Floats:
         """(documents, states) z − θ of stage 1, for these rows of the table."""
         weights = rows[:, : self.hidden.shape[1]]
         evidence = self.hidden @ weights.T
@@ -82,7 +82,7 @@ class Classifier:
     covariance: Floats | None = None  # (states, regressors, regressors) of each state's v
     calibration: Floats | None = None  # the coefficients of a `Calibration`
 
-    def logits(self, block: Block, rows: Floats, inputs: Inputs) -> Floats:
+    def logits(self, block: CountBlock, rows: Floats, inputs: Inputs) -> Floats:
         """(documents, states) before calibration, given the block's rows of the table."""
         potentials = rows[:, inputs.hidden.shape[1]]
         evidence = inputs.evidence(block, rows)
@@ -94,7 +94,7 @@ class Classifier:
             evidence = _averaged(block, potentials + evidence, variances) - potentials
         return potentials + evidence
 
-    def probabilities(self, block: Block, rows: Floats, inputs: Inputs) -> Floats:
+    def probabilities(self, block: CountBlock, rows: Floats, inputs: Inputs) -> Floats:
         """(documents, states)"""
         logits, potentials = self.logits(block, rows, inputs), rows[:, inputs.hidden.shape[1]]
         if self.calibration is None:
@@ -115,14 +115,14 @@ class Classifier:
         )
 
 
-def state_terms(block: Block) -> Floats:
+def state_terms(block: CountBlock) -> Floats:
     """(states, 2) 1, and the log of each state's frequency less its mean. c is linear in these."""
     logs = np.log(block.probability)
     terms = [np.ones(block.states), logs - logs @ block.probability]
     return np.column_stack(terms).astype(np.float32)
 
 
-def _averaged(block: Block, means: Floats, variances: Floats) -> Floats:
+def _averaged(block: CountBlock, means: Floats, variances: Floats) -> Floats:
     """The logits of the mean probabilities, where the logits given are independent Gaussians."""
     quantiles = np.array([NormalDist().inv_cdf(k / DRAWS) for k in range(1, DRAWS, 2)], np.float32)
     half = np.random.default_rng(0).permuted(np.tile(quantiles, (means.shape[1], 1)), axis=1).T
@@ -143,8 +143,10 @@ class Prediction:
     encoder: Floats | None = None
 
     @property
-    def block(self) -> Block:
-        return self.layout.blocks[self.target]
+    def block(self) -> CountBlock:
+        block = self.layout.blocks[self.target]
+        assert isinstance(block, CountBlock)
+        return block
 
     def inputs(self, batch: Minibatch) -> Inputs:
         """The batch's own block `target` plays no part."""
@@ -159,7 +161,7 @@ class Prediction:
         hidden = layout.hidden_mean(batch, self.table, rest)[:, : layout.units]
         vectors = [hidden]
         if self.encoder is not None:
-            vectors.append(summed(batch, self.encoder, layout.content)[:, : layout.units])
+            vectors.append(summed(batch, self.encoder, layout.coded)[:, : layout.units])
         regressors = np.hstack([*map(unit, vectors), amounts[:, :1]])
         return Inputs(hidden, layout.scale(batch, rest), regressors, amounts)
 
@@ -185,7 +187,7 @@ class Prediction:
         return np.concatenate(states), np.concatenate(chances)
 
 
-def indicators(observed: SparseRows, block: Block, states: NDArray[np.intp]) -> Floats:
+def indicators(observed: SparseRows, block: CountBlock, states: NDArray[np.intp]) -> Floats:
     """(documents, states) 1 where a document has a state. These ascend, and include all it has."""
     dense = np.zeros((observed.size, len(states)), np.float32)
     columns = np.searchsorted(states, observed.indices - block.start)

@@ -97,7 +97,7 @@ class PredictiveGradient:
         for b, view in views.items():
             hidden += view.forward(sums[b])
             if layout.counts_in_scale(b):
-                scale += view.forward(batch[b].totals()[:, None])
+                scale += view.forward(layout.blocks[b].amounts(batch[b])[:, None])
         scale = np.maximum(scale, 1)
         hidden /= scale
         hidden[:, units] = 1

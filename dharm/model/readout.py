@@ -61,21 +61,23 @@ def centred(layout: Layout, table: Floats) -> Floats:
     """(states, width) W less the mean word's weights, so that sums over documents are centred."""
     frequency = layout.content_frequency()
     weights = table - (frequency / frequency.sum()).astype(np.float32) @ table
+    if wing := layout.wing:  # Its values are centred already.
+        weights[wing.span] = table[wing.span]
     weights[:, layout.units :] = 0
     return weights
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """A task: Xᵀ unit(X_content · table), over all blocks."""
+    """A task: Xᵀ unit(X_coded · table), over all blocks."""
 
-    content: tuple[int, ...]
+    coded: tuple[int, ...]
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         return partial(self._compute, tuple(map(index.localise, batch)))
 
     def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
-        directions = unit(summed(batch, table, self.content))
+        directions = unit(summed(batch, table, self.coded))
         total = aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(directions, total)
@@ -85,7 +87,7 @@ class Smoothing:
 class Encoded(NamedTuple):
     """Some documents as the clustering sees them."""
 
-    vectors: Floats  # (documents, width) X_content · encoder
+    vectors: Floats  # (documents, width) X_coded · encoder
     boilerplate: Floats  # (documents, 1)
 
 
@@ -93,14 +95,14 @@ class Encoded(NamedTuple):
 class Encoding:
     """A task whose note is the chunk's documents, `Encoded`."""
 
-    content: tuple[int, ...]
+    coded: tuple[int, ...]
     boilerplate: Floats  # (states,)
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        content = tuple(index.localise(batch[b]) for b in self.content)
-        amounts = amounts_in(content, self.boilerplate[index.used()])
-        blocks = range(len(content))
-        return lambda table: ChunkSum(note=Encoded(summed(content, table, blocks), amounts))
+        coded = tuple(index.localise(batch[b]) for b in self.coded)
+        amounts = amounts_in(coded, self.boilerplate[index.used()])
+        blocks = range(len(coded))
+        return lambda table: ChunkSum(note=Encoded(summed(coded, table, blocks), amounts))
 
 
 def predicting_weights(encoder: Floats, scale: float) -> Floats:

@@ -7,11 +7,12 @@ distributions φ, and π is found by EM,
     π_k ← π_k Σ_w x_w φ_wk / Σ_j π_j φ_wj + α m_k        then scaled to sum to 1
 
 The memberships count as α more words, which decides where a text is too short for its words to.
-Only the few topics that the first round finds likeliest take part, so the cost of the others does
-not grow with the rounds, and they get no share by chance.
+A document's vector speaks through its memberships, and raises α. Only the few topics that the first
+round finds likeliest take part, so the cost of the others does not grow with the rounds, and they
+get no share by chance.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -40,17 +41,25 @@ def mixture_table(layout: Layout, encoder: Floats, occurrence: Floats) -> Floats
     return table
 
 
-def proportions(layout: Layout, axes: Axes, given: Minibatch, table: Floats) -> Floats:
-    """(documents, topics) from some blocks and a `mixture_table`. Without a word, all are equal."""
-    rows, topics, tuned = side_by_side(given), len(axes.code_offset), tuning.shares
-    sums = rows.times(table)
-    prior = axes.memberships(sums) * np.float32(tuned.prior_words)
+def proportions(
+    layout: Layout, axes: Axes, batch: Minibatch, given: Sequence[int], table: Floats
+) -> Floats:
+    """(documents, topics) from some blocks and a `mixture_table`. With no value, all are equal."""
+    real = [b for b in given if layout.blocks[b].is_real]
+    rows = side_by_side([batch[b] for b in given if b not in real] or [batch[0].emptied()])
+    topics, tuned, sums = len(axes.code_offset), tuning.shares, rows.times(table)
+    worth, is_empty = np.full((rows.size, 1), tuned.prior_words, np.float32), rows.lengths() == 0
+    for b in real:
+        sums += batch[b].times(table)
+        worth[batch[b].lengths() > 0] += tuning.wing.prior_words * layout.lead
+        is_empty &= batch[b].lengths() == 0
+    prior = axes.memberships(sums) * worth
     scores = np.nan_to_num(sums[:, layout.width : layout.width + topics] + prior)
     if not rows.size:
         return prior
     mixed = min(tuned.topics, topics)
     shares = fit_proportions(*rows, table, layout.width, scores, prior, mixed, tuned.rounds)
-    shares[rows.lengths() == 0] = 1 / topics
+    shares[is_empty] = 1 / topics
     return shares
 
 
@@ -69,7 +78,7 @@ class Occurrence:
     boilerplate: Floats  # (states,)
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        content, used = self.layout.content, {*self.layout.content, *self.blocks}
+        content, used = self.layout.content, {*self.layout.coded, *self.blocks}
         batch = tuple(index.localise(r) if b in used else r.emptied() for b, r in enumerate(batch))
         weights = np.ones((batch[0].size, 1), np.float32)
         if self.blocks == content and self.boilerplate.any():
@@ -79,7 +88,7 @@ class Occurrence:
 
     def _compute(self, batch: Minibatch, weights: Floats, table: Floats) -> ChunkSum:
         values = self.values(batch, table)
-        values[np.sum([batch[b].lengths() for b in self.layout.content], axis=0) == 0] = 0
+        values[np.sum([batch[b].lengths() for b in self.layout.coded], axis=0) == 0] = 0
         sizes = values.sum(axis=0, dtype=np.float64)
         if not self.blocks:
             return ChunkSum(note=sizes)

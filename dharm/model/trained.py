@@ -56,7 +56,7 @@ class Coding:
             is_raw = self.kind in ("code", "hidden")
             return np.ascontiguousarray(hidden) if is_raw else softmax(hidden)
         if self.kind == "shares":
-            return proportions(self.layout, self.axes, tuple(batch[b] for b in self.given), table)
+            return proportions(self.layout, self.axes, batch, self.given, table)
         encoded = summed(batch, table, self.given)
         return self.axes.codes(encoded) if self.kind == "code" else self.axes.memberships(encoded)
 
@@ -187,9 +187,9 @@ class TopicModel:
         return max(self.layout.content, key=lambda b: self.layout.blocks[b].frequency.sum())
 
     def reading(self, blocks: Iterable[int] | None = None) -> "Schema":
-        """The schema, with the main field first, and only the content and these blocks if given."""
+        """The schema, with the main field first. Given blocks, only those and what is coded."""
         wanted = range(len(self.layout.blocks)) if blocks is None else sorted(blocks)
-        order = dict.fromkeys([self.main, *self.layout.content, *wanted])
+        order = dict.fromkeys([self.main, *self.layout.coded, *wanted])
         return replace(self.schema, fields=tuple(self.schema.fields[b] for b in order))
 
     @property
@@ -234,7 +234,7 @@ class TopicModel:
 
     def attribute_named(self, name: str, option: str) -> int:
         b = self.block_named(name, option)
-        if self.layout.blocks[b].content:
+        if b not in self.layout.attributes:
             raise InputError(
                 f"{option}: {name!r} is what the model reads, not a label, tags or time beside it; "
                 "train with --category, --tags or --time"
@@ -242,8 +242,8 @@ class TopicModel:
         return b
 
     def coder(self, kind: str = "code", given: tuple[int, ...] | None = None) -> Coder:
-        """`given` are the blocks that the codes are made from: the content, by default."""
-        given = self.layout.content if given is None else given
+        """`given` are the blocks that the codes are made from: by default content and wing."""
+        given = self.layout.coded if given is None else given
         of_units = kind in ("hidden", "strengths")
         grouping = self.grouping if self.clusters and not of_units else None
         if self.encoder is None or of_units:

@@ -160,7 +160,7 @@ def _read_model(content: str) -> TopicModel:
     fitted = "encoder" in arrays
     model = TopicModel(
         schema=Schema.from_json(facts["schema"]),
-        features=Features(lexicons, facts["weighting"]),
+        features=Features(lexicons, facts["weighting"], layout.wing),
         layout=layout,
         table=table,
         encoder=widen(arrays.pop("encoder"), layout.width) if fitted else None,

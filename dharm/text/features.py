@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Indices, Minibatch, Offsets, SparseRows, no_rows, stack
 from dharm.kernels.simd import kernel
-from dharm.text.documents import Counts, Documents, FieldKind
+from dharm.model.blocks import Gaussian
+from dharm.text.documents import Counts, Documents, FieldKind, Vectors
 from dharm.text.labels import label_keys
 from dharm.text.lookup import TermIndex
 from dharm.text.periods import period_of, time_within
@@ -98,6 +99,7 @@ class Features:
 
     lexicons: tuple[Lexicon, ...]
     weighting: str
+    wing: Gaussian | None = None  # The layout's. Without it, vectors are left out.
 
     def batch(self, documents: Documents) -> Minibatch:
         """Unknown terms are left out, and a field that the documents lack is unobserved."""
@@ -131,6 +133,9 @@ class Features:
         return tuple(rows if b == block else rows.emptied() for b in range(len(self.lexicons)))
 
     def _rows(self, counts: Counts, lexicon: Lexicon, start: int) -> SparseRows:
+        if isinstance(counts, Vectors):
+            vectors = counts.matrix()
+            return self.wing.visible(vectors) if self.wing else no_rows(len(vectors))
         states = lexicon.states(counts.terms)
         states[states >= 0] += start
         arrays = (

@@ -68,12 +68,14 @@ def state_pace(settings: TrainSettings, data: TrainingData) -> Floats:
 
     Where a field is to be predicted, common words are held back.
     """
-    if not settings.favours_prediction:
-        return np.ones(data.layout.states, np.float32)
-    frequency = data.layout.content_frequency()
-    rarity = np.log1p(data.documents / data.visited_share / (frequency + 1))
-    paces = np.clip((rarity / np.median(rarity[frequency > 0])) ** 2, *tuning.predicting.paces)
-    return np.where(frequency > 0, paces, 1).astype(np.float32)
+    paces = np.ones(data.layout.states, np.float32)
+    if settings.favours_prediction:
+        frequency = data.layout.content_frequency()
+        rarity = np.log1p(data.documents / data.visited_share / (frequency[frequency > 0] + 1))
+        paces[frequency > 0] = np.clip((rarity / np.median(rarity)) ** 2, *tuning.predicting.paces)
+    if (wing := data.layout.wing) and settings.step_size == "adaptive":
+        paces[wing.span] = tuning.wing.pace * math.sqrt(wing.worth / wing.states)
+    return paces
 
 
 def _length(settings: TrainSettings, documents: int, largest: float) -> dict[str, float]:
@@ -105,10 +107,9 @@ def _plain_rate(settings: TrainSettings, layout: Layout) -> float:
     momentum = settings.momentum or 0
     curvature, length, scale = 1.0, 0.0, 0.0
     for b, block in enumerate(layout.blocks):
-        mean = block.frequency / block.observed
-        curvature += float(mean @ mean)
-        length += mean.sum() * block.adds_to_scale
-        scale += mean.sum() * layout.counts_in_scale(b)
+        curvature += block.mean_square()
+        length += block.mean_amount() * block.adds_to_scale
+        scale += block.mean_amount() * layout.counts_in_scale(b)
         if settings.potentials == "constant":  # That pull is steady, so momentum damps it.
             curvature += block.unfitted_variance() * (1 - momentum) / (1 + momentum)
     curvature = (curvature + length) / max(scale, 1)

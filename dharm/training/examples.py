@@ -36,7 +36,7 @@ def _best_of_shard(coder: Coder, location: str, shard: ShardInfo) -> Examples:
     with single_threaded():
         shares = coder(batch)
     # A few words may point at a topic by chance, so a short document counts for less.
-    lengths = np.sum([batch[b].lengths() for b in coder.given], axis=0)
+    lengths = np.sum([batch[b].lengths() for b in coder.layout.content], axis=0)
     typical = shares.T * np.minimum(lengths / max(float(np.median(lengths)), 1), 1)
     return [
         [

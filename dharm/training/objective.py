@@ -54,10 +54,11 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
         return written_conditionals(settings.conditional, fields)
     targets = predicted_blocks(settings, layout)
     rest = tuple(b for b in every if b not in targets)
+    wing = [Conditional(layout.coded[-1:], tuning.wing.weight)] if layout.wing else []
     if settings.objective == "cl":
         return (Conditional(targets),)
     if not targets:
-        return (Conditional(layout.content), *(Conditional((b,)) for b in layout.attributes))
+        return (Conditional(layout.content), *(Conditional((b,)) for b in layout.attributes), *wing)
     if settings.preset != "default":  # The paper's: each side given the other, weighted alike.
         return (Conditional(targets), Conditional(rest))
     nats = sum(_surprise(layout.blocks[b]) for b in targets)
@@ -69,7 +70,8 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
     return (
         Conditional(targets, max(weight, 1.0)),
         Conditional(layout.content),
-        *(Conditional((b,)) for b in rest if b not in layout.content),
+        *(Conditional((b,)) for b in rest if b in layout.attributes),
+        *wing,
     )
 
 
@@ -97,14 +99,15 @@ def gradient_for(settings: TrainSettings, layout: Layout) -> Task:
 def _direct_terms(
     settings: TrainSettings, layout: Layout, conditionals: tuple[Conditional, ...], candidates: int
 ) -> Iterator[tuple[Term, int]]:
-    """Beside matching, the words are predicted for only some documents, which is much cheaper."""
+    """Beside matching, words and wing are predicted for only some documents: it is much cheaper."""
     if not settings.matching:
         yield PredictiveGradient(layout, conditionals, candidates), 1
         return
     # A document's match counts once for each of its words, as they do when they are predicted.
     yield MatchingGradient(layout, settings.matching * layout.length), 1
-    for is_content, stride in ((True, tuning.matching.predicted_every), (False, 1)):
-        if own := tuple(c for c in conditionals if (c.targets == layout.content) == is_content):
+    coded = {layout.content, layout.coded[-1:]} if layout.wing else {layout.content}
+    for is_coded, stride in ((True, tuning.matching.predicted_every), (False, 1)):
+        if own := tuple(c for c in conditionals if (c.targets in coded) == is_coded):
             yield PredictiveGradient(layout, own, candidates), stride
 
 

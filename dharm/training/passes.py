@@ -5,15 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import Floats, Indices, add_rows, take_rows
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, add_rows, stack, take_rows
 from dharm.kernels.simd import LANES
 from dharm.model import boilerplate
-from dharm.model.sums import Task
+from dharm.model.sums import ChunkSum, Compute, Task
 from dharm.parallel.group import WorkerGroup
 from dharm.parallel.worker import Chunk
-from dharm.training.data import TrainingData
+from dharm.training.data import STEP_ENTRIES, TrainingData
 from dharm.training.pools import Stream
 from dharm.training.settings import TrainSettings
 
@@ -29,6 +31,13 @@ class _FixedWeights(NamedTuple):
 
     def read(self, rows: Indices) -> Floats:
         return take_rows(self.table, rows)
+
+
+class _Fetching:
+    """A task whose note is the chunk itself."""
+
+    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
+        return lambda table: ChunkSum(note=batch)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,12 @@ class Passes:
         plan = self.data.pass_plan(self.settings, stream, most=documents)
         steps = max(round(documents / plan.batch), 1)
         return self._sum(task, table, itertools.islice(plan.epoch(0), steps))
+
+    def documents(self, count: int) -> Minibatch:
+        """A sample of about this many, brought to the driver. It is no larger than a step."""
+        count = min(count, int(STEP_ENTRIES / self.data.mean_entries) + 1)
+        chunks = self.over_sample(_Fetching(), aligned_zeros(0, LANES), count, Stream.READOUT).notes
+        return tuple(map(stack, zip(*chunks, strict=True)))
 
     def _sum(self, task: Task, table: Floats, steps: Iterable[Sequence[Chunk]]) -> PassSum:
         values, notes, documents = aligned_zeros(len(table), 0), [], 0

@@ -33,6 +33,7 @@ class Progress:
         fields = ", ".join(
             f"{len(one.terms):,} " + ("words" if one.name == "text" else f"of {one.name}")
             for one in data.features.lexicons
+            if one.kind != "vectors"
         )
         topics = "topics" if settings.topics == "auto" else f"{settings.topics} topics"
         log.info(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.kernels.rows import Floats
-from dharm.model import clustering, readout
+from dharm.model import clustering, readout, wing
 from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes, Encoded
 from dharm.model.shares import Occurrence, mixture_table, occurrence_of
@@ -66,15 +66,19 @@ def smoothed_encoder(
     `add_unvisited` adds to the sums, in place, what the documents that are not visited would.
     """
     layout, frequency = passes.data.layout, passes.data.layout.frequency()
-    sums = passes.over_all(readout.Smoothing(layout.content), readout.centred(layout, table)).values
+    sums = passes.over_all(readout.Smoothing(layout.coded), readout.centred(layout, table)).values
     if add_unvisited:
         add_unvisited(sums)
     sums /= (frequency + 1).astype(np.float32)[:, None]
     if passes.settings.predict:  # Smoothing would blur the very differences that were trained for.
         for b in layout.content:
             sums[layout.blocks[b].span] = table[layout.blocks[b].span]
+    if layout.wing:  # Every document has every dimension, so none is noisy for being rare.
+        sums[layout.wing.span] = table[layout.wing.span]
     encoder = readout.centred(layout, sums)
     encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
+    if layout.wing:
+        wing.balance(layout, encoder, passes.documents(tuning.wing.documents))
     return encoder
 
 
@@ -86,7 +90,7 @@ def encode_sample(
     size = round(
         share * max(tuned.documents, tuned.documents_per_topic * passes.settings.likely_topics)
     )
-    task = readout.Encoding(layout.content, boilerplate)
+    task = readout.Encoding(layout.coded, boilerplate)
     chunks = passes.over_sample(task, encoder, size, Stream.READOUT).notes
     vectors, amounts = map(np.concatenate, zip(*chunks, strict=True))
     kept = vectors.any(axis=1) | ~vectors.any()
@@ -97,7 +101,8 @@ def clustering_sample(passes: Passes, table: Floats, encoded: Encoded) -> Cluste
     layout = passes.data.layout
     predicted = predicted_blocks(passes.settings, layout)
     emphasis = clustering.emphasis_of(layout, table, predicted) if predicted else None
-    return ClusteringSample.of(encoded.vectors[:, : layout.units], encoded.boilerplate, emphasis)
+    vectors = encoded.vectors[:, : layout.units]
+    return ClusteringSample.of(vectors, encoded.boilerplate, emphasis, layout.lead)
 
 
 def count_topics(
@@ -116,7 +121,7 @@ def count_topics(
     layout, kind = passes.data.layout, "memberships"
 
     def count(blocks: tuple[int, ...]) -> Counted:
-        task = Occurrence(layout, blocks, Coding(layout, axes, kind, layout.content), boilerplate)
+        task = Occurrence(layout, blocks, Coding(layout, axes, kind, layout.coded), boilerplate)
         if blocks:
             sums, notes, documents = passes.over_all(task, table)
         else:  # Only the sizes are wanted.

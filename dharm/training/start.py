@@ -7,6 +7,7 @@ import numpy as np
 
 from dharm import tuning
 from dharm.kernels.rows import Floats
+from dharm.model import wing
 from dharm.model.clustering import Points, best_number
 from dharm.model.start import Covariance, random_table, spectral_weights
 from dharm.model.trained import TopicModel
@@ -62,6 +63,8 @@ class ColdStart:
         if spectral:
             table[:, : layout.units] += np.float32(size**2) * self._spectral(passes)
         table[:, : layout.units] *= pace[:, None]
+        if spectral and layout.wing:
+            wing.join(layout, table, passes.documents(tuning.wing.start_documents))
         return table
 
     def _spectral(self, passes: Passes) -> Floats:

@@ -65,6 +65,7 @@ class Block(ABC):
     kind: ClassVar[str]  # Its name in a stored model.
     field_kinds: ClassVar[tuple[str, ...]]  # The kinds of field that it models.
     adds_to_scale: ClassVar[bool] = False  # Whether its values count towards a document's n.
+    is_real: ClassVar[bool] = False  # Whether its values are real numbers, and not counts.
     # Whether a state's logit gains |w|²/2n, which is what integrating y out gives a lone state.
     has_square_term: ClassVar[bool] = False
 
@@ -87,6 +88,18 @@ class Block(ABC):
         """(states,) each state's share of the block's weight."""
         counts = np.where(self.frequency > 0, self.frequency, UNSEEN_COUNT)
         return counts / counts.sum()
+
+    def amounts(self, rows: SparseRows) -> Floats:
+        """(documents,) how much each has of the block, in words."""
+        return rows.totals()
+
+    def mean_amount(self) -> float:
+        return float((self.frequency / self.observed).sum())
+
+    def mean_square(self) -> float:
+        """The part of the mean of |x|² that lies in a few directions. It limits the rate."""
+        mean = self.frequency / self.observed
+        return float(mean @ mean)
 
     # Parameters
 
@@ -116,7 +129,25 @@ class Block(ABC):
     def sampler(self, candidates: int, moves: int) -> Prepare[Redraw]:
         """For contrastive divergence: the visible half of a Gibbs sweep."""
 
-    # Readout
+    @abstractmethod
+    def baseline_likelihood(self, observed: SparseRows) -> float:
+        """What `predictor` gives for these whole documents with fitted potentials and W = 0."""
+
+    # Storage
+
+    def description(self) -> dict[str, Any]:
+        """Plain values from which, with the table's `frequency`, `described` makes it again."""
+        names = ("name", "kind", "start", "states", "observed", "content")
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def described(cls, stored: dict[str, Any], frequency: NDArray[np.float64]) -> Self:
+        own = frequency[stored["start"] :][: stored["states"]]
+        return cls(stored["name"], stored["start"], own, stored["observed"], stored["content"])
+
+
+class CountBlock(Block):
+    """A block of states that occur or not, and so can be predicted with a probability."""
 
     @abstractmethod
     def probabilities(self, logits: Floats) -> Floats:
@@ -133,19 +164,3 @@ class Block(ABC):
     @abstractmethod
     def curvatures(self, probabilities: Floats) -> Floats:
         """The diagonal matrix that stands in for each document's Hessian of `log_loss`."""
-
-    @abstractmethod
-    def baseline_likelihood(self, observed: SparseRows) -> float:
-        """What `predictor` gives for these whole documents with fitted potentials and W = 0."""
-
-    # Storage
-
-    def description(self) -> dict[str, Any]:
-        """Plain values from which, with the table's `frequency`, `described` makes it again."""
-        names = ("name", "kind", "start", "states", "observed", "content")
-        return {name: getattr(self, name) for name in names}
-
-    @classmethod
-    def described(cls, stored: dict[str, Any], frequency: NDArray[np.float64]) -> Self:
-        own = frequency[stored["start"] :][: stored["states"]]
-        return cls(stored["name"], stored["start"], own, stored["observed"], stored["content"])

@@ -10,7 +10,7 @@ from dharm.kernels.rows import Floats, RowIndex, SparseRows, stack
 from dharm.kernels.sampling import flip_states
 from dharm.model.blocks.base import (
     UNSEEN_COUNT,
-    Block,
+    CountBlock,
     Given,
     LogLikelihood,
     LogLoss,
@@ -20,7 +20,7 @@ from dharm.model.blocks.base import (
 from dharm.model.candidates import GROUP_ROWS, Candidates, CandidateSampler, log_likelihood
 
 
-class Bernoulli(Block):
+class Bernoulli(CountBlock):
     kind = "bernoulli"
     field_kinds = ("tags",)
 

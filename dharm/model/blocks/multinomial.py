@@ -10,12 +10,20 @@ from dharm import tuning
 from dharm.kernels.likelihood import softmax_residuals
 from dharm.kernels.rows import Floats, Indices, RowIndex, SparseRows
 from dharm.kernels.sampling import draw_from_softmax, metropolis, systematic
-from dharm.model.blocks.base import Block, Given, LogLikelihood, LogLoss, Prepare, Redraw
+from dharm.model.blocks.base import (
+    Block,
+    CountBlock,
+    Given,
+    LogLikelihood,
+    LogLoss,
+    Prepare,
+    Redraw,
+)
 from dharm.model.candidates import CandidateSampler, log_likelihood
 from dharm.model.vectors import softmax
 
 
-class Multinomial(Block):
+class Multinomial(CountBlock):
     kind = "multinomial"
     field_kinds: ClassVar[tuple[str, ...]] = ("words",)
     adds_to_scale = True

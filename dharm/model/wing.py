@@ -1,0 +1,86 @@
+"""How much a document's vector counts beside its words, and how the two share the hidden units.
+
+No label says how good an embedding is, but the words give a hint: documents that share telling
+words are mostly about the same thing. A good embedder puts them close together, and a useless one
+does not. The wing's *lead* over the words follows from that *agreement*.
+"""
+
+import math
+
+import numpy as np
+
+from dharm import tuning
+from dharm.kernels.rows import Floats, Minibatch, SparseRows
+from dharm.model.layout import Layout, summed
+from dharm.model.vectors import unit
+
+
+def agreement(words: SparseRows, vectors: Floats) -> float:
+    """How much closer than others a document's neighbours by TF-IDF lie among the vectors.
+
+    It is in standard deviations of that document's cosines, less what chance could explain.
+    """
+    import scipy.sparse
+
+    count, (_, columns) = words.size, np.unique(words.indices, return_inverse=True)
+    if count < 3 or not len(columns):
+        return 0.0
+    values = words.data * np.log(count / np.bincount(columns))[columns].astype(np.float32)
+    matrix = scipy.sparse.csr_array((values, columns, words.indptr))
+    overlaps = (matrix @ matrix.T).toarray()
+    overlaps /= np.sqrt(overlaps.diagonal() + np.float32(1e-20))
+    np.fill_diagonal(overlaps, 0)
+    some = max(round(tuning.wing.neighbour_share * count), 1)
+    nearest = np.argpartition(-overlaps, some, axis=1)[:, :some]
+    linked = np.take_along_axis(overlaps, nearest, axis=1) > 0
+
+    centred = unit(vectors - vectors.mean(axis=0))
+    cosines = centred @ centred.T
+    others = np.nanmean, np.nanstd
+    np.fill_diagonal(cosines, np.nan)
+    mean, deviation = (statistic(cosines, axis=1, keepdims=True) for statistic in others)
+    scores = (np.take_along_axis(cosines, nearest, axis=1) - mean) / np.maximum(deviation, 1e-3)
+    pairs = max(int(linked.sum()), 1)  # Up to half of them are another one's other way round.
+    chance = tuning.wing.standard_errors * math.sqrt(2 / pairs)
+    return max(float(scores[linked].sum()) / pairs - chance, 0.0)
+
+
+def lead_for(agreement: float, same_language: float) -> float:
+    """`same_language` is the chance that two documents have one, so that words can compare them."""
+    return min(tuning.wing.lead * (agreement / same_language) ** 2, tuning.wing.most_lead)
+
+
+def join(layout: Layout, table: Floats, sample: Minibatch) -> None:
+    """Turn the words' first weights, in place, into the principal axes of words and wing together.
+
+    Each document's two parts are weighted by the lead. The hidden means keep their size.
+    """
+    assert layout.wing is not None
+    wing, units = layout.wing, layout.units
+    words = summed(sample, table, layout.content)[sample[-1].lengths() > 0, :units]
+    size, vectors = _typical(words), wing.dense(sample[-1])
+    if not size:
+        return
+    scales = 1 / size, layout.lead / _typical(vectors)
+    # A few very long texts must not decide the axes.
+    both = unit(np.hstack([words * np.float32(scales[0]), vectors * np.float32(scales[1])]))
+    axes = np.linalg.eigh((both.T @ both).astype(np.float64))[1][:, ::-1][:, :units]
+    growth = (1 + layout.lead) / math.hypot(1, layout.lead) if layout.scaled else 1
+    axes = (axes * growth).astype(np.float32)
+    for block in (layout.blocks[b] for b in layout.content):
+        table[block.span, :units] = table[block.span, :units] @ axes[:units]
+    table[wing.span, :units] = axes[units:] * np.float32(size * scales[1])
+
+
+def balance(layout: Layout, encoder: Floats, sample: Minibatch) -> None:
+    """Scale the wing's rows of the encoder, in place, so that it leads the words as it should."""
+    assert layout.wing is not None
+    words, vectors = (_typical(summed(sample, encoder, own)) for own in (layout.content, [-1]))
+    if words and vectors:
+        encoder[layout.wing.span] *= np.float32(layout.lead * words / vectors)
+
+
+def _typical(rows: Floats) -> float:
+    """The median length of those that are not empty."""
+    lengths = np.linalg.norm(rows, axis=1)
+    return float(np.median(lengths[lengths > 0])) if lengths.any() else 0.0
