@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
         return cls(contrast(first, second), contrast(*pooled))
 
     def verdicts(self, least_ratio: float) -> list[Verdict]:
-        """A change counts if it is clear among so many topics, and of at least this ratio."""
+        """A change counts if it is clear among so many topics, and moves the odds by this ratio."""
         (fixed, observed), tuned = self, tuning.trends
         is_seen, left = _is_clear(observed, least_ratio), fixed.change / (observed.change + TINY)
         is_trace = is_seen & (np.abs(left) < tuned.trace_of_mix)
@@ -59,7 +59,7 @@ def _is_clear(found: Contrast, least_ratio: float | Doubles) -> NDArray[np.bool_
     from scipy.stats import false_discovery_control
 
     smaller, larger = np.sort([found.before, found.after], axis=0)
-    is_large = larger > least_ratio * smaller
+    is_large = larger * (1 - smaller) > least_ratio * smaller * (1 - larger)
     return is_large & (false_discovery_control(found.p) <= tuning.trends.false_discoveries)
 
 

@@ -99,8 +99,8 @@ def _is_partial(documents: Doubles) -> NDArray[np.bool_]:
 def _peaks(cells: Cells, totals: Cells) -> tuple[Comparison, list[int]]:
     """Values have no order, so each is set against all other documents.
 
-    A topic gets the value in which it is surest to be higher. Its chance is multiplied by the
-    number of values that it had to choose from.
+    Of the values in which a topic is clearly higher, it gets the one where the interval of the
+    change begins highest. Its chance is multiplied by the number of values to choose from.
     """
     found = []
     for point in range(cells.point.max() + 1):
@@ -108,15 +108,16 @@ def _peaks(cells: Cells, totals: Cells) -> tuple[Comparison, list[int]]:
         found.append(Comparison.of(Cells.added([totals, own.negated()]), own))
     fixed, observed = (Contrast(*np.stack(some, axis=1)) for some in zip(*found, strict=True))
 
-    def surest(of: Contrast) -> NDArray[np.intp]:
-        return np.lexsort((-of.low, np.where(of.change > 0, of.p, 1)), axis=0)[0]
+    def highest(of: Contrast) -> NDArray[np.intp]:
+        clear = tuning.trends.false_discoveries / of.p.size
+        return np.lexsort((-of.low, np.where(of.change > 0, np.maximum(of.p, clear), 1)), axis=0)[0]
 
     def at(peaks: NDArray[np.intp]) -> Comparison:
         fitting = (Contrast(*np.array(of)[:, peaks, range(len(peaks))]) for of in (fixed, observed))
         return Comparison(*(of._replace(p=np.minimum(of.p * len(found), 1)) for of in fitting))
 
-    is_real = np.equal(at(surest(fixed)).verdicts(tuning.trends.least_ratio), "rising")
-    peaks = np.where(is_real, surest(fixed), surest(observed))
+    is_real = np.equal(at(highest(fixed)).verdicts(tuning.trends.least_ratio), "rising")
+    peaks = np.where(is_real, highest(fixed), highest(observed))
     return at(peaks), peaks.tolist()
 
 

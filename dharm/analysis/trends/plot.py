@@ -1,6 +1,8 @@
 """Draw findings with Matplotlib: a small chart for each topic, those that changed first."""
 
+import logging
 import textwrap
+import warnings
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from dharm.analysis.trends.listing import Trend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+log = logging.getLogger("dharm")
 
 SUFFIXES = (".png", ".svg", ".pdf")
 COLOURS = {"rising": "#1b7f6b", "falling": "#c4442f", "mix": "#a8730a", "flat": "#56708f"}
@@ -36,13 +40,15 @@ def write_plot(found: Findings, trends: list[Trend], file: IO[bytes], suffix: st
         "axes.spines.right": False,
     }
     columns, rows = min(max(len(order) + 1, 3), COLUMNS), len(order) // COLUMNS + 1
-    with matplotlib.rc_context(style):
+    side: Any = "right" if found.split is None else "left"  # Values' names take room on the left.
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `_fonts` has said so once.
         figure = Figure(figsize=(2.9 * columns, 1.75 * rows + 0.9), layout="constrained")
         figure.suptitle(textwrap.fill(heading, 40 * columns), x=0.005, ha="left", fontsize=9.5)
         _documents(figure.add_subplot(rows, columns, 1), found)
         for place, k in enumerate(order, 2):
             axes, colour = figure.add_subplot(rows, columns, place), COLOURS[found.verdicts[k]]
-            axes.set_title(titles[k], loc="left", color=colour, fontsize=8.5)
+            axes.set_title(titles[k], loc=side, color=colour, fontsize=8.5)
             (_by_value if found.split is None else _over_time)(axes, found, k, colour)
         figure.savefig(file, format=suffix[1:], dpi=120)
 
@@ -91,6 +97,8 @@ def _fonts(text: str) -> list[str]:
         if missing and font.weight == 400 and not font.name.startswith("Last Resort"):
             known = missing & get_font(font.fname).get_charmap().keys()
             families, missing = families + [font.name] * bool(known), missing - known
+    if missing:
+        log.warning(f"no installed font has {chr(min(missing))!r}, so the plot has boxes for it")
     return families
 
 
