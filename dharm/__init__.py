@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from dharm.estimator import Harmonium, demo, edit, load, train
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
-    from dharm.jobs.versions import compare, promote, prune, rollback, versions
+    from dharm.jobs.upkeep import compact
+    from dharm.jobs.versions import compare, pin, promote, prune, rollback, unpin, versions
 
 __all__ = [
     "DharmError",
@@ -41,6 +42,7 @@ __all__ = [
     "as_array",
     "assign",
     "batches",
+    "compact",
     "compare",
     "delete",
     "demo",
@@ -52,6 +54,7 @@ __all__ = [
     "ingest",
     "load",
     "name",
+    "pin",
     "predict",
     "profile",
     "promote",
@@ -64,6 +67,7 @@ __all__ = [
     "train",
     "transform",
     "trends",
+    "unpin",
     "versions",
 ]
 
@@ -74,7 +78,8 @@ _MODULES = {
     "estimator": ("Harmonium", "demo", "edit", "load", "train"),
     "jobs.curation": ("accept", "batches", "delete", "drop"),
     "jobs.round": ("run",),
-    "jobs.versions": ("compare", "promote", "prune", "rollback", "versions"),
+    "jobs.upkeep": ("compact",),
+    "jobs.versions": ("compare", "pin", "promote", "prune", "rollback", "unpin", "versions"),
 }
 
 if not TYPE_CHECKING:  # A type checker would take any name to exist.

@@ -87,7 +87,7 @@ def test_a_home_of_format_1_opens_whole_and_goes_on(tmp_path):
     ("version", "terms"),
     [(1, {"gpt", "strasse", "https", "otter", "org"}), (2, {"gpt-4", "straße"})],
 )
-def test_a_store_keeps_its_word_rules_and_its_format(tmp_path, version, terms):
+def test_a_store_keeps_its_word_rules_as_it_grows(tmp_path, version, terms):
     text = "GPT-4, Straße: https://otter.org"
     assert set(load_model(FIXTURES / f"model-v{version}").schema.tokeniser.split(text)) == terms
     location = shutil.copytree(FIXTURES / f"corpus-v{version}", tmp_path / "corpus")
@@ -98,7 +98,7 @@ def test_a_store_keeps_its_word_rules_and_its_format(tmp_path, version, terms):
     added = read_shard(corpus.location, corpus.shards[-1]).fields[fields[0].name]
     # The older corpus has a fixed vocabulary, whose `otter` only its own rules find in a link.
     assert set(added.terms.to_pylist()) == ({"otter"} if version == 1 else terms)
-    assert json.loads((location / "zarr.json").read_text())["attributes"]["format"] == version
+    assert json.loads((location / "zarr.json").read_text())["attributes"]["format"] == 2
 
 
 def test_a_model_of_format_2_gives_the_results_that_it_gave():

@@ -65,10 +65,13 @@ EXAMPLES = {
     "promote": ["promote news 8"],
     "rollback": ["rollback news"],
     "prune": ["prune news --keep 10"],
+    "pin": ["pin news 7"],
+    "unpin": ["unpin news 7"],
     "batches": ["batches news"],
     "accept": ["accept news 12"],
     "drop": ["drop news 12"],
     "delete": ["delete news 1047 1048", "delete corpus --ids withdrawn.txt"],
+    "compact": ["compact news", "compact corpus --workers 8"],
     "info": ["info corpus", "info model --json"],
     "completion": [
         "completion bash > ~/.local/share/bash-completion/completions/dharm",

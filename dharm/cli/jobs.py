@@ -65,6 +65,7 @@ def _version_lines(entries: list[Facts]) -> Iterator[str]:
     for entry in entries:
         data, made = entry["data"], entry["time"][:16].replace("T", " ")
         status = "live" if entry["live"] else entry["status"]
+        status += ", pinned" if entry["pinned"] else ""
         status += ", pruned" if entry["path"] is None and status != "failed" else ""
         counts = f"{data['documents']:>11,}{data['added']:>10,}{entry.get('topics', ''):>7}"
         yield f"{entry['version']:>7}  {made:<17}{counts}  {status}"

@@ -161,6 +161,8 @@ def _job_commands(commands: Any) -> None:
     of_home("promote", "make a version live").argument("version", "VERSION", type=int)
     of_home("rollback", "go back to the version that was live before")
     of_home("prune", "delete old versions").options(PruneSettings)
+    of_home("pin", "keep a version from being pruned").argument("version", "VERSION", type=int)
+    of_home("unpin", "let a version be pruned again").argument("version", "VERSION", type=int)
 
     of_home("batches", "list what a job has read, and what it has set aside").json()
     of_home("accept", "take in a batch that was set aside, held back or rolled back").argument(
@@ -173,3 +175,6 @@ def _job_commands(commands: Any) -> None:
     delete.argument("corpus", "CORPUS|HOME").argument("ids", "ID", nargs="*", default=[])
     delete.argument("--ids", "FILE", dest="listed", help="a file with one id a line")
     delete.options(Placement, "where to run")
+
+    compact = Command(commands, "compact", "merge small shards, and erase deleted documents")
+    compact.argument("corpus", "CORPUS|HOME").options(Placement, "where to run")

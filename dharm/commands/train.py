@@ -19,9 +19,9 @@ from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store import locations
 from dharm.store.checkpoint import Checkpoints
-from dharm.store.corpus import Corpus
+from dharm.store.corpus import Corpus, as_it_lay
 from dharm.store.locations import Location
-from dharm.store.model import load_model, write_model
+from dharm.store.model import load_model, read_record, write_model
 from dharm.store.staging import check_idle, kind_of, scratch_beside, staged
 from dharm.system.drafts import temporary_folder
 from dharm.system.interrupts import termination_as_interrupt, uninterrupted
@@ -49,6 +49,7 @@ def train_model(
     if output is not None and run.resume and not overwrite and kind_of(output) == "model":
         room = contextlib.nullcontext() if as_corpus(inputs) else scratch_beside(output, "model")
         with room as folder, _corpus_of(inputs, reading, vocab, placement, folder) as corpus:
+            corpus = as_it_lay(corpus, read_record(output)["asked"]["data"])
             return _finished(output, identity(corpus, settings))
     with (
         termination_as_interrupt(),
@@ -59,6 +60,8 @@ def train_model(
         stage = contextlib.nullcontext() if output is None else staged(output, "model", overwrite)
         with stage as content:
             with _corpus_of(inputs, reading, vocab, placement, content) as corpus:
+                if run.resume and checkpoints and (step := checkpoints.newest_step()) is not None:
+                    corpus = as_it_lay(corpus, checkpoints.load(step, ()).facts["asked"]["data"])
                 asked = identity(corpus, settings)
                 checkpointer = Checkpointer(checkpoints, asked, run.checkpoint_every, run.resume)
                 work = estimate_work(corpus.documents, corpus.entries, settings)

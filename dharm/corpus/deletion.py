@@ -1,7 +1,6 @@
-"""Take documents out of a corpus by their ids, for good."""
+"""Take documents out of a corpus by their ids, for good. Compaction then erases them."""
 
 import logging
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,10 +9,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.corpus.counting import recounted
-from dharm.corpus.fingerprints import Wanted, read_fingerprints, resemble
+from dharm.corpus.fingerprints import read_fingerprints, resemble
+from dharm.corpus.repeats import rows_like
 from dharm.corpus.snapshots import id_kind
 from dharm.parallel.cluster import Cluster
+from dharm.store import runs
 from dharm.store.corpus import Corpus
+from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_shard
 
 log = logging.getLogger("dharm")
@@ -21,32 +23,35 @@ log = logging.getLogger("dharm")
 
 def without_ids(corpus: Corpus, ids: list[str], cluster: Cluster) -> tuple[Corpus, set[str]]:
     """The corpus without these ids in any batch, not yet stored, and the ids that were found."""
+    history, out = corpus.history, runs.joined(batch.serials for batch in corpus.batches.out)
+    held = runs.without(
+        runs.union(corpus.serials, runs.union(out, history.lapsed)), history.deleted
+    )
+    shards = [some for shard in corpus.stored if (some := shard.showing(held)).documents]
+    found = list(cluster.map(partial(_find, corpus.location, pa.array(ids, pa.string())), shards))
+    serials = runs.joined(runs.of(rows) for rows, _ in found)
+    left = _without(corpus, serials, cluster)
+    left = left.with_history(unerased=runs.union(history.unerased, serials))
+    return left, {id for _, own in found for id in own}
+
+
+def absent_ids(corpus: Corpus, ids: set[str], cluster: Cluster) -> set[str]:
+    """These ids, less any that a document of the corpus has, as row numbers may."""
     find = partial(_find, corpus.location, pa.array(ids, pa.string()))
-    changed, found = [], set[str]()
-    for shard, (rows, own) in zip(corpus.stored, cluster.map(find, corpus.stored), strict=True):
-        changed += [_without(shard, rows)] if own else []
-        found.update(own)
-    return recounted(corpus, changed, cluster), found
+    return ids.difference(*(own for _, own in cluster.map(find, corpus.shards if ids else ())))
 
 
-def absent_ids(corpus: Corpus) -> set[str]:
-    """The ids that were deleted, less any that another document has, as row numbers may."""
-    deleted = corpus.deleted_ids()
-    wanted = pa.array(deleted, pa.string())
-    return deleted.difference(*(_find(corpus.location, wanted, one)[1] for one in corpus.shards))
-
-
-def _find(location: str, ids: pa.Array, shard: ShardInfo) -> tuple[NDArray[np.intp], list[str]]:
+def _find(location: str, ids: pa.Array, shard: ShardInfo) -> tuple[NDArray[np.int64], list[str]]:
     own = read_shard(location, shard, fields=()).ids
-    is_wanted = pc.is_in(own, ids)
-    return shard.shown()[is_wanted.to_numpy(zero_copy_only=False)], own.filter(
-        is_wanted
-    ).to_pylist()
+    is_wanted = pc.is_in(own, ids).to_numpy(zero_copy_only=False)
+    return runs.members(shard.shown_serials)[is_wanted], own.filter(is_wanted).to_pylist()
 
 
-def _without(shard: ShardInfo, rows: NDArray[np.integer]) -> ShardInfo:
-    left = shard.keeping(np.flatnonzero(~np.isin(shard.shown(), rows)))
-    return replace(left, deleted=tuple(sorted({*shard.deleted, *rows.tolist()})))
+def _without(corpus: Corpus, serials: Runs, cluster: Cluster) -> Corpus:
+    left = runs.without(corpus.serials, serials)
+    changed = [new for old in corpus.shards if (new := old.showing(left)).hidden != old.hidden]
+    corpus = corpus.with_history(deleted=runs.union(corpus.history.deleted, serials))
+    return recounted(corpus, changed, cluster)
 
 
 def without_deleted_again(corpus: Corpus, cluster: Cluster) -> Corpus:
@@ -54,13 +59,14 @@ def without_deleted_again(corpus: Corpus, cluster: Cluster) -> Corpus:
 
     This is for an append, where ids may repeat. A job knows its documents by their identities.
     """
-    if not (earlier := {shard.batch for shard in corpus.stored if shard.deleted}):
+    if not corpus.history.deleted:
         return corpus
-    new = read_fingerprints(corpus, {len(corpus.batches) - 1}, cluster)
-    wanted = Wanted(np.unique(new["id"][new["has_id"]]), np.unique(new["words"]))
-    gone = read_fingerprints(corpus, earlier, cluster, wanted)
-    if not len(gone := np.sort(gone[gone["deleted"]], order="id")):
+    new = read_fingerprints(corpus, corpus.batches[-1].serials, cluster)
+    stored = read_fingerprints(corpus, corpus.history.deleted, cluster)
+    gone = np.concatenate([rows_like(corpus, new, cluster), stored])
+    if not len(gone := gone[gone["deleted"]]):
         return corpus
+    gone = gone[np.argsort(gone["id"], kind="stable")]
     namesakes = gone[np.searchsorted(gone["id"], new["id"]) % len(gone)]
     has_keys = id_kind(new) == "keys"
     by_id = (namesakes["id"] == new["id"]) & (has_keys | resemble(new, namesakes))
@@ -68,12 +74,7 @@ def without_deleted_again(corpus: Corpus, cluster: Cluster) -> Corpus:
     if not len(rows := new["row"][(by_id & new["has_id"]) | by_content]):
         return corpus
     warn_of_deleted(len(rows))
-    changed = [
-        _without(shard, own - first)
-        for shard, first in corpus.first_rows()
-        if len(own := rows[(first <= rows) & (rows < first + shard.rows)])
-    ]
-    return recounted(corpus, changed, cluster)
+    return _without(corpus, runs.of(rows), cluster)
 
 
 def warn_of_deleted(count: int) -> None:

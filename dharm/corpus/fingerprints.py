@@ -3,9 +3,8 @@
 They are enough to tell whether a row repeats another, is an edit of it, or is unrelated.
 """
 
-from collections.abc import Collection
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,10 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.parallel.cluster import Cluster
+from dharm.store import runs
 from dharm.store.corpus import Corpus
+from dharm.store.record import RECORDED, SKETCH_BINS
+from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_provenance, read_shard, read_snippets
 from dharm.text.counting import content_hash, hash_strings, pool_counts
 from dharm.text.documents import Counts
@@ -22,84 +24,53 @@ from dharm.text.documents import Counts
 Fingerprints = NDArray[Any]  # of the type FINGERPRINT
 Hashes = NDArray[np.uint64]
 
-SKETCH_BINS = 32
 EMPTY_BIN = 0xFFFF
 
 FINGERPRINT = np.dtype(
     [
-        ("row", np.int64),  # its number among all rows that the corpus has stored
-        ("has_provenance", np.bool_),  # whether the next three are known
-        ("file", np.uint64),  # as in `Provenance`, like the next two
-        ("text", np.uint64),
-        ("blanks", np.uint8),
-        ("id", np.uint64),  # a hash
-        ("has_id", np.bool_),  # whether the input gave the id
-        ("may_have_id", np.bool_),  # without provenance, the input may have given a row's number
+        *RECORDED.descr,
+        # The record of repeats needs none of the rest.
+        ("file", np.uint64),  # as in `Provenance`
         ("id_is_list", np.bool_),  # as in "yield; drought"
         ("id_has_number", np.bool_),  # whether the id ends in digits, as "row-7" does
         ("id_number", np.int64),  # the 7
         ("id_has_prefix", np.bool_),  # whether anything comes before them
         ("id_prefix", np.uint64),  # a hash of the "row-"
-        ("words", np.uint64),  # the content hash
-        ("stored", np.uint64),  # a hash of all fields and the snippet
-        ("length", np.int32),  # distinct words
-        ("sketch", np.uint16, SKETCH_BINS),  # one-permutation MinHash of its words
-        ("usual", np.float32),  # the mean likeness of neighbours in its shard
         ("deleted", np.bool_),
     ]
 )
 
 
-class Wanted(NamedTuple):
-    """Asks for the rows that have one of these ids or one of these content hashes."""
-
-    ids: Hashes
-    words: Hashes
-
-
-def read_fingerprints(
-    corpus: Corpus, batches: Collection[int], cluster: Cluster, wanted: Wanted | None = None
-) -> Fingerprints:
-    """The fingerprints of the stored rows of these batches, hidden ones too, in order."""
-    tasks = [
-        (shard, first, corpus.batches[shard.batch].note.provenance)
-        for shard, first in corpus.first_rows()
-        if shard.batch in batches
-    ]
+def read_fingerprints(corpus: Corpus, serials: Runs, cluster: Cluster) -> Fingerprints:
+    """The fingerprints of these rows, hidden ones too, in order, as far as they are stored."""
+    shards = [shard for shard in corpus.stored if runs.common(shard.serials, serials)]
     content = [field.name for field in corpus.schema.content_fields]
-    parts = cluster.map(partial(_of_shard, corpus.location, content, wanted), tasks)
-    return np.concatenate([np.zeros(0, FINGERPRINT), *parts])
+    parts = cluster.map(partial(_of_shard, corpus.location, content, serials), shards)
+    prints = np.concatenate([np.zeros(0, FINGERPRINT), *parts])
+    prints["deleted"] = runs.contains(corpus.history.deleted, prints["row"])
+    return prints
 
 
-def _of_shard(
-    location: str, content: list[str], wanted: Wanted | None, task: tuple[ShardInfo, int, bool]
-) -> Fingerprints:
-    shard, first, has_provenance = task
+def _of_shard(location: str, content: list[str], serials: Runs, shard: ShardInfo) -> Fingerprints:
     whole, prints = shard.whole(), np.zeros(shard.rows, FINGERPRINT)
-    bare = read_shard(location, whole, fields=())
-    prints["row"] = first + np.arange(shard.rows)
-    prints["id"], prints["words"] = hash_strings(bare.ids), bare.content_hash
-    chosen = np.ones(shard.rows, np.bool_)
-    if wanted is not None:
-        chosen = np.isin(prints["id"], wanted.ids) | np.isin(prints["words"], wanted.words)
-        if not chosen.any():
-            return prints[:0].copy()
-    if has_provenance:
+    documents, snippets = read_shard(location, whole), read_snippets(location, whole)
+    prints["row"] = runs.members(shard.serials)
+    for name in ("document", "revision", "delivery"):
+        prints["identity"][name] = prints["row"]
+    prints["id"], prints["words"] = hash_strings(documents.ids), documents.content_hash
+    if shard.provenance:
         for name, values in read_provenance(location, shard)._asdict().items():
             prints[name] = values
     else:
-        numbers = pa.array(prints["row"]).cast(bare.ids.type)
-        prints["has_id"] = pc.not_equal(bare.ids, numbers).to_numpy(zero_copy_only=False)
-    prints["has_provenance"] = has_provenance
-    prints["may_have_id"] = prints["has_id"] | (not has_provenance)
-    _describe_ids(prints, bare.ids)
-    fields = read_shard(location, whole, ids=False).fields
-    snippets = read_snippets(location, whole)
-    hashes = [content_hash([counts]) for counts in fields.values()]
+        numbers = pa.array(prints["row"]).cast(documents.ids.type)
+        prints["has_id"] = pc.not_equal(documents.ids, numbers).to_numpy(zero_copy_only=False)
+    prints["has_provenance"] = shard.provenance
+    prints["may_have_id"] = prints["has_id"] | (not shard.provenance)
+    _describe_ids(prints, documents.ids)
+    hashes = [content_hash([counts]) for counts in documents.fields.values()]
     prints["stored"] = combined(*hashes, *([] if snippets is None else [hash_strings(snippets)]))
-    _describe_words(prints, pool_counts([fields[name] for name in content]))
-    prints["deleted"][list(shard.deleted)] = True
-    return prints[chosen]
+    _describe_words(prints, pool_counts([documents.fields[name] for name in content]))
+    return prints[runs.contains(serials, prints["row"])]
 
 
 def _describe_ids(prints: Fingerprints, ids: pa.Array) -> None:
@@ -145,6 +116,14 @@ def combined(*columns: NDArray[Any]) -> Hashes:
         total = (total ^ (total >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
         total += column.astype(np.uint64)
     return total
+
+
+def occurrence(keys: NDArray[Any]) -> NDArray[np.intp]:
+    """For each key, how many equal ones come before it."""
+    order = np.argsort(keys, kind="stable")
+    counts = np.empty(len(keys), np.intp)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return counts
 
 
 def record_hashes(prints: Fingerprints) -> Hashes:

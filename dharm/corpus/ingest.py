@@ -9,12 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dharm.corpus.counting import stored_words, word_hashes
 from dharm.corpus.deletion import without_deleted_again
 from dharm.corpus.dividing import Cursor
 from dharm.corpus.pieces import MatrixPiece, TextPiece
@@ -23,10 +21,11 @@ from dharm.corpus.sources import Inputs, Source, open_for_ingest
 from dharm.errors import InputError, NoDocuments
 from dharm.parallel.cluster import Cluster
 from dharm.readers.settings import IngestSettings
+from dharm.store import runs
 from dharm.store.batches import BatchNote
 from dharm.store.corpus import Batch, BatchWriter, Corpus, new_corpus, next_batch, open_corpus
 from dharm.store.locations import Location
-from dharm.store.shards import ShardInfo, read_shard, write_shard
+from dharm.store.shards import ShardInfo, read_shard, stored_words, word_hashes, write_shard
 from dharm.store.staging import check_output, kind_of
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
@@ -83,7 +82,6 @@ class _ShardSummary:
     ids: NDArray[np.uint64]
     words: NDArray[np.uint64]
     empty: int = 0
-    is_traced: bool = False  # whether the shard has its rows' provenance
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,7 @@ class IngestRun:
         self, draft: BatchWriter, written: Iterator[_ShardSummary], cluster: Cluster
     ) -> None:
         base, fixed = draft.base, self.source.vocabulary
-        shards, empty, is_traced = [], 0, True
+        shards, empty = [], 0
         with DistinctCounter() as ids, DistinctCounter() as words:
             old = base.shards if self.waiting is None else ()
             for summary in cluster.map(functools.partial(_recall, base.location, base.schema), old):
@@ -127,16 +125,16 @@ class IngestRun:
                 words.add(summary.words)
                 shards.append(summary.info)
                 empty += summary.empty
-                is_traced &= summary.is_traced
             new_ids, distinct_words = ids.count() - old_ids, words.count()
         added = sum(info.documents for info in shards)
         self._check_not_empty(added, empty)
-        batch = Batch(len(base.batches), self.source.inputs, added, empty, added - new_ids)
-        if self.waiting is not None:
-            note = msgspec.structs.replace(self.waiting, provenance=is_traced)
-            batch, distinct_words = replace(batch, state="waiting", note=note), base.words
-        grown = draft.grown(shards, batch, len(fixed) if fixed else distinct_words)
-        draft.commit(without_deleted_again(grown, cluster) if self.waiting is None else grown)
+        inputs, count = self.source.inputs, len(fixed) if fixed else distinct_words
+        batch = Batch(len(base.batches), base.rows, inputs, added, empty, added - new_ids)
+        if self.waiting is None:
+            draft.commit(shards, batch, count, lambda grown: without_deleted_again(grown, cluster))
+        else:
+            batch = replace(batch, state="waiting", note=self.waiting)
+            draft.commit(shards, batch, count if fixed else None, lambda grown: grown)
 
     def _draft(self, schema: Schema) -> contextlib.AbstractContextManager[BatchWriter]:
         if self.base:
@@ -146,9 +144,8 @@ class IngestRun:
     def _write_shards(
         self, draft: BatchWriter, schema: Schema, bundles: Iterator[list[Any]], cluster: Cluster
     ) -> Iterator[_ShardSummary]:
-        batch, words = len(draft.base.batches), self.source.vocabulary
-        traces = self.waiting is not None
-        write = _ShardWriter(draft.content, batch, schema, words, self.snippets, traces)
+        words, traces = self.source.vocabulary, self.waiting is not None
+        write = _ShardWriter(draft.content, schema, words, self.snippets, traces)
         paths = map(draft.shard_path, itertools.count())
         tasks = ([(next(paths), _with_words(piece, None)) for piece in some] for some in bundles)
         yield from _with_progress(itertools.chain.from_iterable(cluster.map(write, tasks)))
@@ -187,7 +184,7 @@ def _run_for(
     vocab: Sequence[str] | None,
 ) -> IngestRun:
     # A corpus that was made to hold no text gains none by an append.
-    snippets = settings.snippets and (base is None or base.stored[0].snippets)
+    snippets = settings.snippets and (base is None or base.snippets)
     source = open_for_ingest(inputs, settings, base, vocab)
     return IngestRun(source, settings, output, base, overwrite, snippets)
 
@@ -201,7 +198,6 @@ class _ShardWriter:
     """What all pieces share. It may be larger than one of them, so it travels only once."""
 
     content: str
-    batch: int
     schema: Schema  # with the tokeniser as it was fitted after the pieces were cut
     words: pa.Array | None
     snippets: bool
@@ -220,14 +216,13 @@ class _ShardWriter:
             provenance = piece.provenance(records) if self.traces else None
         else:
             documents = _with_words(piece, self.words).load()
-        info = write_shard(self.content, path, self.batch, documents, schema, texts, provenance)
+        serials = runs.span(piece.first_row, piece.first_row + len(documents))
+        info = write_shard(self.content, path, serials, documents, schema, texts, provenance)
         fields = [documents.fields[field.name] for field in schema.content_fields]
         lengths = np.sum([np.diff(field.indptr) for field in fields], axis=0)
         words = word_hashes(schema, (field.terms for field in fields))
         empty = int((lengths == 0).sum())
-        return _ShardSummary(
-            info, hash_strings(documents.ids), words, empty, provenance is not None
-        )
+        return _ShardSummary(info, hash_strings(documents.ids), words, empty)
 
 
 def _recall(location: str, schema: Schema, info: ShardInfo) -> _ShardSummary:

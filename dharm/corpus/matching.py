@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from dharm.corpus.fingerprints import (
     Fingerprints,
     Hashes,
-    Wanted,
     combined,
+    occurrence,
     read_fingerprints,
     record_hashes,
     resemble,
 )
+from dharm.corpus.repeats import recorded_rows, rows_like, with_record_from
 from dharm.corpus.snapshots import (
     FileStates,
     shares_its_id,
@@ -24,9 +25,9 @@ from dharm.corpus.snapshots import (
     with_history,
 )
 from dharm.parallel.cluster import Cluster
+from dharm.store import runs
 from dharm.store.batches import FileSnapshot, Findings, Matching
 from dharm.store.corpus import Corpus
-from dharm.store.identities import IDENTITY, read_identities, write_identities
 
 Places = NDArray[np.intp]  # positions among the fingerprints
 
@@ -34,72 +35,84 @@ NAMESAKES = 32  # A row is compared with at most this many earlier rows that hav
 PAIRS_AT_ONCE = 1 << 17
 
 
-def identified(corpus: Corpus, replacing: bool, files: FileStates, cluster: Cluster) -> Corpus:
-    """The corpus with every batch matched. Identities are written, but the manifest is not.
+def identified(
+    corpus: Corpus, replacing: bool, files: FileStates, cluster: Cluster, again: int | None = None
+) -> Corpus:
+    """The corpus with every batch matched. Its record is written, but the manifest is not.
 
     Without `replacing`, no row is a correction. A rule in a batch's own note takes precedence.
+    The batches from the number `again` on are matched anew.
     """
-    pending = [batch for batch in corpus.batches if not batch.note.matching]
-    if not pending:
+    matched = corpus.history.matched
+    first = matched if again is None else min(matched, corpus.batches[again].first)
+    if not (pending := corpus.batches.holding(runs.span(first, corpus.rows))):
         return corpus
-    done = {batch.number: batch.note.matching for batch in corpus.batches if batch.note.matching}
-    own = read_fingerprints(corpus, {batch.number for batch in pending}, cluster)
-    wanted = Wanted(np.unique(own["id"][own["has_id"]]), np.unique(own["words"]))
-    prints = np.concatenate([read_fingerprints(corpus, done, cluster, wanted), own])
-    prints = prints[np.argsort(prints["row"])]
-    bounds = np.searchsorted(prints["row"], corpus.batch_starts())
-    spans = {batch.number: slice(*bounds[batch.number :][:2]) for batch in corpus.batches}
+    known = recorded_rows(corpus, runs.span(first, corpus.rows))
+    for name in ("document", "revision", "delivery"):
+        known["identity"][name] = known["row"]
+    known["identity"]["blank"] = False
+    unknown = runs.without(runs.span(matched, corpus.rows), runs.of(known["row"]))
+    own = np.concatenate([known, read_fingerprints(corpus, unknown, cluster)])
+    own = own[np.argsort(own["row"], kind="stable")]
+    earlier = rows_like(corpus, own, cluster)
+    earlier = earlier[earlier["row"] < first]
+    prints = np.concatenate([earlier, own])
 
-    old = [snapshot for matching in done.values() for snapshot in matching.snapshots]
+    unsplit = [batch for batch in pending if not batch.note.matching]
+    names = [name for batch in unsplit if not batch.note.texts for name in batch.note.files]
+    related = [*corpus.batches.naming(names), *corpus.batches.holding(runs.of(prints["row"]))]
+    matchings = (batch.note.matching for batch in related if batch.note.matching)
+    old = sorted({one.start: one for some in matchings for one in some.snapshots}.items())
     new = [
-        one for batch in pending for one in split_into_snapshots(batch, prints[spans[batch.number]])
+        one
+        for batch in unsplit
+        for one in split_into_snapshots(batch, own[slice(*own["row"].searchsorted(batch.serials))])
     ]
-    new = with_history(new, old, prints, files)
-    matcher = _Matcher(prints, sorted([*old, *new], key=lambda snapshot: snapshot.start))
-    for batch, first in zip(corpus.batches, corpus.batch_starts(), strict=False):
-        span = spans[batch.number]
-        if not batch.note.matching:
-            snapshots = [one for one in new if first <= one.start < first + batch.documents]
-            rule = replacing if batch.note.replacing is None else batch.note.replacing
-            findings = Findings()
-            for snapshot in snapshots:
-                matcher.match(snapshot, rule, findings)
-            group, checksum = write_identities(corpus, batch.number, matcher.identities[span])
-            matching = Matching(group, checksum, snapshots, findings)
-            corpus = corpus.with_note(batch.number, matching=matching)
-        elif len(rows := prints["row"][span]):
-            matcher.identities[span] = read_identities(corpus, batch.number)[rows - first]
-    return corpus
+    before = [snapshot for _, snapshot in old]
+    snapshots = sorted([*before, *with_history(new, before, prints, files)], key=lambda s: s.start)
+    matcher = _Matcher(prints, snapshots, corpus.history.reworded)
+    for batch in pending:
+        rule = replacing if batch.note.replacing is None else batch.note.replacing
+        of_batch = [one for one in snapshots if 0 <= one.start - batch.first < batch.documents]
+        matching = Matching(of_batch, Findings())
+        for snapshot in matching.snapshots:
+            matcher.match(snapshot, rule, matching.findings)
+        corpus = corpus.with_note(batch.number, matching=matching)
+    return with_record_from(corpus, first, prints[len(earlier) :])
 
 
 class _Matcher:
     """Fills in the `identities` of fingerprints, which are in row order, file by file."""
 
-    def __init__(self, prints: Fingerprints, snapshots: list[FileSnapshot]) -> None:
+    def __init__(self, prints: Fingerprints, snapshots: list[FileSnapshot], reworded: bool) -> None:
         self._prints = prints
-        self.identities = np.zeros(len(prints), IDENTITY)
-        for name in ("document", "revision", "delivery"):
-            self.identities[name] = prints["row"]
+        self.identities = prints["identity"]
         starts = np.array([snapshot.start for snapshot in snapshots])
         self._snapshot = np.searchsorted(starts, prints["row"], side="right") - 1
         self._sizes = np.array([snapshot.rows for snapshot in snapshots])
         self._has_keys = np.array([one.ids != "values" for one in snapshots])[self._snapshot]
         origins = np.array([snapshot.origin for snapshot in snapshots])[self._snapshot]
-        self._records = records = record_hashes(prints)
-        self._keyed = combined(prints["id"], records)  # a hash of each row's id and content
-        copy = _occurrence(combined(records, self._snapshot))
+        prints["origin"] = origins
+        records = record_hashes(prints)
+        self._keyed = combined(prints["id"] * prints["may_have_id"], records)  # id and content
+        copy = occurrence(combined(records, self._snapshot))
         everywhere = np.ones(len(prints), np.bool_)
         self._by_id = _KeyLookup(prints["id"], prints["may_have_id"])
         self._by_id_and_content = _KeyLookup(self._keyed, prints["may_have_id"])
         self._by_snapshot = _KeyLookup(combined(self._keyed, starts[self._snapshot]), everywhere)
         self._by_file = _KeyLookup(combined(records, origins, copy), everywhere)
         self._by_deleted_record = _KeyLookup(records, prints["deleted"])
+        # An erasure may change how a text is cut into words, but not how it is written.
+        is_text = prints["has_provenance"] & ~prints["has_id"] & reworded
+        self._by_deleted_text = _KeyLookup(prints["text"], prints["deleted"] & is_text)
 
     def match(self, snapshot: FileSnapshot, replacing: bool, findings: Findings) -> None:
         prints, identities = self._prints, self.identities
         own = np.arange(
             *np.searchsorted(prints["row"], [snapshot.start, snapshot.start + snapshot.rows])
         )
+        if not len(own):  # The record has since forgotten them, as they were mere repeats.
+            return
         repeated = self._repeats(own, snapshot)
         is_repeat = (repeated >= 0) & (repeated < own[0])
         identities[own[is_repeat]] = identities[repeated[is_repeat]]
@@ -145,7 +158,7 @@ class _Matcher:
         has_id = self._prints["has_id"][own]
         found = np.where(has_id, self._by_id_and_content.last(own, own[0]), -1)
         keyless = (found < 0) & (~has_id | (snapshot.ids != "keys"))
-        for index in (self._by_file, self._by_deleted_record):
+        for index in (self._by_file, self._by_deleted_record, self._by_deleted_text):
             found = np.where(keyless & (found < 0), index.last(own, own[0]), found)
         _, first, group = np.unique(self._keyed[own], return_index=True, return_inverse=True)
         return np.where(has_id & (found < 0) & (own[first[group]] < own), own[first[group]], found)
@@ -217,14 +230,6 @@ def _lacks_text(new: Fingerprints, old: Fingerprints) -> NDArray[np.bool_]:
     """Whether each new row has no words, or has lost most with a column that is now empty."""
     emptied = (new["blanks"] > old["blanks"]) & (2 * new["length"] < old["length"])
     return emptied | ((new["length"] == 0) & (old["length"] > 0))
-
-
-def _occurrence(keys: Hashes) -> Places:
-    """For each key, how many equal ones come before it."""
-    order = np.argsort(keys, kind="stable")
-    counts = np.empty(len(keys), np.intp)
-    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return counts
 
 
 class _KeyLookup:

@@ -24,12 +24,10 @@ def split_into_snapshots(batch: Batch, prints: Fingerprints) -> Iterator[FileSna
     names = [] if batch.note.texts else list(batch.note.files)
     by_hash = dict(zip(batch.note.paths, names, strict=False))
     cuts = np.flatnonzero(np.diff(prints["file"])) + 1
-    for own in np.split(prints, cuts) if names else [prints]:
+    for own in filter(len, np.split(prints, cuts) if names else [prints]):
         name, start = by_hash.get(int(own["file"][0])), int(own["row"][0])
-        checksum = int(own["words"].sum())
-        yield FileSnapshot(
-            [name] if name else names, start, len(own), checksum, id_kind(own), start
-        )
+        rows, checksum = int(own["row"][-1]) + 1 - start, int(own["words"].sum())
+        yield FileSnapshot([name] if name else names, start, rows, checksum, id_kind(own), start)
 
 
 def id_kind(prints: Fingerprints) -> IdKind:

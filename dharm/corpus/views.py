@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.parallel.cluster import Cluster
+from dharm.store import runs
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.store.runs import Runs
 from dharm.text.documents import Documents
 
 SHORTFALL = 0.05  # The share by which a sample may miss its size, or slight small shards.
@@ -30,27 +32,24 @@ def is_held_out(documents: Documents, share: float) -> NDArray[np.bool_]:
 
 def view(corpus: Corpus, shards: list[ShardInfo]) -> Corpus:
     """The corpus with only these shards."""
-    return replace(corpus, shards=tuple(shard for shard in shards if shard.documents), absent=())
+    shown = tuple(shard for shard in shards if shard.documents)
+    return replace(corpus, shards=shown, absent=())
+
+
+def showing(corpus: Corpus, serials: Runs) -> Corpus:
+    """The view of these rows, hidden or not, as far as the corpus still stores them."""
+    return view(corpus, [shard.showing(serials) for shard in corpus.stored])
+
+
+def within(corpus: Corpus, serials: Runs) -> Corpus:
+    """The view of those of its documents that have these serials."""
+    return showing(corpus, runs.common(corpus.serials, serials))
 
 
 def change_between(before: Corpus, now: Corpus) -> Change:
-    kept, added = _split(now, before)
-    return Change(view(now, kept), view(now, added), view(now, _split(before, now)[1]))
-
-
-def _split(corpus: Corpus, other: Corpus) -> tuple[list[ShardInfo], list[ShardInfo]]:
-    """A view's shards, cut to the documents that another view also has, and to those it lacks."""
-    others, shared, own = {shard.name: shard for shard in other.shards}, [], []
-    for shard in corpus.shards:
-        if shard.name not in others:
-            own.append(shard)
-        elif others[shard.name].hidden == shard.hidden:
-            shared.append(shard)
-        else:
-            is_shared = np.isin(shard.shown(), others[shard.name].shown())
-            shared.append(shard.keeping(np.flatnonzero(is_shared)))
-            own.append(shard.keeping(np.flatnonzero(~is_shared)))
-    return shared, own
+    old, new = before.serials, now.serials
+    added, removed = runs.without(new, old), runs.without(old, new)
+    return Change(within(now, old), showing(now, added), showing(before, removed))
 
 
 def newest(corpus: Corpus, documents: int) -> Corpus:

@@ -1,7 +1,7 @@
 """Which rows of a job's corpus show, given which of its batches are in.
 
 No shard is rewritten: the manifest lists the rows that readers leave out. They follow from the
-stored identities alone, so taking a batch out undoes what it did to others.
+record of repeats alone, so taking a batch out undoes what it did to others.
 """
 
 from collections.abc import Collection
@@ -9,8 +9,11 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.corpus.repeats import recorded_rows, rows_of_documents
+from dharm.store import runs
+from dharm.store.batches import Batch
 from dharm.store.corpus import Corpus
-from dharm.store.identities import read_identities
+from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo
 
 Flags = NDArray[np.bool_]
@@ -22,55 +25,68 @@ class Visibility:
     """Decides which rows show, for the documents that have a row in a `changing` batch."""
 
     def __init__(self, corpus: Corpus, changing: Collection[int]) -> None:
-        whole = {*changing, *(b.number for b in corpus.batches if b.state in REJECTED)}
-        loaded = {b: read_identities(corpus, b) for b in whole}
-        documents = np.unique(np.concatenate([one["document"] for one in loaded.values()]))
-        starts, rows, identities = corpus.batch_starts(), [], []
-        for batch in corpus.batches:
-            own = loaded[b] if (b := batch.number) in whole else read_identities(corpus, b)
-            related = np.flatnonzero(np.isin(own["document"], documents))
-            rows.append(starts[batch.number] + related)
-            identities.append(own[related])
-        self._rows, self._identities = np.concatenate(rows), np.concatenate(identities)
-        self._batch = np.searchsorted(starts, self._rows, side="right") - 1
+        whole, wanted = set[int](), set(changing)
+        prints = recorded_rows(corpus, ())
+        while wanted - whole:  # What a rejected batch bars depends on all its documents.
+            whole |= wanted
+            own = recorded_rows(corpus, runs.joined(corpus.batches[b].serials for b in whole))
+            prints = rows_of_documents(corpus, own["identity"]["document"])
+            touched = corpus.batches.holding(runs.of(prints["row"]))
+            wanted = {batch.number for batch in touched if batch.state in REJECTED}
+        self._rows, self._identities = prints["row"], prints["identity"]
+        self._serials, batches = runs.of(self._rows), corpus.batches.holding(runs.of(self._rows))
+        places = np.searchsorted([batch.first for batch in batches], self._rows, side="right") - 1
+        self._batch = np.array([batch.number for batch in batches], np.int64)[places]
 
     def changed_shards(self, corpus: Corpus) -> list[ShardInfo]:
         """The shards whose hidden rows must change, given the states of the batches in `corpus`."""
-        shown, changed = self._shown(corpus), []
-        for shard, first in corpus.first_rows():
-            own = slice(*np.searchsorted(self._rows, [first, first + shard.rows]))
-            if own.start == own.stop:
-                continue
-            flags = np.zeros(shard.rows, np.bool_)
-            flags[shard.shown()] = True
-            if (flags[self._rows[own] - first] != shown[own]).any():
-                flags[self._rows[own] - first] = shown[own]
-                changed.append(shard.whole().keeping(np.flatnonzero(flags)))
-        return changed
+        shown = runs.of(self._rows[self._shown(corpus)])
+        shown = runs.union(shown, runs.without(corpus.serials, self._serials))
+        return [new for old in corpus.stored if (new := old.showing(shown)).hidden != old.hidden]
+
+    def dead(self, corpus: Corpus) -> Runs:
+        """All rows of the documents that have been deleted."""
+        return runs.of(self._rows[~self._alive(corpus)])
+
+    def lapsed(self, corpus: Corpus) -> Runs:
+        """The old rows whose content no delivery has asked for since the corpus's expiry."""
+        revisions, expired = self._identities["revision"], corpus.history.expired
+        wanted = np.isin(revisions, revisions[self._identities["delivery"] >= expired])
+        return runs.of(self._rows[~wanted])
 
     def brought_back(self, corpus: Corpus, batch: int, rejected: int) -> tuple[int, int]:
         """How many of a rejected batch's documents would show if `batch` came in, of how many."""
         shown = self._shown(corpus.with_state(batch, "in")) & (self._batch == batch)
-        brought = self._brought_by(rejected)
+        brought = self._brought_by(corpus.batches[rejected])
         return int(np.isin(self._identities["revision"][shown], brought).sum()), len(brought)
 
-    def _brought_by(self, batch: int) -> NDArray[np.int64]:
+    def _brought_by(self, batch: Batch) -> NDArray[np.int64]:
         """The revisions that no earlier batch had."""
-        return self._rows[(self._batch == batch) & (self._identities["revision"] == self._rows)]
+        is_first = self._identities["revision"] == self._rows
+        return self._rows[(self._batch == batch.number) & is_first]
+
+    def _alive(self, corpus: Corpus) -> Flags:
+        documents = self._identities["document"]
+        return ~np.isin(documents, documents[runs.contains(corpus.history.deleted, self._rows)])
 
     def _shown(self, corpus: Corpus) -> Flags:
-        """A document shows the revision that was delivered last, in the first row that has it."""
+        """A document shows the revision that was delivered last, in the first row that has it.
+
+        Only a revision that is still stored can win.
+        """
         documents, revisions = self._identities["document"], self._identities["revision"]
-        deleted = [first + row for shard, first in corpus.first_rows() for row in shard.deleted]
-        alive = ~np.isin(documents, documents[np.isin(self._rows, deleted)])
-        is_in = np.array([batch.state == "in" for batch in corpus.batches])[self._batch]
-        candidates = np.flatnonzero(alive & is_in & ~self._rejected_before(corpus))
+        is_in = ~np.isin(self._batch, [batch.number for batch in corpus.batches.out])
+        counts = self._alive(corpus) & is_in & ~self._rejected_before(corpus)
+        at_hand = runs.without(corpus.stored_serials, corpus.history.lapsed)
+        carriers = np.flatnonzero(counts & runs.contains(at_hand, self._rows))
+        counts &= self._identities["delivery"] >= corpus.history.expired
+        candidates = np.flatnonzero(counts & np.isin(revisions, revisions[carriers]))
         own = self._identities[candidates]
         latest = candidates[np.lexsort((-own["delivery"], own["blank"]))]
         winners = revisions[latest[np.unique(documents[latest], return_index=True)[1]]]
-        candidates = candidates[np.isin(revisions[candidates], winners)]
-        shown = alive & ~is_in  # No reader sees these, and `delete` must find them.
-        shown[candidates[np.unique(revisions[candidates], return_index=True)[1]]] = True
+        carriers = carriers[np.isin(revisions[carriers], winners)]
+        shown = np.zeros(len(self._rows), np.bool_)
+        shown[carriers[np.unique(revisions[carriers], return_index=True)[1]]] = True
         return shown
 
     def _rejected_before(self, corpus: Corpus) -> Flags:
@@ -79,10 +95,9 @@ class Visibility:
         A file that has grown does that. One that was mended brings only a part, and is judged anew.
         """
         revisions, barred = self._identities["revision"], np.zeros(len(self._rows), np.bool_)
-        for batch in corpus.batches:
-            if batch.state not in REJECTED:
+        for batch in corpus.batches.out:
+            if batch.state not in REJECTED or not len(brought := self._brought_by(batch)):
                 continue
-            brought = self._brought_by(batch.number)
             again = np.flatnonzero((self._batch > batch.number) & np.isin(revisions, brought))
             pairs = np.unique(np.stack([self._batch[again], revisions[again]]), axis=1)
             numbers, counts = np.unique(pairs[0], return_counts=True)

@@ -11,21 +11,35 @@ import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from dharm import tuning
-from dharm.corpus.views import Change, change_between, newest, read_sample, view
+from dharm.corpus.views import (
+    Change,
+    change_between,
+    newest,
+    read_sample,
+    sample,
+    showing,
+    view,
+    within,
+)
 from dharm.errors import DharmError, DivergenceError, Overtaken
+from dharm.facts import Facts
 from dharm.jobs import gate
 from dharm.jobs.file import Job
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.threads import single_threaded
+from dharm.store import runs
 from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Batch, Corpus, open_corpus
 from dharm.store.home import Home, Ledger, Version, VersionData
 from dharm.store.locations import join
 from dharm.store.model import load_version, read_record, write_model
-from dharm.store.staging import kind_of, staged
+from dharm.store.runs import Runs
+from dharm.store.staging import kind_of, remove_leftovers, staged
 from dharm.training.checkpoints import Checkpointer, identity
 from dharm.training.defaults import estimate_work
 from dharm.training.editing import with_topics_of
@@ -53,10 +67,21 @@ def in_window(corpus: Corpus, job: Job) -> Corpus:
     days, window = job.retrain.window_days, job.retrain.window
     if days is None:
         return newest(corpus, int(window)) if window else corpus
-    times = [corpus.batches[shard.batch].note.time for shard in corpus.shards]
-    start = max(times, default=0) - days * 86_400
-    first = next((k for k, came in enumerate(times) if came >= start), 0)
-    return view(corpus, list(corpus.shards[first:]))
+    if not corpus.shards:
+        return corpus
+    (last,) = corpus.batches.holding((corpus.serials[-1] - 1, corpus.serials[-1]))
+    first = corpus.batches.first_since(last.note.time - days * 86_400) or last
+    return within(corpus, (first.first, corpus.rows))
+
+
+def data_of(home: Home, entry: Version) -> Corpus:
+    """What a version was trained on, in the shards of that time, which may since have gone."""
+    return newest(open_corpus(home.corpus, entry.data.corpus), entry.data.documents)
+
+
+def counted_by(home: Home, entry: Version, record: Facts) -> Runs:
+    """The serials of the documents in the term counts of the version that has this `record`."""
+    return runs.without(data_of(home, entry).serials, tuple(record.get("erased", ())))
 
 
 @dataclass(frozen=True)
@@ -76,25 +101,37 @@ class LiveVersion:
 
     @cached_property
     def data(self) -> Corpus:
-        """The documents that it was made from."""
-        data = self.ledger.entry(self.ledger.promoted[-1]).data
-        return newest(open_corpus(self.home.corpus, data.corpus), data.documents)
+        """The documents that it was made from, but for those that have been erased."""
+        serials = counted_by(self.home, self.entry, self.model.record)
+        return showing(open_corpus(self.home.corpus), serials)
+
+    @property
+    def entry(self) -> Version:
+        return self.ledger.entry(self.ledger.promoted[-1])
 
 
 def is_due(home: Home, ledger: Ledger, data: Corpus, job: Job) -> bool:
     """Whether to train: not if the live or the last version had just this data and settings."""
     if not data.shards or not ledger.versions:
         return bool(data.shards)
-    last, attempt = ledger.versions[-1], _attempt(data, job)
-    if ledger.live and ledger.entry(ledger.live).attempt == attempt:
+
+    def had_this_data(entry: Version) -> bool:
+        is_as_many = entry.data.documents == data.documents
+        return is_as_many and data_of(home, entry).serials == data.serials
+
+    def was_this_attempt(entry: Version) -> bool:
+        return had_this_data(entry) and entry.attempt == _attempt(data_of(home, entry), job)
+
+    last, live = ledger.versions[-1], ledger.entry(ledger.live) if ledger.live else None
+    if live and was_this_attempt(live):
         return False
-    admitted = (batch.note.admitted for batch in data.batches if _is_accepted(batch))
+    admitted = (batch.note.admitted for batch in data.batches.listed if _is_accepted(batch))
     is_overruled = max(admitted, default=0) > last.data.corpus
     if last.overtaken or is_overruled or (last.reasons and job.retrain.tolerance > last.tolerance):
         return True
-    if ledger.live and LiveVersion(home, ledger).data.identity == data.identity:
-        return last.settings != _settings(job) and last.attempt != attempt
-    return last.attempt != attempt
+    if live and had_this_data(live):
+        return last.settings != _settings(job) and not was_this_attempt(last)
+    return not was_this_attempt(last)
 
 
 def _is_accepted(batch: Batch) -> bool:
@@ -113,7 +150,7 @@ def catch_up(home: Home) -> Ledger:
     """Enter the version that a run has stored, if the ledger lacks it."""
 
     def enter(ledger: Ledger) -> None:
-        while kind_of(place := home.place("versions", len(ledger.versions) + 1)):
+        while kind_of(place := home.place("versions", ledger.last + 1)):
             _enter(ledger, Version.from_json(read_record(place)["round"]))
 
     return home.change(enter)
@@ -128,23 +165,22 @@ def _enter(ledger: Ledger, entry: Version) -> None:
         ledger.promoted.append(entry.version)
 
 
-def store_version(home: Home, model: TopicModel, counts: TermCounts) -> None:
-    """Under the model's number, which only one run can take."""
+def store_version(home: Home, model: TopicModel, counts: TermCounts, data: Corpus) -> None:
+    """Under the model's number, which only one run can take. `data` is what it was made from."""
     place = home.place("versions", model.version)
     try:
-        if len(home.ledger().versions) >= model.version:
+        if home.ledger().last >= model.version:
             raise Overtaken(_TAKEN)
         with staged(place, "model") as content:
             write_model(model, content)
             write_term_counts(counts, content)
+            if open_corpus(home.corpus).history.erasures != data.history.erasures:
+                raise Overtaken("documents were erased while this version was made")
     except DharmError:
         if kind_of(place):
             raise Overtaken(_TAKEN) from None
         raise
-
-
-def _counts(change: Change) -> dict[str, int]:
-    return {"added": change.added.documents, "removed": change.removed.documents}
+    remove_leftovers(place)
 
 
 @dataclass(frozen=True)
@@ -159,7 +195,7 @@ class Candidate:
 
     @property
     def version(self) -> int:
-        return len(self.ledger.versions) + 1
+        return self.ledger.last + 1
 
     def make(self, parent: LiveVersion | None) -> Ledger:
         """Train, judge and store it. Returns the ledger with this version in it."""
@@ -174,19 +210,31 @@ class Candidate:
                 entry.seconds = round(time.monotonic() - started, 3)
                 model = self._with_lineage(model, live, change, cluster)
                 self._judge(entry, model, live, change, cluster)
-                examples = find_examples(model, self.data, cluster)
+                examples = find_examples(model, self._examined(change, afresh), cluster)
         except DivergenceError as error:
             return self._fail(entry, str(error))
         record = model.record | {"round": entry.to_json()}
-        store_version(self.home, replace(model, record=record, examples=examples), counts)
+        store_version(
+            self.home, replace(model, record=record, examples=examples), counts, self.data
+        )
         self._checkpoints().clear()
         return catch_up(self.home)
+
+    def _examined(self, change: Change, afresh: bool) -> Corpus:
+        """Where examples are sought. A warm start looks at about as many as it visited."""
+        count = max(change.added.documents, tuning.warm_start.least_replayed)
+        return self.data if afresh else sample(self.data, count, np.random.default_rng(0))
 
     def _work(self, change: Change, afresh: bool) -> tuple[float, int]:
         changed = change.added.documents + change.removed.documents
         read = self.data.documents if afresh else 2 * changed
         entries = read * self.data.entries / self.data.documents
         return estimate_work(max(read, 1), entries, self.job.train)
+
+    def _counts(self, change: Change) -> dict[str, int]:
+        """Those that were erased count as removed, though they can no longer be read."""
+        before = self.ledger.entry(self.ledger.live).data.documents if self.ledger.live else 0
+        return {"added": change.added.documents, "removed": before - change.kept.documents}
 
     def _entry(self, change: Change, afresh: bool) -> Version:
         return Version(
@@ -195,7 +243,7 @@ class Candidate:
             time=dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
             attempt=_attempt(self.data, self.job),
             settings=_settings(self.job),
-            data=VersionData(self.data.version, self.data.documents, **_counts(change)),
+            data=VersionData(self.data.version, self.data.documents, **self._counts(change)),
             afresh=afresh,
             tolerance=self.job.retrain.tolerance,
         )
@@ -252,7 +300,7 @@ class Candidate:
         parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
         with single_threaded():
             recent = model.coder("shares")(model.features.joined_batch(parts)) if parts else None
-        changes = {"documents": _counts(change), **lineage.changes(live, model, recent)}
+        changes = {"documents": self._counts(change), **lineage.changes(live, model, recent)}
         return replace(model, record=model.record | {"changes": changes})
 
     def _judge(
@@ -282,14 +330,14 @@ class Candidate:
         entry.gain = model.record["gain"]
 
     def _has_only_accepted(self, change: Change) -> bool:
-        batches = [self.data.batches[shard.batch] for shard in change.added.shards]
+        batches = self.data.batches.holding(change.added.serials)
         return bool(batches) and all(map(_is_accepted, batches))
 
     def _fail(self, entry: Version, reason: str) -> Ledger:
         entry.status, entry.reasons = "failed", [reason]
 
         def enter(ledger: Ledger) -> None:
-            if len(ledger.versions) >= self.version:
+            if ledger.last >= self.version:
                 raise Overtaken(_TAKEN)
             _enter(ledger, entry)
 

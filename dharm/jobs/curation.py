@@ -15,7 +15,6 @@ from dharm.parallel.placement import Placement
 from dharm.store.corpus import Corpus, change_corpus, open_corpus
 from dharm.store.home import Home
 from dharm.store.locations import Location
-from dharm.store.staging import kind_of
 
 log = logging.getLogger("dharm")
 
@@ -36,6 +35,8 @@ def accept(home: Location, batch: int) -> None:
     def edit(corpus: Corpus) -> Corpus:
         if _state(corpus, batch) == "in":
             raise InputError(f"batch {batch} is in the corpus already")
+        if corpus.batches[batch].first < corpus.history.expired:
+            raise InputError(f"batch {batch} has expired; deliver its files again")
         return corpus.with_state(batch, "waiting", accepted=True)
 
     change_corpus(Home.open(home).corpus, edit)
@@ -86,9 +87,10 @@ def delete(
         return left
 
     location = change_corpus(corpus, edit).location
-    if kind_of(above := location.removesuffix("/corpus")) == "home":
-        withdraw_documents(Home.open(above), found)
+    if home := Home.of_corpus(location):
+        withdraw_documents(home, found)
     if missing := [id for id in wanted if id not in found]:
         log.warning(f"ids that no document has: {len(missing):,}, such as {missing[0]!r}")
-    log.info(f"deleted {deleted:,} documents")
+    then = "the next round or `dharm compact`" if home else "`dharm compact`"
+    log.info(f"deleted {deleted:,} documents; {then} erases them from the disk")
     return deleted

@@ -83,7 +83,7 @@ def _edit_home(home: Home, keywords: dict[str, Any]) -> TopicModel:
         if not alone:
             raise busy
         live = LiveVersion(home, catch_up(home))
-        parent, version = live.model, len(live.ledger.versions) + 1
+        parent, version = live.model, live.ledger.last + 1
         edits = Edits.of(parent, keywords)
         enforce_verdicts(home, Placement.among(keywords))  # A killed run may have left that undone.
         model = edited(parent, edits, live.data, keywords)
@@ -93,7 +93,7 @@ def _edit_home(home: Home, keywords: dict[str, Any]) -> TopicModel:
         entry = _entry(live.ledger.entry(parent.version), model)
         model = replace(model, record=model.record | {"round": entry.to_json(), "changes": changes})
         try:
-            store_version(home, model, live.term_counts)
+            store_version(home, model, live.term_counts, live.data)
         except Overtaken:
             raise busy from None
         if catch_up(home).live != version:

@@ -3,29 +3,33 @@
 All of it can be made again from the home, so a run makes whatever is missing or out of date.
 """
 
+import contextlib
 import dataclasses
+import itertools
 import json
 import logging
 import os
 import re
+from collections.abc import Callable, Iterator
 
 from dharm.analysis.coding import SECONDS_PER_DOCUMENT
 from dharm.analysis.search.indexing import write_index
 from dharm.commands.report import report
 from dharm.commands.transform import transform
-from dharm.corpus.deletion import absent_ids
 from dharm.errors import DharmError
 from dharm.facts import Facts
 from dharm.jobs.file import Job
 from dharm.jobs.summary import version_lines
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import connect
+from dharm.parallel.placement import Placement
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
 from dharm.store.codes import remove_codes
 from dharm.store.corpus import Corpus
-from dharm.store.home import Home, Ledger, Version, version_name
+from dharm.store.home import Home, Ledger, Version
 from dharm.store.model import load_version, read_example_ids, read_record
+from dharm.store.staging import remove_leftovers
 
 log = logging.getLogger("dharm")
 
@@ -39,34 +43,69 @@ def changes_of(home: Home, entry: Version) -> Facts | None:
 
 
 def write_summaries(home: Home, ledger: Ledger) -> list[int]:
-    """Write the summary of each version that has none, and return those versions."""
-    present = set(locations.names_in(locations.join(home.location, "reports")))
-    missing = [
-        entry for entry in ledger.versions if f"{version_name(entry.version)}.json" not in present
-    ]
+    """Write the summaries of the newest versions that have none, and return those versions."""
+
+    def lacks_one(entry: Version) -> bool:
+        return locations.read_file(home.place("reports", entry.version) + ".json") is None
+
+    missing = list(itertools.takewhile(lacks_one, reversed(ledger.versions)))[::-1]
     for entry in missing:
-        place, changes = home.place("reports", entry.version), changes_of(home, entry)
-        text = "".join(f"{line}\n" for line in version_lines(entry.to_json(), changes))
-        locations.replace_file(f"{place}.txt", text.encode())
-        facts = json.dumps({**entry.to_json(), "changes": changes}, indent=2)
-        locations.replace_file(f"{place}.json", facts.encode())
+        _write_summary(home, {**entry.to_json(), "changes": changes_of(home, entry)})
     return [entry.version for entry in missing]
+
+
+def _write_summary(home: Home, facts: Facts) -> None:
+    place = home.place("reports", facts["version"])
+    text = "".join(f"{line}\n" for line in version_lines(facts, facts["changes"]))
+    locations.replace_file(f"{place}.txt", text.encode())
+    locations.replace_file(f"{place}.json", json.dumps(facts, indent=2).encode())
+
+
+def redact_summaries(home: Home, edit: Callable[[Facts], Facts]) -> None:
+    """Change the `changes` in every summary. Any that a killed run left unfinished is removed."""
+    folder = locations.join(home.location, "reports")
+    names = set(locations.names_in(folder))
+    for name in sorted(names):
+        path = locations.join(folder, name)
+        if re.fullmatch(r"\d+\.json", name):
+            with contextlib.suppress(ValueError, KeyError):  # Its owner may have changed it.
+                facts = json.loads(locations.read_file(path) or "")
+                if (changes := edit(facts["changes"])) != facts["changes"]:
+                    _write_summary(home, facts | {"changes": changes})
+        elif name.endswith(locations.UNFINISHED) or (
+            re.fullmatch(r"\d+\.txt", name) and f"{name[:-4]}.json" not in names
+        ):
+            locations.remove_surely(path)
+    remove_leftovers(_report_of(home, 0))
+
+
+@contextlib.contextmanager
+def report_withdrawn(home: Home, ledger: Ledger, version: int) -> Iterator[None]:
+    """A version's report goes before the version changes. The live one's is then written again."""
+    is_wanted = version == ledger.live and locations.names_in(_report_of(home, version))
+    locations.remove_surely(_report_of(home, version))
+    if version == ledger.live:
+        home.change(lambda newest: setattr(newest, "delivered", None))
+    yield
+    if is_wanted:
+        report(load_version(home, ledger), _report_of(home, version), overwrite=True)
+
+
+def tidy_indexes(home: Home, corpus: Corpus, placement: Placement) -> None:
+    """Leave no index with anything of the shards that a compaction has replaced."""
+    locations.remove_surely(locations.join(home.location, "indexes"))
+    home.change(lambda newest: setattr(newest, "delivered", None))
 
 
 def due(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
     """A checksum of what the exports must be made from, or None if they are up to date."""
     codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
     export = dataclasses.asdict(job.export) | {"codes": codes}
-    mark = checksum_of([ledger.live, ledger.names, corpus.identity, export]) + _deletions(corpus)
+    del export["metrics"]
+    mark = checksum_of([ledger.live, ledger.names, corpus.identity, export])
     path = (job.export.codes or "").replace("{version}", str(ledger.live))
     is_lost = path and not locations.names_in(path)
     return mark if ledger.live and (is_lost or mark != ledger.delivered) else None
-
-
-def _deletions(corpus: Corpus) -> str:
-    """The end of that checksum, which changes with every deletion."""
-    count = sum(len(shard.deleted) for shard in corpus.stored)
-    return f"-{count}" if count else ""
 
 
 def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
@@ -74,8 +113,6 @@ def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     _record_name_of_codes(job, home)
     if (mark := due(job, ledger, corpus)) is None:
         return
-    if not (ledger.delivered or "").endswith(_deletions(corpus)):
-        withdraw_documents(home, absent_ids(corpus))  # `delete` may have been killed.
     withdraw_rejected_reports(home, ledger)
     model, export = load_version(home, ledger), job.export
     if export.report:
@@ -112,9 +149,9 @@ def withdraw_documents(home: Home, deleted: set[str]) -> None:
     ledger = home.ledger()
     _withdraw_reports(home, ledger, deleted)
     paths = {
-        name.replace("{version}", str(entry.version))
+        name.replace("{version}", str(version))
         for name in _names_of_codes(home)
-        for entry in ledger.versions
+        for version in range(1, ledger.last + 1)
         if not name.lower().endswith(".npy")  # It has no ids.
     }
     for path in sorted(paths):
@@ -130,21 +167,23 @@ def withdraw_documents(home: Home, deleted: set[str]) -> None:
 def _withdraw_reports(home: Home, ledger: Ledger, deleted: set[str]) -> None:
     """Remove the reports that quote one of these documents, and write the live one's again."""
     for version in _reported_versions(home):
-        is_stored = ledger.entry(version).stored
+        is_stored = any(entry.version == version for entry in ledger.stored)
         if not is_stored or deleted & read_example_ids(home.model_of(ledger, version)):
-            locations.remove(_report_of(home, version))
+            locations.remove_surely(_report_of(home, version))
             if version == ledger.live:
                 report(load_version(home, ledger), _report_of(home, version), overwrite=True)
 
 
 def withdraw_rejected_reports(home: Home, ledger: Ledger) -> None:
     """Keep the reports of the live version and its ancestors. Others show batches now aside."""
+    parents = {entry.version: entry.parent for entry in ledger.versions}
     lineage, version = set(), ledger.live
-    while version:
+    while version in parents:
         lineage.add(version)
-        version = ledger.entry(version).parent
-    for version in set(_reported_versions(home)) - lineage:
-        locations.remove(_report_of(home, version))
+        version = parents[version]
+    for entry in ledger.stored:  # Those before a filed ancestor were settled in its day.
+        if entry.version not in lineage and entry.version > (version or 0):
+            locations.remove(_report_of(home, entry.version))
 
 
 def _reported_versions(home: Home) -> list[int]:

@@ -11,10 +11,10 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -25,7 +25,7 @@ from dharm.readers.access import is_url, open_bytes, reading, url_system
 from dharm.readers.copies import needs_copy
 from dharm.readers.discovery import files_in, without_bookkeeping
 from dharm.readers.files import InputFile
-from dharm.store.batches import BatchNote
+from dharm.store.batches import Batch, BatchNote
 from dharm.store.corpus import Corpus
 from dharm.store.locations import locate
 from dharm.text.documents import encodable
@@ -89,14 +89,22 @@ def unreadable(key: str, error: InputError) -> UnreadableFile:
 
 def scan_inputs(job: Job, corpus: Corpus | None) -> Inbox:
     """Compare the input files with those on record. Only one with a new signature is opened."""
-    known, inbox, found = _last_seen(corpus), Inbox(), list[Arrival]()
-    signatures: dict[str, str] = {}
-    for key, (file, pattern) in dict(_listed(job)).items():
+    inbox, found, listed = Inbox(), list[Arrival](), dict(_listed(job))
+    signatures, times = dict[str, str](), dict[str, float]()
+    for key, (file, _, facts) in listed.items():
         try:
             with reading(key):
-                signatures[key], written = _signature(file)
-                if not file.size or signatures[key] == known.get(key, _UNSEEN).signature:
-                    continue
+                signatures[key], times[key] = _signature(file, facts)
+        except InputError as error:
+            inbox.unreadable.append(unreadable(key, error))
+    known, is_own = _last_seen(corpus, signatures) if corpus else {}, _own_files(job)
+    for key, written in times.items():
+        file, pattern, _ = listed[key]
+        if not file.size or signatures[key] == known.get(key, _UNSEEN).signature or is_own(file):
+            continue
+        file = _named(file, job.inputs)
+        try:
+            with reading(key):
                 digest = _digest(file) if _settles(file, written, job.retrain.settle) else None
                 is_whole = _signature(file)[0] == signatures[key]
         except InputError as error:
@@ -135,10 +143,34 @@ class _Seen(NamedTuple):
 _UNSEEN = _Seen("", "")
 
 
-def _last_seen(corpus: Corpus | None) -> dict[str, _Seen]:
-    """The signature and the digest that each file last had, by its key."""
+def erased_name(key: str) -> str:
+    """What stands on record for the name of a file, once that was the id of an erased document."""
+    return f"erased-{xxhash.xxh3_64_hexdigest(encodable(key).encode())}"
+
+
+def _last_seen(corpus: Corpus, present: dict[str, str]) -> dict[str, _Seen]:
+    """The signature and the digest that a file last had, by its key.
+
+    That is for the files that are `present`, with their signatures, and for their earlier names.
+    """
+    aliases = {erased_name(key): key for key in present} if corpus.batches.has_texts else {}
+    names = {*present, *present.values(), *aliases}
+    batches = corpus.batches.naming(names)
+    seen = _as_last_seen(batches).items()
+    pairs = [
+        (key, one.signature) for key, one in seen if not names.isdisjoint((key, one.signature))
+    ]
+    if more := {name for pair in pairs for name in pair} - names:
+        batches = corpus.batches.naming(names | more)
+    known = _as_last_seen(batches)
+    return {aliases[key]: known[key] for key in aliases.keys() & known.keys()} | {
+        key: one for key, one in known.items() if key not in aliases
+    }
+
+
+def _as_last_seen(batches: list[Batch]) -> dict[str, _Seen]:
     known, digests = dict[str, _Seen](), dict[str, str]()
-    for batch in corpus.batches if corpus else ():
+    for batch in batches:
         for key, signature in batch.note.copies.items():
             known[key] = _Seen(signature, digests.get(signature) or known.get(key, _UNSEEN).digest)
         for key, (signature, digest) in batch.note.files.items():
@@ -159,20 +191,45 @@ def _in_order_of_delivery(arrivals: list[Arrival]) -> list[Arrival]:
     return sorted(arrivals, key=lambda one: bisect.bisect_right(pauses, one.written))
 
 
-def _listed(job: Job) -> Iterator[tuple[str, tuple[InputFile, str]]]:
-    """The key of each input file, with the file and its pattern. Never the job's own files."""
-    own = [job.path, job.ingest.vocab, job.ingest.stop_words, job.run.log]
-    own += glob.glob(glob.escape(job.export.codes or "").replace("{version}", "*"))  # noqa: PTH207
-    left_out, home = {locate(path) for path in own if path}, locate(job.home) + "/"
+class _Listed(NamedTuple):
+    file: InputFile
+    pattern: str
+    facts: Any  # what an object store's listing says of it, or None
+
+
+def _listed(job: Job) -> Iterator[tuple[str, _Listed]]:
+    """Each file that the job's inputs match, by its key, but for those that are in passing."""
+    folder = f"{job.folder}/"
     for name in job.inputs:
         if needs_copy(name):
             raise InputError(f"a job watches files, folders and buckets, and cannot watch {name}")
-        for file in _files(name):
-            place, last = locate(file.path), file.path.rsplit("/", 1)[-1]
-            passing = last.startswith((".", "~$")) or last.lower().endswith(UNFINISHED)
-            if not (passing or place in left_out or place.startswith(home)):
-                key = file.path if is_url(name) else os.path.relpath(file.path, job.folder)
-                yield key, (_named(file, job.inputs), name)
+        files = _files(name)
+        facts = _facts_of(files) if is_url(name) and len(files) > 1 else {}
+        for file in files:
+            key, last = file.path, file.path.rsplit("/", 1)[-1]
+            if not is_url(name):
+                is_below = key.startswith(folder) and "/." not in key
+                key = key.removeprefix(folder) if is_below else os.path.relpath(key, folder)
+            if not (last.startswith((".", "~$")) or last.lower().endswith(UNFINISHED)):
+                yield key, _Listed(file, name, facts.get(file.path))
+
+
+def _facts_of(files: list[InputFile]) -> dict[str, Any]:
+    """From one listing, so that the objects which were read long ago cost no request each."""
+    levels = zip(*(file.path.split("/")[:-1] for file in files), strict=False)
+    folder = "/".join(same[0] for same in itertools.takewhile(lambda s: len(set(s)) == 1, levels))
+    system, path = url_system(folder)
+    with reading(folder):
+        found = system.find(path, detail=True)
+    return {system.unstrip_protocol(name): one for name, one in found.items() if one.get("ETag")}
+
+
+def _own_files(job: Job) -> Callable[[InputFile], bool]:
+    """Tells the job's settings, outputs and home from its input."""
+    own = [job.path, job.ingest.vocab, job.ingest.stop_words, job.run.log, job.export.metrics]
+    own += glob.glob(glob.escape(job.export.codes or "").replace("{version}", "*"))  # noqa: PTH207
+    left_out, home = {locate(path) for path in own if path}, locate(job.home) + "/"
+    return lambda file: (place := locate(file.path)) in left_out or place.startswith(home)
 
 
 def _named(file: InputFile, patterns: tuple[str, ...]) -> InputFile:
@@ -200,13 +257,14 @@ def _files(name: str) -> list[InputFile]:
     return files if is_named else without_bookkeeping(name, files)
 
 
-def _signature(file: InputFile) -> tuple[str, float]:
+def _signature(file: InputFile, listed: Any = None) -> tuple[str, float]:
     """A file's signature, and when it was last written: 1970 where its storage does not say."""
     if not is_url(file.path):
-        facts = Path(file.path).stat()
-        return f"{facts.st_size}:{facts.st_mtime_ns}", facts.st_mtime
-    system, path = url_system(file.path)
-    facts = system.info(path)
+        status = os.stat(file.path)  # noqa: PTH116  An inbox may have very many files.
+        return f"{status.st_size}:{status.st_mtime_ns}", status.st_mtime
+    if (facts := listed) is None:
+        system, path = url_system(file.path)
+        facts = system.info(path)
     tags = [facts[key] for key in ("ETag", "etag") if facts.get(key)]
     times = [facts[key] for key in ("mtime", "LastModified", "last_modified") if facts.get(key)]
     written = times[0] if times else 0

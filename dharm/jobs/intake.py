@@ -13,7 +13,7 @@ from dharm.corpus.deletion import warn_of_deleted
 from dharm.corpus.ingest import write_waiting
 from dharm.corpus.matching import identified
 from dharm.corpus.snapshots import FileStates
-from dharm.corpus.views import view
+from dharm.corpus.views import showing, view, within
 from dharm.corpus.visibility import REJECTED, Visibility
 from dharm.errors import InputError, NoDocuments
 from dharm.jobs.candidates import LiveVersion
@@ -26,6 +26,7 @@ from dharm.readers.copies import needs_copy
 from dharm.readers.discovery import find_files
 from dharm.readers.files import InputFile
 from dharm.readers.planning import new_schema
+from dharm.store import runs
 from dharm.store.batches import Batch, BatchState, Findings
 from dharm.store.corpus import Corpus, amend
 
@@ -44,7 +45,7 @@ def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
             formats |= {file.path: file for file in find_files([pattern], job.ingest, schema)}
         except InputError:  # Reading the files one by one will say which is at fault.
             unsure.add(pattern)
-    if corpus and not any(batch.note.texts for batch in corpus.batches):
+    if corpus and not corpus.batches.has_texts:
         formats = {path: file for path, file in formats.items() if file.format != "files"}
     return [
         one._replace(file=replace(formats.get(one.file.path, one.file), name=one.file.name))
@@ -111,14 +112,23 @@ def admit(
 
     Batches are screened against `live`, if it is given.
     """
-    waiting = [batch.number for batch in corpus.batches if batch.state == "waiting"]
+    waiting = [batch.number for batch in corpus.batches.out if batch.state == "waiting"]
     if not waiting:
         return corpus, []
     replacing, before = job.retrain.repeats == "replace", corpus.documents
-    corpus, changing = _with_rule(corpus, waiting, replacing)
-    corpus = identified(corpus, replacing, files, cluster)
-    visibility = Visibility(corpus, changing)
-    reasons = _screened(corpus, waiting, visibility, live, cluster) if live else {}
+    # If `repeats` has changed while a batch was aside, it is matched again, and so are later ones.
+    stale = [b for b in waiting if corpus.batches[b].note.replacing == (not replacing)]
+    again = range(min(stale, default=len(corpus.batches)), len(corpus.batches))
+    for b in waiting:
+        corpus = corpus.with_note(b, replacing=replacing)
+    corpus = identified(corpus, replacing, files, cluster, min(again, default=None))
+    visibility = Visibility(corpus, {*waiting, *again})
+    corpus = corpus.with_history(
+        deleted=runs.union(corpus.history.deleted, visibility.dead(corpus))
+    )
+    reasons = (
+        _screened(corpus, waiting, visibility, live, cluster) if live and live.data.shards else {}
+    )
     for b in waiting:
         if not corpus.batches[b].note.accepted:
             objection = _objection_to_ids(corpus.batches[b]) or reasons.get(b)
@@ -127,23 +137,11 @@ def admit(
         corpus = corpus.with_state(b, state, reason=reasons.get(b), admitted=corpus.version + 1)
     corpus = recounted(corpus, visibility.changed_shards(corpus), cluster)
     for b in waiting:  # How many of its documents are no repeats depends on which batches are in.
-        corpus = corpus.with_note(b, new=sum(s.documents for s in corpus.stored if s.batch == b))
+        own = corpus.batches[b].serials
+        new = runs.without(own, corpus.history.deleted) if reasons.get(b) else corpus.serials
+        corpus = corpus.with_note(b, new=runs.size(runs.common(own, new)))
     _warn([corpus.batches[b] for b in waiting if not reasons.get(b)], corpus.documents - before)
     return amend(corpus), waiting
-
-
-def _with_rule(corpus: Corpus, waiting: list[int], replacing: bool) -> tuple[Corpus, list[int]]:
-    """Note the rule for repeats in the waiting batches, and list the batches that it affects.
-
-    If `repeats` has changed while a batch was aside, it is matched again, and so are later ones.
-    """
-    stale = [b for b in waiting if corpus.batches[b].note.replacing == (not replacing)]
-    again = range(min(stale, default=len(corpus.batches)), len(corpus.batches))
-    for b in waiting:
-        corpus = corpus.with_note(b, replacing=replacing)
-    for b in again:
-        corpus = corpus.with_note(b, matching=None)
-    return corpus, sorted({*waiting, *again})
 
 
 def _findings(batch: Batch) -> Findings:
@@ -162,8 +160,8 @@ def _objection_to_ids(batch: Batch) -> str | None:
 
 def _objection_to_return(corpus: Corpus, batch: int, visibility: Visibility) -> str | None:
     """Why to set a batch aside if it would bring back most of one that was rejected."""
-    for other in corpus.batches[:batch]:
-        if other.note.rejected and other.state in REJECTED:
+    for other in corpus.batches.out:
+        if other.number < batch and other.note.rejected and other.state in REJECTED:
             count, whole = visibility.brought_back(corpus, batch, other.number)
             if count >= tuning.screen.least_documents and 2 * count > whole:
                 return (
@@ -193,13 +191,13 @@ def _screened(
     for b in waiting:
         trial = corpus.with_state(b, "in")
         trial = trial.with_shards(visibility.changed_shards(trial))
-        parts[b] = [shard for shard in trial.shards if shard.batch == b]
-    sizes = {b: sum(shard.documents for shard in shards) for b, shards in parts.items()}
+        parts[b] = within(trial, corpus.batches[b].serials).serials
+    sizes = {b: runs.size(serials) for b, serials in parts.items()}
     doubtful = [b for b in waiting if not corpus.batches[b].note.accepted]
     small = [b for b in doubtful if sizes[b] < tuning.screen.least_documents]
     reasons: dict[int, str | None] = {}
     for group in (small, *([b] for b in doubtful if b not in small)):
-        together = view(corpus, [shard for b in group for shard in parts[b]])
+        together = showing(corpus, runs.joined(parts[b] for b in group))
         if together.documents >= tuning.screen.least_documents:
             reasons |= dict.fromkeys(group, screen.objection(together, sum(sizes.values())))
         elif together.documents:
@@ -210,12 +208,8 @@ def _screened(
 def _spam_with_earlier(corpus: Corpus, few: Corpus, screen: Screen) -> str | None:
     """What shows spam in a `few` documents when they join the last small batches, if anything."""
     recent = corpus.batches[-tuning.screen.recent_batches :]
-    small = {
-        batch.number
-        for batch in recent
-        if 0 < (batch.note.new or 0) < tuning.screen.least_documents
-    }
-    earlier = [shard for shard in corpus.shards if shard.batch in small]
+    small = (one for one in recent if 0 < (one.note.new or 0) < tuning.screen.least_documents)
+    earlier = list(within(corpus, runs.joined(batch.serials for batch in small)).shards)
     spam = screen.spam_in(view(corpus, [*earlier, *few.shards])) if earlier else None
     return spam if spam and not screen.spam_in(view(corpus, earlier)) else None
 

@@ -1,35 +1,37 @@
 """One round of a job: take in new files, retrain, judge the result, and write the exports."""
 
+import contextlib
 import logging
+import time
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from dharm.commands.settings import RoundSettings
+from dharm.corpus.expiry import expired, expiring
 from dharm.corpus.raw import estimate_seconds
-from dharm.errors import Overtaken
+from dharm.errors import DharmError, Overtaken
 from dharm.facts import Facts
 from dharm.jobs import exports
 from dharm.jobs.candidates import Candidate, LiveVersion, catch_up, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
 from dharm.jobs.inbox import Inbox, UnreadableFile, scan_inputs
 from dharm.jobs.intake import BatchSummary, Intake, admit, check_vocab, readable
+from dharm.jobs.monitoring import RoundLine
+from dharm.jobs.upkeep import ATTEMPTS, keep_up
 from dharm.jobs.verdicts import enforce_verdicts
-from dharm.jobs.versions import prune
+from dharm.jobs.versions import prune_versions
 from dharm.options import public
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.readers.planning import check_same_schema, new_schema
 from dharm.store.batches import BatchState
-from dharm.store.corpus import Corpus, open_corpus
+from dharm.store.corpus import Corpus, change_corpus, open_corpus
 from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location
 from dharm.store.staging import kind_of
 from dharm.system.interrupts import termination_as_interrupt
 
 log = logging.getLogger("dharm")
-
-
-ATTEMPTS = 5  # Each begins again from what the run that overtook it has stored.
 
 
 @dataclass
@@ -67,13 +69,36 @@ def run(
         new_schema(asked.ingest, asked.ingest.vocab is not None)
     home = Home.create(asked.home)
     with termination_as_interrupt(), home.run_lock() as alone:
+        started = time.monotonic()
         for _ in range(ATTEMPTS if alone else 0):
             try:
-                return asdict(_round(asked, home, refit))
+                return _recorded(asked, home, asdict(_round(asked, home, refit)), started)
             except Overtaken:
                 log.info("another run has changed the home meanwhile; looking again")
+            except Exception:
+                with contextlib.suppress(DharmError):
+                    _recorded(asked, home, {"outcome": "failed"}, started)
+                raise
     log.warning(f"another run is at work in {home.location}, so this one does nothing")
     return asdict(RoundResult("busy", home.ledger().live))
+
+
+def _recorded(job: Job, home: Home, result: Facts, started: float) -> Facts:
+    """Leave the round's line and its metrics. A round's work stands even if that fails."""
+    line = RoundLine.of(home, result, time.monotonic() - started)
+    try:
+        line.append_to(home)
+        if job.export.metrics:
+            line.write_metrics(home, job.export.metrics)
+    except DharmError as error:
+        log.warning(f"the round's figures were not written: {error}")
+    return result
+
+
+def _expiry(job: Job) -> float:
+    """The time before which deliveries no longer count."""
+    days = job.retrain.expiry_days
+    return time.time() - days * 86_400 if days else 0
 
 
 def _survey(job: Job, home: Home | None) -> tuple[Corpus | None, Inbox]:
@@ -89,7 +114,7 @@ def _survey(job: Job, home: Home | None) -> tuple[Corpus | None, Inbox]:
 
 
 def _round(job: Job, home: Home, refit: bool) -> RoundResult:
-    versions_before = len(home.ledger().versions)
+    versions_before = home.ledger().last
     ledger = catch_up(home)
     if ledger.live:
         enforce_verdicts(home, job.ingest_placement)
@@ -102,12 +127,15 @@ def _round(job: Job, home: Home, refit: bool) -> RoundResult:
     data = in_window(corpus, job)
     if is_due(home, ledger, data, job) or (refit and data.shards):
         ledger = Candidate(job, home, ledger, data, refit).make(live)
-        log.info(f"version {len(ledger.versions)}: {ledger.versions[-1].status}")
+        log.info(f"version {ledger.last}: {ledger.versions[-1].status}")
         corpus = enforce_verdicts(home, job.ingest_placement)
     del live  # It may be large, and the exports load the model that is live now.
+    prune_versions(home, job.retrain.keep)
+    corpus = keep_up(home, corpus, job.ingest_placement)
+    ledger = home.ledger()
     exports.refresh(job, home, ledger, corpus)
     # Summaries come last, so a missing one shows that its run died before it could say "held back".
-    last, summarised = len(ledger.versions), exports.write_summaries(home, ledger)
+    last, summarised = ledger.last, exports.write_summaries(home, ledger)
     is_unreported = last in summarised and last != ledger.live and ledger.entry(last).reasons
     result.live, result.aside = ledger.live, _batches_that_are("aside", corpus)
     result.batches = [BatchSummary.of(corpus.batches[number]) for number in decided]
@@ -119,8 +147,6 @@ def _round(job: Job, home: Home, refit: bool) -> RoundResult:
     entry = ledger.entry(last)
     result.outcome = "promoted" if entry.status == "promoted" else "held back"
     result.version, result.changes = entry.to_json(), exports.changes_of(home, entry)
-    if job.retrain.keep:
-        prune(home.location, keep=job.retrain.keep)
     return result
 
 
@@ -140,11 +166,14 @@ def _take_in(
         if intake.corpus is None:
             return None, [], inbox
         judge = live if job.retrain.screen else None
-        return *admit(intake.corpus, job, inbox.files, judge, cluster), inbox
+        corpus, decided = admit(intake.corpus, job, inbox.files, judge, cluster)
+        if (before := _expiry(job)) and expiring(corpus, before):
+            corpus = change_corpus(home.corpus, lambda newest: expired(newest, before, cluster))
+        return corpus, decided, inbox
 
 
 def _batches_that_are(state: BatchState, corpus: Corpus | None) -> list[BatchSummary]:
-    return [BatchSummary.of(b) for b in (corpus.batches if corpus else ()) if b.state == state]
+    return [BatchSummary.of(b) for b in (corpus.batches.out if corpus else ()) if b.state == state]
 
 
 def _preview(job: Job, refit: bool) -> Facts:
@@ -157,7 +186,8 @@ def _preview(job: Job, refit: bool) -> Facts:
     result.batches = _batches_that_are("waiting", corpus)
     result.aside = _batches_that_are("aside", corpus)
     due = home and corpus and (refit or is_due(home, ledger, in_window(corpus, job), job))
-    trains = bool(inbox.arrivals or result.batches or due)
+    ages = corpus and _expiry(job) and expiring(corpus, _expiry(job))
+    trains = bool(inbox.arrivals or result.batches or due or ages)
     return asdict(result) | {
         "files": [{"file": one.key, "changed": one.changed} for one in inbox.arrivals],
         "trains": trains,

@@ -8,6 +8,7 @@ from dharm.errors import InputError
 from dharm.options import Settings, option
 
 _DAYS = {"d": 1, "w": 7, "m": 30.44, "y": 365.25}
+KEPT_VERSIONS = 10
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class RetrainSettings(Settings):
         "whether a document replaces an earlier one with its id, or both are kept",
         choices=("replace", "keep"),
     )
-    keep: int | None = option(None, "prune to this many versions after each round", least=1)
+    keep: int | None = option(
+        None, f"prune to this many versions after each round (default: {KEPT_VERSIONS})", least=1
+    )
+    expire: str | None = option(
+        None, "erase the documents that came more than 90d, 26w, 6m or 2y ago (default: none)"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -38,11 +44,20 @@ class RetrainSettings(Settings):
             raise InputError(
                 f"--window must be a number of documents or a span such as 90d, not {self.window!r}"
             )
+        if self.expire is not None and not re.fullmatch(r"[1-9][0-9]*[dwmy]", self.expire):
+            raise InputError(f"--expire must be a span such as 90d or 2y, not {self.expire!r}")
 
     @property
     def window_days(self) -> float | None:
-        unit = _DAYS.get((self.window or " ")[-1])
-        return int((self.window or "")[:-1]) * unit if unit else None
+        return _days(self.window)
+
+    @property
+    def expiry_days(self) -> float | None:
+        return _days(self.expire)
+
+
+def _days(span: str | None) -> float | None:
+    return int(span[:-1]) * _DAYS[span[-1]] if span and span[-1] in _DAYS else None
 
 
 @dataclass(frozen=True)
@@ -53,9 +68,12 @@ class ExportSettings(Settings):
     kind: str = option("code", "as for transform", choices=KINDS)
     index: bool = option(False, "keep an index for search")
     report: bool = option(True, "write the HTML report of each version that goes live")
+    metrics: str | None = option(None, "write each round's figures here, for Prometheus")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not (self.metrics or ".prom").endswith(".prom"):
+            raise InputError("--metrics must end in .prom, or node_exporter would not read it")
         codes = (self.codes or ".csv").lower()
         stamped = "{version}" in codes and codes.endswith((".npy", ".zarr"))
         if not (stamped or codes.endswith((".csv", ".parquet"))):

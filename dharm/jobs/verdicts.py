@@ -46,16 +46,18 @@ def _states_due(corpus: Corpus, ledger: Ledger) -> dict[int, BatchState]:
     if ledger.live is None:  # With no model to compare, nothing speaks against a batch.
         return {}
     live = open_corpus(corpus.location, ledger.entry(ledger.live).data.corpus)
-    known = {batch.number for batch in live.batches if batch.state == "in"}
+    out = {batch.number for batch in live.batches.out}
+    doubtful = {*out, *range(len(live.batches), len(corpus.batches))}
     last, states = ledger.last_judged, dict[int, BatchState]()
-    for batch in corpus.batches:
+    for number in sorted({*doubtful, *(batch.number for batch in corpus.batches.out)}):
+        batch = corpus.batches[number]
         was_judged = batch.note.admitted <= last.data.corpus
         # Earlier releases did not note `admitted`, so their batches may be newer than they seem.
         was_judged &= last.version != ledger.live or batch.note.rejected
-        if batch.state == "aside" and batch.number in known:
-            states[batch.number] = "in"
-        elif batch.state == "in" and batch.number not in known and was_judged:
-            states[batch.number] = "aside"
+        if batch.state == "aside" and number not in doubtful:
+            states[number] = "in"
+        elif batch.state == "in" and number in doubtful and was_judged:
+            states[number] = "aside"
     return states
 
 

@@ -8,13 +8,14 @@ from dharm.commands.settings import PruneSettings
 from dharm.errors import InputError
 from dharm.facts import Facts
 from dharm.jobs.exports import withdraw_rejected_reports
+from dharm.jobs.settings import KEPT_VERSIONS
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.options import public
 from dharm.parallel.placement import Placement
 from dharm.store import locations
 from dharm.store.corpus import open_corpus, remove_old_manifests
-from dharm.store.home import Home, Ledger, version_name
-from dharm.store.locations import Location
+from dharm.store.home import Home, Ledger
+from dharm.store.locations import Location, join
 from dharm.store.model import load_version
 from dharm.training.warm.lineage import changes
 
@@ -23,7 +24,7 @@ log = logging.getLogger("dharm")
 
 @public()
 def versions(home: Location) -> list[Facts]:
-    """The versions at `home`, oldest first: whether each is `live`, and its `path` or None."""
+    """The versions at `home`, oldest first: whether `live` or `pinned`, and the `path` or None."""
     opened = Home.open(home)
     ledger = opened.ledger()
     return [
@@ -34,9 +35,10 @@ def versions(home: Location) -> list[Facts]:
                 if key not in ("attempt", "settings", "stored")
             },
             "live": entry.version == ledger.live,
+            "pinned": entry.version in ledger.pinned,
             "path": opened.place("versions", entry.version) if entry.stored else None,
         }
-        for entry in ledger.versions
+        for entry in opened.history(ledger)
     ]
 
 
@@ -104,38 +106,68 @@ def _go_live(home: Home, edit: Callable[[Ledger], None]) -> int:
 
 @public(PruneSettings)
 def prune(home: Location, keep: int = PruneSettings.keep) -> list[int]:
-    """Delete the models at `home` of all but the newest versions and those that were live last.
+    """Delete the models at `home` of all but the newest, the pinned and the last live versions.
 
     Their entries and summaries stay. Returns the versions that went.
     """
-    keep = PruneSettings(keep).keep
-    opened, pruned = Home.open(home), list[int]()
+    return prune_versions(Home.open(home), PruneSettings(keep).keep)
+
+
+def prune_versions(home: Home, keep: int | None) -> list[int]:
+    """Without `keep`, the default holds for all versions but those that the home has inherited."""
+    pruned, count = list[int](), keep or KEPT_VERSIONS
 
     def edit(ledger: Ledger) -> None:
         # One more that was live, as a reader may be loading it just now.
-        wanted = ledger.promoted[-max(keep, 2) :]
-        entries = [e for e in ledger.versions[:-keep] if e.stored and e.version not in wanted]
+        wanted = {*ledger.promoted[-max(count, 2) :], *ledger.pinned}
+        old = range(1 + (0 if keep else ledger.inherited), ledger.last - count + 1)
+        entries = [e for e in ledger.stored if e.version in old and e.version not in wanted]
         pruned[:] = [entry.version for entry in entries]
         for entry in entries:
             entry.stored = False
+        home.file_history(ledger)
 
-    ledger = opened.change(edit)
-    _remove_unlisted(opened, ledger)
+    ledger = home.change(edit)
+    remove_pruned(home, ledger)
     if pruned:
         log.info(f"pruned the versions {', '.join(map(str, pruned))}")
     return pruned
 
 
-def _remove_unlisted(home: Home, ledger: Ledger) -> None:
-    """Remove the models, drafts and reports of versions that the ledger lists as not stored."""
-    stored = [entry for entry in ledger.versions if entry.stored]
-    wanted = {version_name(entry.version) for entry in stored}
-    for part, pattern in (("versions", r"\.?(\d+)(\.partial-.*)?"), ("reports", r"(\d+)\.html")):
-        folder = locations.join(home.location, part)
-        for name in locations.names_in(folder):
-            match = re.fullmatch(pattern, name)
-            settled = match and int(match[1]) <= len(ledger.versions)
-            if settled and name.removesuffix(".html") not in wanted:
-                locations.remove(locations.join(folder, name))
-    if stored:
-        remove_old_manifests(open_corpus(home.corpus), {e.data.corpus for e in stored})
+def remove_pruned(home: Home, ledger: Ledger) -> None:
+    """Remove the reports, models, drafts and manifests of the versions that are not stored."""
+    wanted, folder = {entry.version for entry in ledger.stored}, join(home.location, "versions")
+    for name in locations.names_in(folder):
+        match = re.fullmatch(r"(\.?)(\d+)(\.partial-.*)?", name)
+        if match and int(match[2]) <= ledger.last and int(match[2]) not in wanted:
+            locations.remove_surely(home.place("reports", int(match[2])) + ".html")
+            locations.remove_surely(join(folder, name))
+    if ledger.versions:
+        manifests = {entry.data.corpus for entry in (*ledger.stored, ledger.versions[-1])}
+        remove_old_manifests(open_corpus(home.corpus), manifests)
+
+
+@public()
+def pin(home: Location, version: int) -> None:
+    """Keep `version` at `home` from being pruned."""
+    opened = Home.open(home)
+
+    def edit(ledger: Ledger) -> None:
+        opened.model_of(ledger, version)
+        ledger.pinned = sorted({*ledger.pinned, version})
+
+    opened.change(edit)
+    log.info(f"version {version} is kept until `dharm unpin`")
+
+
+@public()
+def unpin(home: Location, version: int) -> None:
+    """Let `version` at `home` be pruned again."""
+
+    def edit(ledger: Ledger) -> None:
+        if version not in ledger.pinned:
+            raise InputError(f"version {version} is not pinned; see `dharm versions`")
+        ledger.pinned.remove(version)
+
+    Home.open(home).change(edit)
+    log.info(f"version {version} may be pruned")

@@ -1,9 +1,11 @@
-"""What a corpus's manifest records about each batch: the documents that one ingest added."""
+"""What a corpus records about each batch: the documents that one ingest added."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
+
+from dharm.store import runs
 
 # Readers see only batches that are "in". A job's batch is "waiting" until it has been screened,
 # "aside" until its owner decides on it, and "dropped" once the owner has refused it.
@@ -21,7 +23,7 @@ class FileSnapshot(msgspec.Struct, frozen=True):
     """
 
     names: list[str]  # the file's; several where a batch did not keep its files apart
-    start: int  # the number of its first row in the corpus
+    start: int  # the serial of its first row
     rows: int
     checksum: int  # the sum of its rows' content hashes
     ids: IdKind
@@ -42,8 +44,6 @@ class Findings(msgspec.Struct):
 class Matching(msgspec.Struct, frozen=True):
     """The result of comparing a batch's rows with earlier ones."""
 
-    group: str  # the zarr group, beside the batch's shards, that holds each row's identity
-    checksum: str  # of that group
     snapshots: list[FileSnapshot]
     findings: Findings
 
@@ -60,7 +60,6 @@ class BatchNote(msgspec.Struct, frozen=True, omit_defaults=True):
     copies: dict[str, str] = {}  # the signatures of files that were only touched or renamed
     texts: bool = False  # whether its files are one document each, and not tables
     time: int = 0  # when it was stored, in Unix seconds
-    provenance: bool = False  # whether its shards hold their rows' provenance
     replacing: bool | None = None  # whether its rows correct earlier ones, once that is decided
     matching: Matching | None = None
     new: int | None = None  # its documents that are no repeats, once they are counted
@@ -75,9 +74,14 @@ class Batch:
     """One batch's entry in the manifest."""
 
     number: int
+    first: int  # the serial of its first row
     inputs: tuple[tuple[str, int], ...]  # each input's name and size in bytes
     documents: int
     empty: int  # documents without a word
     repeated_ids: int  # documents whose id an earlier one of the corpus has
     state: BatchState = "in"
     note: BatchNote = field(default_factory=BatchNote)
+
+    @property
+    def serials(self) -> runs.Runs:
+        return runs.span(self.first, self.first + self.documents)

@@ -1,27 +1,62 @@
-"""A corpus: immutable shards, and numbered manifests of which the highest says what it holds."""
+"""A corpus: immutable shards, and numbered manifests of which the highest says what it holds.
+
+Every row gets the next *serial* when it is stored, and keeps it in whichever shard it comes to lie.
+All that refers to a row does so by its serial.
+"""
 
 import contextlib
 import dataclasses
-import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
 from dharm.errors import InputError, Overtaken
-from dharm.store import locations, numbered
+from dharm.store import locations, numbered, runs
+from dharm.store.archive import ArchivePage, Batches
 from dharm.store.arrays import checksum_of, read_known, write_arrays
 from dharm.store.batches import Batch, BatchState
 from dharm.store.home import Home
-from dharm.store.locations import Location, join, locate
-from dharm.store.shards import REMEDY, ShardInfo, read_deleted_ids, read_shard, read_snippets
-from dharm.store.staging import create_group, kind_of, open_store, staged
+from dharm.store.locations import Location, is_local, join, locate
+from dharm.store.record import RecordPage
+from dharm.store.runs import Runs
+from dharm.store.shards import REMEDY, ShardInfo, read_shard, read_snippets, stored_words
+from dharm.store.staging import (
+    IDLE_SECONDS,
+    create_group,
+    kind_of,
+    open_store,
+    raise_format,
+    staged,
+)
+from dharm.system import drafts
+from dharm.text.distinct import DistinctCounter
 from dharm.text.schema import Schema
 
 __all__ = ["Batch", "Corpus", "ShardInfo", "open_corpus", "read_shard", "read_snippets"]
+
+
+class History(msgspec.Struct, frozen=True):
+    """What a manifest says of the rows that a corpus has had, and of its own upkeep."""
+
+    rows: int = 0  # ever stored: the next serial
+    matched: int = 0  # The record has the identities of all rows before this serial.
+    deleted: Runs = ()  # the rows that a user took out, and that never come back
+    unerased: Runs = ()  # those of them that a job's versions and exports may still show
+    expired: int = 0  # Deliveries before this serial are too old to count,
+    lapsed: Runs = ()  # and these stored rows have had no later one.
+    compactions: int = 0
+    erasures: int = 0  # compactions that erased something
+    reworded: bool = False  # whether an erasure has taken words from the tokeniser
+    thinned_repeats: int = 0  # how many the record had left when it was last thinned
+    untidy: bool = False  # whether the last compaction has yet to remove what it replaced,
+    obsolete: tuple[str, ...] = ()  # such as these shards
+    abandoned: tuple[str, ...] = ()  # folders of appends that were taken for dead
 
 
 @dataclass(frozen=True)
@@ -29,63 +64,79 @@ class Corpus:
     """One version of a stored corpus. It holds no documents and is cheap to send to workers."""
 
     location: str
+    content: str = field(repr=False)  # where its files are: on an object store, a folder within
     version: int
     schema: Schema
-    shards: tuple[ShardInfo, ...] = dataclasses.field(repr=False)
-    batches: tuple[Batch, ...] = dataclasses.field(repr=False)
-    words: int  # distinct words, or the length of a fixed vocabulary
-    vocabulary_checksum: str | None = dataclasses.field(default=None, repr=False)
-    # Stored, but not read: wholly deleted, or of a batch that is not in.
-    absent: tuple[ShardInfo, ...] = dataclasses.field(default=(), repr=False)
+    shards: tuple[ShardInfo, ...] = field(default=(), repr=False)
+    absent: tuple[ShardInfo, ...] = field(default=(), repr=False)  # stored, with every row hidden
+    batches: Batches = field(default_factory=Batches, repr=False)
+    record: tuple[RecordPage, ...] = field(default=(), repr=False)
+    history: History = field(default_factory=History, repr=False)
+    snippets: bool = field(default=False, repr=False)  # whether its first shard had them
+    known_words: int | None = field(default=None, repr=False)  # `words`, if they are counted
+    vocabulary_checksum: str | None = field(default=None, repr=False)
+    is_laid_out: bool = field(default=False, repr=False)  # in today's format, with its schema
 
     @property
     def stored(self) -> list[ShardInfo]:
         """Every shard in order, also those that readers do not see."""
-        return sorted((*self.shards, *self.absent), key=lambda shard: int(shard.name))
+        return sorted((*self.shards, *self.absent), key=lambda shard: shard.serials[0])
 
     @property
     def rows(self) -> int:
-        """The number of rows ever stored, hidden and deleted ones too."""
-        return sum(shard.rows for shard in self.stored)
+        """The number of rows ever stored, hidden and erased ones too."""
+        return self.history.rows
 
-    def first_rows(self) -> Iterator[tuple[ShardInfo, int]]:
-        """Each stored shard, with the number of its first row in the corpus."""
-        stored = self.stored
-        return zip(stored, itertools.accumulate((s.rows for s in stored), initial=0), strict=False)
+    @cached_property
+    def serials(self) -> Runs:
+        """Those of its documents. Compaction leaves them as they are."""
+        return runs.joined(shard.shown_serials for shard in self.shards)
 
-    def batch_starts(self) -> list[int]:
-        """The number of each batch's first row, and then the number of rows."""
-        return list(itertools.accumulate((batch.documents for batch in self.batches), initial=0))
+    @cached_property
+    def stored_serials(self) -> Runs:
+        return runs.joined(shard.serials for shard in self.stored)
 
     @property
     def identity(self) -> str:
-        """The same for two corpora if they give the same documents, wherever they lie."""
+        """The same for two corpora that give the same documents in the same shards."""
         return checksum_of([[shard.identity for shard in self.shards], self.vocabulary_checksum])
 
-    def with_stored(self, shards: Iterable[ShardInfo], batches: Sequence[Batch]) -> "Corpus":
-        """A copy with these shards and batches. No `with_` method writes; `amend` does."""
-        parts: dict[bool, list[ShardInfo]] = {True: [], False: []}
-        for shard in shards:
-            parts[shard.documents > 0 and batches[shard.batch].state == "in"].append(shard)
+    @property
+    def is_of_job(self) -> bool:
+        return any(batch.note.files for batch in self.batches.listed)
+
+    def with_stored(self, shards: Iterable[ShardInfo], batches: Batches | None = None) -> "Corpus":
+        """A copy with these shards. No `with_` method writes; `amend` does."""
+        ordered = sorted(shards, key=lambda shard: shard.serials[0])
         return dataclasses.replace(
-            self, shards=tuple(parts[True]), absent=tuple(parts[False]), batches=tuple(batches)
+            self,
+            shards=tuple(shard for shard in ordered if shard.documents),
+            absent=tuple(shard for shard in ordered if not shard.documents),
+            batches=batches or self.batches,
         )
 
     def with_shards(self, changed: Iterable[ShardInfo]) -> "Corpus":
-        """A copy with these in place of the stored shards of their names."""
-        shards = {shard.name: shard for shard in (*self.stored, *changed)}
-        return self.with_stored(shards.values(), self.batches)
+        """A copy with these in place of the stored shards at their paths."""
+        return self.with_stored({shard.path: shard for shard in (*self.stored, *changed)}.values())
+
+    def with_history(self, **changes: Any) -> "Corpus":
+        return dataclasses.replace(self, history=msgspec.structs.replace(self.history, **changes))
+
+    def with_batch(self, batch: Batch) -> "Corpus":
+        return dataclasses.replace(self, batches=self.batches.with_batch(batch))
 
     def with_note(self, batch: int, **note: Any) -> "Corpus":
-        batches = list(self.batches)
-        changed = msgspec.structs.replace(batches[batch].note, **note)
-        batches[batch] = dataclasses.replace(batches[batch], note=changed)
-        return dataclasses.replace(self, batches=tuple(batches))
+        changed = msgspec.structs.replace(self.batches[batch].note, **note)
+        return self.with_batch(dataclasses.replace(self.batches[batch], note=changed))
 
     def with_state(self, batch: int, state: BatchState, **note: Any) -> "Corpus":
-        batches = list(self.with_note(batch, **note).batches)
-        batches[batch] = dataclasses.replace(batches[batch], state=state)
-        return self.with_stored(self.stored, batches)
+        """Which rows show is left to `Visibility`."""
+        changed = dataclasses.replace(self.batches[batch], state=state)
+        return self.with_batch(changed).with_note(batch, **note)
+
+    def in_content(self, path: str) -> str:
+        """The path within the store, as a shard has it, of one within the content."""
+        return join(self.content.removeprefix(self.location).lstrip("/"), path)
 
     @property
     def documents(self) -> int:
@@ -99,14 +150,28 @@ class Corpus:
     def entries(self) -> int:
         return sum(shard.entries for shard in self.shards)
 
+    @cached_property
+    def words(self) -> int:
+        """Its distinct words, or the length of a fixed vocabulary. A job counts them when asked."""
+        if self.known_words is not None:
+            return self.known_words
+        with DistinctCounter() as words:
+            for shard in self.shards:
+                words.add(stored_words(self.location, self.schema, shard))
+            return words.count()
+
     def deleted_ids(self) -> set[str]:
-        return {id for shard in self.stored for id in read_deleted_ids(self.location, shard)}
+        """The ids of the deleted documents that are not erased yet."""
+        unerased = self.history.unerased
+        some = (shard.showing(unerased) for shard in self.stored if unerased)
+        found = (read_shard(self.location, shard, ()).ids for shard in some if shard.documents)
+        return {id for ids in found for id in ids.to_pylist()}
 
     def vocabulary(self) -> pa.Array | None:
         """The fixed list of words in its order, unused ones too. None if there is none."""
         if self.vocabulary_checksum is None:
             return None
-        group = join(open_store(self.location, "corpus"), "vocabulary")
+        group = join(self.content, "vocabulary")
         return read_known(group, ["words"], self.vocabulary_checksum, remedy=REMEDY)["words"]
 
 
@@ -118,47 +183,99 @@ def open_corpus(location: Location, version: int | None = None) -> Corpus:
     content = open_store(location, "corpus")
     version = version or numbered.newest(_manifests(content)) or 1
     manifest = numbered.read(_manifests(content), version, REMEDY)
-    prefix = content.removeprefix(location).lstrip("/")
+    if is_of_format_1 := "history" not in manifest:
+        manifest = _from_format_1(manifest)
+    if "schema" in manifest:
+        schema = Schema.from_json(manifest["schema"])
+    else:
+        path = numbered.path_of(join(content, "schema"), 1)
+        schema = _parsed_schema(path, locations.read_file(path))
+    listed = msgspec.convert(manifest["batches"], tuple[Batch, ...])
+    empty = Corpus(
+        location,
+        content,
+        version,
+        schema,
+        is_laid_out=not is_of_format_1,
+        batches=Batches(
+            content, listed, msgspec.convert(manifest["archive"], tuple[ArchivePage, ...])
+        ),
+        record=msgspec.convert(manifest["record"], tuple[RecordPage, ...]),
+        history=msgspec.convert(manifest["history"], History),
+        snippets=manifest["snippets"],
+        known_words=manifest["words"],
+        vocabulary_checksum=manifest["vocabulary_checksum"],
+    )
+    shards = [entry | {"path": empty.in_content(entry["path"])} for entry in manifest["shards"]]
+    return empty.with_stored(msgspec.convert(shards, list[ShardInfo]))
 
-    def shard(entry: dict[str, Any]) -> ShardInfo:
-        lists = {name: tuple(entry.get(name, ())) for name in ("fields", "hidden", "deleted")}
-        return ShardInfo(**{**entry, **lists, "path": join(prefix, entry["path"])})
 
-    batches = msgspec.convert(manifest["batches"], list[Batch])
-    schema, checksum = Schema.from_json(manifest["schema"]), manifest["vocabulary_checksum"]
-    empty = Corpus(location, version, schema, (), (), manifest["words"], checksum)
-    return empty.with_stored(map(shard, manifest["shards"]), batches)
+@lru_cache(2)
+def _parsed_schema(path: str, content: bytes | None) -> Schema:
+    """With its lists of words, a schema is far larger than a manifest, and a round opens many."""
+    return Schema.from_json(numbered.parsed(path, content, REMEDY))
+
+
+def as_it_lay(corpus: Corpus, identity: str) -> Corpus:
+    """The same documents in the shards that had this identity before a compaction, if any did."""
+    earlier = numbered.numbers_in(_manifests(corpus.content)) if corpus.history.compactions else []
+    same = (open_corpus(corpus.location, version) for version in reversed(earlier))
+    same = (one for one in same if one.serials == corpus.serials)
+    return next((one for one in same if one.identity == identity), corpus)
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """There, serials follow from the sizes, and the rows of a batch that is out are not hidden."""
+    batches, shards, deleted, rows = manifest["batches"], [], [], 0
+    for entry in manifest["shards"]:
+        batch, hidden = batches[entry["batch"]], tuple(entry.get("hidden", ()))
+        stored = entry["documents"] + runs.size(hidden)
+        size = round(entry["entries"] * stored / max(entry["documents"], 1))
+        entry |= {"serials": (rows, rows + stored), "stored_entries": size}
+        if batch.get("state", "in") != "in":
+            entry |= {"documents": 0, "entries": 0, "tokens": 0, "hidden": (0, stored)}
+        deleted += [rows + row for row in entry.get("deleted", ())]
+        batch.setdefault("first", rows)
+        shards.append(entry)
+        rows += stored
+    history = {"rows": rows, "deleted": runs.of(deleted), "unerased": runs.of(deleted)}
+    added = {"history": history, "archive": [], "record": [], "snippets": shards[0]["snippets"]}
+    return manifest | added
 
 
 def amend(changed: Corpus) -> Corpus:
-    """Store a corpus with other hidden rows or states of batches as its next version."""
-    _write_manifest(changed, open_store(changed.location, "corpus"))
-    return dataclasses.replace(changed, version=changed.version + 1)
+    """Store a changed corpus as its next version, unless another run has written that first."""
+    shards = [{**vars(s), "path": s.path[s.path.rindex("shards/") :]} for s in changed.stored]
+    manifest = {
+        "words": changed.known_words,
+        "vocabulary_checksum": changed.vocabulary_checksum,
+        "snippets": changed.snippets,
+        "history": changed.history,
+        "batches": changed.batches.listed,
+        "archive": changed.batches.pages,
+        "record": changed.record,
+        "shards": shards,
+    }
+    if not changed.is_laid_out:
+        if changed.version:
+            raise_format(changed.location)
+        numbered.create(join(changed.content, "schema"), 1, changed.schema.to_json())
+    version = changed.version + 1
+    if not numbered.create(_manifests(changed.content), version, msgspec.to_builtins(manifest)):
+        raise Overtaken(f"{changed.location}: another run has changed it meanwhile; run this again")
+    return dataclasses.replace(changed, version=version, is_laid_out=True)
 
 
 def change_corpus(location: Location, edit: Callable[[Corpus], Corpus]) -> Corpus:
     """Store what `edit` makes of the newest version, and again if another writer was quicker."""
+    stored = open_corpus(location)
     while True:
-        stored = open_corpus(location)
-        with contextlib.suppress(Overtaken):
+        try:
             return stored if (changed := edit(stored)) == stored else amend(changed)
-
-
-def _write_manifest(corpus: Corpus, content: str) -> None:
-    """The one after `corpus.version`, unless another run has written it first."""
-    shards = [{**vars(s), "path": s.path[s.path.rindex("shards/") :]} for s in corpus.stored]
-    manifest = {
-        "schema": corpus.schema.to_json(),
-        "words": corpus.words,
-        "vocabulary_checksum": corpus.vocabulary_checksum,
-        "batches": msgspec.to_builtins(corpus.batches),
-        "shards": shards,
-    }
-    if not numbered.create(_manifests(content), corpus.version + 1, manifest):
-        raise Overtaken(
-            f"{corpus.location}: another run appended meanwhile, so this one added nothing; "
-            "run it again"
-        )
+        except Overtaken:
+            if (newest := open_corpus(location)).version == stored.version:
+                raise
+            stored = newest
 
 
 @dataclass(frozen=True)
@@ -166,27 +283,55 @@ class BatchWriter:
     """A batch being written. Its shards go under `content`, at the paths that it hands out."""
 
     base: Corpus  # the version that it adds to; version 0 is empty
-    content: str
     folder: str
 
+    @property
+    def content(self) -> str:
+        return self.base.content
+
     def shard_path(self, position: int) -> str:
-        return join(self.folder, f"{len(self.base.shards) + len(self.base.absent) + position:06d}")
+        return join(self.folder, f"{position:06d}")
 
-    def grown(self, shards: Sequence[ShardInfo], batch: Batch, words: int) -> Corpus:
-        """The base with this batch, for `commit`."""
-        base = self.base
-        prefix = self.content.removeprefix(base.location).lstrip("/") if base.version else ""
-        added = [dataclasses.replace(shard, path=join(prefix, shard.path)) for shard in shards]
-        grown = base.with_stored([*base.stored, *added], [*base.batches, batch])
-        return dataclasses.replace(grown, words=words)
+    def commit(
+        self,
+        shards: Sequence[ShardInfo],
+        batch: Batch,
+        words: int | None,
+        finish: Callable[[Corpus], Corpus],
+    ) -> None:
+        """Add the batch, and store what `finish` makes of that. Only another append prevents it.
 
-    def commit(self, grown: Corpus) -> None:
+        `words` are those of the base and the batch together, if they have been counted.
+        """
         base = self.base
-        if grown.batches[-1].state == "in" and any(one.note.files for one in base.batches):
+        if batch.state == "in" and base.is_of_job:
             raise InputError(f"{base.location} belongs to a job; put the file among its `inputs`")
-        if base.version:  # a new corpus is synced as a whole when it is published
-            locations.sync_tree(join(self.content, self.folder))
-        _write_manifest(grown, self.content)
+        shards = [one if batch.state == "in" else one.showing(()) for one in shards if one.rows]
+        if not base.version:  # A new corpus is synced as a whole when it is published.
+            first = dataclasses.replace(base, snippets=shards[0].snippets)
+            amend(finish(self._grown(first, shards, batch, words)))
+            return
+        locations.sync_tree(join(self.content, self.folder))
+        added = [dataclasses.replace(shard, path=base.in_content(shard.path)) for shard in shards]
+        change_corpus(
+            base.location, lambda newest: finish(self._grown(newest, added, batch, words))
+        )
+
+    def _grown(
+        self, newest: Corpus, shards: Sequence[ShardInfo], batch: Batch, words: int | None
+    ) -> Corpus:
+        base = self.base
+        is_same = (newest.content, newest.rows) == (base.content, base.rows)
+        if not is_same or self.folder in newest.history.abandoned:
+            raise Overtaken(
+                f"{base.location}: another run changed it meanwhile, so this one added nothing; "
+                "run it again"
+            )
+        if newest.serials != base.serials and not base.schema.fixed_vocabulary:
+            words = None
+        grown = newest.with_stored([*newest.stored, *shards]).with_batch(batch)
+        grown = grown.with_history(rows=batch.first + batch.documents, abandoned=())
+        return dataclasses.replace(grown, known_words=words)
 
 
 @contextlib.contextmanager
@@ -200,39 +345,87 @@ def new_corpus(
             checksum = write_arrays(join(content, "vocabulary"), {"words": vocabulary})
         create_group(join(content, "shards"))
         create_group(join(content, "shards/0"))
-        yield BatchWriter(
-            Corpus(locate(location), 0, schema, (), (), 0, checksum), content, "shards/0"
-        )
+        empty = Corpus(locate(location), content, 0, schema, vocabulary_checksum=checksum)
+        yield BatchWriter(empty, "shards/0")
 
 
 @contextlib.contextmanager
 def next_batch(corpus: Corpus) -> Iterator[BatchWriter]:
     """Start an append, which readers see from `BatchWriter.commit` on."""
-    content = open_store(corpus.location, "corpus")
-    _remove_lost_batches(corpus, content)
+    if not corpus.is_of_job:  # A job's compactions do this.
+        remove_unlisted(corpus, "shards")
     folder = f"shards/{len(corpus.batches)}-{locations.fresh_name()}"
     try:
-        create_group(join(content, folder))
-        yield BatchWriter(corpus, content, folder)
+        create_group(join(corpus.content, folder))
+        with _writing(join(corpus.content, folder)):
+            yield BatchWriter(corpus, folder)
     except BaseException:
         # An interrupt may come just after the commit, when the shards belong to the corpus.
-        manifest = locations.read_file(numbered.path_of(_manifests(content), corpus.version + 1))
-        if folder.encode() not in (manifest or b""):
-            locations.remove(join(content, folder))
+        if not any(f"{folder}/" in shard.path for shard in open_corpus(corpus.location).stored):
+            locations.remove(join(corpus.content, folder))
         raise
 
 
-def _remove_lost_batches(corpus: Corpus, content: str) -> None:
-    """An append whose number another has taken can never be committed."""
-    listed = {shard.path.split("/")[-2] for shard in corpus.stored}
-    for name in locations.names_in(join(content, "shards")):
-        match = re.fullmatch(r"(\d+)-[0-9a-f]+", name)
-        if match and int(match[1]) < len(corpus.batches) and name not in listed:
-            locations.remove(join(content, "shards", name))
+@contextlib.contextmanager
+def _writing(folder: str) -> Iterator[bool | None]:
+    """Lock a folder. Yields False if another process has it, and None where that cannot be told."""
+    with contextlib.ExitStack() as stack:
+        is_mine = drafts.lock(Path(folder, "append"), stack) if is_local(folder) else None
+        if is_mine is not False and is_local(folder):
+            stack.callback(locations.remove, join(folder, ".append.lock"))
+        yield is_mine
+
+
+def abandoned_appends(corpus: Corpus) -> list[str]:
+    """The folders of appends that seem to have been killed. Once listed, they cannot commit."""
+    names = locations.names_in(join(corpus.content, "shards"))
+    found = []
+    for folder in (
+        f"shards/{name}" for name in names if name.startswith(f"{len(corpus.batches)}-")
+    ):
+        with _writing(place := join(corpus.content, folder)) as is_free:
+            if is_free or (is_free is None and locations.idle_seconds(place) > IDLE_SECONDS):
+                found.append(folder)
+    return found
+
+
+def draft_name(corpus: Corpus, compacting: bool) -> str:
+    """A name for a page or a folder of shards, which tells until when it may yet be committed.
+
+    That is the next compaction, or else the next change of any kind. An append's folder has the
+    bare number of its batch.
+    """
+    number = f"c{corpus.history.compactions}" if compacting else f"v{corpus.version}"
+    return f"{number}-{locations.fresh_name()}"
+
+
+def remove_unlisted(corpus: Corpus, part: str) -> None:
+    """Remove what the folder `part` holds that neither this version nor any later one can list."""
+    shards = [shard.path.split("/")[-2] for shard in corpus.stored]
+    pages = [page.path for page in corpus.record] + [page.path for page in corpus.batches.pages]
+    listed = {*shards, *(path.split("/")[-1] for path in pages)}
+    reached = {"": len(corpus.batches), "c": corpus.history.compactions, "v": corpus.version}
+    for name in locations.names_in(join(corpus.content, part)):
+        match = re.fullmatch(r"([cv]?)(\d+)(-[0-9a-f]+)?", name)
+        is_past = match and int(match[2]) < reached[match[1]]
+        if (is_past or f"{part}/{name}" in corpus.history.abandoned) and name not in listed:
+            locations.remove_surely(join(corpus.content, part, name))
 
 
 def remove_old_manifests(corpus: Corpus, wanted: set[int]) -> None:
-    numbered.remove_old(_manifests(open_store(corpus.location, "corpus")), wanted)
+    numbered.remove_old(_manifests(corpus.content), wanted)
+
+
+def redact(corpus: Corpus, schema: Schema) -> None:
+    """Store a schema with fewer words, and leave in earlier manifests only which rows showed."""
+
+    def edit(manifest: dict[str, Any]) -> dict[str, Any]:
+        batches = [batch | {"inputs": [], "note": {}} for batch in manifest["batches"]]
+        return {key: one for key, one in manifest.items() if key != "schema"} | {"batches": batches}
+
+    if schema != corpus.schema:
+        numbered.redact(join(corpus.content, "schema"), lambda _: schema.to_json(), before=2)
+    numbered.redact(_manifests(corpus.content), edit, before=corpus.version)
 
 
 def _manifests(content: str) -> str:

@@ -13,8 +13,10 @@ from dharm.errors import InputError
 from dharm.facts import Facts
 from dharm.store import numbered
 from dharm.store.locations import Location, is_local, join, locate
-from dharm.store.staging import create_in_place, open_store
+from dharm.store.staging import create_in_place, kind_of, open_store, raise_format
 from dharm.system.drafts import lock
+
+HISTORY_PAGE = 25  # entries
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -74,16 +76,23 @@ class Version(msgspec.Struct, kw_only=True):
 class Ledger:
     """The state of a home: its versions, which of them is live, and the names of their topics."""
 
+    # In order: the newest, and those with a model. The home's `history` has all earlier ones.
     versions: list[Version] = field(default_factory=list)
     promoted: list[int] = field(default_factory=list)  # The last is live. A rollback removes it.
     # Keyed "ID@VERSION", by the version in which the id got its meaning. "" takes a name away.
     names: dict[str, str] = field(default_factory=dict)
     named_for: dict[str, list[str]] = field(default_factory=dict)  # its best words at that time
     delivered: str | None = None  # a checksum of what the exports were last made from
+    pinned: list[int] = field(default_factory=list)  # never pruned
+    filed: int = 0  # the versions that are in the home's `history`
+    # The versions of a home of format 1, which kept all. They go only if its owner asks for that.
+    inherited: int = 0
 
     @classmethod
     def from_json(cls, state: Facts) -> "Ledger":
         ledger = cls(**state)
+        if "filed" not in state:
+            ledger.inherited = len(ledger.versions)
         ledger.versions = [Version.from_json(entry) for entry in state.get("versions", ())]
         return ledger
 
@@ -91,7 +100,16 @@ class Ledger:
         return {**msgspec.to_builtins(self), "versions": [one.to_json() for one in self.versions]}
 
     def entry(self, version: int) -> Version:
-        return self.versions[version - 1]
+        return next(entry for entry in reversed(self.versions) if entry.version == version)
+
+    @property
+    def last(self) -> int:
+        """The number of the newest version, or 0."""
+        return self.versions[-1].version if self.versions else 0
+
+    @property
+    def stored(self) -> list[Version]:
+        return [entry for entry in self.versions if entry.stored]
 
     @property
     def live(self) -> int | None:
@@ -118,6 +136,11 @@ class Home:
         create_in_place(locate(location), "home")
         return cls.open(location)
 
+    @classmethod
+    def of_corpus(cls, location: str) -> "Home | None":
+        above = location.removesuffix("/corpus")
+        return cls.open(above) if kind_of(above) == "home" else None
+
     @property
     def corpus(self) -> str:
         return join(self.location, "corpus")
@@ -138,19 +161,47 @@ class Home:
             before = ledger.to_json()
             edit(ledger)
             after = ledger.to_json()
-            if after == before or numbered.create(folder, number + 1, after):
+            if after == before:
+                return ledger
+            raise_format(self.location)
+            if numbered.create(folder, number + 1, after):
                 numbered.remove_old(folder)
                 return ledger
+
+    def file_history(self, ledger: Ledger) -> None:
+        """Move old entries out of a ledger that is being changed, so that it stays small."""
+        while ledger.last - ledger.filed >= 2 * HISTORY_PAGE:
+            page = [ledger.entry(ledger.filed + k + 1) for k in range(HISTORY_PAGE)]
+            entries = [msgspec.structs.replace(one, stored=False).to_json() for one in page]
+            ledger.filed += HISTORY_PAGE
+            numbered.create(join(self.location, "history"), ledger.filed, {"versions": entries})
+        stored = {entry.version for entry in ledger.stored}
+        ledger.versions = [
+            one for one in ledger.versions if one.stored or one.version > ledger.filed
+        ]
+        ledger.promoted = [version for version in ledger.promoted if version in stored]
+
+    def history(self, ledger: Ledger) -> list[Version]:
+        """Every version's entry, oldest first."""
+        numbers = range(HISTORY_PAGE, ledger.filed + 1, HISTORY_PAGE)
+        pages = (numbered.read(join(self.location, "history"), number) for number in numbers)
+        filed = [Version.from_json(entry) for page in pages for entry in page["versions"]]
+        return list({entry.version: entry for entry in (*filed, *ledger.versions)}.values())
+
+    def redact_old_ledgers(self) -> None:
+        """Take the words that topics were named for out of the ledgers that no longer count."""
+        folder = join(self.location, "ledger")
+        numbered.redact(folder, lambda old: old | {"named_for": {}}, numbered.newest(folder))
 
     def model_of(self, ledger: Ledger, version: int | None = None) -> str:
         """Where a version's model is: by default, the live one's."""
         version = ledger.live if version is None else version
         if version is None:
             raise InputError(f"{self.location} has no promoted version yet; `dharm run` makes one")
-        if not 1 <= version <= len(ledger.versions):
+        if not 1 <= version <= ledger.last:
             raise InputError(f"{self.location} has no version {version}; see `dharm versions`")
-        entry = ledger.entry(version)
-        if not entry.stored:
+        if version not in (entry.version for entry in ledger.stored):
+            entry = self.history(ledger)[version - 1]
             why = "its training failed" if entry.status == "failed" else "it has been pruned"
             raise InputError(f"version {version} of {self.location} has no model: {why}")
         return self.place("versions", version)

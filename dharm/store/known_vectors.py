@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import InputError
-from dharm.store import locations
+from dharm.store import locations, runs
 from dharm.store.arrays import checksum_of, read_arrays, write_arrays
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location, is_local, join, locate
+from dharm.store.pages import read_page_array, shares_a_key, short
+from dharm.store.record import read_page
 from dharm.store.shards import ShardInfo, read_provenance, read_shard
 from dharm.text.documents import Vectors
 from dharm.text.embedder import Embedder
@@ -81,23 +83,46 @@ class KnownVectors:
             except InputError:  # A kill has cut it short.
                 continue
             self._readers.append(partial(_of_part, part))
-        for shard in corpus.stored if corpus else ():
-            if corpus and corpus.batches[shard.batch].note.provenance:
-                self._hashes.append(read_provenance(corpus.location, shard).text)
-                self._readers.append(partial(_of_shard, corpus.location, shard))
-        self._starts = np.cumsum([0, *map(len, self._hashes)])
+        self._corpus, self._unread = corpus, {}
+        if corpus:
+            self._unread = {
+                one: read_page_array(corpus.content, one, "keys") for one in corpus.record
+            }
+            for shard in corpus.stored:
+                if shard.provenance and shard.serials[-1] > corpus.history.matched:
+                    self._hashes.append(read_provenance(corpus.location, shard).text)
+                    self._readers.append(partial(_of_shard, corpus.location, shard.whole()))
         self._open: tuple[int, Matrix] | None = None
 
+    def _read_record(self, corpus: Corpus, texts: Hashes) -> None:
+        """Take in the stored rows of those pages of the record that may have one of these texts."""
+        for page in [
+            page for page, keys in self._unread.items() if shares_a_key(keys, short(texts))
+        ]:
+            del self._unread[page]
+            table = read_page(corpus.content, page)
+            table = table[table["has_provenance"]]
+            serials = runs.of(table["row"])
+            for shard in (
+                some for one in corpus.stored if (some := one.showing(serials)).documents
+            ):
+                self._hashes.append(table["text"][runs.contains(shard.shown_serials, table["row"])])
+                self._readers.append(partial(_of_shard, corpus.location, shard))
+            vars(self).pop("_index", None)
+
     @cached_property
-    def _index(self) -> tuple[Hashes, NDArray[np.intp]]:
-        """The distinct hashes in order, and the place of each among all rows."""
-        return np.unique(np.concatenate(self._hashes), return_index=True)
+    def _index(self) -> tuple[Hashes, NDArray[np.intp], NDArray[np.intp]]:
+        """The distinct hashes in order, the place of each among all rows, and each part's start."""
+        hashes, places = np.unique(np.concatenate(self._hashes), return_index=True)
+        return hashes, places, np.cumsum([0, *map(len, self._hashes)])
 
     def find(self, texts: Hashes) -> dict[int, NDArray[np.float32]]:
         """The vectors of those of the texts that have one."""
+        if self._corpus:
+            self._read_record(self._corpus, texts)
         if not self._readers:
             return {}
-        hashes, places = self._index
+        hashes, places, _ = self._index
         nearest = np.searchsorted(hashes, texts).clip(max=len(hashes) - 1)
         known = nearest[hashes[nearest] == texts]
         found = {int(hashes[n]): self._row(places[n]) for n in known[np.argsort(places[known])]}
@@ -105,10 +130,11 @@ class KnownVectors:
 
     def _row(self, place: int) -> NDArray[np.float32]:
         """A file that comes again has its old order, so the last part read is kept."""
-        part = int(np.searchsorted(self._starts, place, side="right")) - 1
+        starts = self._index[2]
+        part = int(np.searchsorted(starts, place, side="right")) - 1
         if self._open is None or self._open[0] != part:
             self._open = part, self._readers[part]()
-        return self._open[1][place - self._starts[part]].copy()
+        return self._open[1][place - starts[part]].copy()
 
 
 def _of_part(part: str) -> Matrix:
@@ -116,6 +142,6 @@ def _of_part(part: str) -> Matrix:
 
 
 def _of_shard(location: str, shard: ShardInfo) -> Matrix:
-    vectors = read_shard(location, shard.whole(), [VECTORS], ids=False).fields[VECTORS]
+    vectors = read_shard(location, shard, [VECTORS], ids=False).fields[VECTORS]
     assert isinstance(vectors, Vectors)
     return vectors.matrix()

@@ -16,6 +16,7 @@ import fsspec
 
 from dharm.errors import DharmError, InputError
 from dharm.readers.access import check_bucket, is_remote_error, url_system
+from dharm.system import permissions
 
 log = logging.getLogger("dharm")
 Location = str | os.PathLike[str]
@@ -141,11 +142,38 @@ def names_in(location: str) -> list[str]:
     return sorted(name.rstrip("/").rsplit("/", 1)[-1] for name in found if name != f"{path}/")
 
 
+def size(location: str) -> int:
+    """The bytes of all files in a folder."""
+    system, path = file_system(location)
+    found = retried(location, "list", lambda: system.find(path, detail=True))
+    return sum(facts["size"] for name, facts in found.items() if not name.endswith(UNFINISHED))
+
+
+def idle_seconds(location: str) -> float:
+    """How long ago the last of a folder's files, in the order of their names, was written."""
+    system, path = file_system(location)
+    with contextlib.suppress(DharmError, NotImplementedError), storage_errors(location, "read"):
+        names = system.find(path)
+        last = max((name for name in names if name != f"{path}/zarr.json"), default=path)
+        return time.time() - float(system.modified(last).timestamp())
+    return 0
+
+
+def remove_surely(location: str) -> None:
+    """As `remove`, but a failure is raised: for what must not stay on the disk."""
+    delete = _remove_local if is_local(location) else _remove_objects
+
+    def attempt() -> None:
+        with contextlib.suppress(FileNotFoundError):
+            delete(location)
+
+    retried(location, "delete", attempt)
+
+
 def remove(location: str) -> None:
     """Delete a file or a whole folder, as far as possible. The name is never read as a pattern."""
-    delete = _remove_local if is_local(location) else _remove_objects
     with contextlib.suppress(DharmError):
-        retried(location, "delete", lambda: delete(location))
+        remove_surely(location)
 
 
 def _remove_local(location: str) -> None:
@@ -175,19 +203,22 @@ def _remove_objects(location: str) -> None:
             list(pool.map(delete, [name for name in folders if name.count("/") == depth]))
 
 
-def replace_file(location: str, content: bytes) -> None:
-    """Make a file appear whole, in place of any that is there. It is not synced."""
+def replace_file(location: str, content: bytes, synced: bool = False) -> None:
+    """Make a file appear whole, in place of any that is there. If `synced`, after a crash too."""
     if is_local(location):
-        return retried(location, "write", lambda: _replace_local(Path(location), content))
+        return retried(location, "write", lambda: _replace_local(Path(location), content, synced))
     system, path = file_system(location)
     retried(location, "write", lambda: system.pipe_file(path, content))
 
 
-def _replace_local(path: Path, content: bytes) -> None:
+def _replace_local(path: Path, content: bytes, synced: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{fresh_name()}{UNFINISHED}")
     try:
         draft.write_bytes(content)
+        if synced:
+            permissions.inherit(draft, path)
+            sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

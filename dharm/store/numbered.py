@@ -1,13 +1,13 @@
 """State that changes, as a folder of numbered JSON files of which the highest counts.
 
-A file is only ever created, whole, and never replaced. So a reader sees a whole state, and of two
-writers that start from the same one exactly one succeeds, on an object store too.
+A file is only ever created, whole, and not replaced while it counts. So a reader sees a whole
+state, and of two writers that start from the same one exactly one succeeds, on an object store too.
 """
 
 import contextlib
 import json
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 from dharm.errors import InputError
@@ -34,8 +34,10 @@ def path_of(folder: str, number: int) -> str:
 
 
 def read(folder: str, number: int, remedy: str = "restore it from a copy") -> dict[str, Any]:
-    path = path_of(folder, number)
-    content = locations.read_file(path)
+    return parsed(path := path_of(folder, number), locations.read_file(path), remedy)
+
+
+def parsed(path: str, content: bytes | None, remedy: str) -> dict[str, Any]:
     with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
         state: dict[str, Any] = json.loads(content or b"")
         if state.pop("checksum") == checksum_of(state):
@@ -51,9 +53,20 @@ def read_newest(folder: str) -> tuple[int, dict[str, Any]]:
 
 def create(folder: str, number: int, state: dict[str, Any]) -> bool:
     """Store a state under a number. False if another writer has taken it."""
+    return create_json(path_of(folder, number), _text(state))
+
+
+def _text(state: dict[str, Any]) -> str:
     plain = json.loads(json.dumps(state))
-    text = json.dumps({**plain, "checksum": checksum_of(plain)})
-    return create_json(path_of(folder, number), text)
+    return json.dumps({**plain, "checksum": checksum_of(plain)})
+
+
+def redact(folder: str, edit: Callable[[dict[str, Any]], dict[str, Any]], before: int) -> None:
+    """Rewrite the states that no longer count, to take something off the disk."""
+    for number in (number for number in numbers_in(folder) if number < before):
+        with contextlib.suppress(InputError):  # Another run has just removed it.
+            if (changed := edit(state := read(folder, number))) != state:
+                locations.replace_file(path_of(folder, number), _text(changed).encode(), True)
 
 
 def remove_old(folder: str, wanted: Container[int] = ()) -> None:

@@ -21,8 +21,9 @@ from dharm.store.locations import Location, is_local, join, locate
 from dharm.system import drafts, permissions
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
-FORMATS = {"corpus": 2, "model": 2, "checkpoint": 2, "codes": 1, "index": 1, "home": 1}
+FORMATS = {"corpus": 2, "model": 2, "checkpoint": 2, "codes": 1, "index": 1, "home": 2}
 _MADE_BY = {"corpus": "dharm ingest", "model": "dharm train", "home": "dharm run"}
+IDLE_SECONDS = 3600.0  # Without locks, a writer that has been silent so long is taken for dead.
 
 
 def kind_of(location: Location) -> str | None:
@@ -50,6 +51,17 @@ def open_store(location: Location, kind: str) -> str:
             f"up to {FORMATS[kind]}; upgrade dharm"
         )
     return join(location, attributes.get("content", ""))
+
+
+def raise_format(location: str) -> None:
+    """Mark a store that changes in place as of today's format, before it first gets that layout.
+
+    Today's reader takes either layout, and an earlier one then refuses the store clearly.
+    """
+    attributes = _root_attributes(location)
+    if attributes["format"] < (today := FORMATS[attributes["kind"]]):
+        text = _group_metadata(attributes | {"format": today})
+        locations.replace_file(join(location, "zarr.json"), text.encode(), synced=True)
 
 
 def check_output(location: Location, kind: str, overwrite: bool = False) -> None:
@@ -113,12 +125,34 @@ def _local_stage(location: str) -> Iterator[str]:
 @contextlib.contextmanager
 def _object_stage(location: str) -> Iterator[str]:
     _remove_abandoned_stages(location)
-    stage = join(location, f"content-{locations.fresh_name()}")
+    published = _root_attributes(location).get("content")
+    generation = f"{_generation(published) + 1:x}" if published else ""
+    stage = join(location, f"content-{locations.fresh_name()}{generation}")
     try:
         yield stage
     finally:
         if not _is_published(stage, location):
             locations.remove(stage)
+
+
+def _generation(content: str) -> int:
+    """How many stores had stood at a place when the content of this name was begun."""
+    return int(content.removeprefix("content-")[len(locations.fresh_name()) :] or "0", 16)
+
+
+def remove_leftovers(location: str) -> None:
+    """Remove what killed runs have left of earlier or unfinished states of one store."""
+    if is_local(location):
+        with locations.storage_errors(location, "delete"):
+            return drafts.clear_abandoned(Path(location).parent)
+    names, published = locations.names_in(location), _root_attributes(location).get("content")
+    for name in names:
+        if name != published and re.fullmatch(r"content-[0-9a-f]+", name):
+            is_past = published and _generation(name) < max(_generation(published), 1)
+            if is_past or locations.idle_seconds(join(location, name)) > IDLE_SECONDS:
+                locations.remove_surely(join(location, name))
+        elif published and name not in (published, "zarr.json", "names"):
+            locations.remove_surely(join(location, name))  # It was copied here from a disk.
 
 
 def _remove_abandoned_stages(location: str) -> None:

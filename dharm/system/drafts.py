@@ -45,16 +45,20 @@ def draft_of(target: Path, mode: int = 0o700) -> Iterator[Path]:
     """An empty folder, in a draft with this mode. `publish` moves its entries beside `target`."""
     target = target.absolute()
     target.parent.mkdir(parents=True, exist_ok=True)
-    for earlier in _drafts_in(target.parent):
-        with contextlib.suppress(OSError):
-            if _is_abandoned(earlier):
-                _clear(earlier)
+    clear_abandoned(target.parent)
     draft = target.with_name(f".{target.name}.partial-{_host()}-{secrets.token_hex(6)}")
     with _cleared_at_the_end(draft), contextlib.ExitStack() as stack:
         draft.mkdir(mode)
         lock(draft / "new", stack)
         (draft / "new").mkdir()
         yield draft / "new"
+
+
+def clear_abandoned(folder: Path) -> None:
+    for draft in _drafts_in(folder):
+        with contextlib.suppress(OSError):
+            if _is_abandoned(draft):
+                _clear(draft)
 
 
 def temporary_folder() -> contextlib.AbstractContextManager[Path]:
@@ -175,7 +179,7 @@ def _is_abandoned(draft: Path) -> bool:
     if age > ABANDONED_SECONDS:
         return _is_free(draft) is not False
     # The owner takes the lock before it puts anything else into its draft.
-    begun = age > _SECONDS_TO_LOCK or len(_names(draft)) > 1
+    begun = age > _SECONDS_TO_LOCK or bool(_names(draft) - {".new.lock"})
     return begun and draft.name.split("-")[-2] == _host() and _is_free(draft) is True
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from dharm.text.documents import Counts
+from dharm.text.documents import Counts, Documents, Vectors
 
 COMPILED_FROM = 100_000  # entries
 
@@ -106,3 +106,27 @@ def pool_counts(fields: Sequence[Counts]) -> Counts:
     columns = [pc.index_in(field.terms, terms).to_numpy()[field.indices] for field in fields]
     weights = np.concatenate([field.data for field in fields])
     return count_entries(documents, np.concatenate(rows), np.concatenate(columns), terms, weights)
+
+
+def stacked(parts: Sequence[Documents], vocabulary: pa.Array | None) -> Documents:
+    """The documents of all parts, in order. A row's words keep their order, so its sums do too."""
+    fields = {
+        name: _stacked_counts([part.fields[name] for part in parts], vocabulary)
+        for name in parts[0].fields
+    }
+    hashes = np.concatenate([part.content_hash for part in parts])
+    return Documents(pa.concat_arrays([part.ids for part in parts]), fields, hashes)
+
+
+def _stacked_counts(parts: Sequence[Counts], vocabulary: pa.Array | None) -> Counts:
+    if vectors := [part.matrix() for part in parts if isinstance(part, Vectors)]:
+        return Vectors.of(np.concatenate(vectors))
+    terms = pa.concat_arrays([part.terms for part in parts]).unique().sort()
+    if vocabulary is not None:
+        terms = terms.take(pc.sort_indices(pc.index_in(terms, vocabulary)))
+    lengths = np.concatenate([np.diff(part.indptr) for part in parts])
+    columns = [pc.index_in(part.terms, terms).to_numpy()[part.indices] for part in parts]
+    rows, weights = np.repeat(np.arange(len(lengths)), lengths), [part.data for part in parts]
+    return count_entries(
+        len(lengths), rows, np.concatenate(columns), terms, np.concatenate(weights)
+    )

@@ -14,6 +14,7 @@ from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import kernel
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.store.shards import read_copies
 from dharm.text.documents import Documents, Vectors
 from dharm.text.features import weighted
 
@@ -106,7 +107,7 @@ def _count_shard(
     """`sampled` are the shares of all documents to take from those held out, and from the rest."""
     documents = read_shard(location, shard, ids=False)
     training = ~is_held_out(documents, holdout)
-    is_copy, fields = _is_copy(location, shard, documents), {}
+    is_copy, fields = read_copies(location, shard), {}
     for name, counts in documents.fields.items():
         if isinstance(counts, Vectors):
             continue
@@ -121,14 +122,6 @@ def _count_shard(
     chosen = np.flatnonzero(in_sample)[: 2 * tuning.validation.documents]
     sample = [documents.take(chosen)] if len(chosen) else []
     return TermCounts(fields, len(documents), int(is_copy.sum()), [int(training.sum())], sample)
-
-
-def _is_copy(location: str, shard: ShardInfo, documents: Documents) -> NDArray[np.bool_]:
-    """Judged among all stored rows, so that running counts take away just what they have added."""
-    stored = read_shard(location, shard.whole(), (), ids=False) if shard.hidden else documents
-    is_copy = np.ones(shard.rows, np.bool_)
-    is_copy[np.unique(stored.content_hash, return_index=True)[1]] = False
-    return is_copy[shard.shown()]
 
 
 @kernel

@@ -15,12 +15,12 @@ def test_one_large_batch_does_not_shrink_a_sample_of_the_small_ones(tmp_path, se
         dharm.ingest(planted.counts(count, number, length=4)[0], tmp_path / "corpus", append=True)
     some = sample(open_corpus(tmp_path / "corpus"), 3000, np.random.default_rng(seed))
     assert some.documents == pytest.approx(3000, rel=0.05)
-    assert sum(s.documents for s in some.shards if s.batch < 30) == pytest.approx(750, rel=0.15)
+    assert sum(s.documents for s in some.shards if s.rows == 100) == pytest.approx(750, rel=0.15)
 
 
 def test_a_change_parts_two_views_into_kept_added_and_removed_rows(tmp_path):
     def rows(view):
-        return {(shard.name, row) for shard in view.shards for row in shard.shown().tolist()}
+        return {(shard.path, row) for shard in view.shards for row in shard.shown().tolist()}
 
     for seed in range(4):
         dharm.ingest(planted.counts(20, seed, length=4)[0], tmp_path / "corpus", append=True)

@@ -1,9 +1,12 @@
 """A job in a folder of its own, and the kinds of input that come to it."""
 
+import contextlib
 import hashlib
 import json
+import os
 import string
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -78,7 +81,35 @@ class Job:
 
     def files(self, within=""):
         paths = (path for path in (self.home / within).rglob("*") if path.is_file())
-        return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
+        stored = (path for path in paths if path.parent.name != "rounds")
+        return {path: hashlib.sha256(path.read_bytes()).digest() for path in stored}
+
+
+@contextlib.contextmanager
+def watching_files(folder):
+    """Counts what is read, written and listed within a folder, in this process."""
+    names = ("Files read", "MB read", "Files written", "MB written", "Names listed")
+    counts, prefix = dict.fromkeys(names, 0), str(folder)
+    read, write, scan = Path.read_bytes, Path.write_bytes, os.scandir
+
+    def count(path, verb, content):
+        if str(path).startswith(prefix):
+            counts[f"Files {verb}"] += 1
+            counts[f"MB {verb}"] += len(content) / 1e6
+        return content
+
+    def scanning(path):
+        if str(path).startswith(prefix):
+            with scan(path) as entries:
+                counts["Names listed"] += len(list(entries))
+        return scan(path)
+
+    with (
+        mock.patch.object(Path, "read_bytes", lambda path: count(path, "read", read(path))),
+        mock.patch.object(Path, "write_bytes", lambda p, b: write(p, count(p, "written", b))),
+        mock.patch.object(os, "scandir", scanning),
+    ):
+        yield counts
 
 
 def foreign(documents, seed=0):

@@ -125,5 +125,5 @@ def test_a_damaged_ledger_and_a_newer_home_are_refused(job, cli):
     newest = max((job.home / "ledger").iterdir())
     newest.write_text(newest.read_text().replace('"promoted": [1]', '"promoted": [2]'))
     assert "is damaged" in cli("topics", job.home).err
-    root.write_text(root.read_text().replace('"format": 1', '"format": 99'))
+    root.write_text(root.read_text().replace('"format": 2', '"format": 99'))
     assert all("upgrade dharm" in cli(*c).err for c in (("run", job.file), ("topics", job.home)))

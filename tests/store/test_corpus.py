@@ -30,7 +30,7 @@ def test_format_1_opens_whole():
     assert terms(first.fields["label"]) == ["Nature"]
     assert terms(second.fields["text"]) == ["river", "kiln"]
     assert read_snippets(FIXTURE, corpus.shards[1]).to_pylist() == ["A kiln by the river"]
-    assert [info.batch for info in corpus.shards] == [0, 1]
+    assert [info.serials for info in corpus.shards] == [(0, 2), (2, 3)]
 
 
 def test_the_content_hash_never_changes():

@@ -156,7 +156,7 @@ def test_strings_are_read_as_zarr_reads_them(tmp_path, words):
 def test_a_shard_can_be_written_again_but_not_where_the_corpus_is_out_of_sight(tmp_path):
     corpus = ingest(np.eye(3), tmp_path / "corpus")
     (info,), before = corpus.shards, contents(tmp_path)
-    arguments = info.path, 0, read_shard(corpus.location, info), corpus.schema
+    arguments = info.path, info.serials, read_shard(corpus.location, info), corpus.schema
     assert write_shard(corpus.location, *arguments) == info
     with pytest.raises(InputError, match="a worker does not see"):
         write_shard(str(tmp_path / "elsewhere"), *arguments)

@@ -117,7 +117,7 @@ def test_of_two_appends_one_is_refused_and_cleared_away(folder):
 
     with pytest.raises(DharmError, match="another run"), next_batch(add(np.eye(2))) as late:
         add(np.array([[0, 5]]))
-        late.commit(late.grown([], Batch(1, (), 0, 0, 0), 2))
+        late.commit([], Batch(1, 2, (), 0, 0, 0), 2, lambda grown: grown)
     corpus = open_corpus(f"{folder}/c")
     data = [read_shard(corpus.location, info).fields["text"].data for info in corpus.shards]
     assert (corpus.version, np.concatenate(data).tolist()) == (2, [1, 1, 5])

@@ -99,7 +99,7 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
             np.maximum(shares, new.shares) / len(recent)
         )
     found: Facts = {key: [] for key in ("rose", "fell", "appeared", "drifted")}
-    meant = old.record.get("meanings") or before
+    meant, kept_shares = old.record.get("meanings") or before, []
     earlier, old_born, new_born = dict(zip(old.ids, old.shares, strict=True)), old.born, new.born
     for k, share, chance in zip(new.ids, shares.tolist(), noise, strict=True):
         words = now[k]
@@ -112,7 +112,8 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
         if high >= tuning.lineage.moved * low and high - low > chance:
             moved = {**topic, "before": float(earlier[k]), "now": share}
             found["rose" if share == high else "fell"].append(moved)
-        if (kept := _kept(before[k], words)) < tuning.lineage.drifted:
+        kept_shares.append(kept := _kept(before[k], words))
+        if kept < tuning.lineage.drifted:
             gained, lost = _only_in(words, before[k]), _only_in(before[k], words)
             found["drifted"].append({**topic, "kept": kept, "gained": gained, "lost": lost})
     for key in ("rose", "fell"):
@@ -120,6 +121,7 @@ def changes(old: TopicModel, new: TopicModel, recent: Floats | None = None) -> F
     return {
         "version": new.version,
         "previous": old.version,
+        "drift": round(1 - sum(kept_shares) / new.topics, 4),  # the share of best words that is new
         **found,
         "vanished": [_topic(old, k, before[k]) for k in sorted(earlier.keys() - new.ids)],
         "new_words": _words_only_in(new, old),

@@ -1,0 +1,230 @@
+"""Take deleted or expired documents out of everything in a home but the corpus's shards.
+
+The shards go last, in a compaction. Until then all of this can be worked out and done again, so
+the next run finishes what a killed one began.
+"""
+
+import re
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dharm.corpus.deletion import absent_ids
+from dharm.corpus.views import showing
+from dharm.jobs import exports
+from dharm.jobs.candidates import counted_by
+from dharm.jobs.inbox import erased_name
+from dharm.jobs.versions import remove_pruned
+from dharm.model.trained import TopicModel
+from dharm.parallel.cluster import Cluster
+from dharm.store import runs
+from dharm.store.batches import Batch
+from dharm.store.checkpoint import Checkpoints
+from dharm.store.corpus import Corpus, change_corpus, redact
+from dharm.store.home import Home, Ledger, Version
+from dharm.store.known_vectors import Journal
+from dharm.store.locations import join
+from dharm.store.model import load_model, read_example_ids, write_model
+from dharm.store.runs import Runs
+from dharm.store.shards import ShardInfo, read_shard, read_terms
+from dharm.store.staging import remove_leftovers, staged
+from dharm.text.features import Lexicon, term_keys
+from dharm.text.phrases import LINK
+from dharm.text.schema import Field, Schema
+from dharm.training.term_counts import TermCounts, count_terms
+from dharm.training.warm.running_counts import advanced, read_term_counts, write_term_counts
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """`deleted` rows take their own terms along. `lapsed` ones leave the models their words."""
+
+    home: Home
+    corpus: Corpus
+    deleted: Runs
+    lapsed: Runs
+    cluster: Cluster
+
+    def run(self) -> Corpus:
+        """Returns the stored corpus, which still has the rows."""
+        home, ledger = self.home, self.home.ledger()
+        remove_pruned(home, ledger)
+        exports.withdraw_documents(home, absent_ids(self.corpus, self._ids, self.cluster))
+        for entry in ledger.stored:
+            self._from_version(entry, ledger)
+        remove_leftovers(home.place("versions", ledger.last + 1))
+        Checkpoints(join(home.location, "round")).clear()
+        Journal(home.corpus).clear()
+        if self._words:
+            exports.redact_summaries(home, partial(_without, self._words))
+            home.change(lambda one: setattr(one, "named_for", _without(self._words, one.named_for)))
+            home.redact_old_ledgers()
+        corpus = change_corpus(self.corpus.location, self._from_manifest)
+        redact(corpus, schema := _from_schema(corpus.schema, self._words))
+        return replace(corpus, schema=schema)
+
+    @cached_property
+    def _rows(self) -> Corpus:
+        return showing(self.corpus, runs.union(self.deleted, self.lapsed))
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        parts = self.cluster.map(partial(_ids_of, self.corpus.location), self._rows.shards)
+        return {id for ids in parts for id in ids}
+
+    @cached_property
+    def _terms(self) -> dict[str, pa.Array]:
+        """By field, the terms that only the deleted rows have. A fixed vocabulary stays."""
+        corpus, kinds = self.corpus, ["category", "tags"]
+        kinds += [] if corpus.schema.fixed_vocabulary else ["words"]
+        fields = [field for field in corpus.schema.fields if field.kind in kinds and self.deleted]
+        gone = runs.union(corpus.history.deleted, self.deleted)
+        own, others = (
+            showing(corpus, self.deleted),
+            showing(corpus, runs.without((0, corpus.rows), gone)),
+        )
+        return {field.name: _only_in(own, others, field, self.cluster) for field in fields}
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """The same, as lists of a topic's words may spell them."""
+        pairs = ((name, term) for name, terms in self._terms.items() for term in terms.to_pylist())
+        return {word for name, term in pairs for word in (term, f"{name}:{term}")}
+
+    def _from_version(self, entry: Version, ledger: Ledger) -> None:
+        place = self.home.place("versions", entry.version)
+        model, counts = load_model(place), read_term_counts(place)
+        gone = runs.common(counted_by(self.home, entry, model.record), self._rows.serials)
+        holdout, weighting = model.settings["holdout"], model.features.weighting
+        part = count_terms(showing(self.corpus, gone), holdout, weighting, self.cluster)
+        left, is_changed = self._from_model(model)
+        if gone or is_changed or self._ids & read_example_ids(place):
+            erased = runs.union(tuple(model.record.get("erased", ())), gone)
+            left = replace(left, record=left.record | {"erased": erased})
+            if sums := left.share_sums:  # They count towards the next recount.
+                left = replace(
+                    left, share_sums=replace(sums, changed=sums.changed + part.documents)
+                )
+            withdrawn = exports.report_withdrawn(self.home, ledger, entry.version)
+            with withdrawn, staged(place, "model", overwrite=True) as content:
+                write_model(left, content)
+                write_term_counts(advanced(counts, TermCounts({}, 0), part), content)
+        remove_leftovers(place)
+
+    def _from_model(self, model: TopicModel) -> tuple[TopicModel, bool]:
+        """A term keeps its row under another name, so other documents keep their codes."""
+        lexicons = tuple(map(self._from_lexicon, model.features.lexicons))
+        lists = {key: model.record[key] for key in ("meanings", "changes") if key in model.record}
+        left = replace(
+            model.without_examples(self._ids),
+            features=replace(model.features, lexicons=lexicons),
+            schema=_from_schema(model.schema, self._words),
+            record=model.record | _without(self._words, lists),
+        )
+        before = (model.features.lexicons, model.schema, model.record)
+        return left, (lexicons, left.schema, left.record) != before
+
+    def _from_lexicon(self, lexicon: Lexicon) -> Lexicon:
+        states = lexicon.states(self._terms.get(lexicon.name, pa.array([], pa.string())))
+        if not (states >= 0).any():
+            return lexicon
+        terms = lexicon.terms.to_pylist()
+        for state in states[states >= 0].tolist():
+            terms[state] = f"[erased {state}]"
+        return replace(lexicon, terms=pa.array(terms, pa.string()))
+
+    def _from_manifest(self, corpus: Corpus) -> Corpus:
+        if _from_schema(corpus.schema, self._words) != corpus.schema:
+            corpus = corpus.with_history(reworded=True)
+        rename = _renaming(self._ids if corpus.batches.has_texts else ())
+        for batch in list(corpus.batches if corpus.batches.has_texts else corpus.batches.listed):
+            if (changed := _from_batch(batch, rename, self._words)) != batch:
+                corpus = corpus.with_batch(changed)
+        return corpus
+
+
+def _ids_of(location: str, shard: ShardInfo) -> list[str]:
+    return list(read_shard(location, shard, ()).ids.to_pylist())
+
+
+def _only_in(own: Corpus, others: Corpus, field: Field, cluster: Cluster) -> pa.Array:
+    terms = pa.array([], pa.string())
+    for some in cluster.map(partial(_terms_of, own.location, field), own.shards):
+        terms = pa.concat_arrays([terms, some]).unique()
+    is_shared = np.zeros(len(terms), np.bool_)
+    for found in cluster.map(partial(_has_terms, others.location, field, terms), others.shards):
+        is_shared |= found
+    return terms.filter(~is_shared)
+
+
+def _terms_of(location: str, field: Field, shard: ShardInfo) -> pa.Array:
+    return read_terms(location, shard, field.name)
+
+
+def _has_terms(location: str, field: Field, terms: pa.Array, shard: ShardInfo) -> NDArray[np.bool_]:
+    keys = (term_keys(one, field.kind, None) for one in (terms, _terms_of(location, field, shard)))
+    return np.asarray(pc.is_in(*keys).to_numpy(zero_copy_only=False))
+
+
+def _without(words: Container[str], value: Any) -> Any:
+    """Some JSON, with these words taken out of all its lists."""
+    if isinstance(value, dict):
+        return {key: _without(words, one) for key, one in value.items()}
+    if isinstance(value, list):
+        kept = (one for one in value if not (isinstance(one, str) and one in words))
+        return [_without(words, one) for one in kept]
+    return value
+
+
+def _from_schema(schema: Schema, words: set[str]) -> Schema:
+    """A tokeniser has learnt spellings, forms and phrases from the corpus's first documents."""
+    own = schema.tokeniser
+    wordings = dict(own.wordings)
+
+    def is_kept(phrase: str) -> bool:
+        return wordings.get(phrase, phrase) not in words
+
+    tokeniser = replace(
+        own,
+        forms=tuple(filter(is_kept, own.forms)),
+        spellings=tuple(filter(is_kept, own.spellings)),
+        phrases=tuple(tuple(p for p in pairs if is_kept(LINK.join(p))) for pairs in own.phrases),
+        wordings=tuple(pair for pair in own.wordings if is_kept(pair[0])),
+    )
+    return replace(schema, tokeniser=tokeniser)
+
+
+def _renaming(ids: Iterable[str]) -> Callable[[str], str]:
+    """A text file's id is its path from some folder, so one of the two ends with the other."""
+    by_name: dict[str, list[str]] = {}
+    for id in ids:
+        by_name.setdefault(id.rpartition("/")[2], []).append(f"/{id}")
+
+    def rename(path: str) -> str:
+        own = "/" + re.sub(r"^(\.\./|/)*", "", path)
+        namesakes = by_name.get(path.rpartition("/")[2], ())
+        is_id = any(own.endswith(id) or id.endswith(own) for id in namesakes)
+        return erased_name(path) if is_id else path
+
+    return rename
+
+
+def _from_batch(batch: Batch, rename: Callable[[str], str], words: Container[str]) -> Batch:
+    note, inputs = batch.note, batch.inputs
+    reason = note.reason and re.sub(
+        r"[^\s,;:.()'\"]+", lambda m: "…" if m[0] in words else m[0], note.reason
+    )
+    copies = {rename(key): signature for key, signature in note.copies.items()}
+    note = msgspec.structs.replace(note, reason=reason, copies=copies)
+    if note.texts:
+        files = {rename(key): seen for key, seen in note.files.items()}
+        note = msgspec.structs.replace(note, files=files)
+        inputs = tuple((rename(name), size) for name, size in inputs)
+    return replace(batch, inputs=inputs, note=note)

@@ -1,0 +1,141 @@
+"""Keep a corpus or a home compact, and erase from it what has been deleted."""
+
+import logging
+
+from dharm.corpus.compaction import Compaction, remove_obsolete
+from dharm.corpus.matching import identified
+from dharm.corpus.repeats import recorded_rows, rows_of_documents
+from dharm.corpus.snapshots import FileStates
+from dharm.errors import DharmError, Overtaken
+from dharm.facts import Facts
+from dharm.jobs import exports
+from dharm.jobs.candidates import catch_up
+from dharm.jobs.erasure import Erasure
+from dharm.jobs.settings import KEPT_VERSIONS
+from dharm.jobs.verdicts import SECONDS_PER_ID, enforce_verdicts
+from dharm.options import public
+from dharm.parallel.cluster import connect
+from dharm.parallel.placement import Placement
+from dharm.store import runs
+from dharm.store.corpus import Corpus, change_corpus, open_corpus, remove_old_manifests
+from dharm.store.home import Home
+from dharm.store.locations import Location
+from dharm.store.runs import Runs
+from dharm.system.interrupts import termination_as_interrupt
+
+log = logging.getLogger("dharm")
+
+ATTEMPTS = 5  # Each begins again from what the run that overtook it has stored.
+# Erasing expired documents rewrites every kept version, so it waits for this share of the rows.
+LAPSED = 0.1
+
+
+@public(Placement)
+def compact(
+    corpus: Location, *, workers: int | None = None, scheduler: Location | None = None
+) -> Facts:
+    """Merge the small shards of `corpus` or a job's home, and erase what has been deleted.
+
+    Returns its `documents`, and its `shards` and stored `rows`, each as [before, after].
+    """
+    placement, before = Placement.among(locals()), open_corpus(corpus)
+    home = Home.of_corpus(before.location)
+    with termination_as_interrupt():
+        for attempt in range(ATTEMPTS):
+            try:
+                after = (
+                    _compact_home(home, placement) if home else _compact_plain(corpus, placement)
+                )
+                break
+            except Overtaken:
+                if attempt == ATTEMPTS - 1:
+                    raise
+    shards = [len(one.stored) for one in (before, after)]
+    rows = [runs.size(one.stored_serials) for one in (before, after)]
+    log.info(
+        f"{shards[0]:,} shards with {rows[0]:,} rows have become {shards[1]:,} with {rows[1]:,}; "
+        f"the corpus has {after.documents:,} documents"
+    )
+    return {"documents": after.documents, "shards": shards, "rows": rows}
+
+
+def _compact_plain(location: Location, placement: Placement) -> Corpus:
+    corpus = open_corpus(location)
+    erased = runs.common(corpus.history.deleted, corpus.stored_serials)
+    work = Compaction(corpus, erased, _hidden(corpus), thorough=True)
+    corpus = remove_obsolete(_compacted(work, placement))
+    remove_old_manifests(corpus, set())
+    return corpus
+
+
+def _compact_home(home: Home, placement: Placement) -> Corpus:
+    with home.run_lock() as alone:
+        if not alone:
+            raise DharmError(f"a run is at work in {home.location}; compact it when that has ended")
+        catch_up(home)
+        return keep_up(home, enforce_verdicts(home, placement), placement, thorough=True)
+
+
+def _compacted(work: Compaction, placement: Placement) -> Corpus:
+    if not work.is_due:
+        return work.corpus
+    with connect(placement, work.seconds) as cluster:
+        return work.run(cluster)
+
+
+def keep_up(home: Home, corpus: Corpus, placement: Placement, thorough: bool = False) -> Corpus:
+    """Erase and compact what is due, or if `thorough` all there is. Returns the stored corpus."""
+    corpus = _with_record(corpus, placement)
+    history, stored = corpus.history, corpus.stored_serials
+    # A deleted document takes its earlier texts and its repeats along.
+    documents = recorded_rows(corpus, history.unerased)["identity"]["document"]
+    deleted = runs.union(history.unerased, runs.of(rows_of_documents(corpus, documents)["row"]))
+    deleted = runs.without(runs.common(deleted, stored), corpus.serials)
+    is_time = thorough or runs.size(history.lapsed) >= LAPSED * runs.size(stored)
+    lapsed = history.lapsed if is_time else ()
+    if deleted or lapsed:
+        with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
+            corpus = Erasure(home, corpus, deleted, lapsed, cluster).run()
+    came_again = runs.without(runs.common(history.deleted, stored), history.unerased)
+    erased = runs.union(runs.union(deleted, lapsed), came_again)
+    work = Compaction(corpus, erased, _hidden(corpus), thorough)
+    if work.superseded and work.is_due:
+        work = Compaction(corpus, erased, _out_of_reach(home, corpus, work.superseded), thorough)
+    corpus = _compacted(work, placement)
+    if corpus.history.untidy or thorough:
+        exports.tidy_indexes(home, corpus, placement)
+        corpus = remove_obsolete(corpus)
+    return corpus
+
+
+def _with_record(corpus: Corpus, placement: Placement) -> Corpus:
+    """With all rows in the record of repeats, which a home of format 1 lacks."""
+    unmatched = corpus.batches.holding(runs.span(corpus.history.matched, corpus.rows))
+    if all(batch.state == "waiting" and not corpus.history.unerased for batch in unmatched):
+        return corpus
+    with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
+        return change_corpus(
+            corpus.location, lambda newest: identified(newest, True, FileStates(), cluster)
+        )
+
+
+def _hidden(corpus: Corpus) -> Runs:
+    """The stored rows that are repeats or have been replaced, in batches that are in."""
+    history, out = corpus.history, runs.joined(batch.serials for batch in corpus.batches.out)
+    others = runs.union(runs.union(history.deleted, history.lapsed), out)
+    return runs.without(corpus.stored_serials, runs.union(corpus.serials, others))
+
+
+def _out_of_reach(home: Home, corpus: Corpus, hidden: Runs) -> Runs:
+    """Those of the hidden rows that no kept version has, and that no rollback could make show."""
+    ledger = home.ledger()
+    recent = [
+        e for e in ledger.stored if e.version == ledger.live or e.version not in ledger.pinned
+    ]
+    for entry in ledger.stored:
+        then = open_corpus(corpus.location, entry.data.corpus)
+        hidden = runs.without(hidden, then.serials)
+        if entry in recent[-KEPT_VERSIONS:]:  # Batches that it lacks may yet come in one by one.
+            out = runs.joined(batch.serials for batch in then.batches.out)
+            hidden = runs.common(hidden, runs.without((0, then.rows), out))
+    return hidden if recent else ()
