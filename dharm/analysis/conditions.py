@@ -137,7 +137,7 @@ class Filter:
 
 
 def _field(name: str, schema: Schema) -> Field:
-    known = {name_key(field.name): field for field in schema.fields if field.kind != "words"}
+    known = {name_key(field.name): field for field in schema.attribute_fields}
     if found := known.get(name_key(name)):
         return found
     hint = "ingest the column with --category, --tags or --time"

@@ -11,6 +11,7 @@ Result = Mapping[str, Any]  # One record of what a public function returns.
 
 PROFILE_TOPICS = 3
 ID_WIDTH = 40  # A longer id pushes its own line out, and no other.
+SHORTEST_CUT = 24
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -59,35 +60,25 @@ def profiles(described: Sequence[Result], known: Sequence[Result]) -> None:
 
 
 def hits(found: Sequence[Result]) -> None:
-    """A line for each document or word. On a terminal, snippets are cut to its width."""
+    """A line for each word, or each document and why it matched. A terminal cuts long ones."""
     names = [hit["id" if "id" in hit else "word"] for hit in found]
     width = min(max(map(len, names), default=0), ID_WIDTH)
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     for name, hit in zip(names, found, strict=True):
-        start, snippet = f"{hit['score']:6.3f}  {name:<{width}}  ", hit.get("snippet", "")
-        most = max(room - len(start), ID_WIDTH)
-        _line((start + (snippet if len(snippet) <= most else snippet[: most - 1] + "…")).rstrip())
+        start = f"{hit['score']:6.3f}  {name:<{width}}  "
+        why = _cut(_reasons(hit), room // 3)
+        snippet = _cut(hit.get("snippet", ""), room - len(start) - len(why) - 4)
+        _line(f"{start}{snippet}  [{why}]" if why else (start + snippet).rstrip())
 
 
-def trends(found: Sequence[Result]) -> None:
-    """A line for each topic, by verdict and then by the size of its change."""
+def _reasons(hit: Result) -> str:
+    topic = f"topic {hit['topic']}: {hit['label']}" if hit.get("label") else ""
+    return "; ".join(filter(None, [" ".join(hit.get("words", ())), topic]))
 
-    def rank(trend: Result) -> tuple[int, float]:
-        change = (trend["observed"] if trend["verdict"] == "mix" else trend)["change"]
-        return ("rising", "falling", "mix", "flat").index(trend["verdict"]), -abs(change)
 
-    _line("topic  verdict  before   after  change      95% interval  observed  label")
-    for trend in sorted(found, key=rank):
-        changes = (trend["change"], trend["low"], trend["high"], trend["observed"]["change"])
-        change, low, high, observed = (f"{100 * one:+.2f}" for one in changes)
-        title = f"{trend['name']} ({trend['label']})" if "name" in trend else trend["label"]
-        verdict = trend["verdict"]
-        if "peak" in trend:
-            verdict, title = verdict.replace("rising", "higher"), f"in {trend['peak']}: {title}"
-        _line(
-            f"{trend['id']:>5}  {verdict:<7} {trend['before']:>7.2%} {trend['after']:>7.2%} "
-            f"{change:>7}  {f'{low} to {high}':>16}  {observed:>8}  {title}"
-        )
+def _cut(text: str, room: int) -> str:
+    room = max(room, SHORTEST_CUT)
+    return text if len(text) <= room else text[: room - 1] + "…"
 
 
 def facts(result: Result, indent: str = "") -> None:

@@ -1,15 +1,23 @@
-"""Find the documents nearest to a text, a document or a topic, and the words nearest to a word."""
+"""Find the documents that best match a text, a document or a topic, or the words near a word."""
 
 from __future__ import annotations
 
 import functools
 import numbers
 import os
+from dataclasses import replace
 from typing import Any
 
-from dharm.analysis.search.documents import CodedDocuments
-from dharm.analysis.search.indexing import coded_in_memory, kept_index, read_index
-from dharm.analysis.search.queries import text_code, topic_code, word_states
+from dharm.analysis.conditions import Filter
+from dharm.analysis.search.documents import SearchedDocuments
+from dharm.analysis.search.indexing import (
+    Needs,
+    home_index,
+    kept_index,
+    raw_segments,
+    stored_segments,
+)
+from dharm.analysis.search.queries import TextReader, topic_code, word_states
 from dharm.analysis.search.ranking import Hit
 from dharm.analysis.search.words import CodedWords
 from dharm.commands.arguments import Inputs, Strings, Words
@@ -23,6 +31,7 @@ from dharm.options import public
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store.home import Home
+from dharm.store.index import Index
 from dharm.store.locations import Location, locate
 from dharm.store.staging import kind_of
 
@@ -41,6 +50,8 @@ def search(
     like: str | int | None = None,
     topic: str | int | None = None,
     word: str | None = None,
+    match: str = QuerySettings.match,
+    where: Strings = (),
     top: int = QuerySettings.top,
     index: Location | None = None,
     text: Strings = (),
@@ -54,7 +65,10 @@ def search(
     workers: int | None = None,
     scheduler: Location | None = None,
 ) -> list[Hit]:
-    """The documents of `inputs` nearest to the text `query`, best first: `id`, `score`, `snippet`.
+    """The documents of `inputs` that best match the text `query`, best first.
+
+    Each has its `id`, `score` and `snippet`, and says why it matched: the `words` that it shares
+    with the query, and the `topic` that it shares most, with that topic's `label`.
 
     In place of a text give `like`, `topic` or `word`. The last needs no inputs, and gives `word`
     and `score`. If `model` is a job's home, the inputs are by default its corpus.
@@ -69,11 +83,12 @@ def search(
         return CodedWords(trained).near(word_states(trained, settings.word), settings.top)
     if settings.topic is not None:
         topic_code(trained, settings.topic)  # Before the documents are read.
-    return _nearest(trained, _documents(trained, home, inputs, keywords), query, settings)
+    opened = _Input(trained, home, inputs, keywords)
+    return opened.answer(opened.load(opened.needs_of(query, settings)), query, settings)
 
 
 class Searcher:
-    """A model and its coded documents, loaded once to answer many queries.
+    """A model and its documents, loaded once to answer many queries.
 
     It keeps answering from what it loaded. Make another to see a new model or new documents.
     """
@@ -99,8 +114,10 @@ class Searcher:
         """`model` and `inputs` are those of `dharm.search`. Without inputs it finds only words."""
         keywords = dict(locals())
         self._model, home = as_model(model), _home_of(model)
-        wanted = home or index or inputs is not None
-        self._documents = _documents(self._model, home, inputs, keywords) if wanted else None
+        self._loaded = None
+        if home or index or inputs is not None:
+            opened = _Input(self._model, home, inputs, keywords)
+            self._loaded = functools.partial(opened.answer, opened.load(opened.all_needs()))
 
     @public(QuerySettings)
     def search(
@@ -110,6 +127,8 @@ class Searcher:
         like: str | int | None = None,
         topic: str | int | None = None,
         word: str | None = None,
+        match: str = QuerySettings.match,
+        where: Strings = (),
         top: int = QuerySettings.top,
     ) -> list[Hit]:
         """As `dharm.search`: give the text `query`, or else `like`, `topic` or `word`."""
@@ -117,23 +136,76 @@ class Searcher:
         _check_one(query, settings)
         if settings.word is not None:
             return self._words.near(word_states(self._model, settings.word), settings.top)
-        if self._documents is None:
+        if self._loaded is None:
             raise InputError(_NO_DOCUMENTS)
-        return _nearest(self._model, self._documents, query, settings)
+        return self._loaded(query, settings)
 
     @functools.cached_property
     def _words(self) -> CodedWords:
         return CodedWords(self._model)
 
 
-def _nearest(
-    model: TopicModel, documents: CodedDocuments, query: str | None, settings: QuerySettings
-) -> list[Hit]:
-    if settings.like is not None:
-        return documents.like(settings.like, settings.top)
-    if settings.topic is not None:
-        return documents.near(topic_code(model, settings.topic), settings.top)
-    return documents.near(text_code(model, str(query)), settings.top)
+class _Input:
+    """The documents to search: found, but not yet read."""
+
+    def __init__(
+        self, model: TopicModel, home: str | None, inputs: Inputs | None, options: dict[str, Any]
+    ) -> None:
+        if inputs is None and home is None:
+            raise InputError(_NO_DOCUMENTS)
+        self._model, self._home = model, home
+        given = home if inputs is None else inputs
+        self._given, self._options = adapted(given, options, len(model.words))
+        # Opened once, so that an append cannot come between two readings.
+        self._corpus = corpus = as_corpus(self._given)
+        self._schema = corpus.schema if corpus else model.reading()
+        self._read = TextReader(model, self._schema, corpus.vocabulary() if corpus else model.words)
+
+    def all_needs(self) -> Needs:
+        names = tuple(field.name for field in self._schema.attribute_fields)
+        return Needs(self._read.stemming, None, self._read.space, names)
+
+    def needs_of(self, query: str | None, settings: QuerySettings) -> Needs:
+        has_words = settings.match != "topics" and settings.topic is None
+        return Needs(
+            stemming=self._read.stemming if has_words else None,
+            stems=None if query is None else list(self._read(query).stems),
+            space=None if settings.match == "words" else self._read.space,
+            attributes=tuple(Filter.parse(settings.where, self._schema).fields),
+        )
+
+    def load(self, needs: Needs) -> SearchedDocuments:
+        model, corpus, reading = self._model, self._corpus, self._model.reading(())
+        location = IndexSettings.among(self._options).index
+        placement = Placement.among(self._options)
+        if corpus is None:
+            if location is not None:
+                raise InputError(
+                    "--index needs a corpus, as raw files may change unnoticed; "
+                    "store them with `dharm ingest` and search that"
+                )
+            more = (f for f in self._schema.fields if f.name in needs.attributes)
+            reading = replace(reading, fields=tuple(dict.fromkeys([*reading.fields, *more])))
+            source = input_for(model, self._given, self._options, reading)
+            return SearchedDocuments(
+                model, raw_segments(source, needs, placement), source.documents
+            )
+        if location is not None:
+            index: Index | None = kept_index(locate(location))
+        else:
+            index = Index.find(home_index(Home(self._home))) if self._home else None
+        segments = stored_segments(corpus, reading, needs, placement, index, location is not None)
+        return SearchedDocuments(model, segments, corpus.documents)
+
+    def answer(
+        self, documents: SearchedDocuments, query: str | None, settings: QuerySettings
+    ) -> list[Hit]:
+        wanted = Filter.parse(settings.where, self._schema)
+        if settings.like is not None:
+            return documents.like(settings.like, settings.match, wanted, settings.top)
+        if settings.topic is not None:
+            return documents.of_topic(settings.topic, wanted, settings.top)
+        return documents.by_text(self._read(str(query)), settings.match, wanted, settings.top)
 
 
 def _query_settings(asked: dict[str, Any]) -> QuerySettings:
@@ -147,31 +219,15 @@ def _check_one(query: Any, settings: QuerySettings) -> None:
         raise InputError(f"a query is one text, not {type(query).__name__}")
     if (query is not None) + settings.queries != 1:
         raise InputError('search for exactly one of "some text", --like ID, --topic K and --word W')
+    if settings.match == "words" and query is None and settings.like is None:
+        raise InputError("--match words needs a text or --like; --topic and --word go by topics")
+    if settings.where and settings.word is not None:
+        raise InputError(
+            '--where picks documents, and --word finds words; give "some text" instead'
+        )
 
 
 def _home_of(model: Model) -> str | None:
     if isinstance(model, str | os.PathLike) and kind_of(model) == "home":
         return locate(model)
     return None
-
-
-def _documents(
-    model: TopicModel, home: str | None, inputs: Inputs | None, options: dict[str, Any]
-) -> CodedDocuments:
-    if inputs is None and home is None:
-        raise InputError(_NO_DOCUMENTS)
-    given, options = adapted(home if inputs is None else inputs, options, len(model.words))
-    corpus = as_corpus(given)  # Opened once, so that an append cannot come between two readings.
-    settings, placement = IndexSettings.among(options), Placement.among(options)
-    source = input_for(model, corpus or given, options, model.reading(()))
-    if settings.index is not None:
-        if corpus is None:
-            raise InputError(
-                "--index needs a corpus, as raw files may change unnoticed; "
-                "store them with `dharm ingest` and search that"
-            )
-        return kept_index(model, corpus, settings.index, source, placement)
-    stored = None
-    if home and corpus:
-        stored = read_index(model, corpus, Home(home).place("indexes", model.version))
-    return stored or coded_in_memory(model, source, placement)

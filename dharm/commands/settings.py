@@ -178,11 +178,17 @@ class EvaluateSettings(Settings):
 
 @dataclass(frozen=True)
 class QuerySettings(Settings):
-    """What to search for, where it is not a text."""
+    """What to search for, where it is not a text, and how."""
 
     like: str | None = option(None, "find documents like the one with this id", metavar="ID")
     topic: str | None = option(None, "find the best documents of this id or name", metavar="K")
     word: str | None = option(None, "find words near this one; needs no corpus", metavar="W")
+    match: str = option(
+        "both", "match by words, by topics or by both", choices=("both", "words", "topics")
+    )
+    where: tuple[str, ...] = option(
+        (), "only documents with, say, label=cs.CL or 'date>=2026-01'", metavar="CONDITION"
+    )
     top: int = option(10, "how many to find", metavar="N", least=1)
 
     @property
@@ -193,10 +199,10 @@ class QuerySettings(Settings):
 
 @dataclass(frozen=True)
 class IndexSettings(Settings):
-    """Where `search` keeps a corpus's codes."""
+    """Where `search` keeps its index."""
 
     index: str | None = option(
         None,
-        "keep the corpus's codes here for the next search; made or refreshed when need be",
+        "keep an index here for the next search; it is made or brought up to date as need be",
         metavar="PATH",
     )

@@ -1,101 +1,83 @@
-"""A corpus's codes for search, with checksums of the model and the corpus that they came from.
+"""A search index: for each shard of a corpus, a folder of tables that are derived from it.
 
-Each shard of the corpus has a part, which a worker writes. docs/formats.md describes the layout.
+A table never changes, and covers hidden rows too. Its folder is named by the shard's checksum, and
+its file by a checksum of all else that it depends on. So the index needs no manifest, nothing in it
+is ever stale, and any number of runs may add to it. docs/formats.md describes the tables.
 """
 
-import contextlib
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import xxhash
 
-from dharm.kernels.rows import Floats
-from dharm.model.trained import TopicModel
-from dharm.store.arrays import checksum_of, read_arrays, read_known, write_arrays
-from dharm.store.locations import Location, join
-from dharm.store.staging import check_in_sight, create_group, open_store, staged
+from dharm.store import locations
+from dharm.store.locations import join
+from dharm.store.shards import ShardInfo
+from dharm.store.staging import check_in_sight, create_in_place, kind_of, open_store, staged
 
-_REMEDY = "an index can be made again from its model and corpus"
+log = logging.getLogger("dharm")
 
-
-class IndexOrigin(NamedTuple):
-    """Checksums of the model and the corpus that an index was made from."""
-
-    model: str
-    corpus: str
-
-
-class CodedShard(NamedTuple):
-    """The codes of one shard's documents."""
-
-    codes: Floats  # (documents, topics) of length 1, or zeros where no word is known
-    ids: pa.Array
-    snippets: pa.Array  # empty strings where none was kept
-
-
-class CodedShardInfo(NamedTuple):
-    """A coded shard's entry in the manifest of an index."""
-
-    documents: int
-    checksum: str
+_CHECKSUM_BYTES = 8
 
 
 @dataclass(frozen=True)
-class StoredIndex:
-    """An opened index, whose codes are read one shard at a time."""
+class Index:
+    """An opened index. It is cheap to send to workers."""
 
     content: str
-    origin: IndexOrigin
-    listed: tuple[CodedShardInfo, ...]
 
-    def parts(self) -> Iterator[CodedShard]:
-        for number, info in enumerate(self.listed):
-            path = _part_path(self.content, number)
-            yield CodedShard(**read_known(path, CodedShard._fields, info.checksum, remedy=_REMEDY))
+    @classmethod
+    def find(cls, location: str) -> "Index | None":
+        return cls(open_store(location, "index")) if kind_of(location) == "index" else None
 
+    @classmethod
+    def create(cls, location: str) -> "Index":
+        """The index at `location`. An empty one takes the place of none, or of one of format 1."""
+        if (found := cls.find(location)) is None:
+            create_in_place(location, "index")
+        elif {"manifest", "parts"} & set(locations.names_in(found.content)):
+            with staged(location, "index", overwrite=True):
+                log.info(f"{location} is an index without words; making it again")
+        return cls(open_store(location, "index"))
 
-def model_identity(model: TopicModel) -> str:
-    """A checksum of all that a code depends on. Topics' names and the version are no part of it."""
-    coder, units = model.coder(), model.layout.units
-    digest = xxhash.xxh3_64(np.ascontiguousarray(coder.table[:, :units], "<f4").data)
-    for array in (model.axes.code_directions, model.axes.code_offset) if model.axes else ():
-        digest.update(np.ascontiguousarray(array, "<f4").data)
-    if model.clusters:
-        digest.update(model.grouping.owners.astype("<i8").data)
-    fields = [
-        [lexicon.name, lexicon.kind, lexicon.terms.to_pylist()]
-        for lexicon in (model.features.lexicons[b] for b in coder.given)
-    ]
-    return checksum_of([digest.hexdigest(), model.topics, model.features.weighting, fields])
+    def tables(self) -> set[tuple[str, str]]:
+        """Each table's shard, by checksum, and name."""
+        system, path = locations.file_system(self._segments)
+        files = locations.retried(self._segments, "list", lambda: system.find(path))
+        return {tuple(file.removesuffix(".arrows").split("/")[-2:]) for file in files}
 
+    def read(self, shard: ShardInfo, name: str) -> pa.RecordBatch | None:
+        """None where the table is missing or damaged."""
+        if (content := locations.read_file(path := self._path(shard.checksum, name))) is None:
+            return None
+        stream = memoryview(content)[:-_CHECKSUM_BYTES]
+        if xxhash.xxh3_64_digest(stream) != content[-_CHECKSUM_BYTES:]:
+            log.warning(f"{path} is damaged, so its shard is indexed again")
+            return None
+        return pa.ipc.open_stream(stream).read_next_batch()
 
-@contextlib.contextmanager
-def new_index(location: Location) -> Iterator[str]:
-    """A place for `write_part` and `write_manifest`. It then replaces any index at `location`."""
-    with staged(location, "index", overwrite=True) as content:
-        create_group(join(content, "parts"))
-        yield content
+    def write(self, shard: ShardInfo, name: str, table: pa.RecordBatch) -> None:
+        check_in_sight(self.content, "", "index")
+        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd")
+        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+            writer.write_batch(table)
+        stream = sink.getvalue().to_pybytes()
+        checked = stream + xxhash.xxh3_64_digest(stream)
+        locations.replace_file(self._path(shard.checksum, name), checked)
 
+    def keep_only(self, shards: Iterable[ShardInfo]) -> None:
+        """Remove all that came from other shards, and what killed runs left of it."""
+        for name in set(locations.names_in(self._segments)) - {one.checksum for one in shards}:
+            locations.remove(join(self._segments, name))
 
-def write_part(content: str, number: int, part: CodedShard) -> CodedShardInfo:
-    check_in_sight(content, "parts", "index")
-    return CodedShardInfo(len(part.ids), write_arrays(_part_path(content, number), part._asdict()))
+    def remove(self, checksum: str, name: str) -> None:
+        locations.remove(self._path(checksum, name))
 
+    @property
+    def _segments(self) -> str:
+        return join(self.content, "segments")
 
-def write_manifest(content: str, origin: IndexOrigin, listed: Sequence[CodedShardInfo]) -> None:
-    facts = {**origin._asdict(), "parts": [info._asdict() for info in listed]}
-    write_arrays(join(content, "manifest"), {}, facts)
-
-
-def open_index(location: Location) -> StoredIndex:
-    content = open_store(location, "index")
-    _, facts = read_arrays(join(content, "manifest"), remedy=_REMEDY)
-    listed = tuple(CodedShardInfo(**info) for info in facts["parts"])
-    return StoredIndex(content, IndexOrigin(facts["model"], facts["corpus"]), listed)
-
-
-def _part_path(content: str, number: int) -> str:
-    return join(content, f"parts/{number:06d}")
+    def _path(self, checksum: str, name: str) -> str:
+        return join(self._segments, checksum, f"{name}.arrows")

@@ -23,6 +23,7 @@ StopLists = tuple[tuple[str, str], ...]  # each language, with its stop words pa
 # Of the terms that a text has left, the share that are another language's stop words if it is in
 # that language. Turkish and Finnish have few, and English keywords hardly ever have so many.
 FOREIGN_SHARE = 0.12
+_LEAST_FOREIGN = 2  # It must also have so many.
 
 _NEGATED = (
     *("ai", "are", "ca", "could", "did", "do", "does", "had", "has", "have", "is", "might"),
@@ -72,6 +73,11 @@ def foreign_lists(own: Iterable[str]) -> StopLists:
     return tuple((name, " ".join(sorted(words))) for name, words in lists if words.difference(own))
 
 
+def may_be_foreign(words: Iterable[str], lists: StopLists) -> bool:
+    """False only where `without_foreign` would leave a text of these words as it is."""
+    return sum(map(_inverted(lists)[1].__contains__, words)) >= _LEAST_FOREIGN
+
+
 def without_foreign(
     terms: Sequences, texts: Sequence[str], own: Iterable[str], lists: StopLists
 ) -> Sequences:
@@ -85,7 +91,7 @@ def without_foreign(
     places = np.flatnonzero(is_listed.take(terms.ids))
     bounds = np.searchsorted(places, terms.indptr)
     gaps = np.searchsorted(np.flatnonzero(terms.ids < 0), terms.indptr)
-    least = np.maximum(FOREIGN_SHARE * np.diff(terms.indptr - gaps), 2)
+    least = np.maximum(FOREIGN_SHARE * np.diff(terms.indptr - gaps), _LEAST_FOREIGN)
     candidates = np.flatnonzero(np.diff(bounds) >= least)
     if not len(candidates):
         return terms

@@ -7,7 +7,7 @@ words and stems are then settled once for each distinct word.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -22,7 +22,7 @@ from dharm.text.libraries import check_version, readable_stems
 from dharm.text.listed import given_terms
 from dharm.text.phrases import Pairs, join_pairs, joined
 from dharm.text.sequences import Sequences, translated
-from dharm.text.stop_words import StopLists, without_foreign
+from dharm.text.stop_words import StopLists, may_be_foreign, without_foreign
 from dharm.text.vocabulary import Vocabulary
 from dharm.text.words import GAP, LONGEST_WORD, WordRules, as_from_capitals
 
@@ -68,11 +68,15 @@ class Tokeniser:
         )
 
     def split(self, text: str) -> list[str]:
-        """The terms of one text, in order. `count` gives the same terms, much faster."""
+        """The terms of one text, in order. `count` gives the same, much faster for many."""
         self.check_libraries()
-        words = self._plain_sequences([text], None)
-        terms = [*words.terms.to_pylist(), GAP]
-        terms = [terms[term] for term in words.ids.tolist()]
+        [text], [words] = self._plain_words([text], None)
+        terms = list(map(self._replacements.get, words, words))
+        if may_be_foreign(terms, self.foreign_stop_words):
+            native = self._without_foreign(Sequences.of([terms]), [text])
+            terms = [term if id >= 0 else GAP for term, id in zip(terms, native.ids, strict=True)]
+        if self.stem:
+            terms = readable_stems(terms, self.languages, self.forms)
         for pairs in self.phrases:
             terms = join_pairs(terms, set(pairs))
         return self._worded([term for term in terms if term != GAP])
@@ -135,6 +139,14 @@ class Tokeniser:
 
     def _plain_sequences(self, texts: Sequence[str], vocabulary: Vocabulary | None) -> Sequences:
         """`sequences`, without the kernel."""
+        texts, words = self._plain_words(texts, vocabulary)
+        terms = self._without_stop_words(Sequences.of(words), vocabulary)
+        return self.stemmed(self._without_foreign(terms, texts))
+
+    def _plain_words(
+        self, texts: Sequence[str], vocabulary: Vocabulary | None
+    ) -> tuple[Sequence[str], list[list[str]]]:
+        """The texts as the rules prepare them, and their words and gaps."""
         if not self.tokenised:
             texts = list(map(self.word_rules.prepared, texts))
             split = cache(self.word_rules.split)  # Most of what stands between spaces recurs.
@@ -144,8 +156,16 @@ class Tokeniser:
             words = [[w if len(w) >= least else GAP for w in given_terms(text)] for text in texts]
         else:
             words = list(map(given_terms, texts))
-        terms = self._without_stop_words(Sequences.of(words), vocabulary)
-        return self.stemmed(self._without_foreign(terms, texts))
+        return texts, words
+
+    @cached_property
+    def _replacements(self) -> dict[str, str]:
+        """What `_without_stop_words` makes of each word that it changes."""
+        words = pa.array({*self.stop_words, *map(as_from_capitals, self.spellings)}, pa.string())
+        alone = Sequences(np.array([0, len(words)]), np.arange(len(words), dtype=np.int32), words)
+        changed = self._without_stop_words(alone, None)
+        terms = [*changed.terms.to_pylist(), GAP]
+        return {word: terms[id] for word, id in zip(words.to_pylist(), changed.ids, strict=True)}
 
     def _with_parts(self, words: list[list[str]], vocabulary: Vocabulary | None) -> list[list[str]]:
         return words if vocabulary is None else vocabulary.with_parts(words, self.word_rules)

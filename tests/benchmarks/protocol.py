@@ -106,7 +106,7 @@ def thucnews(folder):
 
 
 def large_corpus():
-    """An Arrow table of 597,000 abstracts in date order: `id`, `title`, `text`, `label`, `date`."""
+    """An Arrow table of 573,807 abstracts in date order: `id`, `title`, `text`, `label`, `date`."""
     folder = Path(os.environ.get("DHARM_LARGE") or data_folder() / "arxiv_archive")
     paths = sorted(folder.glob("processed_data/*/per_category/*.tsv.xz"), reverse=True)
     if not paths:

@@ -9,6 +9,7 @@ import pytest
 
 import dharm
 from dharm.model.vectors import unit
+from dharm.store.corpus import open_corpus
 from dharm.store.home import Home
 from tests import planted
 from tests.jobs import rounds
@@ -153,7 +154,8 @@ def test_each_round_writes_what_changed_and_stamps_its_exports(job):
         table = pyarrow.parquet.read_table(job.folder / "out/codes.parquet").to_pydict()
         assert (table["id"], set(table["version"])) == (job.ids, {version})
         np.testing.assert_array_equal(table["topic_0"], dharm.transform(job.home, job.home)[:, 0])
-        assert [path.name for path in (job.home / "indexes").iterdir()] == [f"{version:06d}"]
+        indexed = {path.parent.name for path in job.home.glob("index/segments/*/words-*")}
+        assert indexed == {shard.checksum for shard in open_corpus(job.home).shards}
         dharm.promote(job.home, 1)
         assert job.run()["outcome"] == "nothing new"
 

@@ -1,1 +1,5 @@
-"""Find the documents or words nearest to a query, by the cosine of their codes."""
+"""Find documents by their words and their topics, and words by their codes.
+
+`indexing` makes a segment of each shard, `documents` joins the segments and answers queries, and
+`ranking` combines the scores that `postings` and `topic_space` give.
+"""

@@ -1,66 +1,147 @@
-"""Coded documents in memory, ready for queries."""
+"""Documents in memory, ready for queries."""
 
+import functools
 import logging
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from dharm.analysis.search.ranking import Hit, nearest, zero_rows
+from dharm.analysis.conditions import Filter, Mask
+from dharm.analysis.search import tuning
+from dharm.analysis.search.indexing import Segment
+from dharm.analysis.search.postings import WordIndex, WordQuery
+from dharm.analysis.search.queries import TextQuery, topic_code
+from dharm.analysis.search.ranking import Cosine, Hit, Rows, WordScores, rank
+from dharm.analysis.search.topic_space import TopicSpace
+from dharm.analysis.topics.description import describe_topics
 from dharm.errors import InputError
-from dharm.kernels.rows import Floats
-from dharm.store.index import CodedShard
-from dharm.text.documents import encodable
+from dharm.kernels.rows import Floats, offsets
+from dharm.model.trained import TopicModel
+from dharm.model.vectors import unit
+from dharm.text.documents import Counts, encodable
+from dharm.text.libraries import stems_of
 
 log = logging.getLogger("dharm")
 
+SHARED_WORDS = 5  # So many are named of those that a hit shares with an example document.
+_FILTERS_KEPT = 16
 
-class CodedDocuments:
-    """The unit codes, ids and snippets of the documents that are searched.
 
-    Where the number of documents is known, their codes are never held twice.
+class SearchedDocuments:
+    """The visible documents of all segments. `match` is "both", "words" or "topics" throughout.
+
+    Where the number of documents is known, their directions are never held twice.
     """
 
     def __init__(
-        self, parts: Iterable[CodedShard], topics: int, documents: int | None = None
+        self, model: TopicModel, segments: Iterable[Segment], documents: int | None
     ) -> None:
         if documents is None:
-            parts = list(parts)
-            documents = sum(len(part.ids) for part in parts)
-        # BLAS multiplies a few long columns by a vector twice as fast as many short rows.
-        self._codes = np.empty((documents, topics), np.float32, order="F")
-        ids, snippets, start = [], [], 0
-        for part in parts:
-            self._codes[start : start + len(part.ids)] = part.codes
-            start += len(part.ids)
-            ids.append(part.ids)
-            snippets.append(part.snippets)
-        self._ids = pa.chunked_array(ids, pa.string())
-        self._snippets = pa.chunked_array(snippets, pa.string())
-        self._empty = zero_rows(self._codes)
-        if len(self._empty) == documents:
-            log.warning("no document has a word that the model knows, so nothing can be found")
+            segments = list(segments)
+            documents = sum(len(segment.ids) for segment in segments)
+        self._model, self._space = model, TopicSpace(model.coder())
+        self._directions = np.zeros((documents, self._space.units), np.float32)
+        kept, postings, start = [], [], 0
+        for segment in segments:
+            if segment.directions is not None:
+                self._directions[start : start + len(segment.ids)] = segment.directions
+            start += len(segment.ids)
+            postings += [segment.postings] if segment.postings else []
+            kept.append(segment._replace(postings=None, directions=None))
+        self._words = WordIndex(postings)
+        self._ids = pa.chunked_array([segment.ids for segment in kept], pa.string())
+        self._snippets = pa.chunked_array([segment.snippets for segment in kept], pa.string())
+        self._attributes = [segment.attributes for segment in kept]
+        self._allowed = functools.lru_cache(_FILTERS_KEPT)(self._passing)
 
-    def near(self, code: Floats, top: int) -> list[Hit]:
-        """The documents nearest to a unit code. Nothing is near a code of zeros."""
-        if not code.any():
-            log.warning("the model knows no word of the query, so nothing is near it")
+    def by_text(self, text: TextQuery, match: str, wanted: Filter, top: int) -> list[Hit]:
+        """Words lead. Topics reorder the documents that have some, and add others after them."""
+        allowed, tuned = self._allowed(wanted), tuning.search
+        query = None if match == "topics" else self._words.query(text.stems)
+        has_topics = match != "words" and text.direction.any()
+        if not has_topics and not (query and query.words):
+            who = "no document has a word" if query else "the model knows no word"
+            log.warning(f"{who} of the query, so nothing is found; stop words are not kept")
             return []
-        return self._hits(*nearest(self._codes, code, top, self._empty))
+        scores, code = self._scores(query, allowed), self._code(text.direction * has_topics)
+        cosines = []
+        if scores is None:
+            cosines.append(Cosine(self._codes, code))
+        elif has_topics:
+            fed = scores.leading(tuned.feedback_documents)
+            examples = self._directions[fed], scores.values[fed]
+            moved = self._space.whitened_query(text.direction, *examples)
+            cosines.append(Cosine(self._whitened, moved, tuned.topics_for_text))
+        return self._hits(*rank(scores, cosines, allowed, top, words_first=True), query, code)
 
-    def like(self, id: str, top: int) -> list[Hit]:
-        """The nearest documents that have another id."""
-        rows = self._rows_of(id)
+    def like(self, id: str, match: str, wanted: Filter, top: int) -> list[Hit]:
+        """The nearest documents that have another id. Topics lead, and words refine."""
+        rows, allowed = self._rows_of(id), self._allowed(wanted)
+        allowed = np.ones(len(self._ids), np.bool_) if allowed is None else allowed.copy()
+        allowed[rows] = False
         if len(rows) > 1:
             log.warning(f"{len(rows):,} documents have the id {id!r}; searching with the first")
-        code = self._codes[rows[0]]
-        if not code.any():
-            log.warning(f"document {id!r} has no word that the model knows, so nothing is like it")
+        query = None if match == "topics" else self._words.query_like(rows[0])
+        code = self._code(self._directions[rows[0]] * (match != "words"))
+        if not code.any() and not (query and query.words):
+            log.warning(f"document {id!r} has no word to search by, so nothing is like it")
             return []
-        return self._hits(*nearest(self._codes, code, top, np.concatenate([self._empty, rows])))
+        weight = tuning.search.topics_for_example
+        cosines = [Cosine(self._codes, code, weight)] if code.any() else []
+        hits = self._hits(*rank(self._scores(query, allowed), cosines, allowed, top), query, code)
+        for hit in hits:
+            hit["words"] = [self._spellings.get(stem, stem) for stem in hit["words"][:SHARED_WORDS]]
+        return hits
 
-    def _rows_of(self, id: str) -> np.ndarray:
+    def of_topic(self, topic: str, wanted: Filter, top: int) -> list[Hit]:
+        code = topic_code(self._model, topic)
+        found = rank(None, [Cosine(self._codes, code)], self._allowed(wanted), top)
+        return self._hits(*found, None, code)
+
+    @functools.cached_property
+    def _codes(self) -> Rows:
+        if not self._directions.any():
+            log.warning("no document has a word that the model knows, so topics find nothing")
+        return self._space.code_rows(self._directions)
+
+    @functools.cached_property
+    def _whitened(self) -> Rows:
+        return self._space.whitened_rows(self._directions)
+
+    @functools.cached_property
+    def _labels(self) -> list[str]:
+        return [topic.get("name", topic["label"]) for topic in describe_topics(self._model, 1)]
+
+    @functools.cached_property
+    def _spellings(self) -> dict[str, str]:
+        """For each stem, the commonest of the model's words that have it."""
+        model = self._model
+        words = model.words.take(np.argsort(model.layout.blocks[model.main].frequency)).to_pylist()
+        return dict(zip(stems_of(words, model.schema.tokeniser.languages), words, strict=True))
+
+    def _code(self, direction: Floats) -> Floats:
+        return unit(self._space.codes(direction[None]))[0]
+
+    def _scores(self, query: WordQuery | None, allowed: Mask | None) -> WordScores | None:
+        if query is None:
+            return None
+        scores = self._words.scores(query)
+        return WordScores(scores if allowed is None else np.multiply(scores, allowed, out=scores))
+
+    def _passing(self, wanted: Filter) -> Mask | None:
+        """None where all pass."""
+        if not wanted.conditions:
+            return None
+        fields = {n: _stacked([some[n] for some in self._attributes]) for n in wanted.fields}
+        wanted.check(lambda name: [fields[name].terms])
+        if not (mask := wanted.mask(fields, len(self._ids))).any():
+            log.warning("no document meets all the conditions of --where")
+        return mask
+
+    def _rows_of(self, id: str) -> NDArray[np.intp]:
         if not len(self._ids):
             raise InputError(f"--like: no document has the id {id!r}; there are no documents")
         wanted = encodable(id)  # A command line may hold any bytes.
@@ -70,8 +151,36 @@ class CodedDocuments:
             raise InputError(f"--like: no document has the id {id!r}; the first ids are {first}")
         return rows
 
-    def _hits(self, rows: np.ndarray, scores: list[float]) -> list[Hit]:
+    def _hits(
+        self, rows: NDArray[np.intp], scores: list[float], query: WordQuery | None, code: Floats
+    ) -> list[Hit]:
+        words = self._words.matches(query, rows) if query else [[] for _ in rows]
+        shared = self._space.codes(self._directions[rows]) * np.maximum(code, 0)
+        columns = np.where(shared.max(axis=1) > 0, shared.argmax(axis=1), -1).tolist()
+        topics = self._model.ids
         return [
-            {"id": self._ids[row].as_py(), "score": score, "snippet": self._snippets[row].as_py()}
-            for row, score in zip(rows.tolist(), scores, strict=True)
+            {
+                "id": self._ids[row].as_py(),
+                "score": score,
+                "snippet": self._snippets[row].as_py(),
+                "words": own,
+                "topic": None if column < 0 else topics[column],
+                "label": None if column < 0 else self._labels[column],
+            }
+            for row, score, own, column in zip(rows.tolist(), scores, words, columns, strict=True)
         ]
+
+
+def _stacked(parts: list[Counts]) -> Counts:
+    """One field of consecutive runs of documents."""
+    listed = pa.chunked_array([part.terms for part in parts], pa.string())
+    coded = listed.combine_chunks().dictionary_encode()
+    columns = np.split(coded.indices.to_numpy(), np.cumsum([len(part.terms) for part in parts]))
+    lengths, indices = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+    for part, own in zip(parts, columns, strict=False):
+        lengths.append(np.diff(part.indptr))
+        indices.append(own[part.indices])
+    indptr = offsets(np.concatenate(lengths))
+    return Counts(
+        indptr, np.concatenate(indices), np.ones(indptr[-1], np.float32), coded.dictionary
+    )

@@ -1,23 +1,59 @@
 """Turn what a user asks for (a text, a topic or a word) into the model's terms."""
 
 import difflib
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm.analysis.search.postings import QueryStem, Stemming
+from dharm.analysis.search.topic_space import TopicSpace
 from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError
-from dharm.kernels.rows import Floats, Minibatch
+from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
-from dharm.model.vectors import unit
-from dharm.text.documents import encodable
+from dharm.text.documents import Counts, Documents, encodable
+from dharm.text.schema import Schema
 
 
-def text_code(model: TopicModel, text: str) -> Floats:
-    """(topics,) the text's code at length 1, or zeros if the model knows none of its words."""
-    return unit(model.coder()(_batch_of(model, text)))[0]
+class TextQuery(NamedTuple):
+    """A text, as the words and as the topics see it."""
+
+    stems: dict[str, QueryStem]
+    direction: Floats  # (units,) of length 1, or zeros if the model knows none of its words
+
+
+class TextReader:
+    """Reads queries as the model does, and as the documents were: by `schema` and `vocabulary`."""
+
+    def __init__(self, model: TopicModel, schema: Schema, vocabulary: pa.Array | None) -> None:
+        self.stemming, self.space = Stemming.of(schema), TopicSpace(model.coder())
+        self._for_topics = partial(_read, model.reading(()), model.words)
+        self._for_words = partial(_read, replace(schema, fields=schema.fields[:1]), vocabulary)
+        is_text = all(
+            one.word_fields and not one.fixed_vocabulary for one in (schema, model.schema)
+        )
+        self._is_alike = is_text and schema.tokeniser == model.schema.tokeniser
+
+    def __call__(self, text: str) -> TextQuery:
+        document = self._for_topics(text)
+        terms, *_ = (document if self._is_alike else self._for_words(text)).fields.values()
+        return TextQuery(self.stemming.of_text(terms), self.space.directions(document)[0])
+
+
+def _read(schema: Schema, vocabulary: pa.Array | None, text: str) -> Documents:
+    """The text as one document. Where it only needs splitting, that is ten times as quick."""
+    if schema.fixed_vocabulary or schema.embeds or not schema.word_fields:
+        return documents_from_texts([text], schema, vocabulary, as_queries=True)
+    terms = Counter(schema.tokeniser.split(encodable(text)))
+    columns, counts = np.arange(len(terms), dtype=np.int32), np.fromiter(terms.values(), np.float32)
+    row = Counts(np.array([0, len(terms)]), columns, counts, pa.array(terms, pa.string()))
+    return Documents(pa.nulls(1), {schema.fields[0].name: row}, np.zeros(1, np.uint64))
 
 
 def topic_code(model: TopicModel, topic: str) -> Floats:
@@ -27,16 +63,13 @@ def topic_code(model: TopicModel, topic: str) -> Floats:
     return code
 
 
-def _batch_of(model: TopicModel, text: str) -> Minibatch:
-    return model.features.batch(documents_from_texts([text], model.reading(()), model.words))
-
-
 def word_states(model: TopicModel, word: str) -> NDArray[np.integer]:
     """The states of the word as it is spelt, or else as the model's tokeniser reads it."""
     word = encodable(word)
     states = model.features.lexicons[model.main].states(pa.array([word]))
     if states[0] < 0:
-        states = _batch_of(model, word)[model.main].indices - model.layout.blocks[model.main].start
+        batch = model.features.batch(documents_from_texts([word], model.reading(()), model.words))
+        states = batch[model.main].indices - model.layout.blocks[model.main].start
     if not len(states):
         similar = model.words.filter(pc.starts_with(model.words, word[:2].lower())).to_pylist()
         close = difflib.get_close_matches(word.lower(), similar, n=1, cutoff=0.75)
