@@ -9,8 +9,8 @@ FRAMES = {
     "russian": "это {} или {} было для {} при {}",
 }
 NOUNS = {
-    "english": ("goal keeper match referee league coach", "soup bread onion oven cheese pepper"),
-    "german": ("tor torwart spiel pfiff liga trainer", "suppe brot zwiebel ofen käse pfeffer"),
+    "english": ("goal keeper match referee league coach", "soup bread onion oven cheese pizza"),
+    "german": ("tor torwart spiel pfiff liga trainer", "suppe brot zwiebel ofen käse pizza"),
     "russian": ("гол вратарь матч судья лига тренер", "суп хлеб лук печь сыр перец"),
 }
 

@@ -28,6 +28,7 @@ def topics(
 
     The lists of words are best first. `weights=True` adds `weights` and `negative_weights`. A
     topic that the prior has shrunk to nothing also has `trivial`, and a named one `name`.
+    With vectors and several languages, `languages` has its best words in each, by name.
 
     With `groups`, the result is that many groups of alike topics. Each has its `id`, `label` and
     `share`, the ids of its `topics`, and those topics in full as `members`.

@@ -119,6 +119,8 @@ class TopicModel:
     clusters: Clusters | None = None  # If it is edited. `axes` always have a column for each.
     classifiers: dict[int, Classifier] = field(default_factory=dict)  # By block.
     share_sums: ShareSums | None = None  # By period and category, with a time field: for trends.
+    # (states, languages) each word's documents in the first states of the schema's language.
+    word_languages: Floats | None = None
 
     @property
     def topics(self) -> int:

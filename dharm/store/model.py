@@ -49,6 +49,8 @@ def write_model(model: TopicModel, content: str) -> None:
     }
     if clusters.stability is not None:
         arrays["stability"] = clusters.stability
+    if model.word_languages is not None:
+        arrays["word_languages"] = model.word_languages
     if model.clusters:
         arrays |= {"owners": model.grouping.owners, "edited": model.grouping.edited.astype("u1")}
     if model.encoder is not None:
@@ -169,6 +171,7 @@ def _read_model(content: str) -> TopicModel:
         members=arrays.get("members", arrays["sizes"]),
         sizes=arrays["sizes"],
         stability=arrays.get("stability"),
+        word_languages=arrays.get("word_languages"),
         proportional=facts.get("proportional", False),
         boilerplate=arrays.get("boilerplate", np.zeros(layout.states, np.float32)),
         settings=stored_settings(facts["settings"]),

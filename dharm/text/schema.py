@@ -97,6 +97,12 @@ class Schema:
         return bool(self.embedder and self.vector_field)
 
     @property
+    def language_position(self) -> int | None:
+        """That of the language among the fields, if there are vectors, which may span languages."""
+        found = (n for n, field in enumerate(self.fields) if field.is_language)
+        return next(found, None) if self.vector_field else None
+
+    @property
     def vector_keys(self) -> list[str]:
         """The key of the column that holds the vectors, if one does."""
         return list(map(column_key, self.vector_field.columns)) if self.vector_field else []

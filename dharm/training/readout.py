@@ -13,6 +13,7 @@ from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes, Encoded
 from dharm.model.shares import Occurrence, mixture_table, occurrence_of
 from dharm.model.trained import Coding
+from dharm.training.languages import count_languages
 from dharm.training.objective import predicted_blocks
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
@@ -28,6 +29,7 @@ class Topics(NamedTuple):
     members: NDArray[np.float64]
     sizes: NDArray[np.float64]
     proportional: bool
+    word_languages: Floats | None
 
 
 class Counted(NamedTuple):
@@ -55,7 +57,7 @@ def read_topics(
         readout.turn_to_principal_axes(layout, table)
     proportional, rows = axes is not None, table if encoder is None else encoder
     counted = count_topics(passes, rows, axes, boilerplate, proportional)
-    return Topics(encoder, axes, stability, *counted, proportional)
+    return Topics(encoder, axes, stability, *counted, proportional, count_languages(passes))
 
 
 def smoothed_encoder(

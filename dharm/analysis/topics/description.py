@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.analysis.topics.labels import CANDIDATES, group_label, label_words
+from dharm.analysis.topics.languages import in_one_language, wordings
 from dharm.analysis.topics.tree import cut, joins
 from dharm.errors import InputError
 from dharm.model.readout import relevance
@@ -31,6 +32,7 @@ class Topic(_WordLists):
     label: str  # A few of its words. No two topics have the same.
     share: float  # Of the training documents.
     stability: float | None  # From 0 to 1, if the model has measured it.
+    languages: NotRequired[dict[str, list[str]]]  # Its best words in each, if the model knows.
     trivial: NotRequired[bool]  # Present if the prior has shrunk the topic to nothing.
 
 
@@ -57,7 +59,8 @@ def describe_topics(model: TopicModel, words: int, weights: bool = False) -> lis
     scores = model.content_scores()
     names = model.content_terms()
     best = [names.take(largest(column.copy(), CANDIDATES)).to_pylist() for column in scores.T]
-    labels, stabilities = label_words(model, best), stabilities_of(model)
+    worded = wordings(model, max(words, CANDIDATES))
+    labels, stabilities = label_words(model, in_one_language(best, worded)), stabilities_of(model)
     described, shares, trivial = [], model.shares.tolist(), model.trivial()
     for column, k in enumerate(model.ids):
         lists = _word_lists(scores[:, column].copy(), names, words, weights)
@@ -66,6 +69,8 @@ def describe_topics(model: TopicModel, words: int, weights: bool = False) -> lis
         topic = cast(
             Topic, {"id": k, **name, "label": ", ".join(labels[column]), **lists, **figures}
         )
+        if model.word_languages is not None:
+            topic["languages"] = {own.language: own.words[:words] for own in worded[column]}
         if trivial[column]:
             topic["trivial"] = True
         described.append(topic)

@@ -1,11 +1,13 @@
 """The largest entries of a table too tall to copy: for each topic, and for each row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
+from dharm.model.trained import TopicModel
 
 CHUNK_ENTRIES = 2**21  # 8 MB of float32.
 
@@ -14,6 +16,22 @@ def row_chunks(rows: int, topics: int) -> Iterator[slice]:
     """Consecutive ranges of a (rows, topics) table, each of about CHUNK_ENTRIES entries."""
     height = max(CHUNK_ENTRIES // topics, 1)
     return (slice(start, min(start + height, rows)) for start in range(0, rows, height))
+
+
+def scored_chunks(model: TopicModel) -> Iterator[tuple[int, Floats]]:
+    """The scores of all words, (rows, topics), a chunk at a time, each with its first row."""
+    for b in model.layout.content:
+        block = model.layout.blocks[b]
+        for chunk in row_chunks(block.states, model.topics):
+            part = replace(block, start=block.start + chunk.start, frequency=block.frequency[chunk])
+            layout = replace(model.layout, blocks=(part,))
+            yield part.start, replace(model, layout=layout).word_scores(0)
+
+
+def speller(model: TopicModel) -> Callable[[NDArray[np.intp]], list[str]]:
+    """From rows of the table to their words."""
+    terms, content = model.content_terms(), model.layout.content_rows()
+    return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 
 class TopRows:

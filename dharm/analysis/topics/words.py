@@ -3,15 +3,21 @@
 A *row* is a row of the model's table. The table is read in chunks, so memory does not grow with it.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.analysis.topics.labels import CANDIDATES
-from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
+from dharm.analysis.topics.top_rows import (
+    TopRows,
+    as_shares,
+    commonest,
+    leading_topics,
+    row_chunks,
+    scored_chunks,
+    speller,
+)
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
@@ -52,14 +58,10 @@ def signed_words(model: TopicModel) -> tuple[list[ScoredWords], Rows]:
     """Each topic's words, and the rows of all those words."""
     topics = model.topics
     best, worst = TopRows(topics, WORDS), TopRows(topics, NEGATIVE_WORDS)
-    for b in model.layout.content:
-        block = model.layout.blocks[b]
-        for chunk in row_chunks(block.states, topics):
-            part = replace(block, start=block.start + chunk.start, frequency=block.frequency[chunk])
-            scores = replace(model, layout=replace(model.layout, blocks=(part,))).word_scores(0)
-            best.add(part.start, scores)
-            worst.add(part.start, -scores)
-    lists, spell = list[ScoredWords](), _speller(model)
+    for start, scores in scored_chunks(model):
+        best.add(start, scores)
+        worst.add(start, -scores)
+    lists, spell = list[ScoredWords](), speller(model)
     for k in range(topics):
         opposed = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
         negative = _scored(spell(worst.rows[k][opposed]), -worst.scores[k][opposed])
@@ -69,11 +71,6 @@ def signed_words(model: TopicModel) -> tuple[list[ScoredWords], Rows]:
 
 def _scored(words: list[str], scores: Floats) -> list[tuple[str, float]]:
     return [(word, float(f"{score:.4g}")) for word, score in zip(words, scores, strict=True)]
-
-
-def _speller(model: TopicModel) -> Callable[[Rows], list[str]]:
-    terms, content = model.content_terms(), model.layout.content_rows()
-    return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 
 def word_index(model: TopicModel, rows: Rows) -> WordIndex:
@@ -93,7 +90,7 @@ def word_index(model: TopicModel, rows: Rows) -> WordIndex:
     return {
         "total": sum(block.states for block in blocks),
         "prefixes": [f"{block.name}:" for block in blocks if len(blocks) > 1],
-        "words": _speller(model)(rows),
+        "words": speller(model)(rows),
         "documents": documents,
         "topics": leading,
     }

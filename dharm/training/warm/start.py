@@ -20,12 +20,13 @@ from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 from dharm.training import readout
 from dharm.training.data import TrainingData
+from dharm.training.languages import count_languages
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
 from dharm.training.readout import Counted, Topics
 from dharm.training.warm.running_counts import by_state
 from dharm.training.warm.selection import Changes
-from dharm.training.warm.state_map import StateMap
+from dharm.training.warm.state_map import StateMap, successors
 from dharm.training.warm.themes import word_rows
 
 RIDGE = 1e-4  # Keeps a regression solvable where some directions are empty.
@@ -90,7 +91,7 @@ class WarmStart:
         counted = readout.count_topics(
             passes, rows, axes, boilerplate, proportional, self._with_past
         )
-        return Topics(encoder, axes, stability, *counted, proportional)
+        return Topics(encoder, axes, stability, *counted, proportional, self._languages(passes))
 
     def finished(self, model: TopicModel) -> TopicModel:
         """With a record of all its documents, its new topics' names and seeds, and its edits."""
@@ -157,6 +158,20 @@ class WarmStart:
         counted.occurrence[:, :kept] += occurrence * scale.astype(np.float32)[:, None]
         counted.totals[:kept] += totals * self._unvisited_documents / max(totals.sum(), 1e-20)
         return counted
+
+    def _languages(self, passes: Passes) -> Floats | None:
+        """A word's unvisited documents have the languages that its documents had in the parent."""
+        parent, data = self._parent, self._data
+        counts, b = count_languages(passes), parent.schema.language_position
+        if counts is None or b is None or parent.word_languages is None:
+            return counts
+        past = self._map.total(parent.word_languages)
+        past *= (self._unvisited / np.maximum(past.sum(axis=1), 1e-20))[:, None]
+        rows = successors(parent, data.features, data.layout)[parent.layout.blocks[b].span]
+        for old, new in enumerate(rows[: past.shape[1]] - data.layout.blocks[b].start):
+            if 0 <= new < counts.shape[1]:
+                counts[:, new] += past[:, old]
+        return counts
 
 
 def _solve(gram: Floats, moments: Floats) -> Floats:
