@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from dharm.commands.arguments import Inputs, Strings, Words
 from dharm.commands.settings import AppendSettings, OutputSettings
 from dharm.corpus.adapting import adapted
@@ -14,7 +12,6 @@ from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
-from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 
 
@@ -60,9 +57,4 @@ def ingest(
     listed = listed_words(keywords)
     settings, placement = IngestSettings.among(keywords), Placement.among(keywords)
     job = prepare_ingest(inputs, output, settings, append, overwrite, listed)
-    journal = Journal(output)
-    job = replace(job, source=job.source.keeping(journal))
-    corpus = job.run(connect(placement, seconds=job.source.seconds))
-    if corpus.schema.embeds:
-        journal.clear()
-    return corpus
+    return job.run(connect(placement, seconds=job.source.seconds))

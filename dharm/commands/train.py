@@ -9,8 +9,9 @@ from typing import Any
 
 from dharm.commands.settings import RunSettings
 from dharm.corpus.adapting import adapted
-from dharm.corpus.ingest import write_corpus
-from dharm.corpus.sources import Inputs, as_corpus, estimate_seconds, listed_words
+from dharm.corpus.embedding import checksum_without_vectors
+from dharm.corpus.ingest import prepare_ingest
+from dharm.corpus.sources import Inputs, as_corpus, listed_words
 from dharm.errors import InputError
 from dharm.model.trained import TopicModel
 from dharm.options import build, flag
@@ -20,11 +21,13 @@ from dharm.readers.settings import IngestSettings
 from dharm.store import locations
 from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Corpus, as_it_lay
+from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 from dharm.store.model import load_model, read_record, write_model
 from dharm.store.staging import check_idle, kind_of, scratch_beside, staged
 from dharm.system.drafts import temporary_folder
 from dharm.system.interrupts import termination_as_interrupt, uninterrupted
+from dharm.text.embedder_files import same_embedder
 from dharm.training.checkpoints import Checkpointer, difference, identity
 from dharm.training.defaults import estimate_work
 from dharm.training.examples import find_examples
@@ -48,9 +51,12 @@ def train_model(
     checkpoints = _checkpoints_for(output, run.resume, overwrite)
     if output is not None and run.resume and not overwrite and kind_of(output) == "model":
         room = contextlib.nullcontext() if as_corpus(inputs) else scratch_beside(output, "model")
-        with room as folder, _corpus_of(inputs, reading, vocab, placement, folder) as corpus:
+        is_bare = reading.vectors is None and not as_corpus(inputs)
+        bare = dataclasses.replace(reading, embed=None) if is_bare else reading
+        with room as folder, _corpus_of(inputs, bare, vocab, placement, folder) as corpus:
             corpus = as_it_lay(corpus, read_record(output)["asked"]["data"])
-            return _finished(output, identity(corpus, settings))
+            return _finished(output, corpus, settings, reading.embed)
+    journal = None if output is None or reading.embed is None else Journal(output)
     with (
         termination_as_interrupt(),
         open_progress(run.log) as progress,
@@ -59,10 +65,12 @@ def train_model(
         # Staging first finds an output that cannot be written before any work is done.
         stage = contextlib.nullcontext() if output is None else staged(output, "model", overwrite)
         with stage as content:
-            with _corpus_of(inputs, reading, vocab, placement, content) as corpus:
+            with _corpus_of(inputs, reading, vocab, placement, content, journal) as corpus:
                 if run.resume and checkpoints and (step := checkpoints.newest_step()) is not None:
                     corpus = as_it_lay(corpus, checkpoints.load(step, ()).facts["asked"]["data"])
                 asked = identity(corpus, settings)
+                if journal:
+                    asked["texts"] = checksum_without_vectors(corpus)
                 checkpointer = Checkpointer(checkpoints, asked, run.checkpoint_every, run.resume)
                 work = estimate_work(corpus.documents, corpus.entries, settings)
                 with connect(placement, *work) as cluster:
@@ -76,6 +84,8 @@ def train_model(
             if content is not None:
                 write_model(model, content)
         checkpointer.clear()
+        if journal:
+            journal.clear()
         progress.ended(checkpointer.seconds + time.monotonic() - trained)
     return model
 
@@ -95,9 +105,18 @@ def _checkpoints_for(output: Location | None, resume: bool, overwrite: bool) -> 
     return checkpoints
 
 
-def _finished(output: Location, asked: dict[str, Any]) -> TopicModel:
-    """A batch system may run a job again after it has ended well."""
-    model = load_model(output)
+def _finished(
+    output: Location, corpus: Corpus, settings: TrainSettings, embed: str | None
+) -> TopicModel:
+    """A batch system may run a job again after it has ended well.
+
+    `corpus` need not have been embedded again: the same texts stand for the same vectors.
+    """
+    model, asked = load_model(output), identity(corpus, settings)
+    same_embedder(model.schema.embedder, embed, str(output))
+    is_bare = embed and corpus.schema.vector_field is None
+    if is_bare and model.record["asked"].get("texts") == checksum_without_vectors(corpus):
+        asked["data"] = model.record["asked"]["data"]
     if other := difference(model.record["asked"], asked):
         raise InputError(
             f"{output} holds a model made with {other}; pass --overwrite to replace it"
@@ -117,6 +136,7 @@ def _corpus_of(
     vocab: Sequence[str] | None,
     placement: Placement,
     content: str | None,
+    journal: Journal | None = None,
 ) -> Iterator[Corpus]:
     if corpus := as_corpus(inputs):
         _refuse_reading_options(corpus, reading, vocab)
@@ -127,9 +147,8 @@ def _corpus_of(
         folder = content or str(stack.enter_context(temporary_folder()))
         location = locations.join(folder, "corpus")
         stack.callback(locations.remove, location)
-        with connect(placement, estimate_seconds(inputs)) as cluster:
-            corpus = write_corpus(inputs, location, reading, cluster, vocab=vocab)
-        yield corpus
+        job = prepare_ingest(inputs, location, reading, False, False, vocab)
+        yield job.run(connect(placement, job.source.seconds), journal)
 
 
 def _refuse_reading_options(

@@ -24,6 +24,7 @@ from dharm.readers.settings import IngestSettings
 from dharm.store import runs
 from dharm.store.batches import BatchNote
 from dharm.store.corpus import Batch, BatchWriter, Corpus, new_corpus, next_batch, open_corpus
+from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 from dharm.store.shards import ShardInfo, read_shard, stored_words, word_hashes, write_shard
 from dharm.store.staging import check_output, kind_of
@@ -95,15 +96,22 @@ class IngestRun:
     waiting: BatchNote | None = None  # the note of a batch that is to wait
     fits_tokeniser: bool = True  # to the text of a new corpus
 
-    def run(self, connection: contextlib.AbstractContextManager[Cluster]) -> Corpus:
+    def run(
+        self, connection: contextlib.AbstractContextManager[Cluster], journal: Journal | None = None
+    ) -> Corpus:
+        """Vectors are kept until the corpus is written, or in the caller's `journal` for longer."""
+        own = Journal(self.output)
+        source = self.source.keeping(journal or own)
         # The workers stop first, so that none writes into a draft that is being cleared away.
         with contextlib.ExitStack() as drafts, connection as cluster:
-            schema, bundles = self.source.schema, self.source.bundles(cluster)
+            schema, bundles = source.schema, source.bundles(cluster)
             is_new = self.base is None and self.fits_tokeniser
             if is_new and self.source.is_text and schema.word_fields:
                 schema, bundles = with_fitted_tokeniser(schema, self.settings, bundles, cluster)
             draft = drafts.enter_context(self._draft(schema))
             self._commit(draft, self._write_shards(draft, schema, bundles, cluster), cluster)
+        if schema.embeds:
+            own.clear()
         corpus = open_corpus(self.output)
         if self.waiting is None:
             _report(corpus)

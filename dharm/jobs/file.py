@@ -116,7 +116,9 @@ def _table(keys: dict[str, Any], table: str, folder: Path) -> tuple[Any, ...]:
             raise _unknown(written, table, list(fields))
         value = _as_text(value) if value_type(fields[key])[0] is str else value
         is_path = isinstance(value, str) and (
-            key in _ALWAYS_PATHS or (key in _MAYBE_PATHS and (folder / value).is_file())
+            key in _ALWAYS_PATHS
+            or (key == "embed" and (folder / value).is_dir())
+            or (key in _MAYBE_PATHS and (folder / value).is_file())
         )
         options[key] = _path(value, folder) if is_path else value
     with flags_as_keys(table):

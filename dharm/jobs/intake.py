@@ -29,6 +29,7 @@ from dharm.readers.planning import new_schema
 from dharm.store import runs
 from dharm.store.batches import Batch, BatchState, Findings
 from dharm.store.corpus import Corpus, amend
+from dharm.text.embedder import EmbedderError
 
 log = logging.getLogger("dharm")
 
@@ -95,6 +96,8 @@ class Intake:
                 self.corpus = write_waiting(files, base, self._job.ingest, self._cluster, note)
         except NoDocuments as error:
             log.info(str(error))
+        except EmbedderError:
+            raise
         except InputError as error:
             if len(group) > 1:
                 half = len(group) // 2

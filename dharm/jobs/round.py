@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from dharm.commands.settings import RoundSettings
+from dharm.corpus.embedding import cost_over_reading
 from dharm.corpus.expiry import expired, expiring
 from dharm.corpus.raw import estimate_seconds
 from dharm.errors import DharmError, Overtaken
@@ -14,7 +15,7 @@ from dharm.facts import Facts
 from dharm.jobs import exports
 from dharm.jobs.candidates import Candidate, LiveVersion, catch_up, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
-from dharm.jobs.inbox import Inbox, UnreadableFile, scan_inputs
+from dharm.jobs.inbox import Arrival, Inbox, UnreadableFile, scan_inputs
 from dharm.jobs.intake import BatchSummary, Intake, admit, check_vocab, readable
 from dharm.jobs.monitoring import RoundLine
 from dharm.jobs.upkeep import ATTEMPTS, keep_up
@@ -30,6 +31,7 @@ from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location
 from dharm.store.staging import kind_of
 from dharm.system.interrupts import termination_as_interrupt
+from dharm.text.embedder_files import find_embedder
 
 log = logging.getLogger("dharm")
 
@@ -158,8 +160,7 @@ def _take_in(
     arrivals = inbox.arrivals
     for name in inbox.unfinished:
         log.info(f"{name} is still being written, and is left to a later round")
-    seconds = estimate_seconds([one.file.path for one in arrivals]) if arrivals else 0
-    with connect(job.ingest_placement, seconds) as cluster:
+    with connect(job.ingest_placement, _seconds_to_store(job, arrivals, corpus)) as cluster:
         intake = Intake(job, home.corpus, corpus, cluster)
         intake.store(arrivals, inbox.copies)
         inbox.unreadable += intake.unreadable
@@ -170,6 +171,16 @@ def _take_in(
         if (before := _expiry(job)) and expiring(corpus, before):
             corpus = change_corpus(home.corpus, lambda newest: expired(newest, before, cluster))
         return corpus, decided, inbox
+
+
+def _seconds_to_store(job: Job, arrivals: list[Arrival], corpus: Corpus | None) -> float:
+    if not arrivals:
+        return 0
+    embedder = corpus.schema.embedder if corpus else None
+    if corpus is None and job.ingest.embed is not None:
+        with flags_as_keys("ingest"):
+            embedder = find_embedder(job.ingest.embed)
+    return estimate_seconds([one.file.path for one in arrivals]) * cost_over_reading(embedder)
 
 
 def _batches_that_are(state: BatchState, corpus: Corpus | None) -> list[BatchSummary]:

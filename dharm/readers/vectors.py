@@ -1,6 +1,5 @@
 """Vectors that the input brings along: from a record's value to numbers, checked."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from numpy.typing import NDArray
 from dharm.readers.records import BadValue, as_text
 
 NO_VECTOR: NDArray[np.float32] = np.empty(0, np.float32)
-_NUMBER = re.compile(r"[^\s,;]+")
 
 
 def as_vector(value: Any, dimensions: int | None) -> NDArray[np.float32]:
@@ -22,7 +20,8 @@ def as_vector(value: Any, dimensions: int | None) -> NDArray[np.float32]:
             "there is an object where a vector belongs; name its list, as in NAME.values"
         )
     if not (isinstance(value, list | tuple) or np.ndim(value)):
-        value = _NUMBER.findall(as_text(value).strip().strip("[](){}"))
+        text = as_text(value).strip().strip("[](){}")
+        value = text.split("," if "," in text else None)
     try:
         with np.errstate(over="ignore"):
             vector = np.array(value, np.float32)

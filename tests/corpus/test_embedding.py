@@ -153,15 +153,39 @@ def test_an_ingest_that_is_stopped_goes_on_where_it_was(
     assert names_in(str(tmp_path)) == ["a.jsonl", "c"]
 
 
+def test_a_resumed_training_embeds_nothing(embedder, path, tmp_path, computed, monkeypatch):
+    def train(inputs=path, embed=embedder):
+        return dharm.train(inputs, tmp_path / "m", topics=3, epochs=1, embed=embed, resume=True)
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("dharm.commands.train.write_model", lambda *_: 1 / 0)
+        train()
+    np.testing.assert_array_equal(train().components_, train().components_)  # Last, it is finished.
+    assert computed == TEXTS
+    assert names_in(str(tmp_path)) == ["a.jsonl", "m"]
+    with pytest.raises(dharm.InputError, match="other data"):
+        train(planted.write(tmp_path / "b.jsonl", RECORDS[1:]))
+    with pytest.raises(dharm.InputError, match="--embed differs"):
+        train(embed=tiny_embedder.build(tmp_path / "other", seed=1))
+
+
 def test_a_round_embeds_only_what_is_new_in_a_file_that_has_grown(embedder, tmp_path, computed):
     job = Job(tmp_path)
-    job.configure(ingest={"embed": str(embedder)})
+    job.configure(ingest={"embed": shutil.copytree(embedder, tmp_path / "tiny").name})
     job.admit("all", RECORDS[:100])
     job.admit("all", [*RECORDS[:0:-1], {**RECORDS[0], "text": "zzaa zzab"}])
     assert sorted(computed) == sorted([*TEXTS, "zzaa zzab"])
     texts = {record["id"]: record["text"] for record in RECORDS} | {"d0-0": "zzaa zzab"}
     assert sorted(job.ids) == sorted(texts)
     assert_near(stored(open_corpus(job.home)), [tiny_embedder.vector(texts[id]) for id in job.ids])
+
+
+def test_a_job_blames_no_file_for_its_embedder(tmp_path):
+    job = Job(tmp_path)
+    tiny_embedder.build(tmp_path / "tiny", files={"onnx/model.onnx": "cut off"})
+    job.configure(ingest={"embed": "tiny"})
+    with pytest.raises(dharm.InputError, match="cannot be run"):
+        job.take("first", RECORDS)
 
 
 def test_a_corrected_vector_is_a_correction_in_a_job(tmp_path):

@@ -99,6 +99,7 @@ def test_taking_rows_keeps_every_dimension(matrix, rows):
         ([1e39, 2, 3], "number 1 of"),
         ([1, None, 2], "number 2 of"),
         ("red apples", "is not a list of numbers"),
+        ("0,5; 1,5", "is not a list of numbers"),
         ([[1, 2, 3]], "one flat list"),
         (4, "one flat list"),
         ({"values": [1, 2, 3]}, "as in emb.values"),
