@@ -10,7 +10,7 @@ import dharm
 from dharm.cli.parser import build_parser
 from dharm.errors import DharmError, InputError
 from dharm.system.interrupts import termination_as_interrupt
-from dharm.system.startup import spare_the_collector
+from dharm.system.startup import spare_arrow_pandas, spare_the_collector
 
 
 class _Plain(logging.Formatter):
@@ -22,10 +22,10 @@ class _Plain(logging.Formatter):
 def program() -> int:
     """`main`, for a process that does nothing else."""
     spare_the_collector()
-    return main()
+    return main(is_alone=True)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, is_alone: bool = False) -> int:
     arguments = vars(build_parser().parse_args(argv))
     command = arguments.pop("command")
     log, handler = logging.getLogger("dharm"), logging.StreamHandler()
@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     status = 0
     try:
         with termination_as_interrupt():
+            if is_alone and command != "completion":
+                spare_arrow_pandas()
             status = _run(command, arguments)
         sys.stdout.flush()
     except DharmError as error:

@@ -87,8 +87,10 @@ class TextPiece:
                 values += _terms(some, field, schema.date_order)
             elif holds(some.file) != "text":
                 values += ([c for c in cells if isinstance(c, Bag | NumberedBag)] for cells in rows)
+            elif schema.tokeniser.tokenised:
+                values += map(_listed_terms, rows)
             else:
-                values += map(_listed_terms if schema.tokeniser.tokenised else _joined_texts, rows)
+                values += map("\n".join, zip(*map(_as_texts, some.fields[field.name]), strict=True))
         return values
 
     def provenance(self, records: list[Records]) -> Provenance:
@@ -159,8 +161,8 @@ def _terms(records: Records, field: Field, date_order: str | None) -> Iterator[l
             raise records.file.refusal(line, f"in {field.name!r}, {error}") from None
 
 
-def _joined_texts(cells: tuple[Any, ...]) -> str:
-    return "\n".join([cell if isinstance(cell, str) else "\n".join(cell) for cell in cells])
+def _as_texts(column: list[Any]) -> list[str]:
+    return [cell if isinstance(cell, str) else "\n".join(cell) for cell in column]
 
 
 def _as_written(cells: tuple[Any, ...]) -> str:
