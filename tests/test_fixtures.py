@@ -83,6 +83,18 @@ def test_a_home_of_format_1_opens_whole_and_goes_on(tmp_path):
     assert dharm.topics(job.home)[1]["name"] == "Second"
 
 
+def test_a_home_of_format_2_opens_whole_and_goes_on(tmp_path):
+    """It has a merged shard, an erased document, and filed batches and versions."""
+    job = Job(tmp_path)
+    shutil.copytree(FIXTURES / "home-v2", job.home)
+    job.configure(train={"topics": 2, "units": 2}, ingest={"stop_words": "none"})
+    assert [bool(one["path"]) for one in dharm.versions(job.home)] == [False] * 3 + [True]
+    assert [batch["documents"] for batch in dharm.batches(job.home)] == [20, 2, 2, 2]
+    assert (len(job.ids), "d0-3" in job.ids) == (25, False)
+    result = job.take("later", planted.records(20) + planted.records(3, seed=9))
+    assert (result["version"]["data"]["added"], result["version"]["afresh"]) == (3, False)
+
+
 @pytest.mark.parametrize(
     ("version", "terms"),
     [(1, {"gpt", "strasse", "https", "otter", "org"}), (2, {"gpt-4", "straße"})],

@@ -183,8 +183,8 @@ class Home:
 
     def history(self, ledger: Ledger) -> list[Version]:
         """Every version's entry, oldest first."""
-        numbers = range(HISTORY_PAGE, ledger.filed + 1, HISTORY_PAGE)
-        pages = (numbered.read(join(self.location, "history"), number) for number in numbers)
+        folder = join(self.location, "history")
+        pages = (numbered.read(folder, n) for n in numbered.numbers_in(folder) if n <= ledger.filed)
         filed = [Version.from_json(entry) for page in pages for entry in page["versions"]]
         return list({entry.version: entry for entry in (*filed, *ledger.versions)}.values())
 
@@ -201,8 +201,8 @@ class Home:
         if not 1 <= version <= ledger.last:
             raise InputError(f"{self.location} has no version {version}; see `dharm versions`")
         if version not in (entry.version for entry in ledger.stored):
-            entry = self.history(ledger)[version - 1]
-            why = "its training failed" if entry.status == "failed" else "it has been pruned"
+            failed = (one.version for one in self.history(ledger) if one.status == "failed")
+            why = "its training failed" if version in failed else "it has been pruned"
             raise InputError(f"version {version} of {self.location} has no model: {why}")
         return self.place("versions", version)
 

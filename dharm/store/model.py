@@ -93,8 +93,11 @@ def load_model(location: Location) -> TopicModel:
     if kind_of(location) == "home":
         home = Home.open(location)
         return load_version(home, home.ledger())
-    content = open_store(location, "model")
-    model, (_, state) = _read_model(content), numbered.read_newest(join(content, "names"))
+    try:
+        model = _read_model(content := open_store(location, "model"))
+    except InputError:  # An erasure may just have put another store in its place.
+        model = _read_model(content := open_store(location, "model"))
+    _, state = numbered.read_newest(join(content, "names"))
     model = model.renamed(state["names"]) if state else model
     if owner := _home_of_version(location):
         return model.without_examples(open_corpus(owner).deleted_ids())

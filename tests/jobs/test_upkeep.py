@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 import dharm
 from dharm.corpus import repeats
@@ -228,10 +229,8 @@ def test_a_wrong_key_is_refused(empty, cli, keys):
 
 
 def test_each_round_leaves_a_line_and_its_metrics(job, monkeypatch):
-    parser = pytest.importorskip("prometheus_client.parser")
-
     def metrics():
-        families = parser.text_string_to_metric_families((job.folder / "out/job.prom").read_text())
+        families = text_string_to_metric_families((job.folder / "out/job.prom").read_text())
         samples = (sample for family in families for sample in family.samples)
         return {sample.labels.get("outcome", sample.name): sample.value for sample in samples}
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
+from dharm.model.vectors import largest
 
 CHUNK_ENTRIES = 2**21  # 8 MB of float32.
 
@@ -46,9 +47,10 @@ class TopRows:
     def add(self, start: int, scores: Floats) -> None:
         """`scores`, (rows, topics), are those of the rows from `start` on."""
         for k in np.flatnonzero(scores.max(axis=0) > self._to_beat):
-            better = np.flatnonzero(scores[:, k] > self._to_beat[k])
-            pooled = np.concatenate([self.scores[k], scores[better, k]])
-            kept = np.argsort(-pooled, kind="stable")[: self._count]
+            column = scores[:, k].copy()
+            better = np.flatnonzero(column > self._to_beat[k])
+            pooled = np.concatenate([self.scores[k], column[better]])
+            kept = largest(pooled, self._count)
             self.rows[k] = np.concatenate([self.rows[k], start + better])[kept]
             self.scores[k] = pooled[kept]
             if len(kept) == self._count:
@@ -60,14 +62,16 @@ def leading_topics(values: Floats, count: int, least: float) -> list[list[int]]:
 
     A row's first topic need only be positive, and the others must reach `least`.
     """
-    count = min(count, values.shape[1])
-    topics = np.sort(np.argpartition(-values, count - 1, axis=1)[:, :count], axis=1)
-    order = np.argsort(-np.take_along_axis(values, topics, axis=1), axis=1, kind="stable")
-    topics = np.take_along_axis(topics, order, axis=1)
+    count, left, rows = min(count, values.shape[1]), values.copy(), np.arange(len(values))
+    topics = np.empty((len(values), count), np.int64)
+    for rank in range(count):
+        topics[:, rank] = left.argmax(axis=1)
+        left[rows, topics[:, rank]] = -np.inf
     best = np.take_along_axis(values, topics, axis=1)
-    lengths = np.maximum((best >= least).sum(axis=1), best[:, 0] > 0)
+    lengths = 2 * np.maximum((best >= least).sum(axis=1), best[:, 0] > 0)
     pairs = np.stack([topics, np.rint(1000 * best).astype(np.int64)], axis=2)
-    return [row[:length].ravel().tolist() for row, length in zip(pairs, lengths, strict=True)]
+    listed = pairs.reshape(len(values), 2 * count).tolist()
+    return [row[:length] for row, length in zip(listed, lengths.tolist(), strict=True)]
 
 
 def as_shares(counts: Floats) -> Floats:
