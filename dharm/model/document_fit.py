@@ -61,10 +61,10 @@ def least_fit(model: TopicModel) -> float:
 
 
 def estimated_least_fit(model: TopicModel) -> float:
-    """For a model with too few held-out documents, or of a release that measured none.
+    """For a model without held-out documents, or of a release that measured none.
 
     It is a part of the usual fit, which follows from the counts: each use of a word is explained by
-    the word's other uses in the same cluster. The fits of short texts lie further from it.
+    the word's other uses in the same cluster.
     """
     tuned, explained, total = tuning.assignment, 0.0, 0.0
     for b, counts in _term_counts(model.ungrouped()):
@@ -74,8 +74,13 @@ def estimated_least_fit(model: TopicModel) -> float:
         # By Zipf's law, the uses of the words that are in just d documents go as 1 / d.
         pruned = np.sum(documents == least) * least**2 * np.sum(1 / np.arange(1, least))
         total += float(documents.sum() + pruned)
-    usual = explained / max(total, 1) / (1 + tuned.padding)
-    return usual * tuned.of_usual_fit / (1 + tuned.short_length / model.layout.length)
+    return part_of_usual_fit(model) * explained / max(total, 1) / (1 + tuned.padding)
+
+
+def part_of_usual_fit(model: TopicModel) -> float:
+    """Nearly all documents reach it. The fits of short texts lie further apart."""
+    tuned = tuning.assignment
+    return tuned.of_usual_fit / (1 + tuned.short_length / model.layout.length)
 
 
 def documents_and_min_df(model: TopicModel, b: int) -> tuple[NDArray[np.intp], int]:

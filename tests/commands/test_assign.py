@@ -80,8 +80,7 @@ def test_new_documents_get_a_topic_and_foreign_ones_none(kind, model, corpus, ne
         "merged": lambda: dharm.edit(model, topics=2),
         "tiny": lambda: dharm.train(texts_of(planted.records(60)), topics=planted.TOPICS),
     }[kind]()
-    is_measured = kind not in ("estimated", "tiny")
-    assert ("least_fit" in dharm.info(trained)["training"]) == is_measured
+    assert ("least_fit" in dharm.info(trained)["training"]) == (kind != "estimated")
     assert with_topic(trained, new_texts) >= 0.9
     assert with_topic(trained, foreign()) <= 0.1
 
