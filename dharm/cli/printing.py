@@ -81,6 +81,27 @@ def _cut(text: str, room: int) -> str:
     return text if len(text) <= room else text[: room - 1] + "…"
 
 
+def trends(found: Sequence[Result]) -> None:
+    """A line for each topic, by verdict and then by the size of its change."""
+
+    def rank(trend: Result) -> tuple[int, float]:
+        change = (trend["observed"] if trend["verdict"] == "mix" else trend)["change"]
+        return ("rising", "falling", "mix", "flat").index(trend["verdict"]), -abs(change)
+
+    _line("topic  verdict  before   after  change      95% interval  observed  label")
+    for trend in sorted(found, key=rank):
+        changes = (trend["change"], trend["low"], trend["high"], trend["observed"]["change"])
+        change, low, high, observed = (f"{100 * one:+.2f}" for one in changes)
+        title = f"{trend['name']} ({trend['label']})" if "name" in trend else trend["label"]
+        verdict = trend["verdict"]
+        if "peak" in trend:
+            verdict, title = verdict.replace("rising", "higher"), f"in {trend['peak']}: {title}"
+        _line(
+            f"{trend['id']:>5}  {verdict:<7} {trend['before']:>7.2%} {trend['after']:>7.2%} "
+            f"{change:>7}  {f'{low} to {high}':>16}  {observed:>8}  {title}"
+        )
+
+
 def facts(result: Result, indent: str = "") -> None:
     """Nested facts as an outline. Curves and checksums are left to the JSON."""
     shown = {

@@ -14,11 +14,11 @@ from functools import cached_property
 import numpy as np
 
 from dharm import tuning
+from dharm.analysis.topics.changes import changes
 from dharm.corpus.views import (
     Change,
     change_between,
     newest,
-    read_sample,
     sample,
     showing,
     view,
@@ -30,7 +30,6 @@ from dharm.jobs import gate
 from dharm.jobs.file import Job
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster, connect
-from dharm.parallel.threads import single_threaded
 from dharm.store import runs
 from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
@@ -46,6 +45,7 @@ from dharm.training.editing import with_topics_of
 from dharm.training.examples import find_examples
 from dharm.training.fit import Fitted, fit
 from dharm.training.progress import open_progress
+from dharm.training.share_sums import sums_of_corpus, with_carried_sums, with_share_sums
 from dharm.training.term_counts import TermCounts
 from dharm.training.warm import lineage
 from dharm.training.warm.running_counts import read_term_counts, write_term_counts
@@ -58,7 +58,6 @@ STRUCTURAL = (
     "topics", "preset", "counts", "scale", "potentials", "pin_last", "readout", "predict",
     "holdout", "units", "matching",
 )  # fmt: skip
-RECENT_DOCUMENTS = 20_000
 _TAKEN = "another run has made this version"
 
 
@@ -208,6 +207,10 @@ class Candidate:
                 started = time.monotonic()
                 model, counts = self._train(parent, afresh, cluster)
                 entry.seconds = round(time.monotonic() - started, 3)
+                if live and not afresh:
+                    model = with_carried_sums(model, live, self.data, change, cluster)
+                else:
+                    model = with_share_sums(model, self.data, cluster)
                 model = self._with_lineage(model, live, change, cluster)
                 self._judge(entry, model, live, change, cluster)
                 examples = find_examples(model, self._examined(change, afresh), cluster)
@@ -297,11 +300,9 @@ class Candidate:
             born = [self.version] * model.topics
             return replace(model, version=self.version, record=model.record | {"born": born})
         model = lineage.as_successor(model, live, self.version, self.ledger.named_for)
-        parts = read_sample(change.added, RECENT_DOCUMENTS, cluster)
-        with single_threaded():
-            recent = model.coder("shares")(model.features.joined_batch(parts)) if parts else None
-        changes = {"documents": self._counts(change), **lineage.changes(live, model, recent)}
-        return replace(model, record=model.record | {"changes": changes})
+        found = changes(live, model, sums_of_corpus(model, change.added, cluster))
+        record = model.record | {"changes": {"documents": self._counts(change), **found}}
+        return replace(model, record=record)
 
     def _judge(
         self,

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from dharm.analysis.topics.changes import changes
 from dharm.commands.arguments import Inputs
 from dharm.commands.edit import Edits, edited
 from dharm.commands.opening import Model, as_model
@@ -89,9 +90,9 @@ def _edit_home(home: Home, keywords: dict[str, Any]) -> TopicModel:
         model = edited(parent, edits, live.data, keywords)
         model = _with_new_meanings(replace(model, version=version), parent)
         model = model.without_examples(open_corpus(home.corpus).deleted_ids())
-        changes = {"documents": {"added": 0, "removed": 0}, **lineage.changes(parent, model)}
+        found = {"documents": {"added": 0, "removed": 0}, **changes(parent, model)}
         entry = _entry(live.ledger.entry(parent.version), model)
-        model = replace(model, record=model.record | {"round": entry.to_json(), "changes": changes})
+        model = replace(model, record=model.record | {"round": entry.to_json(), "changes": found})
         try:
             store_version(home, model, live.term_counts, live.data)
         except Overtaken:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 
+from dharm.analysis.topics.changes import changes
 from dharm.commands.settings import PruneSettings
 from dharm.errors import InputError
 from dharm.facts import Facts
@@ -17,7 +18,6 @@ from dharm.store.corpus import open_corpus, remove_old_manifests
 from dharm.store.home import Home, Ledger
 from dharm.store.locations import Location, join
 from dharm.store.model import load_version
-from dharm.training.warm.lineage import changes
 
 log = logging.getLogger("dharm")
 

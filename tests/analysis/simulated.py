@@ -87,6 +87,7 @@ def history(documents=3000, seed=0, rises=True, months=12):
         elif source == "wire":
             month = months // 2 + month // 2
         rows.append(row | {"source": str(source), "date": f"2024-{month + 1:02d}-15"})
+    rng.shuffle(rows)
     return sorted(rows, key=lambda row: row["date"])
 
 

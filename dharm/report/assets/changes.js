@@ -7,7 +7,6 @@ function changes() {
   const cards = present([
     changeCard("Rose", change.rose, moved),
     changeCard("Fell", change.fell, moved),
-    changeCard(VERDICTS.mix, change.mix, moved),
     changeCard("New topics", change.appeared, (entry) => [
       changedTopic(entry),
       el("span", { class: "figure" }, el("b", {}, percent(entry.now))),
