@@ -45,9 +45,14 @@ def agreement(words: SparseRows, vectors: Floats) -> float:
     return max(float(scores[linked].sum()) / pairs - chance, 0.0)
 
 
-def lead_for(agreement: float, same_language: float) -> float:
-    """`same_language` is the chance that two documents have one, so that words can compare them."""
-    return min(tuning.wing.lead * (agreement / same_language) ** 2, tuning.wing.most_lead)
+def lead_for(agreement: float, length: float, same_language: float) -> float:
+    """The longer the texts, the more their words tell, while a vector tells no more.
+
+    `same_language` is the chance that two documents have one, so that words can compare them.
+    """
+    tuned = tuning.wing
+    lead = tuned.lead * (agreement / same_language) ** tuned.agreement_power
+    return float(min(lead / length**tuned.length_power, tuned.most_lead))
 
 
 def join(layout: Layout, table: Floats, sample: Minibatch) -> None:

@@ -1,18 +1,16 @@
 """After the last step, fit a classifier for each attribute: see `model.prediction`."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from dharm import tuning
-from dharm.kernels.rows import Floats, Minibatch, RowIndex, no_rows, stack
+from dharm.kernels.rows import Floats, Minibatch, no_rows, stack
 from dharm.model.classifiers import calibrated, corrected
 from dharm.model.layout import Layout
 from dharm.model.prediction import Classifier, Prediction
-from dharm.model.sums import ChunkSum, Compute
-from dharm.training.data import STEP_ENTRIES
+from dharm.model.trained import TopicModel
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
 
@@ -20,7 +18,7 @@ log = logging.getLogger("dharm")
 
 
 def fit_classifiers(
-    passes: Passes, table: Floats, encoder: Floats | None, earlier: Mapping[int, Classifier]
+    passes: Passes, table: Floats, encoder: Floats | None, earlier: TopicModel | None
 ) -> dict[int, Classifier]:
     """By block. A warm start sees few held-out documents, and leans on its parent's calibration."""
     data, settings, tuned = passes.data, passes.settings, tuning.classifier
@@ -28,7 +26,7 @@ def fit_classifiers(
     # The papers' readouts predict with the weights as they were trained.
     corrects = settings.readout == "topics" or settings.bayesian
     small = [b for b in layout.attributes if corrects and layout.blocks[b].states <= tuned.states]
-    sample = _training_sample(passes, table) if small else ()
+    sample = passes.documents(tuned.documents) if small else ()
     held_out = data.validation_sample or (no_rows(0),) * len(layout.blocks)
     classifiers = {}
     for b in layout.attributes:
@@ -41,25 +39,12 @@ def fit_classifiers(
                 f"--bayesian leaves out {layout.blocks[b].name!r}: it needs a field of at most "
                 f"{tuned.states:,} values, which some of the sampled documents have"
             )
-        expected = earlier.get(b, Classifier()).calibration
+        expected = earlier.prediction(b).classifier.calibration if earlier else None
         if expected is None:
             expected = np.array(tuned.calibration, np.float32)
         if (examples := _examples(layout, held_out, b, twice=True))[b].size or corrects:
             classifiers[b] = calibrated(prediction, examples, expected, rng)
     return classifiers
-
-
-class _Fetching:
-    """A task whose note is the chunk itself."""
-
-    def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        return lambda table: ChunkSum(note=batch)
-
-
-def _training_sample(passes: Passes, table: Floats) -> Minibatch:
-    documents = min(tuning.classifier.documents, int(STEP_ENTRIES / passes.data.mean_entries) + 1)
-    chunks = passes.over_sample(_Fetching(), table, documents, Stream.READOUT).notes
-    return tuple(map(stack, zip(*chunks, strict=True)))
 
 
 def _examples(layout: Layout, batch: Minibatch, target: int, twice: bool) -> Minibatch:

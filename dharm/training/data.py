@@ -16,6 +16,7 @@ from dharm.training.seeds import Seed, find_seeds
 from dharm.training.settings import TrainSettings
 from dharm.training.term_counts import TermCounts
 from dharm.training.vocabulary import choose_states
+from dharm.training.wing import with_wing
 
 STEP_CHUNK = 512  # Documents that are summed in float32 before rounding to fixed point.
 PASS_CHUNK_ENTRIES = 500_000  # The same, in passes that change no weights.
@@ -45,16 +46,20 @@ class TrainingData:
         counts: TermCounts,
         settings: TrainSettings,
         states: tuple[Features, Layout] | None = None,
+        earlier: Layout | None = None,
     ) -> "TrainingData":
         """`counts.fields` may include older documents than `corpus`, which no step visits.
 
         `states` are those of a trained model. Without them, they are chosen from the counts.
+        `earlier` is the layout of the model that a warm start goes on from.
         """
         holdout = settings.holdout or 0
-        sizes = tuple(sum(counts.training[s] for s in pool) for pool in deal_shards(corpus.shards))
+        sizes = tuple(sum(counts.training[s] for s in pool) for pool in deal_shards(corpus))
         if not sum(sizes):
             raise InputError("every document is held out, as all are alike; pass --holdout 0")
-        features, layout = states or choose_states(corpus, counts, settings)
+        features, layout = states or with_wing(
+            *choose_states(corpus, counts, settings), counts, earlier
+        )
         entries = _mean_entries(corpus, features, layout)
         return cls(
             corpus,
@@ -92,13 +97,14 @@ class TrainingData:
 
 
 def _mean_entries(corpus: Corpus, features: Features, layout: Layout) -> float:
-    """The corpus counts those of its content, and tags beside that may be many too."""
+    """The corpus counts those of its content, and tags or a wing beside that may be many too."""
     tags = (
         float(block.frequency.sum()) / block.observed
         for block, lexicon in zip(layout.blocks, features.lexicons, strict=True)
         if lexicon.kind == "tags" and not block.content
     )
-    return max(corpus.entries / corpus.documents + sum(tags), 1)
+    dimensions = layout.wing.states if layout.wing else 0
+    return max(corpus.entries / corpus.documents + sum(tags) + dimensions, 1)
 
 
 def _step_entries(layout: Layout) -> float:

@@ -50,7 +50,10 @@ def fit(
     # Vocabulary. A warm start visits only what has changed, and a sample of the rest.
     changes = parent and select_changes(parent, corpus, settings, asked.seed_topic, cluster)
     selection = changes.selection if changes else select_all(corpus, settings, cluster)
-    data = TrainingData.of(selection.corpus, selection.counts, selection.settings)
+    earlier = parent.model if parent else None
+    data = TrainingData.of(
+        selection.corpus, selection.counts, selection.settings, earlier=earlier and earlier.layout
+    )
     settings = with_data_defaults(selection.settings, data)
     progress.counted(data, settings)
 
@@ -86,7 +89,6 @@ def fit(
             table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))
             boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
             topics = start.topics(passes, table, boilerplate)
-            earlier = parent.model.classifiers if parent else {}
             classifiers = fit_classifiers(passes, table, topics.encoder, earlier)
 
     model = TopicModel(

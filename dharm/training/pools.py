@@ -20,7 +20,7 @@ from dharm.corpus.views import is_held_out
 from dharm.errors import DharmError
 from dharm.kernels.rows import Minibatch, Offsets, stack
 from dharm.parallel.worker import Chunk
-from dharm.store.corpus import Corpus, ShardInfo, read_shard
+from dharm.store.corpus import Corpus, read_shard
 from dharm.text.features import Features
 
 POOL_ENTRIES = 2_000_000  # 16 MB
@@ -38,10 +38,16 @@ class Stream(enum.IntEnum):
         return np.random.default_rng((seed, self))
 
 
-def deal_shards(shards: Sequence[ShardInfo]) -> list[range]:
-    """The positions of each pool's shards."""
-    pools = min(-(-sum(shard.entries for shard in shards) // POOL_ENTRIES), len(shards)) or 1
-    return [range(first, len(shards), pools) for first in range(pools)]
+def deal_shards(corpus: Corpus) -> list[range]:
+    """The positions of each pool's shards.
+
+    Pools that would all be open at once are made one. A chunk comes from a single pool, and
+    matching learns the most from a large chunk with every subject in it.
+    """
+    entries = corpus.entries + corpus.documents * (corpus.schema.dimensions or 0)
+    pools = -(-entries // POOL_ENTRIES)
+    pools = min(pools, len(corpus.shards)) if pools > OPEN_POOLS else 1
+    return [range(first, len(corpus.shards), pools) for first in range(pools)]
 
 
 class Pools:
@@ -49,7 +55,7 @@ class Pools:
 
     def __init__(self, corpus: Corpus, features: Features, holdout: float) -> None:
         self._location = corpus.location
-        self._shards = [[corpus.shards[s] for s in pool] for pool in deal_shards(corpus.shards)]
+        self._shards = [[corpus.shards[s] for s in pool] for pool in deal_shards(corpus)]
         self._features = features
         self._holdout = holdout
         self._reader: ThreadPoolExecutor | None = None

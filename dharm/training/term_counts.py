@@ -12,6 +12,7 @@ from dharm import tuning
 from dharm.corpus.views import is_held_out
 from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import kernel
+from dharm.model.blocks.gaussian import directions
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.store.shards import read_copies
@@ -67,6 +68,7 @@ class TermCounts:
     copies: int = 0  # documents with the words of an earlier one in their shard
     training: list[int] = field(default_factory=list)  # the training documents of each shard
     sample: list[Documents] = field(default_factory=list)  # a few for validation, held out and not
+    embedded: list[Documents] = field(default_factory=list)  # some training ones with vectors
 
 
 def count_terms(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster) -> TermCounts:
@@ -75,6 +77,7 @@ def count_terms(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster
     sampled = (
         min(holdout, tuning.validation.documents / corpus.documents),
         min(tuning.validation.training_documents / corpus.documents, 1),
+        min(tuning.wing.documents / corpus.documents, 1),
     )
     count = partial(_count_shard, corpus.location, holdout, sampled, weighting)
     return add_term_counts(cluster.map(count, corpus.shards))
@@ -84,6 +87,7 @@ def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:
     unmerged: dict[str, list[FieldCounts]] = {}
     training: list[int] = []
     sample: list[Documents] = []
+    embedded: list[Documents] = []
     documents = copies = 0
     for part in parts:
         documents += part.documents
@@ -91,6 +95,8 @@ def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:
         training += part.training
         if sum(map(len, sample)) < 2 * tuning.validation.documents:
             sample += part.sample
+        if sum(map(len, embedded)) < 2 * tuning.wing.documents:
+            embedded += part.embedded
         for name, counts in part.fields.items():
             own = unmerged.setdefault(name, [])
             own.append(counts)
@@ -98,20 +104,26 @@ def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:
             if sum(len(new.terms) for new in own[1:]) > max(len(own[0].terms), 500_000):
                 own[:] = [add_field_counts(own)]
     fields = {name: add_field_counts(own) for name, own in unmerged.items()}
-    return TermCounts(fields, documents, copies, training, sample)
+    return TermCounts(fields, documents, copies, training, sample, embedded)
 
 
 def _count_shard(
-    location: str, holdout: float, sampled: tuple[float, float], weighting: str, shard: ShardInfo
+    location: str, holdout: float, sampled: tuple[float, ...], weighting: str, shard: ShardInfo
 ) -> TermCounts:
-    """`sampled` are the shares of all documents to take from those held out, and from the rest."""
+    """`sampled` are the shares of all documents to take: held out, not so, and with vectors."""
     documents = read_shard(location, shard, ids=False)
     training = ~is_held_out(documents, holdout)
     is_copy, fields = read_copies(location, shard), {}
+    embedded: list[Documents] = []
     for name, counts in documents.fields.items():
+        terms = len(counts.terms)
         if isinstance(counts, Vectors):
-            continue
-        weights, terms = weighted(counts.data, weighting), len(counts.terms)
+            weights = 1 + directions(counts.data.reshape(-1, terms)).ravel()
+            chosen = np.diff(counts.indptr).astype(np.bool_) & training & ~is_copy
+            chosen &= ~is_held_out(documents, 1 - sampled[2])
+            embedded = [documents.take(np.flatnonzero(chosen))] if chosen.any() else []
+        else:
+            weights = weighted(counts.data, weighting)
         found, frequency = _column_sums(counts.indptr, counts.indices, weights, training, terms)
         copied = counts.indices[np.repeat(is_copy, np.diff(counts.indptr))]
         copies = np.bincount(copied, minlength=terms).astype(np.float64)
@@ -121,7 +133,9 @@ def _count_shard(
     in_sample |= training & ~is_held_out(documents, 1 - sampled[1])
     chosen = np.flatnonzero(in_sample)[: 2 * tuning.validation.documents]
     sample = [documents.take(chosen)] if len(chosen) else []
-    return TermCounts(fields, len(documents), int(is_copy.sum()), [int(training.sum())], sample)
+    return TermCounts(
+        fields, len(documents), int(is_copy.sum()), [int(training.sum())], sample, embedded
+    )
 
 
 @kernel

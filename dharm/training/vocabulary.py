@@ -28,7 +28,7 @@ def choose_states(
     corpus: Corpus, counts: TermCounts, settings: TrainSettings
 ) -> tuple[Features, Layout]:
     """`counts` may be of more documents than `corpus` shows."""
-    fields = tuple(field for field in corpus.schema.fields if field.kind != "vectors")
+    fields = corpus.schema.fields
     content = _content_fields(fields, settings)
     lexicons, blocks, start = [], [], 0
     for field in fields:
@@ -51,6 +51,8 @@ def choose_states(
 def _content_fields(fields: tuple[Field, ...], settings: TrainSettings) -> list[Field]:
     """The words, or without any the tags, leaving out what is to be predicted."""
     predicted = named_fields(settings.predict, [field.name for field in fields], "--predict")
+    if any(fields[b].kind == "vectors" for b in predicted):
+        raise InputError("--predict is for a label, tags or time, and not for the vectors")
     for kind in ("words", "tags"):
         if found := [f for b, f in enumerate(fields) if f.kind == kind and b not in predicted]:
             return found
@@ -61,6 +63,8 @@ def _states_of(
     field: Field, counts: TermCounts, corpus: Corpus, settings: TrainSettings
 ) -> tuple[FieldCounts, str | None]:
     own = counts.fields[field.name]
+    if field.kind == "vectors":
+        return own, None
     if field.kind == "time":
         return _periods(own, settings.period)
     if field.kind == "words":
