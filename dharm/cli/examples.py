@@ -46,7 +46,8 @@ EXAMPLES = {
     "search": [
         'search model news.csv "rising sea levels"',
         "search model corpus --like 1042 --top 20 --index corpus.index",
-        "search model corpus --topic 7 --json",
+        "search model corpus Okonkwo --match words",
+        "search model corpus --topic 7 --where section=sport --json",
         "search model --word election",
     ],
     "evaluate": ["evaluate model later.csv", "evaluate model test --index corpus --by section"],

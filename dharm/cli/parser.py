@@ -98,7 +98,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict.output("OUT", "a .csv or .parquet")
     predict.applies_model(PredictSettings)
 
-    search = Command(commands, "search", "find similar documents or words", model=True)
+    search = Command(commands, "search", "find documents by words and topics, or words", model=True)
     search.parser.intermixed = True
     search.parser.usage = _SEARCH_USAGE
     text_help = f"{INPUTS}, and then the text in quotes; a job's home needs no CORPUS"

@@ -12,17 +12,13 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from dharm.analysis.coding import SECONDS_PER_DOCUMENT
-from dharm.analysis.search.indexing import write_index
+from dharm.analysis.search.indexing import update_home_index
 from dharm.commands.report import report
 from dharm.commands.transform import transform
 from dharm.errors import DharmError
 from dharm.facts import Facts
 from dharm.jobs.file import Job
 from dharm.jobs.summary import version_lines
-from dharm.model.trained import TopicModel
-from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
 from dharm.store import locations
 from dharm.store.arrays import checksum_of
 from dharm.store.codes import remove_codes
@@ -91,12 +87,6 @@ def report_withdrawn(home: Home, ledger: Ledger, version: int) -> Iterator[None]
         report(load_version(home, ledger), _report_of(home, version), overwrite=True)
 
 
-def tidy_indexes(home: Home, corpus: Corpus, placement: Placement) -> None:
-    """Leave no index with anything of the shards that a compaction has replaced."""
-    locations.remove_surely(locations.join(home.location, "indexes"))
-    home.change(lambda newest: setattr(newest, "delivered", None))
-
-
 def due(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
     """A checksum of what the exports must be made from, or None if they are up to date."""
     codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
@@ -121,8 +111,7 @@ def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
         output = export.codes.replace("{version}", str(model.version))
         options = {"kind": export.kind, "stamp": True, **dataclasses.asdict(job.placement)}
         transform(model, corpus, output, overwrite=True, **options)
-    if export.index:
-        _index(job, home, model, corpus)
+    update_home_index(home, corpus, job.placement, export.index)
     home.change(lambda newest: setattr(newest, "delivered", mark))
 
 
@@ -193,13 +182,3 @@ def _reported_versions(home: Home) -> list[int]:
 
 def _report_of(home: Home, version: int) -> str:
     return home.place("reports", version) + ".html"
-
-
-def _index(job: Job, home: Home, model: TopicModel, corpus: Corpus) -> None:
-    place = home.place("indexes", model.version)
-    with connect(job.placement, SECONDS_PER_DOCUMENT * corpus.documents) as cluster:
-        write_index(model, corpus, place, cluster)
-    folder, own = place.rsplit("/", 1)
-    for name in locations.names_in(folder):
-        if name != own and name.isdigit() and int(name) != home.ledger().live:
-            locations.remove(locations.join(folder, name))

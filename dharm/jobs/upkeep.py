@@ -2,13 +2,13 @@
 
 import logging
 
+from dharm.analysis.search.indexing import update_home_index
 from dharm.corpus.compaction import Compaction, remove_obsolete
 from dharm.corpus.matching import identified
 from dharm.corpus.repeats import recorded_rows, rows_of_documents
 from dharm.corpus.snapshots import FileStates
 from dharm.errors import DharmError, Overtaken
 from dharm.facts import Facts
-from dharm.jobs import exports
 from dharm.jobs.candidates import catch_up
 from dharm.jobs.erasure import Erasure
 from dharm.jobs.settings import KEPT_VERSIONS
@@ -103,7 +103,7 @@ def keep_up(home: Home, corpus: Corpus, placement: Placement, thorough: bool = F
         work = Compaction(corpus, erased, _out_of_reach(home, corpus, work.superseded), thorough)
     corpus = _compacted(work, placement)
     if corpus.history.untidy or thorough:
-        exports.tidy_indexes(home, corpus, placement)
+        update_home_index(home, corpus, placement, wanted=False)
         corpus = remove_obsolete(corpus)
     return corpus
 

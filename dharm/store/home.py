@@ -146,7 +146,7 @@ class Home:
         return join(self.location, "corpus")
 
     def place(self, folder: str, version: int) -> str:
-        """A version's path in the folder `versions`, `indexes` or `reports`."""
+        """A version's path in the folder `versions` or `reports`."""
         return join(self.location, folder, version_name(version))
 
     def ledger(self) -> Ledger:

@@ -70,7 +70,7 @@ class Index:
     def keep_only(self, shards: Iterable[ShardInfo]) -> None:
         """Remove all that came from other shards, and what killed runs left of it."""
         for name in set(locations.names_in(self._segments)) - {one.checksum for one in shards}:
-            locations.remove(join(self._segments, name))
+            locations.remove_surely(join(self._segments, name))
 
     def remove(self, checksum: str, name: str) -> None:
         locations.remove(self._path(checksum, name))

@@ -21,7 +21,7 @@ from dharm.store.locations import Location, is_local, join, locate
 from dharm.system import drafts, permissions
 
 # The newest layout of each kind of store that this release reads, and the one that it writes.
-FORMATS = {"corpus": 2, "model": 2, "checkpoint": 2, "codes": 1, "index": 1, "home": 2}
+FORMATS = {"corpus": 2, "model": 2, "checkpoint": 2, "codes": 1, "index": 2, "home": 2}
 _MADE_BY = {"corpus": "dharm ingest", "model": "dharm train", "home": "dharm run"}
 IDLE_SECONDS = 3600.0  # Without locks, a writer that has been silent so long is taken for dead.
 

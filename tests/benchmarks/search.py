@@ -23,7 +23,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from threadpoolctl import threadpool_limits
 
 import dharm
-from dharm.analysis.search import tuning
+from dharm import tuning
 from tests.benchmarks.protocol import (
     FINELY_LABELLED,
     cpu_seconds,

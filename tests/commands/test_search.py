@@ -249,7 +249,9 @@ def test_an_index_does_only_what_is_new(model, own_corpus, corpus, new_texts, tm
     left = [row for row in ROWS + planted.records(300, seed=1) if row["id"] not in gone]
     as_if_never_there = dharm.search(model, pa.Table.from_pylist(left), QUERY, top=9999)
     assert hits == as_if_never_there
-    assert found(model, corpus) == (first, [], 2)
+    dharm.compact(own_corpus)
+    assert found(model)[0] == hits
+    assert found(model, corpus)[::2] == (first, 2)
 
 
 def test_a_damaged_table_is_made_again(searcher, model, corpus, tmp_path, caplog, made):
@@ -266,7 +268,7 @@ def test_a_damaged_table_is_made_again(searcher, model, corpus, tmp_path, caplog
     assert "damaged" in caplog.text
 
 
-@pytest.mark.parametrize(("version", "tables"), [(1, 4)])
+@pytest.mark.parametrize(("version", "tables"), [(1, 4), (2, 0)])
 def test_an_index_of_each_format_serves_and_a_newer_one_is_left_alone(
     tmp_path, made, version, tables
 ):

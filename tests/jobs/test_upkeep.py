@@ -5,6 +5,7 @@ import shutil
 import time
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -22,6 +23,11 @@ from tests.test_fixtures import FIXTURES
 
 QUICK = {"topics": 3, "epochs": 1, "units": 6}
 TRACES = ("secret-id", "Secret", "quokka", "wombat")
+
+
+def indexed_stems(home):
+    tables = (pa.ipc.open_stream(path.read_bytes()) for path in home.glob("index/*/*/words-*"))
+    return [stem for table in tables for stem in table.read_all()["stem"].to_pylist()]
 
 
 def with_secret(folder, home="home"):
@@ -57,12 +63,17 @@ def test_nothing_of_a_deleted_document_stays_in_the_home(secretive, by):
     assert job.take("aside", [*rounds.copies(30), secret])["outcome"] == "set aside"
     places = {name.split("/")[0] for name in holding(job.home, *TRACES)}
     assert places >= {"corpus", "versions", "reports"}
+    assert "quokka" in " ".join(indexed_stems(job.home))
     dharm.delete(job.home, "secret-id")
+    hits = dharm.search(job.home, planted.WORDS[0], top=999)
     shown, codes = job.shown, dharm.transform(job.home / "versions/000001", job.home)
     job.run() if by == "round" else dharm.compact(job.home)
     assert (holding(job.home, *TRACES), job.shown) == ([], shown)
     np.testing.assert_array_equal(dharm.transform(job.home / "versions/000001", job.home), codes)
     assert (job.home / f"reports/{job.live:06d}.html").exists()
+    stems = indexed_stems(job.home)
+    assert planted.WORDS[0] in stems and "quokka" not in " ".join(stems)
+    assert by == "round" or dharm.search(job.home, planted.WORDS[0], top=999) == hits
 
     job.take(
         "again", [secret, secret | {"id": "other", "title": "", "text": "zzaa", "authors": []}]

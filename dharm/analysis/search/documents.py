@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.analysis.conditions import Filter, Mask
-from dharm.analysis.search import tuning
 from dharm.analysis.search.indexing import Segment
 from dharm.analysis.search.postings import WordIndex, WordQuery
 from dharm.analysis.search.queries import TextQuery, topic_code

@@ -77,15 +77,10 @@ def update_home_index(home: Home, corpus: Corpus, placement: Placement, wanted: 
     by_version = locations.join(home.location, "indexes")  # Of format 1.
     if wanted or kind_of(home_index(home)) or locations.names_in(by_version):
         index, stemming = Index.create(home_index(home)), Stemming.of(corpus.schema)
+        locations.remove_surely(by_version)
         missing = _lacking(_tidied(index, corpus, [stemming.table_name]), corpus, [stemming])
         with connect(placement, _seconds(missing), len(missing)) as cluster:
             list(cluster.map(partial(_index_words, corpus.location, index, stemming), missing))
-        locations.remove(by_version)
-
-
-def write_index(model: object, corpus: Corpus, location: str, cluster: object) -> None:
-    """Superseded: `jobs.exports` is to call `update_home_index`, after a compaction too."""
-    update_home_index(Home(location.rsplit("/", 2)[0]), corpus, Placement(), wanted=True)
 
 
 def home_index(home: Home) -> str:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from dharm.analysis.search import tuning
+from dharm import tuning
 from dharm.kernels.rows import Floats, Indices, Offsets, offsets
 from dharm.kernels.simd import kernel
 from dharm.store.arrays import checksum_of
