@@ -31,6 +31,8 @@ def topics(described: Sequence[Result]) -> None:
         _line(_heading(topic) + mark)
         _line(f"{'':>22}  + {_words(topic, 'words')}")
         _line(f"{'':>22}  - {_words(topic, 'negative')}")
+        for language, words in topic.get("languages", {}).items():
+            _line(f"{language:>22}    {' '.join(words)}")
 
 
 def groups(described: Sequence[Result]) -> None:

@@ -8,6 +8,8 @@ import pytest
 
 import dharm
 from dharm import tuning
+from dharm.analysis.topics import top_rows
+from dharm.cli import printing
 from dharm.commands.opening import as_model
 from dharm.training import languages
 from tests.jobs.rounds import Job
@@ -44,6 +46,42 @@ def nouns(language):
 
 def test_the_stored_model_has_each_words_documents_by_language(folder):
     assert counted(folder / "model") == planted_counts(MIXED)
+
+
+def test_each_language_lists_its_own_words_and_the_main_one_labels(folder, monkeypatch):
+    topics = dharm.topics(folder / "model", words=5)
+    for topic in topics:
+        assert list(topic["languages"]) == ["german", "english", "russian"]
+        subject = topic["words"][0] in " ".join(own[1] for own in NOUNS.values())
+        for language, words in topic["languages"].items():
+            assert len(words) == 5
+            assert set(words) <= set(NOUNS[language][subject].split())
+        assert topic["label"] == ", ".join(topic["languages"]["german"][:3])
+    monkeypatch.setattr(top_rows, "CHUNK_ENTRIES", 10)
+    assert dharm.topics(folder / "model", words=5) == topics
+
+
+def test_a_language_needs_a_real_share_and_english_wins_a_near_tie(folder):
+    model = as_model(folder / "model")
+    text, block, *others = model.layout.blocks
+    occurrence = model.occurrence.copy()
+    occurrence[block.span, 0] = 99, 1, 50
+    assert list(dharm.topics(replace(model, occurrence=occurrence))[0]["languages"]) == [
+        "german",
+        "russian",
+    ]
+    tied = replace(block, frequency=np.array([100.0, 95, 60]))
+    model = replace(model, layout=replace(model.layout, blocks=(text, tied, *others)))
+    for topic in dharm.topics(model):
+        assert set(topic["label"].split(", ")) <= nouns("english")
+
+
+def test_the_command_prints_a_line_for_each_language(folder, capsys):
+    printing.topics(topics := dharm.topics(folder / "model"))
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    for topic in topics:
+        for language, words in topic["languages"].items():
+            assert [language, *words] in lines
 
 
 def test_an_edit_keeps_them(folder, tmp_path):
