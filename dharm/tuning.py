@@ -177,11 +177,13 @@ class WingTuning:
     documents: int = 1500  # The sample in which the vectors are held against the words.
     neighbour_share: float = 0.01  # Of that sample: a document's neighbours, at any size.
     standard_errors: float = 3.0  # Taken off the agreement, so that chance earns no weight at all.
-    # The agreement is about 2.2 for a good embedder, and 1 for one that lacks the language. The best
-    # lead of the first is 2.3 beside 5 words and 0.4 beside 100, and of the second a tenth of that.
+    # The agreement is about 2.2 for a good embedder, and 1 for one that lacks the language. The
+    # best lead of the first is 2.3 beside 5 words and 0.4 beside 100. The second's is a tenth.
     lead: float = 0.53
     agreement_power: float = 3.0
     length_power: float = 0.6
+    enough_documents: int = 10_000  # With a tenth as many, the best lead is 2.5 times as high.
+    scarcity_power: float = 0.4
     most_lead: float = 10.0  # Words then no longer part languages, but still code a text alone.
     hidden_square: float = 9.0  # About the mean of |h|², at which σ² suits the first weights.
     start_documents: int = 6000  # Enough for the leading directions of words and vectors together.

@@ -45,14 +45,16 @@ def agreement(words: SparseRows, vectors: Floats) -> float:
     return max(float(scores[linked].sum()) / pairs - chance, 0.0)
 
 
-def lead_for(agreement: float, length: float, same_language: float) -> float:
-    """The longer the texts, the more their words tell, while a vector tells no more.
+def lead_for(agreement: float, layout: Layout, same_language: float) -> float:
+    """Words tell more the longer the texts and the more there are to learn from. A vector does not.
 
     `same_language` is the chance that two documents have one, so that words can compare them.
     """
     tuned = tuning.wing
     lead = tuned.lead * (agreement / same_language) ** tuned.agreement_power
-    return float(min(lead / length**tuned.length_power, tuned.most_lead))
+    scarcity = max(tuned.enough_documents / layout.blocks[layout.content[0]].observed, 1)
+    lead *= scarcity**tuned.scarcity_power / layout.length**tuned.length_power
+    return float(min(lead, tuned.most_lead))
 
 
 def join(layout: Layout, table: Floats, sample: Minibatch) -> None:

@@ -42,7 +42,7 @@ def _lead(features: Features, layout: Layout, counts: TermCounts) -> float:
         vectors = np.concatenate([one.matrix() for one in own if isinstance(one, Vectors)])
         found = agreement(side_by_side([batch[b] for b in layout.content]), directions(vectors))
     languages = [block.probability for block in layout.blocks if block.name.casefold() == LANGUAGE]
-    lead = lead_for(found, layout.length, float(languages[0] @ languages[0]) if languages else 1.0)
+    lead = lead_for(found, layout, float(languages[0] @ languages[0]) if languages else 1.0)
     if lead:
         log.info(f"a document's vector counts {lead:.2g} times as much as its words")
     else:
