@@ -13,6 +13,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from dharm.analysis.search.indexing import update_home_index
+from dharm.commands.assign import assign
 from dharm.commands.report import report
 from dharm.commands.transform import transform
 from dharm.errors import DharmError
@@ -29,7 +30,7 @@ from dharm.store.staging import remove_leftovers
 
 log = logging.getLogger("dharm")
 
-EXPORTED = "exported.json"  # In the home: every name that the job has given its codes.
+EXPORTED = "exported.json"  # In the home: every name that the job has given its tables.
 
 
 def changes_of(home: Home, entry: Version) -> Facts | None:
@@ -89,57 +90,58 @@ def report_withdrawn(home: Home, ledger: Ledger, version: int) -> Iterator[None]
 
 def due(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
     """A checksum of what the exports must be made from, or None if they are up to date."""
-    codes = job.export.codes and job.export.codes.removeprefix(str(job.folder))
-    export = dataclasses.asdict(job.export) | {"codes": codes}
-    del export["metrics"]
+    export, tables = dataclasses.asdict(job.export), job.export.tables
+    del export["metrics"], export["assignments"]  # Earlier releases' checksums lack these keys.
+    export |= {key: name.removeprefix(str(job.folder)) for key, name in tables.items()}
     mark = checksum_of([ledger.live, ledger.names, corpus.identity, export])
-    path = (job.export.codes or "").replace("{version}", str(ledger.live))
-    is_lost = path and not locations.names_in(path)
+    paths = (name.replace("{version}", str(ledger.live)) for name in tables.values())
+    is_lost = not all(map(locations.names_in, paths))
     return mark if ledger.live and (is_lost or mark != ledger.delivered) else None
 
 
 def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
-    """Write the live version's report, codes and index, unless they are up to date."""
-    _record_name_of_codes(job, home)
+    """Write the live version's report, tables and index, unless they are up to date."""
+    for name in job.export.tables.values():
+        _record_table(name, home)
     if (mark := due(job, ledger, corpus)) is None:
         return
     withdraw_rejected_reports(home, ledger)
     model, export = load_version(home, ledger), job.export
     if export.report:
         report(model, _report_of(home, model.version), overwrite=True)
+    paths = {k: name.replace("{version}", str(model.version)) for k, name in export.tables.items()}
+    options = {"overwrite": True, "stamp": True, **dataclasses.asdict(job.placement)}
     if export.codes:
-        output = export.codes.replace("{version}", str(model.version))
-        options = {"kind": export.kind, "stamp": True, **dataclasses.asdict(job.placement)}
-        transform(model, corpus, output, overwrite=True, **options)
+        transform(model, corpus, paths["codes"], kind=export.kind, **options)
+    if export.assignments:
+        assign(model, corpus, paths["assignments"], **options)
     update_home_index(home, corpus, job.placement, export.index)
     home.change(lambda newest: setattr(newest, "delivered", mark))
 
 
-def _names_of_codes(home: Home) -> list[str]:
+def _names_of_tables(home: Home) -> list[str]:
     return list(json.loads(locations.read_file(locations.join(home.location, EXPORTED)) or "[]"))
 
 
-def _record_name_of_codes(job: Job, home: Home) -> None:
-    """Note the name of the exported codes in the home, for `delete`, which has no job file.
+def _record_table(name: str, home: Home) -> None:
+    """Note the name of an exported table in the home, for `delete`, which has no job file.
 
     A local name is kept relative to the home, so that a job can be copied.
     """
-    if (name := job.export.codes) is None:
-        return
     if locations.is_local(name) and locations.is_local(home.location):
         name = os.path.relpath(locations.locate(name), home.location)
-    if name not in (names := _names_of_codes(home)):
+    if name not in (names := _names_of_tables(home)):
         content = json.dumps([*names, name]).encode()
         locations.replace_file(locations.join(home.location, EXPORTED), content)
 
 
 def withdraw_documents(home: Home, deleted: set[str]) -> None:
-    """Take deleted documents out of every report and every file of codes that the job wrote."""
+    """Take deleted documents out of every report and every table that the job wrote."""
     ledger = home.ledger()
     _withdraw_reports(home, ledger, deleted)
     paths = {
         name.replace("{version}", str(version))
-        for name in _names_of_codes(home)
+        for name in _names_of_tables(home)
         for version in range(1, ledger.last + 1)
         if not name.lower().endswith(".npy")  # It has no ids.
     }

@@ -28,7 +28,7 @@ _TABLES: dict[str, tuple[type[Settings], ...]] = {
     "retrain": (RetrainSettings,),
     "export": (ExportSettings,),
 }
-_ALWAYS_PATHS = ("vocab", "log", "codes", "metrics")
+_ALWAYS_PATHS = ("vocab", "log", "codes", "assignments", "metrics")
 _MAYBE_PATHS = ("stop_words", "scheduler")  # Paths where there is such a file.
 
 

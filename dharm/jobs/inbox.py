@@ -227,7 +227,8 @@ def _facts_of(files: list[InputFile]) -> dict[str, Any]:
 def _own_files(job: Job) -> Callable[[InputFile], bool]:
     """Tells the job's settings, outputs and home from its input."""
     own = [job.path, job.ingest.vocab, job.ingest.stop_words, job.run.log, job.export.metrics]
-    own += glob.glob(glob.escape(job.export.codes or "").replace("{version}", "*"))  # noqa: PTH207
+    for name in job.export.tables.values():
+        own += glob.glob(glob.escape(name).replace("{version}", "*"))  # noqa: PTH207
     left_out, home = {locate(path) for path in own if path}, locate(job.home) + "/"
     return lambda file: (place := locate(file.path)) in left_out or place.startswith(home)
 

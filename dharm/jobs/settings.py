@@ -66,6 +66,7 @@ class ExportSettings(Settings):
 
     codes: str | None = option(None, "write all documents' codes here; {version} is filled in")
     kind: str = option("code", "as for transform", choices=KINDS)
+    assignments: str | None = option(None, "write each document's topic here, as assign does")
     index: bool = option(False, "keep an index for search")
     report: bool = option(True, "write the HTML report of each version that goes live")
     metrics: str | None = option(None, "write each round's figures here, for Prometheus")
@@ -81,3 +82,13 @@ class ExportSettings(Settings):
                 "--codes must end in .csv or .parquet, which get a column `version`, "
                 "or have {version} in its name and end in .npy or .zarr"
             )
+        if not (self.assignments or ".csv").lower().endswith((".csv", ".parquet")):
+            raise InputError("--assignments must end in .csv or .parquet")
+        if self.assignments and self.assignments == self.codes:
+            raise InputError("--assignments and --codes name one file; give each its own")
+
+    @property
+    def tables(self) -> dict[str, str]:
+        """By key, the names of the outputs that have a row for each document."""
+        names = {"codes": self.codes, "assignments": self.assignments}
+        return {key: name for key, name in names.items() if name}
