@@ -7,7 +7,8 @@ import numpy as np
 
 from dharm.analysis.topics.attributes import breakdown
 from dharm.analysis.topics.description import stabilities_of
-from dharm.analysis.topics.labels import label_words
+from dharm.analysis.topics.labels import CANDIDATES, label_words
+from dharm.analysis.topics.languages import Wording, in_one_language, wordings
 from dharm.analysis.topics.map import HEIGHT, topic_map
 from dharm.analysis.topics.tree import Branch, outline
 from dharm.analysis.topics.words import commonest_rows, signed_words, similarities, word_index
@@ -28,7 +29,10 @@ def contents(model: TopicModel) -> Facts:
     named = [b for b in model.layout.attributes if lexicons[b].kind in ("category", "tags")]
     common = commonest_rows(model)
     lists, listed_rows = signed_words(model)
-    labels = label_words(model, [[word for word, _ in some["words"]] for some in lists])
+    best = [[word for word, _ in some["words"]] for some in lists]
+    worded = wordings(model, CANDIDATES)
+    labels = label_words(model, in_one_language(best, worded))
+    topics = _topics(model, labels, worded)
     tree = outline(model, labels)
     places = _places(model, similarities(model, common), tree)
     trained_on = record.get("documents", round(float(model.sizes.sum())))
@@ -41,7 +45,7 @@ def contents(model: TopicModel) -> Facts:
         "mapHeight": HEIGHT,
         "topics": [
             {**topic, **words, **place}
-            for topic, words, place in zip(_topics(model, labels), lists, places, strict=True)
+            for topic, words, place in zip(topics, lists, places, strict=True)
         ],
         "tree": tree,
         "index": word_index(model, np.union1d(common, listed_rows)),
@@ -52,13 +56,14 @@ def contents(model: TopicModel) -> Facts:
     }
 
 
-def _topics(model: TopicModel, labels: list[list[str]]) -> list[Facts]:
+def _topics(model: TopicModel, labels: list[list[str]], worded: list[list[Wording]]) -> list[Facts]:
     shares, trivial, stabilities = model.shares.tolist(), model.trivial(), stabilities_of(model)
     return [
         {
             "id": id,
             "name": model.names.get(id),
             "label": labels[k],
+            "languages": [own._asdict() | {"share": round(own.share, 4)} for own in worded[k]],
             "share": round(shares[k], 6),
             "stability": stabilities[k],
             "trivial": bool(trivial[k]),

@@ -10,7 +10,7 @@ import dharm
 from dharm.analysis.topics import attributes, words
 from dharm.commands.opening import as_model
 from dharm.report.document import page
-from tests import planted
+from tests import multilingual, planted
 from tests.report import chromium, generated
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
@@ -333,6 +333,17 @@ def test_unusual_models(visit, options, tmp_path):
     tab.click("#words a")
     expect(tab.locator("#found td").first).to_contain_text(shown[0].split(":")[-1])
     assert not {"NaN", "undefined", "null", "false"} & set(tab.inner_text("main").split())
+
+
+def test_a_topic_is_shown_in_each_language(visit):
+    frame = multilingual.sentences(german=120, english=80, russian=60)
+    model = dharm.train(frame, vectors="emb", topics=2)
+    tab, topic = visit(model, "#topic-1", viewport=chromium.PHONE), dharm.topics(model, words=8)[1]
+    expect(tab.locator("#topic-title")).to_have_text(topic["label"])
+    expect(tab.locator("#languages .clip")).to_have_text(["german", "english", "russian"])
+    lists = [", ".join(words) for words in topic["languages"].values()]
+    expect(tab.locator("#languages li > :last-child")).to_have_text(lists)
+    assert tab.evaluate(OVERFLOW) <= 0
 
 
 def test_a_model_stored_by_an_earlier_release(visit):

@@ -65,11 +65,14 @@ function wordList(words) {
 const withoutField = (word) =>
   word.slice(model.index.prefixes.find((prefix) => word.startsWith(prefix))?.length ?? 0);
 
+// In the language of its label, where the model knows the words' languages.
+const bestWords = (topic) => topic.languages[0]?.words ?? topic.words.map(([word]) => word);
+
 // For a title: the label, and then the next best words, where "agent" stands for "agents" too.
 function firstWords(topic, count) {
   const stem = (word) => (noun === "word" ? word.replace(/^(.{3,})s$/, "$1") : word);
   if (count <= 3) return topic.label.slice(0, count);
-  const words = [...topic.label, ...topic.words.map(([word]) => withoutField(word))];
+  const words = [...topic.label, ...bestWords(topic).map(withoutField)];
   const stems = words.map(stem);
   return words.filter((_, k) => stems.indexOf(stems[k]) === k).slice(0, count);
 }

@@ -75,7 +75,7 @@ function allTopics() {
           "span",
           {},
           topic.name && el("b", {}, isolated(topic.name), " "),
-          wordList(topic.words.slice(0, 10).map(([word]) => word)),
+          wordList(bestWords(topic).slice(0, 10)),
         ),
       ),
       timeline && sparkline(topic),

@@ -5,9 +5,10 @@ function showTopic(topic) {
   const focused = byId("topic").contains(document.activeElement) && document.activeElement.id;
   byId("topic").className = byId("topic-more").className = family(topic);
   fill(byId("topic"), topicHeading(topic), wordBars(topic));
+  const isShown = ({ name }) => topic.languages.length > 0 && name.toLowerCase() === "language";
   const context = present([
     timeline && card("Share over time", verdictLine(topic), shareChart(topic)),
-    model.attributes.map((attribute) => topicByAttribute(topic, attribute)),
+    model.attributes.map((one) => !isShown(one) && topicByAttribute(topic, one)),
     topic.near.length > 0 &&
       card(
         "Similar topics",
@@ -20,6 +21,7 @@ function showTopic(topic) {
   ]);
   fill(
     byId("topic-more"),
+    languages(topic),
     examples(topic),
     context.length > 0 && el("div", { class: "cards" }, context),
   );
@@ -70,6 +72,21 @@ function wordBars(topic) {
       el("ol", { class: "signed", id: "negative" }, topic.negative.map(line)),
     ],
   ];
+}
+
+function languages(topic) {
+  const line = ({ language, share, words }) =>
+    el(
+      "li",
+      {},
+      el("span", { class: "clip", title: language }, isolated(language)),
+      el("span", { class: "figure" }, percent(share)),
+      el("span", {}, wordList(words.slice(0, 8))),
+    );
+  return (
+    topic.languages.length > 0 &&
+    card("In each language", el("ul", { id: "languages" }, topic.languages.map(line)))
+  );
 }
 
 function examples(topic) {
