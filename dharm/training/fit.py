@@ -52,7 +52,10 @@ def fit(
     selection = changes.selection if changes else select_all(corpus, settings, cluster)
     earlier = parent.model if parent else None
     data = TrainingData.of(
-        selection.corpus, selection.counts, selection.settings, earlier=earlier and earlier.layout
+        selection.corpus,
+        selection.counts,
+        selection.settings,
+        earlier=earlier.layout if earlier else None,
     )
     settings = with_data_defaults(selection.settings, data)
     progress.counted(data, settings)
