@@ -10,7 +10,7 @@ from typing import Any
 
 from dharm.analysis.coding import coding_seconds
 from dharm.analysis.conditions import Filter
-from dharm.analysis.trends.findings import Findings, findings_of
+from dharm.analysis.trends.findings import TrendFindings, findings_of
 from dharm.analysis.trends.listing import Trend, listed
 from dharm.analysis.trends.plot import SUFFIXES, write_plot
 from dharm.commands.arguments import Inputs, Strings, Words
@@ -86,7 +86,7 @@ def trends(
     return listed(trained, found)
 
 
-def write_trends(model: TopicModel, found: Findings, output: str) -> None:
+def write_trends(model: TopicModel, found: TrendFindings, output: str) -> None:
     """As a picture, in the format that the name ends in."""
     with whole_file(output) as file:
         write_plot(found, listed(model, found), file, Path(output).suffix.lower())
@@ -157,7 +157,7 @@ def _too_few(sums: ShareSums, settings: TrendsSettings) -> str:
     return f"all {which} have the {sums.by} {value}, so there is nothing to compare{way}"
 
 
-def _explain(found: Findings) -> None:
+def _explain(found: TrendFindings) -> None:
     log.info(f"{found.documents.sum():,.0f} documents; a change compares {found.compared()}")
     if found.is_confounded:
         log.warning(

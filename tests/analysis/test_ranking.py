@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dharm.analysis.search import ranking
-from dharm.analysis.search.postings import Postings, QueryStem, WordIndex
-from dharm.analysis.search.ranking import Cosine, Rows, WordScores, rank
+from dharm.analysis.search.postings import Postings, QueryStem, SearchedWords
+from dharm.analysis.search.ranking import Cosine, DocumentVectors, WordScores, rank
 
 DOCUMENT = st.tuples(st.sampled_from([0, 0, 1, 2, 7, 8]), st.integers(-4, 5), st.booleans())
 
@@ -24,7 +24,7 @@ def test_the_ranking_is_that_of_a_full_stable_sort(documents, top, scored_by, wo
     has_words, weight = scored_by
     words, quarters, allowed = np.array(documents, np.float32).reshape(-1, 3).T
     words, has_vector = words * allowed * has_words, (quarters < 5) & (weight > 0)
-    rows = Rows(quarters[:, None] / 4, has_vector.astype(np.float32))
+    rows = DocumentVectors(quarters[:, None] / 4, has_vector.astype(np.float32))
     cosines = [Cosine(rows, np.ones(1, np.float32), weight)] if weight else []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ranking, "_BLOCK", 4)
@@ -45,7 +45,7 @@ def test_scores_are_bm25_however_the_documents_are_divided(seed, cuts):
     for some in np.split(counts, sorted(cuts)):
         order = rng.permutation(8)
         parts.append(Postings(stems.take(order), sp.csc_array(some[:, order]), some.sum(axis=1)))
-    index = WordIndex(parts)
+    index = SearchedWords(parts)
     query = index.query({"c": QueryStem("C", 2), "z": QueryStem("Z", 1), "a": QueryStem("A", 1)})
     having, lengths = (counts > 0).sum(axis=0), counts.sum(axis=1, keepdims=True)
     terms = counts / (counts + 1.5 * (0.25 + 0.75 * lengths / lengths.mean()))

@@ -14,7 +14,7 @@ from dharm.analysis.conditions import Filter, Mask
 from dharm.analysis.search.indexing import Segment
 from dharm.analysis.search.postings import WordIndex, WordQuery
 from dharm.analysis.search.queries import TextQuery, topic_code
-from dharm.analysis.search.ranking import Cosine, Hit, Rows, WordScores, rank
+from dharm.analysis.search.ranking import Cosine, DocumentVectors, Hit, WordScores, rank
 from dharm.analysis.search.topic_space import TopicSpace
 from dharm.analysis.topics.description import describe_topics
 from dharm.errors import InputError
@@ -102,13 +102,13 @@ class SearchedDocuments:
         return self._hits(*found, None, code)
 
     @functools.cached_property
-    def _codes(self) -> Rows:
+    def _codes(self) -> DocumentVectors:
         if not self._directions.any():
             log.warning("no document has a word that the model knows, so topics find nothing")
         return self._space.code_rows(self._directions)
 
     @functools.cached_property
-    def _whitened(self) -> Rows:
+    def _whitened(self) -> DocumentVectors:
         return self._space.whitened_rows(self._directions)
 
     @functools.cached_property

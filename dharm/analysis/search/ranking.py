@@ -29,7 +29,7 @@ class Hit(TypedDict, total=False):
     label: str | None  # That topic's name, or else its label.
 
 
-class Rows(NamedTuple):
+class DocumentVectors(NamedTuple):
     """A vector for each document."""
 
     vectors: Floats  # (documents, dimensions)
@@ -39,7 +39,7 @@ class Rows(NamedTuple):
 class Cosine(NamedTuple):
     """One of the scores: the cosine of each document's vector with a query of length 1."""
 
-    rows: Rows
+    rows: DocumentVectors
     query: Floats
     weight: float = 1
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from dharm.analysis.search.ranking import Rows, inverse_lengths
+from dharm.analysis.search.ranking import DocumentVectors, inverse_lengths
 from dharm.kernels.rows import Floats
 from dharm.model.trained import Coder
 from dharm.model.vectors import unit
@@ -64,19 +64,19 @@ class TopicSpace:
         axes = self.coder.coding.axes
         return axes.member_whitening if axes else np.eye(self.units, dtype=np.float32)
 
-    def code_rows(self, directions: Floats) -> Rows:
+    def code_rows(self, directions: Floats) -> DocumentVectors:
         # BLAS multiplies a few long columns by a vector twice as fast as many short rows.
         codes = np.empty((len(directions), self.coder.columns), np.float32, order="F")
         for span in _spans(len(directions)):
             codes[span] = self.codes(directions[span])
-        return Rows(codes, inverse_lengths(codes))
+        return DocumentVectors(codes, inverse_lengths(codes))
 
-    def whitened_rows(self, directions: Floats) -> Rows:
+    def whitened_rows(self, directions: Floats) -> DocumentVectors:
         """To be compared with `whitened_query`. They share the directions' memory."""
         scales = np.empty(len(directions), np.float32)
         for span in _spans(len(directions)):
             scales[span] = inverse_lengths(directions[span] @ self.whitening)
-        return Rows(directions, scales)
+        return DocumentVectors(directions, scales)
 
     def whitened_query(self, direction: Floats, examples: Floats, weights: Floats) -> Floats:
         """Half way from a text's direction to the weighted mean of some others, as in Rocchio."""

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from dharm.analysis.search.ranking import Cosine, Hit, Rows, inverse_lengths, rank
+from dharm.analysis.search.ranking import Cosine, DocumentVectors, Hit, inverse_lengths, rank
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 
@@ -17,7 +17,7 @@ class CodedWords:
         alone = sp.eye_array(len(self._words), dtype=np.float32, format="csr")
         codes = model.coder()(model.features.batch_of_matrix(alone, model.main))
         is_seen = model.layout.blocks[model.main].frequency > 0
-        self._codes = Rows(codes, inverse_lengths(codes) * is_seen)
+        self._codes = DocumentVectors(codes, inverse_lengths(codes) * is_seen)
 
     def near(self, states: NDArray[np.integer], top: int) -> list[Hit]:
         """The other words that are nearest to the mean of these. Unused words are near nothing."""

@@ -38,7 +38,7 @@ class ScoredWords(TypedDict):
     negative: list[tuple[str, float]]
 
 
-class WordIndex(TypedDict):
+class SearchedWords(TypedDict):
     """Some of a model's words, in three lists of one length."""
 
     total: int  # The model's words, listed or not.
@@ -73,7 +73,7 @@ def _scored(words: list[str], scores: Floats) -> list[tuple[str, float]]:
     return [(word, float(f"{score:.4g}")) for word, score in zip(words, scores, strict=True)]
 
 
-def word_index(model: TopicModel, rows: Rows) -> WordIndex:
+def word_index(model: TopicModel, rows: Rows) -> SearchedWords:
     """These words, commonest first, each with its number of documents and its leading topics.
 
     A topic's value is its share of the word's documents, or the raw weight if those are the topics.

@@ -17,7 +17,7 @@ from dharm.training.share_sums import Question, periods_of, suitable_unit
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class TrendFindings:
     """Each topic's shares at the points that have documents, and its change."""
 
     by: str
@@ -55,7 +55,7 @@ class Findings:
         return sets + (mix if self.adjusted else "")
 
 
-def findings_of(sums: ShareSums) -> Findings | None:
+def findings_of(sums: ShareSums) -> TrendFindings | None:
     """None if fewer than two points have documents."""
     used, point = np.unique(sums.cells.point, return_inverse=True)
     if len(used) < 2:
@@ -74,7 +74,7 @@ def findings_of(sums: ShareSums) -> Findings | None:
         comparison, (shared, _, weights) = Comparison.of(*halves), shared_strata(*halves)
         fitted = levels(cells, shared.stratum, weights)
         thin |= _is_partial(documents)
-    return Findings(
+    return TrendFindings(
         by=sums.by,
         adjusted=sums.adjusted if len(np.unique(cells.stratum)) > 1 else [],
         axis=Axis.of([sums.points[k] for k in used], sums.unit),

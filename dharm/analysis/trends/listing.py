@@ -1,10 +1,10 @@
-"""Findings as plain records, one for each topic."""
+"""TrendFindings as plain records, one for each topic."""
 
 from typing import NotRequired, TypedDict, cast
 
 from dharm.analysis.topics.description import describe_topics
 from dharm.analysis.trends.contrast import Contrast, Verdict
-from dharm.analysis.trends.findings import Findings
+from dharm.analysis.trends.findings import TrendFindings
 from dharm.model.trained import TopicModel
 
 
@@ -20,7 +20,7 @@ class Point(TypedDict):
     thin: bool  # Whether it is partial or has few documents.
 
 
-class Change(TypedDict):
+class ShareChange(TypedDict):
     """From a topic's share of the earlier half of the documents to that of the later half."""
 
     before: float
@@ -30,7 +30,7 @@ class Change(TypedDict):
     high: float
 
 
-class Trend(Change):
+class Trend(ShareChange):
     """One topic, as `dharm trends --json` prints it. Its change is with the mix held fixed."""
 
     id: int
@@ -38,11 +38,11 @@ class Trend(Change):
     label: str
     verdict: Verdict
     peak: NotRequired[str]  # By a field without order: the value that `after` is the share of.
-    observed: Change
+    observed: ShareChange
     points: list[Point]
 
 
-def listed(model: TopicModel, found: Findings) -> list[Trend]:
+def listed(model: TopicModel, found: TrendFindings) -> list[Trend]:
     """In id order."""
     fixed, observed = found.comparison
     return [
@@ -61,11 +61,13 @@ def listed(model: TopicModel, found: Findings) -> list[Trend]:
     ]
 
 
-def _change(of: Contrast, k: int) -> Change:
-    return cast(Change, {key: float(getattr(of, key)[k]) for key in Change.__annotations__})
+def _change(of: Contrast, k: int) -> ShareChange:
+    return cast(
+        ShareChange, {key: float(getattr(of, key)[k]) for key in ShareChange.__annotations__}
+    )
 
 
-def _points(found: Findings, k: int) -> list[Point]:
+def _points(found: TrendFindings, k: int) -> list[Point]:
     share, low, high, _ = found.levels
     return [
         {

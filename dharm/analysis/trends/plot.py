@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from dharm.analysis.trends.findings import Findings
+from dharm.analysis.trends.findings import TrendFindings
 from dharm.analysis.trends.listing import Trend
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ MOST_VALUES = 8  # In one chart, by a field without order.
 TITLE_LENGTH = 34
 
 
-def write_plot(found: Findings, trends: list[Trend], file: IO[bytes], suffix: str) -> None:
+def write_plot(found: TrendFindings, trends: list[Trend], file: IO[bytes], suffix: str) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -53,7 +53,7 @@ def write_plot(found: Findings, trends: list[Trend], file: IO[bytes], suffix: st
         figure.savefig(file, format=suffix[1:], dpi=120)
 
 
-def _in_turn(found: Findings) -> list[int]:
+def _in_turn(found: TrendFindings) -> list[int]:
     """By verdict. Where not all fit, each verdict keeps its largest changes."""
     groups = [found.ranked(verdict) for verdict in ("rising", "falling", "mix", "flat")]
     ranks = {k: (group is groups[-1], rank) for group in groups for rank, k in enumerate(group)}
@@ -61,7 +61,7 @@ def _in_turn(found: Findings) -> list[int]:
     return [k for k in ranks if k in shown]
 
 
-def _heading(found: Findings, shown: int) -> str:
+def _heading(found: TrendFindings, shown: int) -> str:
     topics = len(found.verdicts)
     which = "Each topic's share" if shown == topics else f"Shares of {shown} of {topics} topics"
     text = f"{which} by {found.by}, with 95% intervals. A change compares {found.compared()}."
@@ -102,7 +102,7 @@ def _fonts(text: str) -> list[str]:
     return families
 
 
-def _documents(axes: "Axes", found: Findings) -> None:
+def _documents(axes: "Axes", found: TrendFindings) -> None:
     axes.set_title(f"Documents by {_clipped(found.by, 20)}", loc="left", fontsize=8.5)
     if found.split is None:
         shown = np.argsort(-found.documents, kind="stable")[:MOST_VALUES]
@@ -115,7 +115,7 @@ def _documents(axes: "Axes", found: Findings) -> None:
     _name_periods(axes, found)
 
 
-def _over_time(axes: "Axes", found: Findings, k: int, colour: str) -> None:
+def _over_time(axes: "Axes", found: TrendFindings, k: int, colour: str) -> None:
     """Only full periods that follow each other are joined."""
     drawn = found.axis.drawn(found.thin)
     at, thin = found.axis.places[drawn], found.thin[drawn]
@@ -137,7 +137,7 @@ def _over_time(axes: "Axes", found: Findings, k: int, colour: str) -> None:
     _name_periods(axes, found)
 
 
-def _name_periods(axes: "Axes", found: Findings) -> None:
+def _name_periods(axes: "Axes", found: TrendFindings) -> None:
     axis, drawn = found.axis, found.axis.drawn(found.thin)
     first, last = axis.places[drawn][[0, -1]]
     axes.set_xlim(first - 0.6, last + 0.6)
@@ -146,7 +146,7 @@ def _name_periods(axes: "Axes", found: Findings) -> None:
         label.set(horizontalalignment=side)
 
 
-def _by_value(axes: "Axes", found: Findings, k: int, colour: str) -> None:
+def _by_value(axes: "Axes", found: TrendFindings, k: int, colour: str) -> None:
     """The values in which the topic is surest to be large."""
     best = np.argsort(-found.levels.low[:, k], kind="stable")[:MOST_VALUES]
     share, low, high = (one[best, k] for one in found.levels[:3])
@@ -159,6 +159,6 @@ def _by_value(axes: "Axes", found: Findings, k: int, colour: str) -> None:
     _name_values(axes, found, best)
 
 
-def _name_values(axes: "Axes", found: Findings, points: Any) -> None:
+def _name_values(axes: "Axes", found: TrendFindings, points: Any) -> None:
     axes.set_yticks(range(len(points)), [_clipped(found.axis.points[p], 16) for p in points])
     axes.set_ylim(len(points) - 0.5, -0.5)
