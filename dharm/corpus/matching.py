@@ -26,7 +26,7 @@ from dharm.corpus.snapshots import (
 )
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
-from dharm.store.batches import FileSnapshot, Matching, TrendFindings
+from dharm.store.batches import FileSnapshot, Findings, Matching
 from dharm.store.corpus import Corpus
 
 Places = NDArray[np.intp]  # positions among the fingerprints
@@ -74,7 +74,7 @@ def identified(
     for batch in pending:
         rule = replacing if batch.note.replacing is None else batch.note.replacing
         of_batch = [one for one in snapshots if 0 <= one.start - batch.first < batch.documents]
-        matching = Matching(of_batch, TrendFindings())
+        matching = Matching(of_batch, Findings())
         for snapshot in matching.snapshots:
             matcher.match(snapshot, rule, matching.findings)
         corpus = corpus.with_note(batch.number, matching=matching)
@@ -106,7 +106,7 @@ class _Matcher:
         is_text = prints["has_provenance"] & ~prints["has_id"] & reworded
         self._by_deleted_text = _KeyLookup(prints["text"], prints["deleted"] & is_text)
 
-    def match(self, snapshot: FileSnapshot, replacing: bool, findings: TrendFindings) -> None:
+    def match(self, snapshot: FileSnapshot, replacing: bool, findings: Findings) -> None:
         prints, identities = self._prints, self.identities
         own = np.arange(
             *np.searchsorted(prints["row"], [snapshot.start, snapshot.start + snapshot.rows])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dharm.analysis.search import ranking
-from dharm.analysis.search.postings import Postings, QueryStem, SearchedWords
+from dharm.analysis.search.postings import Postings, QueryStem, WordIndex
 from dharm.analysis.search.ranking import Cosine, DocumentVectors, WordScores, rank
 
 DOCUMENT = st.tuples(st.sampled_from([0, 0, 1, 2, 7, 8]), st.integers(-4, 5), st.booleans())
@@ -45,7 +45,7 @@ def test_scores_are_bm25_however_the_documents_are_divided(seed, cuts):
     for some in np.split(counts, sorted(cuts)):
         order = rng.permutation(8)
         parts.append(Postings(stems.take(order), sp.csc_array(some[:, order]), some.sum(axis=1)))
-    index = SearchedWords(parts)
+    index = WordIndex(parts)
     query = index.query({"c": QueryStem("C", 2), "z": QueryStem("Z", 1), "a": QueryStem("A", 1)})
     having, lengths = (counts > 0).sum(axis=0), counts.sum(axis=1, keepdims=True)
     terms = counts / (counts + 1.5 * (0.25 + 0.75 * lengths / lengths.mean()))

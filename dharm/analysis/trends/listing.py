@@ -1,4 +1,4 @@
-"""TrendFindings as plain records, one for each topic."""
+"""Findings as plain records, one for each topic."""
 
 from typing import NotRequired, TypedDict, cast
 
