@@ -290,8 +290,7 @@ class LineageTuning:
     words: int = 20  # A topic's best words, by which it is known.
     same_meaning: float = 0.2  # A topic that keeps less of them has become another,
     drifted: float = 0.7  # and one that keeps less than this is worth a look.
-    moved: float = 1.25  # The ratio of shares from which a topic has risen or fallen,
-    standard_errors: float = 3.0  # if chance does not explain it. Many topics are tested at once.
+    moved: float = 1.25  # The odds ratio of shares from which a round reports a rise or a fall.
     seniority: float = 0.1  # Where twin topics become one, the older id keeps the meaning.
 
 
@@ -362,7 +361,7 @@ class TrendsTuning:
     # Of the changes that are called real, by Benjamini and Hochberg's rule. It is under the usual
     # 5%, as documents are not quite independent and a job tests again in every round.
     false_discoveries: float = 0.01
-    least_ratio: float = 1.1  # A smaller change is of no interest, however sure.
+    least_ratio: float = 1.1  # Of a share's odds. A smaller change is of no interest, however sure.
     left_of_mix: float = 0.5  # A change has gone away if the fixed mix leaves less of it.
     # A source that joins spills over into other categories. So where the fixed mix leaves under a
     trace_of_mix: float = 0.2  # fifth of a change,
