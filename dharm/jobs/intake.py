@@ -40,10 +40,10 @@ def readable(job: Job, inbox: Inbox, corpus: Corpus | None) -> list[Arrival]:
     """The arrivals with their formats, less what `ingest` would pass over, such as a README."""
     schema = new_schema(job.ingest, job.ingest.vocab is not None)
     formats: dict[str, InputFile] = {}
-    unsure = set()
+    unsure, new = set(), {one.file.path for one in inbox.arrivals}
     for pattern in {one.pattern for one in inbox.arrivals}:
         try:
-            formats |= {file.path: file for file in find_files([pattern], job.ingest, schema)}
+            formats |= {one.path: one for one in find_files([pattern], job.ingest, schema, new)}
         except InputError:  # Reading the files one by one will say which is at fault.
             unsure.add(pattern)
     if corpus and not corpus.batches.has_texts:

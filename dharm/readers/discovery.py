@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -45,14 +45,22 @@ _LOG_FOLDERS = ("_delta_log", ".hoodie")
 _WITHIN_TABLE = re.compile(r"([/\\][^/\\=]+=[^/\\]*)*[/\\][^/\\]*$")  # partitions, and a file
 
 
-def find_files(names: Sequence[str], settings: IngestSettings, schema: Schema) -> list[InputFile]:
-    """Inputs stay in the order given; what a glob or a folder holds is sorted by path."""
+def find_files(
+    names: Sequence[str],
+    settings: IngestSettings,
+    schema: Schema,
+    opened: Container[str] | None = None,
+) -> list[InputFile]:
+    """Inputs stay in the order given; what a glob or a folder holds is sorted by path.
+
+    With `opened`, the tables of a folder that are not among these paths go by their names alone.
+    """
     template = InputFile("", settings.format or "", encoding=settings.encoding, notes=Notes())
     template = replace(template, sheet=settings.sheet, ids_from=settings.ids_from)
     files, named = [], False
     for name in names:
         found, named = files_in(name, template)
-        files += _chosen(name, found, named, settings, schema)
+        files += _chosen(name, found, named, settings, schema, opened)
     return _with_plain_settled(files, named and len(names) == 1, settings, schema)
 
 
@@ -94,7 +102,12 @@ def _with_plain_settled(
 
 
 def _chosen(
-    name: str, files: list[InputFile], named: bool, settings: IngestSettings, schema: Schema
+    name: str,
+    files: list[InputFile],
+    named: bool,
+    settings: IngestSettings,
+    schema: Schema,
+    opened: Container[str] | None = None,
 ) -> list[InputFile]:
     """Of a folder's files, those that hold the documents, with their formats."""
     text_named = bool(settings.text)
@@ -111,7 +124,9 @@ def _chosen(
     if not formats:
         raise InputError(f"{name} holds no input files; {READABLE}")
     return [
-        replace(f, format=PLAIN) if formats[f.path] == PLAIN else recognised(f, schema, text_named)
+        recognised(f, schema, text_named)
+        if formats[f.path] != PLAIN and (opened is None or f.path in opened)
+        else replace(f, format=formats[f.path])
         for f in kept
         if f.path in formats
     ]

@@ -105,14 +105,13 @@ class Corpus:
     def is_of_job(self) -> bool:
         return any(batch.note.files for batch in self.batches.listed)
 
-    def with_stored(self, shards: Iterable[ShardInfo], batches: Batches | None = None) -> "Corpus":
+    def with_stored(self, shards: Iterable[ShardInfo]) -> "Corpus":
         """A copy with these shards. No `with_` method writes; `amend` does."""
         ordered = sorted(shards, key=lambda shard: shard.serials[0])
         return dataclasses.replace(
             self,
             shards=tuple(shard for shard in ordered if shard.documents),
             absent=tuple(shard for shard in ordered if not shard.documents),
-            batches=batches or self.batches,
         )
 
     def with_shards(self, changed: Iterable[ShardInfo]) -> "Corpus":

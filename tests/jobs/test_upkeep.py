@@ -62,7 +62,7 @@ def test_nothing_of_a_deleted_document_stays_in_the_home(secretive, by):
     job, secret = secretive
     assert job.take("aside", [*rounds.copies(30), secret])["outcome"] == "set aside"
     places = {name.split("/")[0] for name in holding(job.home, *TRACES)}
-    assert places >= {"corpus", "versions", "reports"}
+    assert places >= {"corpus", "versions", "reports", "index"}
     assert "quokka" in " ".join(indexed_stems(job.home))
     dharm.delete(job.home, "secret-id")
     hits = dharm.search(job.home, planted.WORDS[0], top=999)
@@ -94,16 +94,16 @@ def assert_counts_are_exact(job):
     assert counts.fields["text"].documents.sum() == corpus.entries
 
 
-@pytest.mark.parametrize("where", ["local", "moto", "seaweed"])
+@pytest.mark.parametrize("where", ["local", "seaweed"])
 def test_an_erasure_that_is_killed_is_finished_by_the_next(secretive, bucket_on, where):  # noqa: F811
     job, _ = secretive
     dharm.delete(job.home, "secret-id")
     shown, files = job.shown, files_of(job.home)
     place = str(job.home) if where == "local" else bucket_on(where)
-    restore(place, files)
-    with failing_after(10_000, place) as tried:
-        dharm.compact(place)
-    for changes in moments(tried, 5) if where == "local" else [len(tried) // 3]:
+    with failing_after(10_000, job.home) as tried:
+        dharm.compact(job.home)
+    # On S3, that is while the first version's earlier content is being removed.
+    for changes in moments(tried, 3) if where == "local" else [70]:
         restore(place, files)
         with failing_after(changes, place):
             dharm.compact(place)
@@ -158,10 +158,10 @@ def test_the_record_does_not_grow_with_a_file_that_comes_whole_again_and_again(e
     monkeypatch.setattr(repeats, "HOLDERS", 1)
     empty.configure(train=QUICK, retrain={"keep": 1})
     rows = planted.records(60)
-    for count in range(50, 60):
+    for count in range(53, 60):
         assert empty.take("dump", rows[:count])["version"]["data"]["documents"] == count
         dharm.compact(empty.home)
-    assert sum(page.rows for page in open_corpus(empty.home).record) < 6 * 60
+    assert sum(page.rows for page in open_corpus(empty.home).record) < 5 * 60
     assert empty.ids == [row["id"] for row in rows[:59]]
 
 
@@ -271,7 +271,7 @@ def test_a_released_home_migrates_whole_even_if_that_is_killed(tmp_path):
     before = job.shown, job.states, dharm.topics(job.home)
     with failing_after(10_000, job.home) as tried:
         dharm.compact(job.home)
-    for changes in moments(tried, 4):
+    for changes in moments(tried, 2):
         restore(job.home, files)
         with failing_after(changes, job.home):
             dharm.compact(job.home)

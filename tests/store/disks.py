@@ -68,7 +68,9 @@ def moments(tried, most):
 
 def files_of(place):
     system, path = locations.file_system(str(place))
-    return {name.removeprefix(f"{path}/"): system.cat_file(name) for name in system.find(path)}
+    names = system.find(path)
+    contents = system.cat_ranges(names, [None] * len(names), [None] * len(names)) if names else []
+    return {name.removeprefix(f"{path}/"): one for name, one in zip(names, contents, strict=True)}
 
 
 def restore(place, files):

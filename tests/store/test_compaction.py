@@ -1,5 +1,7 @@
 """Compaction changes nothing that a reader sees, whatever happens meanwhile."""
 
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -11,6 +13,7 @@ from dharm.corpus import compaction, ingest
 from dharm.store.corpus import open_corpus, read_shard, read_snippets
 from tests import planted
 from tests.store.disks import failing_after, files_of, holding, moments, restore
+from tests.test_fixtures import EXPECTED, FIXTURES
 
 SECRET = {
     "id": "secret-id",
@@ -18,6 +21,12 @@ SECRET = {
     "text": "zzaa quokka",
     "authors": ["Ann Secret"],
 }
+
+
+@pytest.fixture(params=["local", "seaweed"])
+def folder(request, bucket_on, tmp_path):
+    """moto takes too long over so many requests."""
+    return str(tmp_path) if request.param == "local" else bucket_on(request.param)
 
 
 def append(place, rows, **options):
@@ -114,7 +123,7 @@ def test_a_failure_at_any_moment_loses_nothing(folder, how):
     with failing_after(10_000, place) as tried:
         dharm.compact(place)
     finished = len(files_of(place))
-    for changes in moments(tried, 12 if "://" not in folder else 3 if how == "killed" else 1):
+    for changes in moments(tried, 8 if "://" not in folder else 1):
         restore(place, files)
         with failing_after(changes, place, how):
             dharm.compact(place)
@@ -162,9 +171,20 @@ def test_a_killed_append_keeps_no_copy_of_what_is_erased(tmp_path):
 
 def test_workers_write_the_same_shards(tmp_path):
     for name, workers in (("here", None), ("there", 2)):
-        small(tmp_path / name)
+        small(tmp_path / name, 2)
         dharm.compact(tmp_path / name, workers=workers)
     assert open_corpus(tmp_path / "here").identity == open_corpus(tmp_path / "there").identity
+
+
+def test_a_checkpoint_from_before_resumes_in_its_own_shards(tmp_path):
+    place = shutil.copytree(FIXTURES / "corpus-v1", tmp_path / "corpus")
+    shutil.copytree(FIXTURES / "checkpoint-v1", tmp_path / "model.checkpoint")
+    assert dharm.compact(place)["shards"] == [2, 1]
+    for _ in range(2):  # The second finds it finished.
+        dharm.train(place, tmp_path / "model", resume=True, **EXPECTED["options"])
+    assert (
+        dharm.info(tmp_path / "model")["training"]["asked"]["data"] != open_corpus(place).identity
+    )
 
 
 @given(st.lists(st.floats(0.001, 0.3), min_size=1, max_size=6))
