@@ -253,6 +253,11 @@ class WarmStartTuning:
     replayed: float = 0.5  # Old documents for each changed one, so that old topics are not lost,
     least_replayed: int = 3000  # and at least enough for each topic to be found again.
     replayed_shards: int = 4  # At least, spread over the history. Each must be read whole.
+    # Over many small rounds, topics stay where the first documents put them: after 100 rounds of
+    # arXiv, mAP was .023 below a fresh fit's. One round that visited all and held the topics
+    # loosely won half of that back, and changed the meaning of 4 topics where a fresh fit did 22.
+    renewal_rounds: int = 32  # So that is done after this many rounds at least,
+    renewal_share: float = 0.25  # once this share has changed: a fixed cost for each document.
     outgrown: float = 5  # With so many times as many new documents as old, a fresh fit is better.
     pace: float = 2.0  # Times the share of a word's evidence that is visited, up to 1.
     noise: float = 1e-3  # A new word starts with next to no weight.

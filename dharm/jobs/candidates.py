@@ -201,36 +201,54 @@ class Candidate:
         live = parent.model if parent else None
         change = change_between(parent.data if parent else view(self.data, []), self.data)
         afresh = live is None or self._needs_fresh_fit(live, change)
-        entry = self._entry(change, afresh)
-        try:
-            with connect(self.job.placement, *self._work(change, afresh)) as cluster:
-                started = time.monotonic()
-                model, counts = self._train(parent, afresh, cluster)
-                entry.seconds = round(time.monotonic() - started, 3)
-                if live and not afresh:
-                    model = with_carried_sums(model, live, self.data, change, cluster)
-                else:
-                    model = with_share_sums(model, self.data, cluster)
-                model = self._with_lineage(model, live, change, cluster)
-                self._judge(entry, model, live, change, cluster)
-                examples = find_examples(model, self._examined(change, afresh), cluster)
-        except DivergenceError as error:
-            return self._fail(entry, str(error))
-        record = model.record | {"round": entry.to_json()}
-        store_version(
-            self.home, replace(model, record=record, examples=examples), counts, self.data
+        rounds, changed = live.record.get("since_renewal", (0, 0)) if live else (0, 0)
+        rounds, changed = rounds + 1, changed + sum(self._counts(change).values())
+        tuned = tuning.warm_start
+        is_stale = (
+            rounds >= tuned.renewal_rounds and changed >= tuned.renewal_share * self.data.documents
         )
+        # A renewal that fails is no batch's fault, so an ordinary warm start follows it.
+        for renewing in (True, False) if is_stale and not afresh else (False,):
+            entry = self._entry(change, afresh)
+            try:
+                model, counts = self._judged(entry, parent, change, renewing)
+            except DivergenceError as error:
+                if not renewing:
+                    return self._fail(entry, str(error))
+            if entry.status == "promoted":
+                break
+        since = [0, 0] if afresh or is_stale else [rounds, changed]
+        record = model.record | {"round": entry.to_json(), "since_renewal": since}
+        store_version(self.home, replace(model, record=record), counts, self.data)
         self._checkpoints().clear()
         return catch_up(self.home)
 
-    def _examined(self, change: Change, afresh: bool) -> Corpus:
+    def _judged(
+        self, entry: Version, parent: LiveVersion | None, change: Change, renewing: bool
+    ) -> Fitted:
+        """Train a model, and complete the entry with its verdict."""
+        live, reads_all = parent.model if parent else None, entry.afresh or renewing
+        with connect(self.job.placement, *self._work(change, reads_all)) as cluster:
+            started = time.monotonic()
+            model, counts = self._train(parent, entry.afresh, renewing, cluster)
+            entry.seconds = round(time.monotonic() - started, 3)
+            if live and not reads_all:
+                model = with_carried_sums(model, live, self.data, change, cluster)
+            else:
+                model = with_share_sums(model, self.data, cluster)
+            model = self._with_lineage(model, live, change, cluster)
+            self._judge(entry, model, live, change, cluster)
+            examples = find_examples(model, self._examined(change, reads_all), cluster)
+        return Fitted(replace(model, examples=examples), counts)
+
+    def _examined(self, change: Change, reads_all: bool) -> Corpus:
         """Where examples are sought. A warm start looks at about as many as it visited."""
         count = max(change.added.documents, tuning.warm_start.least_replayed)
-        return self.data if afresh else sample(self.data, count, np.random.default_rng(0))
+        return self.data if reads_all else sample(self.data, count, np.random.default_rng(0))
 
-    def _work(self, change: Change, afresh: bool) -> tuple[float, int]:
+    def _work(self, change: Change, reads_all: bool) -> tuple[float, int]:
         changed = change.added.documents + change.removed.documents
-        read = self.data.documents if afresh else 2 * changed
+        read = self.data.documents if reads_all else 2 * changed
         entries = read * self.data.entries / self.data.documents
         return estimate_work(max(read, 1), entries, self.job.train)
 
@@ -268,16 +286,18 @@ class Candidate:
     def _checkpoints(self) -> Checkpoints:
         return Checkpoints(join(self.home.location, "round"))
 
-    def _train(self, live: LiveVersion | None, afresh: bool, cluster: Cluster) -> Fitted:
+    def _train(
+        self, live: LiveVersion | None, afresh: bool, renewing: bool, cluster: Cluster
+    ) -> Fitted:
         job, settings, parent = self.job, self.job.train, None
-        asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh]}
+        asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh, renewing]}
         every = job.run.checkpoint_every
         checkpointer = Checkpointer(self._checkpoints(), asked, every, automatic=True)
         if live and not afresh:
             grouping = live.model.grouping  # Edits must not use up the room for new themes.
             most = job.retrain.max_topics or 2 * settings.likely_topics + int(grouping.edited.sum())
             spare = len(grouping.owners) - live.model.topics
-            parent = Parent(live.model, live.term_counts, live.data, most + spare)
+            parent = Parent(live.model, live.term_counts, live.data, most + spare, renewing)
         elif live and self._keeps_its_number(live.model):
             settings = replace(settings, topics=live.model.ungrouped().topics)  # with those it grew
         with open_progress(job.run.log) as progress:

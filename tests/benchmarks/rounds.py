@@ -1,11 +1,11 @@
-"""A job's long run: `python -m tests.benchmarks.rounds [ROUNDS]`, by default 100.
+"""A job's long run: `python -m tests.benchmarks.rounds [ROUNDS] [s3]`, by default 100.
 
 The large corpus comes in date order, 200 abstracts a round, and its files stay in the inbox. The
 job has 50 topics and an index, and is otherwise as by default. All rounds run in this process.
 
 - A round's figures are means over the rounds 13 to 28, or over the 32 that end at the one named.
   They include compaction. Files and bytes are those of the home that are opened or listed.
-- S3 requests: the home is copied to moto, and does its next 16 rounds there.
+- With `s3`, a copy of the home on moto does the 8 rounds around round 20, and around the last.
 - Size: the home without `versions`, against one ingest of the same documents and its index.
 - mAP: one abstract in 101 reaches no job. Up to a thousand of those search all the others, and
   one with the same first category is relevant.
@@ -24,13 +24,14 @@ import numpy as np
 import dharm
 from dharm.analysis import retrieval
 from dharm.store import locations
+from dharm.store.model import read_record
 from tests import planted
 from tests.benchmarks import protocol
 from tests.jobs.rounds import Job, watching_files
 from tests.store import s3_servers
 
 BATCH, TOPICS = 200, 50
-EARLY, MEAN_OF, ON_S3 = slice(12, 28), 32, 16
+EARLY, MEAN_OF, ON_S3 = slice(12, 28), 32, 8
 MARKS = (100, 300, 1000)
 
 
@@ -103,9 +104,10 @@ def row(name, value, base, target):
     print(f"| {name} | {value:,.2f} | {base:,.2f} | {value / base:.2f}× | {target} |", flush=True)
 
 
-def main(rounds, folder):
+def main(rounds, on_s3, folder):
     stream, job = Stream(rounds), new_job(folder / "job")
     costs, outcomes = collections.defaultdict(list), collections.Counter()
+    renewals = []
     print("| Rounds of 200 documents | Then | Round 20, or the peer | Ratio | Target |")
     print("| --- | --- | --- | --- | --- |")
     for number in range(1, rounds + 1):
@@ -113,9 +115,14 @@ def main(rounds, folder):
         with watching_files(job.home) as touched:
             result, seconds = protocol.cpu_seconds(job.run)
         outcomes[result["outcome"]] += 1
+        if (
+            number > 2
+            and read_record(job.home / f"versions/{result['live']:06d}")["since_renewal"][0] == 0
+        ):
+            renewals.append(number)
         for name, value in {"CPU seconds": seconds, **touched}.items():
             costs[name].append(value)
-        if number == EARLY.start and rounds >= 300:
+        if on_s3 and number == 20 - ON_S3 // 2:
             early_requests = s3_requests(stream, job, number, folder)
         if number in (*MARKS, rounds):
             for name, values in costs.items():
@@ -123,13 +130,13 @@ def main(rounds, folder):
                 row(f"{name} around round {number:,}", *means, "≤ 1.5×" * ("CPU" in name))
             target = "≤ 2,000" * (number == 100)
             print(f"| Files after {number:,} rounds | {len(files_in(job.home)):,} | | | {target} |")
-        if number == 300 - ON_S3 // 2 and rounds >= 300:
+        if on_s3 and number == rounds - ON_S3 // 2:
             late_requests = s3_requests(stream, job, number, folder)
-            row("S3 requests around round 300", late_requests, early_requests, "≤ 1.5×")
+            row(f"S3 requests around round {rounds}", late_requests, early_requests, "≤ 1.5×")
     against_one_run(stream, job, rounds, folder)
-    print(f"\n{dict(outcomes)}; {dharm.info(job.home)['topics']} topics")
+    print(f"\n{dict(outcomes)}; {dharm.info(job.home)['topics']} topics; all visited in {renewals}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, protocol.one_core():
-        main(int(sys.argv[1]) if sys.argv[1:] else 100, Path(scratch))
+        main(int(sys.argv[1]) if sys.argv[1:] else 100, "s3" in sys.argv, Path(scratch))

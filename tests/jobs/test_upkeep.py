@@ -1,5 +1,6 @@
 """Years of rounds: erasure, retention, expiry, a flat cost, and what an operator sees."""
 
+import dataclasses
 import json
 import shutil
 import time
@@ -10,6 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import dharm
+from dharm import tuning
 from dharm.corpus import repeats
 from dharm.store import archive, home
 from dharm.store.corpus import open_corpus
@@ -203,6 +205,20 @@ def test_many_rounds_keep_a_home_small_and_its_history_whole(empty, cli, monkeyp
     dharm.promote(empty.home, 1)
     assert empty.ids == [row["id"] for row in first]
     assert [cli("unpin", empty.home, 1).status for _ in range(2)] == [0, 2]
+
+
+@pytest.mark.parametrize("passes", [True, False])
+def test_now_and_then_a_round_visits_all_documents(job, monkeypatch, passes):
+    small = {"renewal_rounds": 2, "renewal_share": 0.02, "least_replayed": 300}
+    monkeypatch.setattr(tuning, "warm_start", dataclasses.replace(tuning.warm_start, **small))
+    objections = iter([[], [] if passes else ["worse"], []])
+    monkeypatch.setattr("dharm.jobs.gate.reasons", lambda _: next(objections))
+    meanings, visited = rounds.meanings(job.home), []
+    for seed in (1, 2):
+        assert job.take(str(seed), planted.records(20, seed))["outcome"] == "promoted"
+        visited.append(dharm.info(job.home)["training"]["visited"] > 1400)
+    assert (visited, rounds.meanings(job.home)) == ([False, passes], meanings)
+    assert dharm.info(job.home)["training"]["since_renewal"] == [0, 0]
 
 
 def test_documents_expire_unless_they_are_delivered_again(empty, cli, monkeypatch):

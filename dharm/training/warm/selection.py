@@ -36,6 +36,7 @@ class Parent(NamedTuple):
     counts: TermCounts  # of all its documents
     corpus: Corpus  # those of them that are still at hand
     most_topics: int  # how far new themes may raise its number of topics
+    renewing: bool = False  # whether to visit all documents, and take them all for changed
 
     def inherited(self, asked: TrainSettings) -> TrainSettings:
         """Weights that were trained without matching go on without it."""
@@ -63,6 +64,8 @@ def select_changes(
     holdout, changed = model.settings["holdout"], change.added.documents + change.removed.documents
     rng = np.random.default_rng((settings.seed, model.version))
     replayed = sample(change.kept, max(int(tuned.replayed * changed), tuned.least_replayed), rng)
+    if parent.renewing:
+        replayed, changed = change.kept, corpus.documents
     new, old, gone = (
         count_terms(part, holdout, str(settings.counts), cluster)
         for part in (change.added, replayed, change.removed)
