@@ -1,6 +1,7 @@
 """Keep a corpus or a home compact, and erase from it what has been deleted."""
 
 import logging
+from dataclasses import replace
 
 from dharm.analysis.search.indexing import update_home_index
 from dharm.corpus.compaction import Compaction, remove_obsolete
@@ -19,7 +20,7 @@ from dharm.parallel.placement import Placement
 from dharm.store import runs
 from dharm.store.corpus import Corpus, change_corpus, open_corpus, remove_old_manifests
 from dharm.store.home import Home
-from dharm.store.locations import Location
+from dharm.store.locations import Location, join, size
 from dharm.store.runs import Runs
 from dharm.system.interrupts import termination_as_interrupt
 
@@ -109,14 +110,22 @@ def keep_up(home: Home, corpus: Corpus, placement: Placement, thorough: bool = F
 
 
 def _with_record(corpus: Corpus, placement: Placement) -> Corpus:
-    """With all rows in the record of repeats, which a home of format 1 lacks."""
+    """With the record of repeats and the shards' sizes, which a home of format 1 lacks."""
     unmatched = corpus.batches.holding(runs.span(corpus.history.matched, corpus.rows))
-    if all(batch.state == "waiting" and not corpus.history.unerased for batch in unmatched):
+    can_wait = all(batch.state == "waiting" and not corpus.history.unerased for batch in unmatched)
+    if can_wait and all(shard.bytes for shard in corpus.stored):
         return corpus
     with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
         return change_corpus(
-            corpus.location, lambda newest: identified(newest, True, FileStates(), cluster)
+            corpus.location, lambda one: _measured(identified(one, True, FileStates(), cluster))
         )
+
+
+def _measured(corpus: Corpus) -> Corpus:
+    unknown = (shard for shard in corpus.stored if not shard.bytes)
+    return corpus.with_shards(
+        replace(shard, bytes=size(join(corpus.location, shard.path))) for shard in unknown
+    )
 
 
 def _hidden(corpus: Corpus) -> Runs:
