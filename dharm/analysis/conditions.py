@@ -1,9 +1,4 @@
-"""The conditions of `--where`, such as `label=cs.CL` and `date>=2026-01`, and who meets them.
-
-wanted = Filter.for_corpus(["label=cs.CL"], corpus)
-documents = read_shard(corpus.location, shard, [*others, *wanted.fields])
-mask = wanted.mask(documents.fields, len(documents))
-"""
+"""The conditions of `--where`, such as `label=cs.CL` and `date>=2026-01`, and who meets them."""
 
 import calendar
 import datetime as dt
@@ -21,8 +16,6 @@ from dharm.errors import InputError
 from dharm.options import name_key, suggest
 from dharm.readers.dates import iso_date
 from dharm.readers.records import BadValue
-from dharm.store.corpus import Corpus
-from dharm.store.shards import read_terms
 from dharm.text.documents import Counts, encodable
 from dharm.text.labels import label_key
 from dharm.text.schema import Field, Schema
@@ -60,7 +53,8 @@ class Condition:
                 f"--where: {text!r} is not a condition; write one as label=sport or, in quotes "
                 "to keep it from the shell, 'date>=2026-01'"
             )
-        field, operator, value = _field(match[1], schema), match[2].replace("==", "="), match[3]
+        field = attribute_named(match[1], schema, "--where")
+        operator, value = match[2].replace("==", "="), match[3]
         if field.kind == "time":
             value = _time(value, schema.date_order)
         elif operator not in ("=", "!=") and not _NUMBER.fullmatch(value):
@@ -108,23 +102,21 @@ class Filter:
     def parse(cls, texts: Iterable[str], schema: Schema) -> "Filter":
         return cls(tuple(Condition.parse(text, schema) for text in texts))
 
-    @classmethod
-    def for_corpus(cls, texts: Iterable[str], corpus: Corpus) -> "Filter":
-        """Parsed, and with its labels checked."""
-        parsed = cls.parse(texts, corpus.schema)
-        parsed.check(lambda name: (read_terms(corpus.location, s, name) for s in corpus.shards))
-        return parsed
-
     @property
     def fields(self) -> list[str]:
         """The names of the fields that `mask` needs."""
         return list(dict.fromkeys(condition.field.name for condition in self.conditions))
 
     def check(self, terms_of: Callable[[str], Iterable[pa.Array]]) -> None:
-        """Refuse a label that no document has. `terms_of` gives a field's, a shard at a time."""
+        """Refuse a label that no document has, and a number that cannot be compared.
+
+        `terms_of` gives a field's values, a shard at a time.
+        """
         for condition in self.conditions:
             if condition.names_label:
                 _check_label(condition, terms_of(condition.field.name))
+            elif _NUMBER.fullmatch(condition.value):
+                _check_number(condition, terms_of(condition.field.name))
 
     def mask(self, fields: Mapping[str, Counts], documents: int) -> Mask:
         """Which of so many documents pass."""
@@ -136,14 +128,27 @@ class Filter:
         return np.all([np.ones(documents, np.bool_), *required.values()], axis=0)
 
 
-def _field(name: str, schema: Schema) -> Field:
+def attribute_named(name: str, schema: Schema, option: str) -> Field:
+    """The category, tags or time that the value of this option names."""
     known = {name_key(field.name): field for field in schema.attribute_fields}
     if found := known.get(name_key(name)):
         return found
-    hint = "ingest the column with --category, --tags or --time"
+    hint = "a column becomes one if --category, --tags or --time names it, as in `dharm ingest`"
     if known:
-        hint = suggest(name, [field.name for field in known.values()])
-    raise InputError(f"--where: the documents have no category, tags or time {name!r}; {hint}")
+        hint = f"{suggest(name, [field.name for field in known.values()])} ({hint})"
+    raise InputError(f"{option}: the documents have no category, tags or time {name!r}; {hint}")
+
+
+def _check_number(condition: Condition, shards: Iterable[pa.Array]) -> None:
+    are_numbers = (_NUMBER.fullmatch(term) for terms in shards for term in terms.to_pylist())
+    if condition.field.kind == "time":
+        if float(condition.value) > dt.MAXYEAR and not all(are_numbers):
+            raise _not_a_time(condition.value)
+    elif not any(are_numbers):
+        raise InputError(
+            f"--where: {condition.operator} compares times and numbers, and no document's "
+            f"{condition.field.name} is a number; use = or !="
+        )
 
 
 def _check_label(condition: Condition, shards: Iterable[pa.Array]) -> None:
@@ -169,10 +174,14 @@ def _time(text: str, date_order: str | None) -> str:
     except BadValue:
         stored = ""
     if not stored:
-        raise InputError(
-            f"--where: {text!r} is not a time; write it as 2026, 2026-Q1, 2026-01 or 2026-01-31"
-        )
+        raise _not_a_time(text)
     return text if _QUARTER.fullmatch(text.lower()) or _WEEK.fullmatch(text.lower()) else stored
+
+
+def _not_a_time(text: str) -> InputError:
+    return InputError(
+        f"--where: {text!r} is not a time; write it as 2026, 2026-Q1, 2026-01 or 2026-01-31"
+    )
 
 
 def _days(time: str) -> Span:

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from dharm.analysis.conditions import Filter
 from dharm.errors import InputError
 from dharm.readers.attributes import attribute_counts
-from dharm.store.corpus import open_corpus
 from dharm.text.schema import Field, Schema
 
 COLUMNS = {
@@ -75,7 +74,10 @@ def test_days_compare_as_their_periods_do(days, data):
         ("by!=byron", "did you mean 'Ada Byron'"),
         ("by=zzz", "choose from: Ada Byron, Bo, Cy"),
         ("label>cs", "compares times and numbers"),
+        ("label>3", "no document's label is a number"),
+        ("team=x", "if --category, --tags or --time names it"),
         ("date>=2026-13", "not a time"),
+        ("date<=202601", "not a time"),
         ("date=2026-W60", "not a time"),
         ("date=none", "not a time"),
     ],
@@ -83,12 +85,3 @@ def test_days_compare_as_their_periods_do(days, data):
 def test_a_mistake_gets_the_way_out(condition, message):
     with pytest.raises(InputError, match=message):
         passing(condition)
-
-
-def test_labels_are_checked_against_a_corpus(corpus, rich_corpus):
-    rich = open_corpus(rich_corpus)
-    assert Filter.for_corpus(["Date>1990", "date<2100"], rich).fields == ["date"]
-    with pytest.raises(InputError, match="no document has label='nonesuch'"):
-        Filter.for_corpus(["label=nonesuch"], rich)
-    with pytest.raises(InputError, match="ingest the column with --category"):
-        Filter.for_corpus(["label=a"], open_corpus(corpus))
