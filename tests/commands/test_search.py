@@ -89,6 +89,13 @@ def test_any_word_finds_its_documents(options):
         assert ids(found("covid")) == ids(found("Covid-19")) == ["match"]
 
 
+def test_a_name_is_found_with_or_without_its_accents(model):
+    table = pa.table({"text": ["Schrodinger's cat", "Schrödinger's cat", "A cat"]})
+    found = dharm.Searcher(model, table).search
+    assert ids(found("schrodinger")) == ["0", "1"]
+    assert ids(found("Schrödinger")) == ["1", "0"]
+
+
 def test_the_words_of_a_phrase_find_it(tmp_path):
     texts = [f"New York {word}" for word in planted.WORDS[:30]] + planted.WORDS * 2
     corpus = dharm.ingest(pa.table({"text": texts}), tmp_path / "corpus", phrases=True)

@@ -7,6 +7,8 @@ and n of the N documents have the stem. Only visible documents count, so no scor
 they lie in shards.
 """
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,6 +30,8 @@ from dharm.text.lookup import TermIndex
 from dharm.text.phrases import LINK
 from dharm.text.schema import Schema
 
+_LATIN_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+
 
 class QueryStem(NamedTuple):
     """How a text has a stem."""
@@ -40,7 +44,8 @@ class QueryStem(NamedTuple):
 class Stemming:
     """How a corpus's terms become the stems that are searched.
 
-    A phrase gives those of its words. `covid-19` gives its own and that of `covid`.
+    A phrase gives those of its words. `covid-19` gives its own and that of `covid`, and `café`
+    its own and that of `cafe`. So either spelling finds both, and its own first.
     """
 
     fields: tuple[str, ...]
@@ -69,7 +74,14 @@ class Stemming:
                 own = (word, *(part for part in parts if len(part) > 1 and part.isalpha()))
                 words += own
                 owners += [position] * len(own)
-        return libraries.stems_of(words, self.languages), owners
+        stems = libraries.stems_of(words, self.languages)
+        accented = [k for k, word in enumerate(words) if not word.isascii()]
+        plain = libraries.stems_of([_unaccented(words[k]) for k in accented], self.languages)
+        for k, stem in zip(accented, plain, strict=True):
+            if stem != stems[k]:
+                stems.append(stem)
+                owners.append(owners[k])
+        return stems, owners
 
     def of_text(self, text: Counts) -> dict[str, QueryStem]:
         """The stems of a single document."""
@@ -94,6 +106,11 @@ class Stemming:
         columns = {"rows": by_stem.indices.astype(np.int32), "counts": by_stem.data}
         lists = {name: pa.ListArray.from_arrays(by_stem.indptr, x) for name, x in columns.items()}
         return pa.record_batch({"stem": coded.dictionary, **lists})
+
+
+def _unaccented(word: str) -> str:
+    bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", bare)
 
 
 class Postings(NamedTuple):
