@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pyarrow as pa
 from dharm.analysis.assignment import COLUMNS, assignments
 from dharm.analysis.coding import coding_seconds
 from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for
+from dharm.commands.opening import Model, as_model, home_of, input_for
 from dharm.commands.settings import AssignSettings, OutputSettings
 from dharm.corpus.adapting import adapted
 from dharm.errors import InputError
@@ -21,10 +22,13 @@ from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.outputs import TABLE_SUFFIXES, check_file_output, write_table
-from dharm.store.staging import kind_of
 from dharm.text.schema import Field, column_key
 
 log = logging.getLogger("dharm")
+
+# Without this, pandas turns the topics' ids into floats as soon as one document has none.
+_WHOLE_TOPICS = {"name": "topic", "pandas_type": "int32", "numpy_type": "Int32", "metadata": None}
+_FOR_PANDAS = {"pandas": json.dumps({"index_columns": [], "columns": [_WHOLE_TOPICS]})}
 
 
 @public(OutputSettings, AssignSettings, IngestSettings, Placement)
@@ -60,16 +64,14 @@ def assign(
     if output is not None:
         check_file_output(output, TABLE_SUFFIXES, overwrite)
     trained = as_model(model)
-    if inputs is None:
-        if not (isinstance(model, str | os.PathLike) and kind_of(model) == "home"):
-            raise InputError("name the documents after the model: a corpus, or raw files")
-        inputs = model
+    if inputs is None and (inputs := home_of(model)) is None:
+        raise InputError("name the documents after the model: a corpus, or raw files")
     inputs, keywords = adapted(inputs, keywords, len(trained.words))
     reading, stamps = trained.reading(()), [pa.field("version", pa.int32())] * settings.stamp
     kept = _kept_fields(settings.keep, [*COLUMNS.names, *(stamp.name for stamp in stamps)])
     reading = replace(reading, fields=(*reading.fields, *kept.values()))
     source = input_for(trained, inputs, keywords, reading)
-    schema = pa.schema([*COLUMNS, *((name, pa.string()) for name in kept), *stamps])
+    schema = pa.schema([*COLUMNS, *((name, pa.string()) for name in kept), *stamps], _FOR_PANDAS)
     with connect(placement, coding_seconds(source)) as cluster:
         fields = {name: field.name for name, field in kept.items()}
         tables = assignments(trained, settings.top, fields, source, cluster)

@@ -12,8 +12,9 @@ from dharm.model.trained import TopicModel
 from dharm.options import name_key
 from dharm.readers.planning import new_schema
 from dharm.readers.settings import IngestSettings
-from dharm.store.locations import Location
+from dharm.store.locations import Location, locate
 from dharm.store.model import load_model
+from dharm.store.staging import kind_of
 from dharm.text.schema import Schema
 
 
@@ -36,6 +37,13 @@ def as_model(model: Model) -> TopicModel:
     if not hasattr(model, "_fitted"):
         raise InputError(f"a model is a path, a URL or a fitted Harmonium, not {type(model)}")
     return model._fitted()
+
+
+def home_of(model: Model) -> str | None:
+    """Where the model is given as a job's home, that home. It stands for its corpus too."""
+    if isinstance(model, str | os.PathLike) and kind_of(model) == "home":
+        return locate(model)
+    return None
 
 
 def input_for(

@@ -193,6 +193,17 @@ def test_other_kinds_of_content(options):
     assert all(len(set(listed)) == len(listed) for listed in found["words"].str.split(", "))
 
 
+def test_topics_stay_whole_numbers_in_a_data_frame(model, tmp_path):
+    texts = pd.Series([planted.records(1)[0]["text"], "unheard"])
+    dharm.assign(model, texts, tmp_path / "topics.parquet")
+    for frame in (
+        dharm.assign(model, texts).to_pandas(),
+        pd.read_parquet(tmp_path / "topics.parquet"),
+    ):
+        assert (frame["topic"].dtype, frame["topic"].isna().tolist()) == ("Int32", [False, True])
+        assert list(frame.columns) == COLUMNS
+
+
 def test_a_released_home_stands_for_its_model_and_its_corpus():
     found = dharm.assign(FIXTURES / "home-v1", stamp=True)
     assert len(found) == dharm.info(FIXTURES / "home-v1/corpus")["documents"]
