@@ -45,8 +45,11 @@ def groups(described: Sequence[Result]) -> None:
 
 def _heading(topic: Result) -> str:
     stability = "" if topic["stability"] is None else f"{topic['stability']:.2f}"
-    title = f"{topic['name']} ({topic['label']})" if "name" in topic else topic["label"]
-    return f"{topic['id']:>5} {topic['share']:>6.1%} {stability:>9}  {title}"
+    return f"{topic['id']:>5} {topic['share']:>6.1%} {stability:>9}  {_title(topic)}"
+
+
+def _title(topic: Result) -> str:
+    return f"{topic['name']} ({topic['label']})" if "name" in topic else str(topic["label"])
 
 
 def profiles(described: Sequence[Result], known: Sequence[Result]) -> None:
@@ -85,6 +88,7 @@ def _cut(text: str, room: int) -> str:
 
 def trends(found: Sequence[Result]) -> None:
     """A line for each topic, by verdict and then by the size of its change."""
+    from dharm.analysis.trends.listing import verdict_in_words
 
     def rank(trend: Result) -> tuple[int, float]:
         change = (trend["observed"] if trend["verdict"] == "mix" else trend)["change"]
@@ -94,10 +98,10 @@ def trends(found: Sequence[Result]) -> None:
     for trend in sorted(found, key=rank):
         changes = (trend["change"], trend["low"], trend["high"], trend["observed"]["change"])
         change, low, high, observed = (f"{100 * one:+.2f}" for one in changes)
-        title = f"{trend['name']} ({trend['label']})" if "name" in trend else trend["label"]
-        verdict = trend["verdict"]
+        verdict, title = verdict_in_words(trend["verdict"], "peak" in trend), _title(trend)
         if "peak" in trend:
-            verdict, title = verdict.replace("rising", "higher"), f"in {trend['peak']}: {title}"
+            peak = next(point for point in trend["points"] if point["value"] == trend["peak"])
+            title = f"in {peak['value']} (n={peak['documents']:,}): {title}"
         _line(
             f"{trend['id']:>5}  {verdict:<7} {trend['before']:>7.2%} {trend['after']:>7.2%} "
             f"{change:>7}  {f'{low} to {high}':>16}  {observed:>8}  {title}"

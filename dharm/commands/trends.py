@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
 from dharm.analysis.coding import coding_seconds
-from dharm.analysis.conditions import Filter
+from dharm.analysis.conditions import Filter, attribute_named
 from dharm.analysis.trends.findings import TrendFindings, findings_of
 from dharm.analysis.trends.listing import Trend, listed
 from dharm.analysis.trends.plot import SUFFIXES, write_plot
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for, with_attributes
+from dharm.commands.opening import Model, as_model, home_of, input_for, with_attributes
 from dharm.commands.settings import ATTRIBUTE_OPTIONS, OutputSettings, TrendsSettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus
 from dharm.errors import InputError
 from dharm.model.share_sums import ShareSums
 from dharm.model.trained import TopicModel
-from dharm.options import name_key, public, suggest
+from dharm.options import public
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.outputs import check_file_output, whole_file
-from dharm.store.staging import kind_of
-from dharm.text.schema import Field, Schema
+from dharm.text.schema import Schema
 from dharm.training.settings import TrainSettings
 from dharm.training.share_sums import Question, sum_shares
 
@@ -74,9 +72,8 @@ def trends(
     TrainSettings(period=settings.period)  # It is checked as in training.
     if settings.plot is not None:
         check_file_output(settings.plot, SUFFIXES, overwrite)
-    if inputs is None and isinstance(model, str | os.PathLike) and kind_of(model) == "home":
-        inputs = model
-    sums = _kept(trained, settings) if inputs is None else _summed(trained, inputs, keywords)
+    inputs = home_of(model) if inputs is None else inputs
+    sums = _kept(trained, keywords) if inputs is None else _summed(trained, inputs, keywords)
     if (found := findings_of(sums)) is None:
         raise InputError(_too_few(sums, settings))
     _explain(found)
@@ -92,8 +89,9 @@ def write_trends(model: TopicModel, found: TrendFindings, output: str) -> None:
         write_plot(found, listed(model, found), file, Path(output).suffix.lower())
 
 
-def _kept(model: TopicModel, settings: TrendsSettings) -> ShareSums:
-    if model.share_sums is None or settings != TrendsSettings(plot=settings.plot):
+def _kept(model: TopicModel, keywords: dict[str, Any]) -> ShareSums:
+    is_default = TrendsSettings.among(keywords | {"plot": None}) == TrendsSettings()
+    if model.share_sums is None or not is_default or any(map(keywords.get, ATTRIBUTE_OPTIONS)):
         raise InputError(
             "give the documents as well as the model: a corpus, or the files that it was trained "
             "on, as in `dharm trends MODEL CORPUS`"
@@ -111,6 +109,7 @@ def _summed(model: TopicModel, inputs: Inputs, keywords: dict[str, Any]) -> Shar
             "choose among its fields with --by and --adjust"
         )
     offered = corpus.schema if corpus else with_attributes(model, inputs, keywords)
+    settings = dataclasses.replace(settings, by=settings.by or keywords["time"])
     question, wanted = _question(offered, settings), Filter.parse(settings.where, offered)
     schema = model.reading(())
     fields = (*schema.fields, *question.fields, *(one.field for one in wanted.conditions))
@@ -124,25 +123,16 @@ def _summed(model: TopicModel, inputs: Inputs, keywords: dict[str, Any]) -> Shar
 
 
 def _question(schema: Schema, settings: TrendsSettings) -> Question:
-    known = {name_key(f.name): f for f in schema.attribute_fields}
-    hint = "name the column with --time, --category or --tags, for a corpus when you ingest it"
-
-    def named(name: str, option: str) -> Field:
-        if name_key(name) not in known:
-            way = suggest(name, [one.name for one in known.values()]) if known else hint
-            raise InputError(f"{option}: the documents have no field {name!r}; {way}")
-        return known[name_key(name)]
-
-    default = Question.default(schema)
-    by = default.by if settings.by is None else named(settings.by, "--by")
+    known, default = [one.name for one in schema.attribute_fields], Question.default(schema)
+    by = default.by if settings.by is None else attribute_named(settings.by, schema, "--by")
     if by is None:
-        other = f", or give --by {next(iter(known.values())).name}" if known else ""
+        other = f", or give --by {known[0]}" if known else ""
         raise InputError(
             "the documents have no time; name its column with --time, for a corpus when you "
             f"ingest it{other}"
         )
     names = [name for name in settings.adjust if name != NO_ADJUSTMENT or name in known]
-    adjust = list(dict.fromkeys(named(name, "--adjust") for name in names))
+    adjust = list(dict.fromkeys(attribute_named(name, schema, "--adjust") for name in names))
     if by in adjust:
         raise InputError(f"--adjust: the shares are by {by.name}, so its mix cannot be held fixed")
     fixed = adjust if settings.adjust else [one for one in default.adjust if one != by]

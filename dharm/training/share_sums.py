@@ -3,6 +3,7 @@
 A model with a time field keeps these sums, so that its report needs no corpus.
 """
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -30,7 +31,9 @@ from dharm.text.labels import label_key
 from dharm.text.periods import UNITS, choose_unit, in_order, period_of
 from dharm.text.schema import Field, Schema
 
-MOST_POINTS = 120  # Unless a period is asked for,
+log = logging.getLogger("dharm")
+
+MOST_POINTS = 120  # Unless a period or a field without order is asked for,
 MOST_ASKED = 1000  # and if one is.
 MOST_ENTRIES = 4_000_000  # Of cells times topics. Beyond it, the rarest strata are pooled.
 
@@ -195,7 +198,9 @@ def _commonest(labels: Counter[str]) -> list[str]:
     documents, spellings = Counter[str](), dict[str, str]()
     for label, count in labels.most_common():
         documents[spellings.setdefault(label_key(label), label)] += count
-    return [label for label, _ in documents.most_common(MOST_POINTS)]
+    if len(documents) > MOST_ASKED:
+        log.warning(f"of {len(documents):,} values, only the commonest {MOST_ASKED:,} are listed")
+    return [label for label, _ in documents.most_common(MOST_ASKED)]
 
 
 def sums_of_corpus(

@@ -100,6 +100,23 @@ def test_raw_files_may_have_fields_that_the_model_lacks(model, file, tmp_path):
     assert sum(point["documents"] for point in found[0]["points"]) == len(ROWS)
 
 
+def test_a_time_that_is_named_takes_the_place_of_the_models(dated, tmp_path):
+    rows = [row | {"Closed on": f"{2030 + k % 2}-06-01"} for k, row in enumerate(ROWS[:60])]
+    found = dharm.trends(dated, planted.write(tmp_path / "closed.jsonl", rows), time="Closed on")
+    assert [point["value"][:4] for point in found[0]["points"]] == ["2030", "2031"]
+    with pytest.raises(dharm.InputError, match="give the documents"):
+        dharm.trends(dated, time="Closed on")
+
+
+def test_many_small_groups_are_all_listed_and_none_stands_out(cli, model, tmp_path):
+    rows = [row | {"team": f"Team {k % 150}"} for k, row in enumerate(ROWS[:300])]
+    given = "trends", model, planted.write(tmp_path / "teams.jsonl", rows)
+    given += "--category", "team", "--by", "team"
+    assert len(json.loads(cli(*given, "--json").out)[0]["points"]) == 150
+    lines = cli(*given).out.splitlines()[1:]
+    assert {line.split()[1] for line in lines} == {"unclear"} and "(n=2): " in lines[0]
+
+
 def test_the_rarest_strata_are_pooled_where_there_are_too_many(dated, stored, monkeypatch):
     full = of_planted(dated, stored, adjust="authors")  # A topic's authors are its own.
     monkeypatch.setattr(share_sums, "MOST_ENTRIES", 0)

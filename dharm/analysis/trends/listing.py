@@ -42,6 +42,12 @@ class Trend(ShareChange):
     points: list[Point]
 
 
+def verdict_in_words(verdict: str, has_peak: bool) -> str:
+    """Values without order neither rise nor fall, and a large but unsure lead is hardly flat."""
+    by_value = {"rising": "higher", "falling": "lower", "flat": "unclear"}
+    return by_value.get(verdict, verdict) if has_peak else verdict
+
+
 def listed(model: TopicModel, found: TrendFindings) -> list[Trend]:
     """In id order."""
     fixed, observed = found.comparison

@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from dharm.analysis.trends.findings import TrendFindings
-from dharm.analysis.trends.listing import Trend
+from dharm.analysis.trends.listing import Trend, verdict_in_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +73,7 @@ def _heading(found: TrendFindings, shown: int) -> str:
 def _title(trend: Trend) -> str:
     name = _clipped(f"{trend['id']}  {trend.get('name', trend['label'])}", TITLE_LENGTH)
     change = trend["observed"] if trend["verdict"] == "mix" else trend
-    verdict = "higher" if "peak" in trend and trend["verdict"] == "rising" else trend["verdict"]
+    verdict = verdict_in_words(trend["verdict"], "peak" in trend)
     where = f" in {_clipped(trend['peak'], 14)}" if "peak" in trend else ""
     return f"{name}\n{verdict}{where}: {change['before']:.1%} → {change['after']:.1%}"
 
