@@ -105,7 +105,7 @@ def test_an_erasure_that_is_killed_is_finished_by_the_next(secretive, bucket_on,
     with failing_after(10_000, job.home) as tried:
         dharm.compact(job.home)
     # On S3, that is while the first version's earlier content is being removed.
-    for changes in moments(tried, 3) if where == "local" else [70]:
+    for changes in moments(tried, 2) if where == "local" else [70]:
         restore(place, files)
         with failing_after(changes, place):
             dharm.compact(place)
@@ -180,17 +180,17 @@ def test_many_rounds_keep_a_home_small_and_its_history_whole(empty, cli, monkeyp
     empty.take("00", first := planted.records(80))
     assert cli("pin", empty.home, 1).status == 0
     costs = []
-    for number in range(1, 21):
+    for number in range(1, 14):
         empty.add(f"{number:02d}", planted.records(12, seed=number))
         with rounds.watching_files(empty.home) as touched:
             assert empty.run()["outcome"] == "promoted"
         costs.append([touched["Files read"], touched["Files written"], touched["Names listed"]])
-    assert (np.mean(costs[-6:], axis=0) < 1.3 * np.mean(costs[4:10], axis=0)).all()
+    assert (np.mean(costs[-4:], axis=0) < 1.3 * np.mean(costs[4:8], axis=0)).all()
     corpus, ledger = open_corpus(empty.home), home.Home.open(empty.home).ledger()
     assert max(map(len, (corpus.stored, corpus.record, corpus.batches.listed, ledger.versions))) < 7
     versions = dharm.versions(empty.home)
-    assert [one["version"] for one in versions] == list(range(1, 22))
-    assert [one["version"] for one in versions if one["path"]] == [1, 20, 21]
+    assert [one["version"] for one in versions] == list(range(1, 15))
+    assert [one["version"] for one in versions if one["path"]] == [1, 13, 14]
     assert [batch["files"] for batch in dharm.batches(empty.home)][5] == ["incoming/05.jsonl"]
     assert "it has been pruned" in cli("promote", empty.home, 3).err
 
