@@ -11,8 +11,13 @@ Runs = tuple[int, ...]
 
 
 def of(numbers: ArrayLike) -> Runs:
-    ordered = np.unique(np.asarray(numbers, np.int64))
-    return tuple(np.setxor1d(ordered, ordered + 1, assume_unique=True).tolist())
+    ordered = np.sort(np.asarray(numbers, np.int64))
+    gaps = np.flatnonzero(np.diff(ordered) > 1)
+    starts, lasts = (
+        np.append(ordered[:1], ordered[gaps + 1]),
+        np.append(ordered[gaps], ordered[-1:]),
+    )
+    return tuple(np.column_stack([starts, lasts + 1]).ravel().tolist())
 
 
 def span(first: int, stop: int) -> Runs:
