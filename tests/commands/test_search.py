@@ -13,6 +13,7 @@ from dharm.analysis.search.indexing import update_home_index
 from dharm.analysis.search.postings import Stemming
 from dharm.analysis.search.topic_space import TopicSpace
 from dharm.parallel.placement import Placement
+from dharm.readers.attributes import attribute_counts
 from dharm.store.corpus import open_corpus
 from dharm.store.home import Home
 from dharm.store.model import load_model, save_model
@@ -94,6 +95,12 @@ def test_a_name_is_found_with_or_without_its_accents(model):
     found = dharm.Searcher(model, table).search
     assert ids(found("schrodinger")) == ["0", "1"]
     assert ids(found("Schrödinger")) == ["1", "0"]
+
+
+def test_a_chinese_word_finds_the_compounds_that_have_it():
+    stemming, counts = Stemming(("text",), (), False, True), attribute_counts([["北京大学"]])
+    assert list(stemming.of_text(counts)) == ["北京大学", "北京", "京大", "大学"]
+    assert stemming.of_text(attribute_counts([["大学"]])) == {"大学": ("大学", 1)}
 
 
 def test_the_words_of_a_phrase_find_it(tmp_path):

@@ -7,7 +7,6 @@ and n of the N documents have the stem. Only visible documents count, so no scor
 they lie in shards.
 """
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
@@ -30,7 +30,8 @@ from dharm.text.lookup import TermIndex
 from dharm.text.phrases import LINK
 from dharm.text.schema import Schema
 
-_LATIN_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_LATIN_ACCENTS = regex.compile("(?<=[a-z])[\u0300-\u036f]+")
+_HAN_PAIR = regex.compile(r"\p{Han}{2}")
 
 
 class QueryStem(NamedTuple):
@@ -44,14 +45,14 @@ class QueryStem(NamedTuple):
 class Stemming:
     """How a corpus's terms become the stems that are searched.
 
-    A phrase gives those of its words. `covid-19` gives its own and that of `covid`, and `café`
-    its own and that of `cafe`. So either spelling finds both, and its own first.
+    A phrase gives those of its words. Besides its own, `covid-19` gives that of `covid`, 北京大学
+    those of 北京 and 大学, and `café` that of `cafe`. So either finds both, and its own first.
     """
 
     fields: tuple[str, ...]
     languages: tuple[str, ...]  # none where terms are to stay whole, or are stems already
     phrases: bool
-    hyphens: bool
+    hyphens: bool  # whether compounds are also taken apart
 
     @classmethod
     def of(cls, schema: Schema) -> "Stemming":
@@ -70,8 +71,7 @@ class Stemming:
         words, owners = list[str](), list[int]()
         for position, term in enumerate(map(str.lower, terms)):
             for word in term.split(LINK) if self.phrases else (term,):
-                parts = word.split("-") if self.hyphens and "-" in word else ()
-                own = (word, *(part for part in parts if len(part) > 1 and part.isalpha()))
+                own = (word, *_parts(word)) if self.hyphens else (word,)
                 words += own
                 owners += [position] * len(own)
         stems = libraries.stems_of(words, self.languages)
@@ -106,6 +106,13 @@ class Stemming:
         columns = {"rows": by_stem.indices.astype(np.int32), "counts": by_stem.data}
         lists = {name: pa.ListArray.from_arrays(by_stem.indptr, x) for name, x in columns.items()}
         return pa.record_batch({"stem": coded.dictionary, **lists})
+
+
+def _parts(word: str) -> list[str]:
+    """The words in a compound. Nothing marks those of a Chinese one, but most have two letters."""
+    if "-" in word:
+        return [part for part in word.split("-") if len(part) > 1 and part.isalpha()]
+    return [] if len(word) < 3 or word.isascii() else _HAN_PAIR.findall(word, overlapped=True)
 
 
 def _unaccented(word: str) -> str:
