@@ -227,6 +227,11 @@ class AssignmentTuning:
     # A text on one subject still gives some topic up to this much of what its own gets. So a
     # document lies wholly in hidden topics unless another has more.
     of_hidden_share: float = 1 / 3
+    remoteness_power: float = (
+        2.0  # Of a vector's |x|² / σ². From 1 on, more foreign texts get none.
+    )
+    least_of_vector: float = 0.15  # Where none was measured. Even a model of 80 documents needs it.
+    of_usual_for_vector: float = 0.55  # As `of_usual_fit`, whatever the length of the texts.
 
 
 @dataclass(frozen=True)
@@ -345,6 +350,11 @@ class SearchTuning:
     # A whole document has many words that are beside its subject. From 2 to 10, this finds more
     # documents with its label than either score alone does, on four corpora.
     topics_for_example: float = 5.0
+    vectors: float = 1.5  # With a wing. From 1 to 2, the judged collections do about as well.
+    trusted_lead: float = 0.4  # A good embedder's beside 100 words. With less, vectors count less.
+    smoothed_documents: int = 50  # The best so many move
+    smoothing: float = 0.5  # this far towards the mean score
+    neighbours: int = 10  # of so many nearest among them. Fewer are too noisy.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dharm import tuning
 from dharm.analysis.topics.description import describe_topics
 from dharm.corpus.sources import Piece, Source
 from dharm.kernels.rows import Floats, SparseRows, offsets, side_by_side
-from dharm.model.document_fit import DocumentFit, least_fit
+from dharm.model.document_fit import DocumentFit, kinds_of_evidence, least_fit
 from dharm.model.grouping import Grouping
 from dharm.model.readout import relevance
 from dharm.model.trained import TopicModel
@@ -70,7 +70,7 @@ class Assigner:
     """What a worker needs of a model to assign topics."""
 
     fit: DocumentFit
-    least_fit: float
+    least_fits: NDArray[np.float64]  # by the kind of evidence
     grouping: Grouping
     labels: pa.Array  # (topics,) a topic's name, or else its label
     terms: pa.Array  # of the content
@@ -86,7 +86,7 @@ class Assigner:
         members = np.maximum(clusters.members, 1e-9).astype(np.float32)
         return cls(
             DocumentFit.of(model),
-            least_fit(model),
+            np.array([least_fit(model, k) for k in kinds_of_evidence(model)]),
             model.grouping,
             pa.array(labels, pa.string()),
             model.content_terms(),
@@ -104,7 +104,7 @@ class Assigner:
         # What a topic gets of the hidden share is no sign that the document is about it.
         own, hidden = grouping.summed(by_cluster), by_cluster[:, grouping.hidden].sum(axis=1)
         shares = grouping.shares(by_cluster)
-        fitting = (fits > 0) & (fits >= self.least_fit)
+        fitting = (fits > 0) & (fits >= self.least_fits[self.fit.evidence(batch)])
         fitting &= own.max(axis=1) >= tuning.assignment.of_hidden_share * hidden
 
         eligible = own >= np.minimum(own.max(axis=1, keepdims=True), LEAST_SHARE)

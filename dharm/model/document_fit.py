@@ -9,6 +9,10 @@ N is the weight of all the document's words, so unknown ones lower the fit. So d
 are rare, or that belong to many different topics. N₀, a part of the usual length, discounts a text
 that is much shorter than the model's own, as some topic explains any two words.
 
+With a wing, the vector has a fit too: its cosine with what the topics expect of it, discounted if
+it lies further from the mean than is usual. The two fits are averaged, at the wing's lead. Their
+scales differ, so there is a least fit for each kind of `EVIDENCE`.
+
 The sum is over an edited model's clusters, so merging and hiding change no document's fit.
 """
 
@@ -19,8 +23,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.kernels.rows import Floats, Minibatch
+from dharm.kernels.rows import Floats, Minibatch, SparseRows
+from dharm.model.layout import Layout
 from dharm.model.trained import Coder, TopicModel
+from dharm.model.vectors import unit
+
+# What a document has that the model knows, and the key of the least fit for that in the `record`.
+WORDS, VECTOR, BOTH = range(3)
+EVIDENCE = {WORDS: "least_fit", VECTOR: "least_fit_of_vector", BOTH: "least_fit_of_both"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +40,17 @@ class DocumentFit:
     coder: Coder  # of those shares
     occurrence: Floats  # (states, clusters)
     scales: dict[int, Floats]  # for each block of terms, (clusters,) from occurrence to φ / ε
+    vectors: Floats | None  # (clusters, dimensions) the direction that each expects of the wing
 
     @classmethod
     def of(cls, model: TopicModel) -> "DocumentFit":
         clusters = model.ungrouped()
         scales = {b: _scale(counts) for b, counts in _term_counts(clusters)}
-        return cls(clusters.coder("shares"), clusters.occurrence, scales)
+        vectors = None
+        if wing := model.layout.wing:
+            vectors = model.coder().table[wing.span, : model.layout.units].T
+            vectors = unit(model.axes.code_directions.T @ vectors if model.axes else vectors)
+        return cls(clusters.coder("shares"), clusters.occurrence, scales, vectors)
 
     def __call__(self, batch: Minibatch, lengths: Floats) -> tuple[Floats, Floats]:
         """(documents, clusters) and (documents,). `lengths` include the unknown words."""
@@ -51,20 +66,56 @@ class DocumentFit:
                 odds += self.occurrence[rows.indices, k[row]] * factors[row]
             explained += np.bincount(row, rows.data * _explained(odds), rows.size)
         padding = tuning.assignment.padding * self.coder.layout.length
-        return shares, (explained / (lengths + padding)).astype(np.float32)
+        fits, evidence = (explained / (lengths + padding)).astype(np.float32), self.evidence(batch)
+        if (embedded := evidence != WORDS).any():
+            parts = _vector_parts(self.coder.layout)[evidence[embedded]]
+            fits[embedded] *= 1 - parts
+            fits[embedded] += parts * self._of_vectors(batch[-1], shares[embedded])
+        return shares, fits
+
+    def evidence(self, batch: Minibatch) -> NDArray[np.intp]:
+        """(documents,) keys of `EVIDENCE`."""
+        kinds = np.full(batch[0].size, WORDS)
+        if self.vectors is not None:
+            has_word = np.any([batch[b].lengths() for b in self.scales], axis=0)
+            kinds = np.where(batch[-1].lengths() > 0, np.where(has_word, BOTH, VECTOR), kinds)
+        return kinds
+
+    def _of_vectors(self, rows: SparseRows, shares: Floats) -> Floats:
+        wing = self.coder.layout.wing
+        assert wing is not None
+        assert self.vectors is not None
+        values = wing.dense(rows)
+        cosines = np.einsum("ij,ij->i", unit(values), unit(shares @ self.vectors))
+        remoteness = np.maximum(np.einsum("ij,ij->i", values, values) / wing.precision, 1)
+        return np.clip(cosines, 0, 1) / remoteness**tuning.assignment.remoteness_power
 
 
-def least_fit(model: TopicModel) -> float:
+def _vector_parts(layout: Layout) -> NDArray[np.float64]:
+    """For each kind of evidence, the vector's part in the fit."""
+    return np.array([0, 1, layout.lead / (1 + layout.lead)])
+
+
+def kinds_of_evidence(model: TopicModel) -> list[int]:
+    return list(EVIDENCE) if model.layout.wing else [WORDS]
+
+
+def least_fit(model: TopicModel, evidence: int = WORDS) -> float:
     """The fit that a document needs to be given a topic."""
-    measured: float | None = model.record.get("least_fit")
-    return estimated_least_fit(model) if measured is None else measured
+    measured: float | None = model.record.get(EVIDENCE[evidence])
+    return estimated_least_fit(model, evidence) if measured is None else measured
 
 
-def estimated_least_fit(model: TopicModel) -> float:
-    """For a model without held-out documents, or of a release that measured none.
+def estimated_least_fit(model: TopicModel, evidence: int) -> float:
+    """For a model without held-out documents, or of a release that measured none."""
+    part = float(_vector_parts(model.layout)[evidence])
+    return (1 - part) * _estimate_for_words(model) + part * tuning.assignment.least_of_vector
 
-    It is a part of the usual fit, which follows from the counts: each use of a word is explained by
-    the word's other uses in the same cluster.
+
+def _estimate_for_words(model: TopicModel) -> float:
+    """A part of the usual fit, which follows from the counts.
+
+    Each use of a word is explained by the word's other uses in the same cluster.
     """
     tuned, explained, total = tuning.assignment, 0.0, 0.0
     for b, counts in _term_counts(model.ungrouped()):
@@ -74,13 +125,14 @@ def estimated_least_fit(model: TopicModel) -> float:
         # By Zipf's law, the uses of the words that are in just d documents go as 1 / d.
         pruned = np.sum(documents == least) * least**2 * np.sum(1 / np.arange(1, least))
         total += float(documents.sum() + pruned)
-    return part_of_usual_fit(model) * explained / max(total, 1) / (1 + tuned.padding)
+    return part_of_usual_fit(model, WORDS) * explained / max(total, 1) / (1 + tuned.padding)
 
 
-def part_of_usual_fit(model: TopicModel) -> float:
+def part_of_usual_fit(model: TopicModel, evidence: int) -> float:
     """Nearly all documents reach it. The fits of short texts lie further apart."""
-    tuned = tuning.assignment
-    return tuned.of_usual_fit / (1 + tuned.short_length / model.layout.length)
+    tuned, part = tuning.assignment, float(_vector_parts(model.layout)[evidence])
+    of_words = tuned.of_usual_fit / (1 + tuned.short_length / model.layout.length)
+    return (1 - part) * of_words + part * tuned.of_usual_for_vector
 
 
 def documents_and_min_df(model: TopicModel, b: int) -> tuple[NDArray[np.intp], int]:
