@@ -17,7 +17,7 @@ from dharm.analysis.search.indexing import (
     raw_segments,
     stored_segments,
 )
-from dharm.analysis.search.queries import TextReader, topic_code, word_states
+from dharm.analysis.search.queries import TextReader, topic_code, without_vectors, word_states
 from dharm.analysis.search.ranking import Hit
 from dharm.analysis.search.words import CodedWords
 from dharm.commands.arguments import Inputs, Strings, Words
@@ -163,19 +163,27 @@ class _Input:
 
     def all_needs(self) -> Needs:
         names = tuple(field.name for field in self._schema.attribute_fields)
-        return Needs(self._read.stemming, None, self._read.space, names)
+        has_wing = self._model.layout.wing is not None
+        return Needs(self._read.stemming, None, self._read.space, names, has_wing)
 
     def needs_of(self, query: str | None, settings: QuerySettings) -> Needs:
         has_words = settings.match != "topics" and settings.topic is None
+        vectors = has_words and settings.match == "both" and self._model.layout.wing is not None
+        vectors &= query is None or self._model.schema.embeds
+        attributes = [*Filter.parse(settings.where, self._schema).fields]
+        attributes += [f.name for f in self._schema.attribute_fields if vectors and f.is_language]
         return Needs(
             stemming=self._read.stemming if has_words else None,
-            stems=None if query is None else list(self._read(query).stems),
+            stems=None if query is None else list(self._read(query, "words").stems),
             space=None if settings.match == "words" else self._read.space,
-            attributes=tuple(Filter.parse(settings.where, self._schema).fields),
+            attributes=tuple(dict.fromkeys(attributes)),
+            vectors=vectors,
         )
 
     def load(self, needs: Needs) -> SearchedDocuments:
         model, corpus, reading = self._model, self._corpus, self._model.reading(())
+        if needs.space is None:  # Then no document need be embedded.
+            reading = without_vectors(reading)
         location = IndexSettings.among(self._options).index
         placement = Placement.among(self._options)
         if corpus is None:
@@ -205,7 +213,8 @@ class _Input:
             return documents.like(settings.like, settings.match, wanted, settings.top)
         if settings.topic is not None:
             return documents.of_topic(settings.topic, wanted, settings.top)
-        return documents.by_text(self._read(str(query)), settings.match, wanted, settings.top)
+        text = self._read(str(query), settings.match)
+        return documents.by_text(text, settings.match, wanted, settings.top)
 
 
 def _query_settings(asked: dict[str, Any]) -> QuerySettings:

@@ -1,10 +1,14 @@
-"""Search beside bm25s: `python -m tests.benchmarks.search quality|speed [DOCUMENTS]`.
+"""Search beside bm25s: `python -m tests.benchmarks.search MODE [ARGUMENT]`.
 
 bm25s has dharm's k₁ and b, Snowball's stems and scikit-learn's stop words.
 
 - quality: nDCG@10 on three judged collections, and the share of ten hits for an example document
   that have its label. Models have the default settings, and scores are means of SEEDS.
-- speed: on the large corpus, or on so many of its documents, with the indexes open and one thread.
+- embeddings [FOLDER]: nDCG@10 with all-MiniLM-L6-v2, beside dharm without it and the embeddings
+  alone. Embedding takes twenty minutes; a FOLDER of this mode's own keeps the documents' vectors.
+- languages [FOLDER]: sib200's sentences, or their middle thirds, search all 16 languages. The score
+  is the share of the 15 translations among 16 hits. It needs `pip install sentence-transformers`.
+- speed [DOCUMENTS]: on the large corpus, or so much of it, with the indexes open and one thread.
   Both tools' times include reading the query, and dharm's its snippets and reasons. The queries are
   random documents' titles, and two words of each.
 """
@@ -24,17 +28,23 @@ from threadpoolctl import threadpool_limits
 
 import dharm
 from dharm import tuning
+from dharm.text.embedding import embed
+from tests.benchmarks.embeddings import EMBEDDER, MULTILINGUAL, embedded, table_of
 from tests.benchmarks.protocol import (
     FINELY_LABELLED,
     cpu_seconds,
+    data_folder,
     judged,
     large_corpus,
     ndcg,
     print_table,
     splits,
+    train_and_test,
 )
 
 MATCHES = ("both", "words", "topics")
+JUDGED = ("cranfield", "cisi", "scifact")
+WAYS = ("With embeddings", "Without", "Embeddings alone")
 SEEDS, QUERIES, TOP = (0, 1, 2), 300, 10
 
 tokenised = partial(
@@ -92,12 +102,74 @@ def by_example(name):
 
 def quality():
     tasks = {
-        "nDCG@10": (by_text, ("cranfield", "cisi", "scifact")),
+        "nDCG@10": (by_text, JUDGED),
         "P@10 by example": (by_example, FINELY_LABELLED),
     }
     for title, (task, names) in tasks.items():
         rows = [[name, *(f"{score:.3f}" for score in task(name))] for name in names]
         print_table([title, *MATCHES, "bm25s"], rows)
+
+
+def with_and_without(name, documents, folder, score, seeds=SEEDS):
+    """`score(search)` for dharm with embeddings, for dharm without, and for embeddings alone.
+
+    `search(text, top)` gives rows.
+    """
+    vectors = embedded(name, documents, folder)[: len(documents)]
+    table, embedder = table_of(documents, vectors), MULTILINGUAL if name == "sib200" else EMBEDDER
+    with tempfile.TemporaryDirectory(prefix="dharm-") as scratch:
+        winged = dharm.ingest(table, f"{scratch}/corpus", vectors="embedding", embed=embedder)
+
+        def by_dharm(inputs, seed):
+            search = dharm.Searcher(dharm.train(inputs, seed=seed), inputs).search
+            return score(lambda text, top: [int(hit["id"]) for hit in search(text, top=top)])
+
+        ours = [np.mean([by_dharm(one, seed) for seed in seeds], axis=0) for one in (winged, table)]
+
+    def nearest(text, top):
+        return np.argsort(-vectors @ embed(winged.schema.embedder, [text], True)[0])[:top].tolist()
+
+    return [*ours, score(nearest)]
+
+
+def judged_with_embeddings(name, folder):
+    documents, queries = judged(name)
+
+    def score(search):
+        found = ([documents[row]["id"] for row in search(text, TOP)] for text, _ in queries)
+        return np.mean([ndcg(own, ids) for own, (_, ids) in zip(found, queries, strict=True)])
+
+    return with_and_without(name, documents, folder, score)
+
+
+def embeddings(folder):
+    scores = {name: judged_with_embeddings(name, folder) for name in JUDGED}
+    scores["mean"] = np.mean(list(scores.values()), axis=0)
+    print_table(["nDCG@10", *WAYS], [[k, *(f"{x:.3f}" for x in row)] for k, row in scores.items()])
+
+
+def middle_third(text):
+    parts, gap = (text.split(), " ") if len(text.split()) >= 6 else (text, "")
+    return gap.join(parts[len(parts) // 3 : 2 * len(parts) // 3])
+
+
+def languages(folder):
+    rows = [row for part in train_and_test("sib200", data_folder()) for row in part]
+    chosen = np.random.default_rng(0).permutation(len(rows))[:QUERIES].tolist()
+    texts, sentences = ([row[key] for row in rows] for key in ("text", "parallel_id"))
+
+    def translations(search, cut):
+        pairs = ((row, found) for row in chosen for found in search(cut(texts[row]), 16))
+        return sum(a != b and sentences[a] == sentences[b] for a, b in pairs) / (15 * QUERIES)
+
+    def score(search):
+        return [translations(search, cut) for cut in (str, middle_third)]
+
+    scores = np.transpose(with_and_without("sib200", rows, folder, score, SEEDS[:1]))
+    named = zip(("A sentence", "A third of one"), scores, strict=True)
+    print_table(
+        ["Translations found", *WAYS], [[k, *(f"{x:.3f}" for x in row)] for k, row in named]
+    )
 
 
 def median_time(ask, queries):
@@ -139,8 +211,11 @@ def compare_queries(searcher, peer, titles):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] != ["speed"]:
-        quality()
-    else:
-        with tempfile.TemporaryDirectory(prefix="dharm-") as temporary:
-            speed(Path(temporary), *map(int, sys.argv[2:]))
+    mode, *given = sys.argv[1:] or ["quality"]
+    with tempfile.TemporaryDirectory(prefix="dharm-") as temporary:
+        if mode == "quality":
+            quality()
+        elif mode == "speed":
+            speed(Path(temporary), *map(int, given))
+        else:
+            {"embeddings": embeddings, "languages": languages}[mode](Path(*given or [temporary]))

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.analysis.conditions import Filter, Mask
+from dharm.analysis.search.embeddings import EmbeddedDocuments, as_bytes
 from dharm.analysis.search.indexing import Segment
 from dharm.analysis.search.postings import WordIndex, WordQuery
 from dharm.analysis.search.queries import TextQuery, topic_code
 from dharm.analysis.search.ranking import Cosine, DocumentVectors, Hit, WordScores, rank
-from dharm.analysis.search.topic_space import TopicSpace
+from dharm.analysis.search.topic_space import TopicSpace, spans
 from dharm.analysis.topics.description import describe_topics
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats, offsets
@@ -23,6 +24,7 @@ from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 from dharm.text.documents import Counts, encodable
 from dharm.text.libraries import stems_of
+from dharm.text.schema import LANGUAGE, column_key
 
 log = logging.getLogger("dharm")
 
@@ -33,7 +35,7 @@ _FILTERS_KEPT = 16
 class SearchedDocuments:
     """The visible documents of all segments. `match` is "both", "words" or "topics" throughout.
 
-    Where the number of documents is known, their directions are never held twice.
+    Where the number of documents is known, their directions and vectors are never held twice.
     """
 
     def __init__(
@@ -44,13 +46,17 @@ class SearchedDocuments:
             documents = sum(len(segment.ids) for segment in segments)
         self._model, self._space = model, TopicSpace(model.coder())
         self._directions = np.zeros((documents, self._space.units), np.float32)
-        kept, postings, start = [], [], 0
+        wing = model.layout.wing
+        self._vectors = np.zeros((documents, wing.states if wing else 0), np.int8)
+        kept, postings, span = [], [], slice(0, 0)
         for segment in segments:
+            span = slice(span.stop, span.stop + len(segment.ids))
             if segment.directions is not None:
-                self._directions[start : start + len(segment.ids)] = segment.directions
-            start += len(segment.ids)
+                self._directions[span] = segment.directions
+            if segment.vectors is not None:
+                self._vectors[span] = segment.vectors
             postings += [segment.postings] if segment.postings else []
-            kept.append(segment._replace(postings=None, directions=None))
+            kept.append(segment._replace(postings=None, directions=None, vectors=None))
         self._words = WordIndex(postings)
         self._ids = pa.chunked_array([segment.ids for segment in kept], pa.string())
         self._snippets = pa.chunked_array([segment.snippets for segment in kept], pa.string())
@@ -58,7 +64,7 @@ class SearchedDocuments:
         self._allowed = functools.lru_cache(_FILTERS_KEPT)(self._passing)
 
     def by_text(self, text: TextQuery, match: str, wanted: Filter, top: int) -> list[Hit]:
-        """Words lead. Topics reorder the documents that have some, and add others after them."""
+        """Without vectors, words lead: topics reorder their hits, and add others after them."""
         allowed, tuned = self._allowed(wanted), tuning.search
         query = None if match == "topics" else self._words.query(text.stems)
         has_topics = match != "words" and text.direction.any()
@@ -66,7 +72,9 @@ class SearchedDocuments:
             who = "no document has a word" if query else "the model knows no word"
             log.warning(f"{who} of the query, so nothing is found; stop words are not kept")
             return []
-        scores, code = self._scores(query, allowed), self._code(text.direction * has_topics)
+        embedded = self._embedded if match == "both" and text.vector is not None else None
+        scores = self._scores(query, None if embedded else allowed)
+        code = self._code(text.direction * has_topics)
         cosines = []
         if scores is None:
             cosines.append(Cosine(self._codes, code))
@@ -75,13 +83,20 @@ class SearchedDocuments:
             examples = self._directions[fed], scores.values[fed]
             moved = self._space.whitened_query(text.direction, *examples)
             cosines.append(Cosine(self._whitened, moved, tuned.topics_for_text))
-        return self._hits(*rank(scores, cosines, allowed, top, words_first=True), query, code)
+        if embedded and query and scores and text.vector is not None:
+            # A text in another language than the documents may share a word with them by chance.
+            words = scores.shares() * np.float32(len(query.words) / max(len(text.stems), 1))
+            found = embedded.rank(text.vector, words, cosines, allowed, top)
+        else:
+            found = rank(scores, cosines, allowed, top, words_first=True)
+        return self._hits(*found, query, code)
 
     def like(self, id: str, match: str, wanted: Filter, top: int) -> list[Hit]:
-        """The nearest documents that have another id. Topics lead, and words refine."""
+        """The nearest documents that have another id. Topics lead; words and vectors refine."""
         rows, allowed = self._rows_of(id), self._allowed(wanted)
-        allowed = np.ones(len(self._ids), np.bool_) if allowed is None else allowed.copy()
-        allowed[rows] = False
+        others = np.ones(len(self._ids), np.bool_)
+        others[rows] = False
+        allowed = others if allowed is None else others & allowed
         if len(rows) > 1:
             log.warning(f"{len(rows):,} documents have the id {id!r}; searching with the first")
         query = None if match == "topics" else self._words.query_like(rows[0])
@@ -91,7 +106,13 @@ class SearchedDocuments:
             return []
         weight = tuning.search.topics_for_example
         cosines = [Cosine(self._codes, code, weight)] if code.any() else []
-        hits = self._hits(*rank(self._scores(query, allowed), cosines, allowed, top), query, code)
+        embedded = self._embedded if match == "both" else None
+        scores = self._scores(query, others if embedded else allowed)
+        if embedded and scores:
+            found = embedded.rank(embedded.of(rows)[0], scores.shares(), cosines, allowed, top)
+        else:
+            found = rank(scores, cosines, allowed, top)
+        hits = self._hits(*found, query, code)
         for hit in hits:
             hit["words"] = [self._spellings.get(stem, stem) for stem in hit["words"][:SHARED_WORDS]]
         return hits
@@ -100,6 +121,21 @@ class SearchedDocuments:
         code = topic_code(self._model, topic)
         found = rank(None, [Cosine(self._codes, code)], self._allowed(wanted), top)
         return self._hits(*found, None, code)
+
+    @functools.cached_property
+    def _embedded(self) -> EmbeddedDocuments | None:
+        """None if no document has a vector. Else one that has none gets what its words suggest."""
+        if not self._vectors.any():
+            return None
+        missing = np.flatnonzero(~self._vectors.any(axis=1))
+        for rows in (missing[span] for span in spans(len(missing))):
+            self._vectors[rows] = as_bytes(self._space.expected_vectors(self._directions[rows]))
+        languages = None
+        for name in (name for name in self._attributes[0] if column_key(name) == LANGUAGE):
+            given = _stacked([some[name] for some in self._attributes])
+            languages = np.full(len(self._ids), -1, np.int32)
+            languages[np.repeat(np.arange(len(languages)), np.diff(given.indptr))] = given.indices
+        return EmbeddedDocuments(self._vectors, languages, self._model.layout.lead)
 
     @functools.cached_property
     def _codes(self) -> DocumentVectors:

@@ -7,12 +7,13 @@ new shards. Directions take one sparse product, and are stored only by a search 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from dharm.analysis.coding import coding_seconds
+from dharm.analysis.search.embeddings import Bytes, as_bytes
 from dharm.analysis.search.postings import Postings, Stemming
 from dharm.analysis.search.topic_space import TopicSpace
 from dharm.corpus.sources import Piece, Source, open_source
@@ -42,6 +43,7 @@ class Segment(NamedTuple):
     attributes: dict[str, Counts]
     postings: Postings | None
     directions: Floats | None
+    vectors: Bytes | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Needs:
     stems: Sequence[str] | None  # None for all of them
     space: TopicSpace | None  # for topics
     attributes: tuple[str, ...]
+    vectors: bool = False  # of the `space`'s wing
 
     def segment(
         self,
@@ -59,6 +62,7 @@ class Needs:
         snippets: pa.Array | None,
         postings: Postings | None,
         directions: Floats | None,
+        vectors: Floats | None,
     ) -> Segment:
         return Segment(
             documents.ids,
@@ -66,6 +70,7 @@ class Needs:
             {name: documents.fields[name] for name in self.attributes},
             postings.only(self.stems) if postings and self.stems is not None else postings,
             directions,
+            None if vectors is None else as_bytes(vectors),
         )
 
 
@@ -183,15 +188,17 @@ def _all_words(location: str, shard: ShardInfo, stemming: Stemming) -> Documents
 def _stored_segment(
     location: str, needs: Needs, tables: _Tables, task: tuple[ShardInfo, Piece]
 ) -> Segment:
-    (shard, whole), postings, directions = task, None, None
+    (shard, whole), postings, directions, vectors = task, None, None, None
     if stemming := needs.stemming:
         table = tables.of(shard, stemming, partial(_all_words, location, shard, stemming))
         postings = Postings.of(table, shard.rows)
         postings = postings.take(shard.shown()) if shard.hidden else postings
+    load = cache(whole.load)
     if space := needs.space:
-        directions = space.directions_in(tables.of(shard, space, whole.load))[shard.shown()]
+        directions = space.directions_in(tables.of(shard, space, load))[shard.shown()]
+        vectors = space.vectors(load())[shard.shown()] if needs.vectors else None
     documents = read_shard(location, shard, needs.attributes)
-    return needs.segment(documents, read_snippets(location, shard), postings, directions)
+    return needs.segment(documents, read_snippets(location, shard), postings, directions, vectors)
 
 
 def _raw_segment(needs: Needs, piece: Piece) -> Segment:
@@ -199,4 +206,5 @@ def _raw_segment(needs: Needs, piece: Piece) -> Segment:
     stemming = needs.stemming
     postings = Postings.of(stemming.table(documents), len(documents)) if stemming else None
     directions = needs.space.directions(documents) if needs.space else None
-    return needs.segment(documents, snippets, postings, directions)
+    vectors = needs.space.vectors(documents) if needs.space and needs.vectors else None
+    return needs.segment(documents, snippets, postings, directions, vectors)

@@ -22,10 +22,11 @@ from dharm.text.schema import Schema
 
 
 class TextQuery(NamedTuple):
-    """A text, as the words and as the topics see it."""
+    """A text, as the words, the topics and the wing see it."""
 
     stems: dict[str, QueryStem]
     direction: Floats  # (units,) of length 1, or zeros if the model knows none of its words
+    vector: Floats | None  # (dimensions,) of length 1, if the model has a wing and an embedder
 
 
 class TextReader:
@@ -33,17 +34,26 @@ class TextReader:
 
     def __init__(self, model: TopicModel, schema: Schema, vocabulary: pa.Array | None) -> None:
         self.stemming, self.space = Stemming.of(schema), TopicSpace(model.coder())
-        self._for_topics = partial(_read, model.reading(()), model.words)
+        self._for_topics = partial(_read, without_vectors(model.reading(())), model.words)
+        self._for_wing = partial(_read, model.reading(()), model.words)
+        self._embeds = model.reading(()).embeds
         self._for_words = partial(_read, replace(schema, fields=schema.fields[:1]), vocabulary)
         is_text = all(
             one.word_fields and not one.fixed_vocabulary for one in (schema, model.schema)
         )
         self._is_alike = is_text and schema.tokeniser == model.schema.tokeniser
 
-    def __call__(self, text: str) -> TextQuery:
-        document = self._for_topics(text)
+    def __call__(self, text: str, match: str) -> TextQuery:
+        """To match by words alone, the embedder is not needed."""
+        embeds = self._embeds and match != "words"
+        document = self._for_wing(text) if embeds else self._for_topics(text)
         terms, *_ = (document if self._is_alike else self._for_words(text)).fields.values()
-        return TextQuery(self.stemming.of_text(terms), self.space.directions(document)[0])
+        vector = self.space.vectors(document)[0] if embeds else None
+        return TextQuery(self.stemming.of_text(terms), self.space.directions(document)[0], vector)
+
+
+def without_vectors(schema: Schema) -> Schema:
+    return replace(schema, fields=tuple(f for f in schema.fields if f is not schema.vector_field))
 
 
 def _read(schema: Schema, vocabulary: pa.Array | None, text: str) -> Documents:
@@ -68,7 +78,8 @@ def word_states(model: TopicModel, word: str) -> NDArray[np.integer]:
     word = encodable(word)
     states = model.features.lexicons[model.main].states(pa.array([word]))
     if states[0] < 0:
-        batch = model.features.batch(documents_from_texts([word], model.reading(()), model.words))
+        document = documents_from_texts([word], without_vectors(model.reading(())), model.words)
+        batch = model.features.batch(document)
         states = batch[model.main].indices - model.layout.blocks[model.main].start
     if not len(states):
         similar = model.words.filter(pc.starts_with(model.words, word[:2].lower())).to_pylist()

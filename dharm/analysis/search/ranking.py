@@ -58,6 +58,10 @@ class WordScores:
         self._peaks = np.maximum.reduceat(values, np.arange(0, len(values), _BLOCK))
         self.highest = float(self._peaks.max(initial=0))
 
+    def shares(self) -> Floats:
+        """The values as shares of the highest."""
+        return self.values / np.float32(self.highest or 1)
+
     def above(self, least: float) -> NDArray[np.intp]:
         """The documents with more than this, in order."""
         return _above(self.values, self._peaks, least, _BLOCK)
@@ -121,6 +125,6 @@ def _above(values: Floats, peaks: Floats, least: float, size: int) -> NDArray[np
     return found[:count]
 
 
-def inverse_lengths(vectors: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+def inverse_lengths(vectors: Floats | NDArray[np.int8]) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
     return np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)

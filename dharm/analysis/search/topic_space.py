@@ -16,7 +16,7 @@ from dharm.kernels.rows import Floats
 from dharm.model.trained import Coder
 from dharm.model.vectors import unit
 from dharm.store.arrays import checksum_of
-from dharm.text.documents import Documents
+from dharm.text.documents import Documents, Vectors
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -46,6 +46,22 @@ class TopicSpace:
         hidden = coder.layout.hidden_mean(coder.features.batch(documents), coder.table, coder.given)
         return unit(hidden[:, : self.units])
 
+    def vectors(self, documents: Documents) -> Floats:
+        """(documents, dimensions) as the wing sees them, of length 1, or zeros where none is."""
+        wing = self.coder.layout.wing
+        assert wing is not None
+        vectors = np.zeros((len(documents), wing.states), np.float32)
+        if isinstance(stored := documents.fields.get(wing.name), Vectors):
+            rows = wing.visible(stored.matrix())
+            vectors[rows.lengths() > 0] = unit(wing.dense(rows))
+        return vectors
+
+    def expected_vectors(self, directions: Floats) -> Floats:
+        """What the model expects of documents that have none, from their words."""
+        wing = self.coder.layout.wing
+        assert wing is not None
+        return unit(directions @ self.coder.table[wing.span, : self.units].T)
+
     def table(self, documents: Documents) -> pa.RecordBatch:
         values = self.directions(documents).ravel()
         return pa.record_batch({"direction": pa.FixedSizeListArray.from_arrays(values, self.units)})
@@ -67,14 +83,14 @@ class TopicSpace:
     def code_rows(self, directions: Floats) -> DocumentVectors:
         # BLAS multiplies a few long columns by a vector twice as fast as many short rows.
         codes = np.empty((len(directions), self.coder.columns), np.float32, order="F")
-        for span in _spans(len(directions)):
+        for span in spans(len(directions)):
             codes[span] = self.codes(directions[span])
         return DocumentVectors(codes, inverse_lengths(codes))
 
     def whitened_rows(self, directions: Floats) -> DocumentVectors:
         """To be compared with `whitened_query`. They share the directions' memory."""
         scales = np.empty(len(directions), np.float32)
-        for span in _spans(len(directions)):
+        for span in spans(len(directions)):
             scales[span] = inverse_lengths(directions[span] @ self.whitening)
         return DocumentVectors(directions, scales)
 
@@ -84,5 +100,5 @@ class TopicSpace:
         return self.whitening @ unit(own + unit(weights[None] @ whitened[1:]))[0]
 
 
-def _spans(rows: int) -> list[slice]:
+def spans(rows: int) -> list[slice]:
     return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, rows, _ROWS_AT_ONCE)]
