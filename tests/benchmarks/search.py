@@ -28,6 +28,7 @@ from threadpoolctl import threadpool_limits
 
 import dharm
 from dharm import tuning
+from dharm.model.vectors import unit
 from dharm.text.embedding import embed
 from tests.benchmarks.embeddings import EMBEDDER, MULTILINGUAL, embedded, table_of
 from tests.benchmarks.protocol import (
@@ -115,7 +116,7 @@ def with_and_without(name, documents, folder, score, seeds=SEEDS):
 
     `search(text, top)` gives rows.
     """
-    vectors = embedded(name, documents, folder)[: len(documents)]
+    vectors = unit(embedded(name, documents, folder)[: len(documents)])
     table, embedder = table_of(documents, vectors), MULTILINGUAL if name == "sib200" else EMBEDDER
     with tempfile.TemporaryDirectory(prefix="dharm-") as scratch:
         winged = dharm.ingest(table, f"{scratch}/corpus", vectors="embedding", embed=embedder)
