@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.analysis.topics.description import describe_topics
+from dharm.analysis.topics.description import names_or_labels
 from dharm.corpus.sources import Piece, Source
 from dharm.kernels.rows import Floats, SparseRows, offsets, side_by_side
 from dharm.model.document_fit import DocumentFit, kinds_of_evidence, least_fit
@@ -81,14 +81,13 @@ class Assigner:
 
     @classmethod
     def of(cls, model: TopicModel) -> "Assigner":
-        labels = [topic.get("name", topic["label"]) for topic in describe_topics(model, 1)]
         clusters = model.ungrouped()
         members = np.maximum(clusters.members, 1e-9).astype(np.float32)
         return cls(
             DocumentFit.of(model),
             np.array([least_fit(model, k) for k in kinds_of_evidence(model)]),
             model.grouping,
-            pa.array(labels, pa.string()),
+            pa.array(names_or_labels(model), pa.string()),
             model.content_terms(),
             model.layout.content_rows(),
             members,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import numbers
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +20,7 @@ from dharm.analysis.search.queries import TextReader, topic_code, without_vector
 from dharm.analysis.search.ranking import Hit
 from dharm.analysis.search.words import CodedWords
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for
+from dharm.commands.opening import Model, as_model, home_of, input_for
 from dharm.commands.settings import IndexSettings, QuerySettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus
@@ -33,11 +32,10 @@ from dharm.readers.settings import IngestSettings
 from dharm.store.home import Home
 from dharm.store.index import Index
 from dharm.store.locations import Location, locate
-from dharm.store.staging import kind_of
 
 _NO_DOCUMENTS = (
-    "give the documents to search as well as the model: a corpus, or the files that it was "
-    'trained on, as in `dharm search MODEL CORPUS "some text"`'
+    "after the model, give both the documents to search (a corpus, or raw files) and what to "
+    'search for, as in `dharm search MODEL CORPUS "some text"`'
 )
 
 
@@ -74,7 +72,7 @@ def search(
     and `score`. If `model` is a job's home, the inputs are by default its corpus.
     """
     keywords = dict(locals())
-    settings, home = _query_settings(keywords), _home_of(model)
+    settings, home = _query_settings(keywords), home_of(model)
     if home and isinstance(inputs, str) and query is None and not settings.queries:
         inputs, query = None, inputs
     _check_one(query, settings)
@@ -113,7 +111,7 @@ class Searcher:
     ) -> None:
         """`model` and `inputs` are those of `dharm.search`. Without inputs it finds only words."""
         keywords = dict(locals())
-        self._model, home = as_model(model), _home_of(model)
+        self._model, home = as_model(model), home_of(model)
         self._loaded = None
         if home or index or inputs is not None:
             opened = _Input(self._model, home, inputs, keywords)
@@ -234,9 +232,3 @@ def _check_one(query: Any, settings: QuerySettings) -> None:
         raise InputError(
             '--where picks documents, and --word finds words; give "some text" instead'
         )
-
-
-def _home_of(model: Model) -> str | None:
-    if isinstance(model, str | os.PathLike) and kind_of(model) == "home":
-        return locate(model)
-    return None

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import logging
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from dharm.analysis.topics.changes import changes
 from dharm.commands.arguments import Inputs
 from dharm.commands.edit import Edits, edited
-from dharm.commands.opening import Model, as_model
+from dharm.commands.opening import Model, as_model, home_of
 from dharm.errors import DharmError, InputError, Overtaken
 from dharm.jobs.candidates import LiveVersion, catch_up, store_version
 from dharm.jobs.verdicts import enforce_verdicts
@@ -22,7 +21,7 @@ from dharm.store.corpus import open_corpus
 from dharm.store.home import Home, Version, VersionData
 from dharm.store.locations import Location, locate
 from dharm.store.model import save_model
-from dharm.store.staging import check_output, kind_of
+from dharm.store.staging import check_output
 from dharm.training.warm import lineage
 
 log = logging.getLogger("dharm")
@@ -37,9 +36,7 @@ def edit_model(
     **keywords: Any,
 ) -> TopicModel:
     """What `dharm.edit` does, without scikit-learn."""
-    home = None
-    if isinstance(model, str | os.PathLike) and kind_of(model) == "home":
-        home = Home.open(model)
+    home = Home.open(location) if (location := home_of(model)) else None
     if home and (output is None or locate(output) == locate(home.location)):
         if corpus is not None:
             raise InputError(f"{home.location} has its own corpus; name no other")

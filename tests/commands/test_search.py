@@ -111,6 +111,12 @@ def test_the_words_of_a_phrase_find_it(tmp_path):
     assert len(dharm.search(model, corpus, "york", match="words", top=99)) == 30
 
 
+@pytest.mark.parametrize(("text", "cause"), [("the 404?", "--digits"), ("Lovelace", "--where")])
+def test_an_empty_result_has_its_cause(searcher, caplog, text, cause):
+    assert searcher.search(text) == []
+    assert cause in caplog.text
+
+
 def test_documents_with_a_word_come_first_and_say_why(searcher, model):
     word, topics = planted.WORDS[179], dharm.topics(model)  # The rarest of planted topic 2.
     having = {row["id"] for row in ROWS if word in row["text"].split()}

@@ -17,7 +17,7 @@ from dharm.analysis.search.postings import WordIndex, WordQuery
 from dharm.analysis.search.queries import TextQuery, topic_code
 from dharm.analysis.search.ranking import Cosine, DocumentVectors, Hit, WordScores, rank
 from dharm.analysis.search.topic_space import TopicSpace, spans
-from dharm.analysis.topics.description import describe_topics
+from dharm.analysis.topics.description import names_or_labels
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats, offsets
 from dharm.model.trained import TopicModel
@@ -69,8 +69,7 @@ class SearchedDocuments:
         query = None if match == "topics" else self._words.query(text.stems)
         has_topics = match != "words" and text.direction.any()
         if not has_topics and not (query and query.words):
-            who = "no document has a word" if query else "the model knows no word"
-            log.warning(f"{who} of the query, so nothing is found; stop words are not kept")
+            log.warning(f"nothing is found: {_why_nothing(text, match)}")
             return []
         embedded = self._embedded if match == "both" and text.vector is not None else None
         scores = self._scores(query, None if embedded else allowed)
@@ -149,7 +148,7 @@ class SearchedDocuments:
 
     @functools.cached_property
     def _labels(self) -> list[str]:
-        return [topic.get("name", topic["label"]) for topic in describe_topics(self._model, 1)]
+        return names_or_labels(self._model)
 
     @functools.cached_property
     def _spellings(self) -> dict[str, str]:
@@ -205,6 +204,14 @@ class SearchedDocuments:
             }
             for row, score, own, column in zip(rows.tolist(), scores, words, columns, strict=True)
         ]
+
+
+def _why_nothing(text: TextQuery, match: str) -> str:
+    if not text.stems:
+        return "stop words are not kept, nor numbers without --digits, so the query has no word"
+    if match == "topics":
+        return "the model knows no word of the query; without --match, rare words are found too"
+    return "no document has a word of the query in its text; for an author or a label, use --where"
 
 
 def _stacked(parts: list[Counts]) -> Counts:

@@ -77,6 +77,11 @@ def describe_topics(model: TopicModel, words: int, weights: bool = False) -> lis
     return described
 
 
+def names_or_labels(model: TopicModel) -> list[str]:
+    """What to call each topic, in id order."""
+    return [topic.get("name", topic["label"]) for topic in describe_topics(model, 1)]
+
+
 def stabilities_of(model: TopicModel) -> list[float | None]:
     if model.stability is None:
         return [None] * model.topics
