@@ -264,6 +264,7 @@ class WarmStartTuning:
     renewal_rounds: int = 32  # So that is done after this many rounds at least,
     renewal_share: float = 0.25  # once this share has changed: a fixed cost for each document.
     outgrown: float = 5  # With so many times as many new documents as old, a fresh fit is better.
+    outweighed: float = 3  # Vectors that earn this many times their lead are worth a fresh fit.
     pace: float = 2.0  # Times the share of a word's evidence that is visited, up to 1.
     noise: float = 1e-3  # A new word starts with next to no weight.
     pull: float = 0.15  # Over the share of documents that changed, it holds a topic in place.
@@ -327,6 +328,9 @@ class ScreenTuning:
     strange: float = 0.5  # A document with less of the usual share of known words is strange,
     most_strange: float = 0.5  # and a batch of mostly such is in another language or garbled.
     least_gain: float = 0.25  # Of the usual gain. Shuffled words have none.
+    # Of the usual concord of words and vectors. Another embedder's vectors have none, a new
+    # subject has three quarters or more, and text of another kind altogether a quarter.
+    least_concord: float = 0.15
     telling_gain: float = 0.05  # A model that gains less on its own documents cannot judge others.
     theme_room: float = 0.25  # The share of a round that a batch on a foreign theme may be.
     spam_share: float = 0.1  # Of a document's tokens. Signatures have less, and win no topic.

@@ -1,21 +1,30 @@
 """Code the documents of any input on the workers, a piece at a time."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from dharm import tuning
 from dharm.corpus.sources import Piece, Source
+from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.model.trained import Coder, TopicModel
+from dharm.model.wing import concord
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
+from dharm.text.documents import Documents
 
 log = logging.getLogger("dharm")
 
 SECONDS_PER_DOCUMENT = 4e-6  # Of coding, roughly.
+FOREIGN_VECTORS = (
+    "the vectors do not go with the words; check that they come from the same embedder as the "
+    "model's, and that each is in its own text's row"
+)
 
 
 class CodedPiece(NamedTuple):
@@ -24,6 +33,7 @@ class CodedPiece(NamedTuple):
     ids: pa.Array
     codes: Floats  # (documents, topics)
     empty: int  # How many of them have no word that the model knows.
+    has_foreign_vectors: bool
 
 
 def coding_seconds(source: Source) -> float:
@@ -33,23 +43,47 @@ def coding_seconds(source: Source) -> float:
 
 def blocks_named(model: TopicModel, names: tuple[str, ...], option: str) -> tuple[int, ...] | None:
     """The numbers of the blocks that hold the fields named with `option`, if it names any."""
-    return tuple(sorted({model.block_named(name, option) for name in names})) or None
+    blocks = tuple(sorted({model.block_named(name, option) for name in names}))
+    if not model.layout.wing and any(model.layout.blocks[b].is_real for b in blocks):
+        raise InputError(f"{option}: training left the vectors out; name another field")
+    return blocks or None
 
 
 def code_documents(coder: Coder, source: Source, cluster: Cluster) -> Iterator[CodedPiece]:
     """The source's codes in input order. The totals are logged at the end."""
-    documents = empty = 0
+    documents = empty = foreign = 0
     for part in cluster.map(partial(_code, coder), source.on(cluster)):
         documents += len(part.ids)
         empty += part.empty
+        foreign += len(part.ids) * part.has_foreign_vectors
         yield part
     log.info(f"coded {documents:,} documents")
     if empty:
         log.warning(f"documents with no known word: {empty:,}; they get a neutral code")
+    if foreign:
+        log.warning(f"among {foreign:,} documents, {FOREIGN_VECTORS}")
 
 
 def _code(coder: Coder, piece: Piece) -> CodedPiece:
     documents = piece.load()
     batch = coder.features.batch(documents)
     with single_threaded():
-        return CodedPiece(documents.ids, coder(batch), int(coder.is_empty(batch).sum()))
+        empty, foreign = int(coder.is_empty(batch).sum()), has_foreign_vectors(coder, [documents])
+        return CodedPiece(documents.ids, coder(batch), empty, foreign)
+
+
+def has_foreign_vectors(coder: Coder, parts: Sequence[Documents]) -> bool:
+    """Whether a sample's vectors say other things than its words, by more than chance explains.
+
+    A text with mostly unknown words, as in another language, says nothing of its vector.
+    """
+    if coder.least_concord <= 0:
+        return False
+    step, content = sum(map(len, parts)) // tuning.screen.documents + 1, coder.layout.content
+    sample = [part.take(np.arange(0, len(part), step)) for part in parts]
+    batch = coder.features.joined_batch(sample)
+    whole = np.concatenate([coder.features.lengths(part, content) for part in sample])
+    known = np.sum([batch[b].totals() for b in content], axis=0)
+    readable = np.flatnonzero(known > tuning.screen.strange * whole)
+    batch = tuple(rows.take(readable) for rows in batch)
+    return concord(coder.layout, coder.table, batch)[1] < coder.least_concord

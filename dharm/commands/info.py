@@ -57,6 +57,7 @@ def _model_facts(model: TopicModel) -> Facts:
         "fields": {lexicon.name: lexicon.kind for lexicon in lexicons},
         "states": {lexicon.name: len(lexicon.terms) for lexicon in lexicons},
         **_vector_facts(model.schema),
+        **({"vector_weight": model.layout.lead} if model.schema.vector_field else {}),
         "training": model.record,
         "settings": model.settings,
     }

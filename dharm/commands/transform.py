@@ -58,7 +58,7 @@ def transform(
     trained = as_model(model)
     inputs, keywords = adapted(inputs, keywords, len(trained.words))
     blocks = blocks_named(trained, settings.given, "--given")
-    source = input_for(trained, inputs, keywords, trained.reading(blocks or ()))
+    source = input_for(trained, inputs, keywords, trained.reading(blocks or (), wing=not blocks))
     coder = trained.coder(settings.kind, blocks)
     columns = coder.columns
     with connect(placement, coding_seconds(source)) as cluster:

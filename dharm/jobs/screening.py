@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm import tuning
+from dharm.analysis.coding import FOREIGN_VECTORS, has_foreign_vectors
 from dharm.analysis.groups import gains, margin
 from dharm.corpus.views import read_sample, sample
 from dharm.jobs.spam import find_spam
@@ -35,13 +36,17 @@ class Screen:
 
     def objection(self, batch: Corpus, arrived: int) -> str | None:
         """Why a batch should be set aside. `arrived` counts all new documents of the round."""
-        look = self._look(read_sample(batch, tuning.screen.documents, self._cluster))
+        parts = read_sample(batch, tuning.screen.documents, self._cluster)
+        look = self._look(parts)
         if look.overlap > (1 + (self._usual.overlap if self._usual else 0)) / 2:
             return f"its documents are near copies: any two share {look.overlap:.0%} of their words"
         some = sample(batch, tuning.screen.searched_documents, np.random.default_rng(0))
         counts = count_terms(some, 0, self._live.features.weighting, self._cluster)
         if spam := self._spam(some, counts):
             return spam
+        with single_threaded():
+            if has_foreign_vectors(self._live.coder(), parts):
+                return FOREIGN_VECTORS
         unlike = self._unlikeness(look)
         if (
             unlike

@@ -68,6 +68,7 @@ class Coder:
     features: "Features"
     coding: Coding
     table: Floats
+    least_concord: float = 0.0  # of vectors like the model's, if it was measured with this table
 
     def __call__(self, batch: Minibatch) -> Floats:
         return self.coding(batch, self.table)
@@ -188,10 +189,14 @@ class TopicModel:
         """The content block with the most weight. A bare text or a matrix is read into it."""
         return max(self.layout.content, key=lambda b: self.layout.blocks[b].frequency.sum())
 
-    def reading(self, blocks: Iterable[int] | None = None) -> "Schema":
-        """The schema, with the main field first. Given blocks, only those and what is coded."""
-        wanted = range(len(self.layout.blocks)) if blocks is None else sorted(blocks)
-        order = dict.fromkeys([self.main, *self.layout.coded, *wanted])
+    def reading(self, blocks: Iterable[int] | None = None, wing: bool = True) -> "Schema":
+        """The schema of what is coded, main field first, and of `blocks` or all attributes.
+
+        Vectors may have to be computed, so they are read only where they count.
+        """
+        wanted = self.layout.attributes if blocks is None else sorted(blocks)
+        coded = self.layout.coded if wing else self.layout.content
+        order = dict.fromkeys([self.main, *coded, *wanted])
         return replace(self.schema, fields=tuple(self.schema.fields[b] for b in order))
 
     @property
@@ -256,7 +261,9 @@ class TopicModel:
             table = mixture_table(self.layout, table, self.ungrouped().occurrence)
         elif kind == "shares":
             kind = "memberships"
-        return Coder(self.features, Coding(self.layout, self.axes, kind, given, grouping), table)
+        least = tuning.screen.least_concord * self.record.get("concord", 0)
+        coding = Coding(self.layout, self.axes, kind, given, grouping)
+        return Coder(self.features, coding, table, least)
 
     def word_table(self) -> Floats:
         """(states, width) the table by which half of a document's words predict the other half.

@@ -87,6 +87,25 @@ def balance(layout: Layout, encoder: Floats, sample: Minibatch) -> None:
         encoder[layout.wing.span] *= np.float32(layout.lead * words / vectors)
 
 
+def concord(layout: Layout, table: Floats, batch: Minibatch) -> tuple[float, float]:
+    """Bounds on the mean cosine between the two parts of a code: the words' and the vector's.
+
+    Vectors of another embedder, or in the wrong rows, have none. What all the documents share
+    counts only where it helps, so that a batch on one new subject is not taken for such.
+    """
+    words, vectors = (
+        summed(batch, table, own)[:, : layout.units] for own in (layout.content, [-1])
+    )
+    both = words.any(axis=1) & vectors.any(axis=1)
+    if both.sum() < tuning.screen.least_documents:
+        return -1.0, 1.0
+    parts = unit(words[both]), unit(vectors[both])
+    centred = [unit(part - part.mean(axis=0)) for part in parts]
+    cosines = max((np.einsum("ij,ij->i", *pair) for pair in (parts, centred)), key=np.sum)
+    mean, error = float(cosines.mean()), float(cosines.std()) / math.sqrt(len(cosines))
+    return mean - tuning.wing.standard_errors * error, mean + tuning.wing.standard_errors * error
+
+
 def _typical(rows: Floats) -> float:
     """The median length of those that are not empty."""
     lengths = np.linalg.norm(rows, axis=1)

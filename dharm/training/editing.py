@@ -124,10 +124,10 @@ def reading_of(
     """Its sample is large enough for this many topics. What training held out is left out."""
     settings = replace(TrainSettings(**model.settings), seed_topic=(), topics=topics)
     counts = count_terms(corpus, settings.holdout or 0, str(settings.counts), cluster)
-    for lexicon in model.features.lexicons:
-        if lexicon.name not in counts.fields or not counts.fields[lexicon.name].observed:
+    for name in (field.name for field in model.reading().fields):
+        if name not in counts.fields or not counts.fields[name].observed:
             raise InputError(
-                f"these documents lack the model's field {lexicon.name!r}; "
+                f"these documents lack the model's field {name!r}; "
                 "give those that it was trained on"
             )
     data = TrainingData.of(corpus, counts, settings, (model.features, model.layout))

@@ -27,6 +27,7 @@ from dharm.training.term_counts import TermCounts
 from dharm.training.validation import Validation
 from dharm.training.warm.selection import Parent, select_changes
 from dharm.training.warm.start import WarmStart
+from dharm.training.wing import with_concord
 from dharm.version import __version__
 
 
@@ -114,4 +115,5 @@ def fit(
     )
     with single_threaded():
         model = with_least_fit(validation.concluded(model), selection.counts.sample)
+        model = with_concord(model, data.validation_sample, earlier)
     return Fitted(start.finished(model), selection.counts)

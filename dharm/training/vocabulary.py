@@ -12,6 +12,7 @@ from dharm.errors import InputError
 from dharm.model.blocks import FOR_FIELD
 from dharm.model.layout import Layout
 from dharm.store.corpus import Corpus
+from dharm.text.documents import Vectors
 from dharm.text.features import Features, Lexicon, term_keys
 from dharm.text.periods import choose_unit, in_order
 from dharm.text.schema import Field
@@ -33,7 +34,7 @@ def choose_states(
     lexicons, blocks, start = [], [], 0
     for field in fields:
         own, unit = _states_of(field, counts, corpus, settings)
-        if not own.frequency.any():
+        if not own.frequency.any() and field.kind != "vectors":
             raise InputError(
                 f"no training document has a value for {field.name!r} that is kept; "
                 "check the column, or lower --min-df or --holdout"
@@ -63,8 +64,10 @@ def _states_of(
     field: Field, counts: TermCounts, corpus: Corpus, settings: TrainSettings
 ) -> tuple[FieldCounts, str | None]:
     own = counts.fields[field.name]
-    if field.kind == "vectors":
-        return own, None
+    if field.kind == "vectors":  # Every dimension is a state, even if no document has a vector.
+        terms = Vectors.of_rows([], corpus.schema.dimensions or 0).terms
+        unseen = np.zeros(len(terms))
+        return add_field_counts([FieldCounts(terms, unseen, unseen, 0, unseen), own]), None
     if field.kind == "time":
         return _periods(own, settings.period)
     if field.kind == "words":

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from dharm.kernels.rows import side_by_side
+from dharm import tuning
+from dharm.kernels.rows import Minibatch, side_by_side
 from dharm.model.blocks.gaussian import Gaussian, directions
 from dharm.model.layout import Layout
-from dharm.model.wing import agreement, lead_for
+from dharm.model.trained import TopicModel
+from dharm.model.wing import agreement, concord, lead_for
 from dharm.text.documents import Vectors
 from dharm.text.features import Features
 from dharm.text.schema import LANGUAGE
@@ -24,12 +26,26 @@ def with_wing(
     *others, block = layout.blocks
     if not isinstance(block, Gaussian):
         return features, layout
+    lead = _lead(features, layout, counts)
+    _report(lead, earlier, sum(map(len, counts.embedded)))
     if earlier is None:
-        worth = _lead(features, layout, counts) * layout.length
-    else:
-        worth = earlier.wing.worth if earlier.wing else 0.0
-    layout = replace(layout, blocks=(*others, replace(block, worth=worth)))
+        block = replace(block, worth=lead * layout.length)
+    elif kept := earlier.wing:  # If a window has lost every vector, their mean stays as well.
+        block = replace(block if block.observed else kept, start=block.start, worth=kept.worth)
+    layout = replace(layout, blocks=(*others, block))
     return replace(features, wing=layout.wing), layout
+
+
+def with_concord(
+    model: TopicModel, held_out: Minibatch | None, earlier: TopicModel | None
+) -> TopicModel:
+    """With a record of how well words and vectors go together, by which new vectors are judged."""
+    if model.layout.wing is None or model.encoder is None:
+        return model
+    found = concord(model.layout, model.encoder, held_out)[0] if held_out else 0.0
+    if found <= 0:  # Too few documents have both.
+        found = earlier.record.get("concord", 0.0) if earlier else 0.0
+    return replace(model, record=model.record | {"concord": found})
 
 
 def _lead(features: Features, layout: Layout, counts: TermCounts) -> float:
@@ -42,12 +58,21 @@ def _lead(features: Features, layout: Layout, counts: TermCounts) -> float:
         vectors = np.concatenate([one.matrix() for one in own if isinstance(one, Vectors)])
         found = agreement(side_by_side([batch[b] for b in layout.content]), directions(vectors))
     languages = [block.probability for block in layout.blocks if block.name.casefold() == LANGUAGE]
-    lead = lead_for(found, layout, float(languages[0] @ languages[0]) if languages else 1.0)
-    if lead:
+    return lead_for(found, layout, float(languages[0] @ languages[0]) if languages else 1.0)
+
+
+def _report(lead: float, earlier: Layout | None, sampled: int) -> None:
+    if earlier is not None:
+        if round(lead, 1) > tuning.warm_start.outweighed * earlier.lead:
+            log.warning(
+                f"a document's vector counts {earlier.lead:.2g} times as much as its words, and "
+                f"would now earn {lead:.2g}; `dharm run --refit` weighs the vectors anew"
+            )
+    elif lead:
         log.info(f"a document's vector counts {lead:.2g} times as much as its words")
     else:
         log.warning(
-            "the vectors are left out, as documents with the same words have no more alike vectors "
-            "than any others; check that each is in its own text's row"
+            f"the vectors are left out: in a sample of {sampled:,}, documents with the same words "
+            "have no more alike vectors than any others; check that most documents have one, and "
+            "that each is in its own text's row"
         )
-    return lead

@@ -1,14 +1,18 @@
 """Vectors beside the words: their weight, their training, and all that uses the model."""
 
+import shutil
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import dharm
 from dharm.errors import InputError
 from dharm.store.model import load_model
-from tests import planted
+from dharm.text import embedding
+from tests import planted, tiny_embedder
 from tests.jobs.rounds import Job
 from tests.parallel.processes import bits
 
@@ -158,3 +162,64 @@ def test_a_round_keeps_the_wing_and_the_topics(tmp_path):
     assert (model.version, "visited" in model.record) == (2, True)
     assert np.mean(found[0] == found[1]) > 0.95
     assert agreement(job.home, NEW) > 0.85
+
+
+def spoilt(table, kind):
+    rng, own = np.random.default_rng(1), np.array(table["vector"].to_pylist())
+    vectors = {
+        "random": rng.normal(size=own.shape),
+        "shuffled": rng.permutation(own),
+        "another embedder's": own @ np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0],
+    }
+    return with_vectors(table, vectors[kind].tolist())
+
+
+@pytest.mark.parametrize("kind", ["random", "shuffled", "another embedder's"])
+def test_coding_notices_vectors_that_are_not_the_models_kind(winged, kind, caplog):
+    dharm.transform(winged, NEW)
+    dharm.transform(winged, NEW.filter(pc.field("label") == "Label 0"))
+    unread = [f"{text} und noch viele fremde Wörter" for text in reversed(NEW["text"].to_pylist())]
+    dharm.transform(winged, NEW.set_column(1, "text", pa.array(unread)))
+    assert "do not go with" not in caplog.text
+    dharm.transform(winged, spoilt(documents(1000, seed=4), kind), kind="shares")
+    assert "the vectors do not go with the words" in caplog.text
+
+
+def test_a_job_sets_bad_vectors_aside_and_outlasts_a_window_without_any(tmp_path):
+    job = Job(tmp_path)
+    job.configure(ingest={"vectors": "vector"}, train={"holdout": 0.2}, retrain={"window": 1200})
+    job.take("1", TRAINING.to_pylist())
+    job.take("2", spoilt(documents(500, seed=2), "shuffled").to_pylist())
+    assert job.states == ["in", "aside"]
+    for seed in (3, 4):
+        job.take(str(seed), documents(600, seed).drop_columns("vector").to_pylist())
+    assert job.live == 3
+    assert agreement(job.home, NEW) > agreement(job.home, NEW.drop_columns("vector")) + 0.2
+    job.take("5", documents(300, seed=5).to_pylist())
+    assert job.live == 4
+
+
+def test_a_job_whose_vectors_start_late_says_when_they_would_count(tmp_path, caplog):
+    job, rows = Job(tmp_path), TRAINING.drop_columns("vector").to_pylist()
+    job.configure(ingest={"vectors": "vector"}, retrain={"window": 1100})
+    job.take("1", [*NEW[:1].to_pylist(), *rows])  # The window leaves out the only vector.
+    assert dharm.info(job.home)["vector_weight"] == 0
+    job.take("2", documents(500, seed=2).to_pylist())
+    assert "--refit` weighs the vectors anew" in caplog.text
+    job.run(refit=True)
+    assert dharm.info(job.home)["vector_weight"] > 0
+
+
+def test_nothing_is_embedded_for_vectors_that_do_not_count(tmp_path, monkeypatch):
+    folder, rows = tiny_embedder.build(tmp_path / "embedder"), planted.records(200)
+    table = pa.Table.from_pylist(rows)
+    used = dharm.train(table, embed=folder, topics=3)
+    monkeypatch.setattr(embedding, "_encoder", lambda _: lambda *_: np.ones(8))
+    unused = dharm.train(table, embed=folder, topics=3)
+    shutil.rmtree(folder)
+    monkeypatch.setattr(embedding, "_encoder", None)
+    assert dharm.transform(used, table, given="text").shape == (200, 3)
+    assert dharm.evaluate(unused, table)["documents"] == 200
+    assert dharm.edit(unused, table, topics=4).shares_.shape == (4,)
+    with pytest.raises(InputError, match="left the vectors out"):
+        dharm.transform(unused, table, given="vectors")

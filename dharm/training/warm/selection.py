@@ -84,7 +84,7 @@ def select_changes(
     settings = replace(settings, topics=topics, units=units, seed_topic=(), holdout=holdout)
     selection = Selection(
         view(change.added, [*change.added.shards, *replayed.shards]),
-        replace(now, training=visited.training, sample=visited.sample),
+        replace(now, training=visited.training, sample=visited.sample, embedded=visited.embedded),
         settings.with_defaults({"epochs": 1.0}),
     )
     return Changes(model, grouping, selection, visited, changed, remaining, new_topics)
