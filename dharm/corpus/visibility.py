@@ -72,13 +72,15 @@ class Visibility:
     def _shown(self, corpus: Corpus) -> Flags:
         """A document shows the revision that was delivered last, in the first row that has it.
 
-        Only a revision that is still stored can win.
+        Only a revision that is still stored can win. Where a compaction has dropped the repeats of
+        a row whose batch is now out, that row stands in for them.
         """
         documents, revisions = self._identities["document"], self._identities["revision"]
         is_in = ~np.isin(self._batch, [batch.number for batch in corpus.batches.out])
         counts = self._alive(corpus) & is_in & ~self._rejected_before(corpus)
         at_hand = runs.without(corpus.stored_serials, corpus.history.lapsed)
-        carriers = np.flatnonzero(counts & runs.contains(at_hand, self._rows))
+        carriers = np.flatnonzero(runs.contains(at_hand, self._rows))
+        carriers = carriers[np.argsort(~counts[carriers], kind="stable")]
         counts &= self._identities["delivery"] >= corpus.history.expired
         candidates = np.flatnonzero(counts & np.isin(revisions, revisions[carriers]))
         own = self._identities[candidates]

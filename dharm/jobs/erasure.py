@@ -5,7 +5,7 @@ the next run finishes what a killed one began.
 """
 
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -18,8 +18,10 @@ from numpy.typing import NDArray
 
 from dharm.corpus.deletion import absent_ids
 from dharm.corpus.views import showing
+from dharm.errors import Overtaken
+from dharm.facts import Facts
 from dharm.jobs import exports
-from dharm.jobs.candidates import counted_by
+from dharm.jobs.candidates import catch_up, counted_by
 from dharm.jobs.inbox import erased_name
 from dharm.jobs.versions import remove_pruned
 from dharm.model.trained import TopicModel
@@ -36,7 +38,7 @@ from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_shard, read_terms
 from dharm.store.staging import remove_leftovers, staged
 from dharm.text.features import Lexicon, term_keys
-from dharm.text.phrases import LINK
+from dharm.text.phrases import LINK, Pairs
 from dharm.text.schema import Field, Schema
 from dharm.training.term_counts import TermCounts, count_terms
 from dharm.training.warm.running_counts import advanced, read_term_counts, write_term_counts
@@ -47,6 +49,7 @@ class Erasure:
     """`deleted` rows take their own terms along. `lapsed` ones leave the models their words."""
 
     home: Home
+    ledger: Ledger
     corpus: Corpus
     deleted: Runs
     lapsed: Runs
@@ -54,12 +57,13 @@ class Erasure:
 
     def run(self) -> Corpus:
         """Returns the stored corpus, which still has the rows."""
-        home, ledger = self.home, self.home.ledger()
+        home, ledger = self.home, self.ledger
         remove_pruned(home, ledger)
         exports.withdraw_documents(home, absent_ids(self.corpus, self._ids, self.cluster))
         for entry in ledger.stored:
             self._from_version(entry, ledger)
         remove_leftovers(home.place("versions", ledger.last + 1))
+        remove_leftovers(home.corpus)
         Checkpoints(join(home.location, "round")).clear()
         Journal(home.corpus).clear()
         if self._words:
@@ -69,6 +73,11 @@ class Erasure:
         corpus = change_corpus(self.corpus.location, self._from_manifest)
         redact(corpus, schema := _from_schema(corpus.schema, self._words))
         return replace(corpus, schema=schema)
+
+    def check_no_new_version(self) -> None:
+        """One that a round has stored meanwhile may have the documents, so the rows must stay."""
+        if catch_up(self.home).last != self.ledger.last:
+            raise Overtaken(f"{self.home.location} has got a new version meanwhile; run this again")
 
     @cached_property
     def _rows(self) -> Corpus:
@@ -80,23 +89,49 @@ class Erasure:
         return {id for ids in parts for id in ids}
 
     @cached_property
+    def _others(self) -> Corpus:
+        gone = runs.union(self.corpus.history.deleted, self.deleted)
+        return showing(self.corpus, runs.without((0, self.corpus.rows), gone))
+
+    @cached_property
     def _terms(self) -> dict[str, pa.Array]:
         """By field, the terms that only the deleted rows have. A fixed vocabulary stays."""
         corpus, kinds = self.corpus, ["category", "tags"]
         kinds += [] if corpus.schema.fixed_vocabulary else ["words"]
         fields = [field for field in corpus.schema.fields if field.kind in kinds and self.deleted]
-        gone = runs.union(corpus.history.deleted, self.deleted)
-        own, others = (
-            showing(corpus, self.deleted),
-            showing(corpus, runs.without((0, corpus.rows), gone)),
-        )
-        return {field.name: _only_in(own, others, field, self.cluster) for field in fields}
+        own, cluster = showing(corpus, self.deleted), self.cluster
+        return {
+            field.name: _absent_from(self._others, field, _all_terms(own, field, cluster), cluster)
+            for field in fields
+        }
 
     @cached_property
     def _words(self) -> set[str]:
-        """The same, as lists of a topic's words may spell them."""
-        pairs = ((name, term) for name, terms in self._terms.items() for term in terms.to_pylist())
-        return {word for name, term in pairs for word in (term, f"{name}:{term}")}
+        """What leaves the tokeniser and all lists of words: each that no other row or model has.
+
+        Those are more than the deleted rows' terms. A phrase hides its parts, and a compaction may
+        long since have dropped a document's earlier text.
+        """
+        fields = [field for field in self.corpus.schema.content_fields if field.name in self._terms]
+        if not fields:
+            return set()
+        own = {field.name: self._terms[field.name].to_pylist() for field in fields}
+        prefixes = {name: f"{name}:" if len(fields) > 1 else "" for name in own}
+        listed = set(_listed([self.ledger.named_for, exports.summarised_changes(self.home)]))
+        known = pa.array([], pa.string())
+        for entry in self.ledger.stored:
+            model = load_model(self.home.place("versions", entry.version))
+            listed.update(_listed(_word_lists(model)))
+            terms = [one.terms for one in model.features.lexicons if one.name in own]
+            known = pa.concat_arrays([known, *terms]).unique()
+        listed = {w.removeprefix(p) for p in prefixes.values() for w in listed if w.startswith(p)}
+        words = pa.array(listed | _learnt(self.corpus.schema), pa.string())
+        words = words.filter(pc.invert(pc.is_in(words, known)))
+        words = pa.concat_arrays([words, *(self._terms[name] for name in own)])
+        for field in fields:
+            words = _absent_from(self._others, field, words, self.cluster)
+        bare = words.to_pylist()
+        return {*bare, *(prefixes[name] + word for name in own for word in (*own[name], *bare))}
 
     def _from_version(self, entry: Version, ledger: Ledger) -> None:
         place = self.home.place("versions", entry.version)
@@ -121,12 +156,11 @@ class Erasure:
     def _from_model(self, model: TopicModel) -> tuple[TopicModel, bool]:
         """A term keeps its row under another name, so other documents keep their codes."""
         lexicons = tuple(map(self._from_lexicon, model.features.lexicons))
-        lists = {key: model.record[key] for key in ("meanings", "changes") if key in model.record}
         left = replace(
             model.without_examples(self._ids),
             features=replace(model.features, lexicons=lexicons),
             schema=_from_schema(model.schema, self._words),
-            record=model.record | _without(self._words, lists),
+            record=model.record | _without(self._words, _word_lists(model)),
         )
         before = (model.features.lexicons, model.schema, model.record)
         return left, (lexicons, left.schema, left.record) != before
@@ -154,10 +188,14 @@ def _ids_of(location: str, shard: ShardInfo) -> list[str]:
     return list(read_shard(location, shard, ()).ids.to_pylist())
 
 
-def _only_in(own: Corpus, others: Corpus, field: Field, cluster: Cluster) -> pa.Array:
+def _all_terms(corpus: Corpus, field: Field, cluster: Cluster) -> pa.Array:
     terms = pa.array([], pa.string())
-    for some in cluster.map(partial(_terms_of, own.location, field), own.shards):
+    for some in cluster.map(partial(_terms_of, corpus.location, field), corpus.shards):
         terms = pa.concat_arrays([terms, some]).unique()
+    return terms
+
+
+def _absent_from(others: Corpus, field: Field, terms: pa.Array, cluster: Cluster) -> pa.Array:
     is_shared = np.zeros(len(terms), np.bool_)
     for found in cluster.map(partial(_has_terms, others.location, field, terms), others.shards):
         is_shared |= found
@@ -173,6 +211,20 @@ def _has_terms(location: str, field: Field, terms: pa.Array, shard: ShardInfo) -
     return np.asarray(pc.is_in(*keys).to_numpy(zero_copy_only=False))
 
 
+def _word_lists(model: TopicModel) -> Facts:
+    return {key: model.record[key] for key in ("meanings", "changes") if key in model.record}
+
+
+def _listed(value: Any) -> Iterator[str]:
+    """The words in all lists of some JSON."""
+    if isinstance(value, dict):
+        for one in value.values():
+            yield from _listed(one)
+    elif isinstance(value, list):
+        for one in value:
+            yield from [one] if isinstance(one, str) else _listed(one)
+
+
 def _without(words: Container[str], value: Any) -> Any:
     """Some JSON, with these words taken out of all its lists."""
     if isinstance(value, dict):
@@ -183,20 +235,30 @@ def _without(words: Container[str], value: Any) -> Any:
     return value
 
 
+def _learnt(schema: Schema) -> set[str]:
+    """The terms that a tokeniser has learnt from the corpus's first documents."""
+    own, wordings = schema.tokeniser, dict(schema.tokeniser.wordings)
+    phrases = (LINK.join(pair) for pairs in own.phrases for pair in pairs)
+    return {*own.forms, *(wordings.get(phrase, phrase) for phrase in phrases)}
+
+
 def _from_schema(schema: Schema, words: set[str]) -> Schema:
-    """A tokeniser has learnt spellings, forms and phrases from the corpus's first documents."""
-    own = schema.tokeniser
+    """Without these words, but for the parts of phrases that stay."""
+    own, parts, phrases = schema.tokeniser, set[str](), list[Pairs]()
     wordings = dict(own.wordings)
 
-    def is_kept(phrase: str) -> bool:
-        return wordings.get(phrase, phrase) not in words
+    def is_kept(term: str) -> bool:
+        return term in parts or wordings.get(term, term) not in words
 
+    for pairs in reversed(own.phrases):
+        phrases.insert(0, tuple(pair for pair in pairs if is_kept(LINK.join(pair))))
+        parts.update(*phrases[0])
     tokeniser = replace(
         own,
         forms=tuple(filter(is_kept, own.forms)),
         spellings=tuple(filter(is_kept, own.spellings)),
-        phrases=tuple(tuple(p for p in pairs if is_kept(LINK.join(p))) for pairs in own.phrases),
-        wordings=tuple(pair for pair in own.wordings if is_kept(pair[0])),
+        phrases=tuple(phrases),
+        wordings=tuple(pair for pair in own.wordings if pair[1] not in words),
     )
     return replace(schema, tokeniser=tokeniser)
 

@@ -58,21 +58,32 @@ def _write_summary(home: Home, facts: Facts) -> None:
     locations.replace_file(f"{place}.json", json.dumps(facts, indent=2).encode())
 
 
+def _summaries(home: Home) -> Iterator[Facts]:
+    folder = locations.join(home.location, "reports")
+    for name in locations.names_in(folder):
+        if re.fullmatch(r"\d+\.json", name):
+            with contextlib.suppress(ValueError):  # Its owner may have changed it.
+                facts = json.loads(locations.read_file(locations.join(folder, name)) or "")
+                yield {"changes": None} | facts
+
+
+def summarised_changes(home: Home) -> list[Facts | None]:
+    return [facts["changes"] for facts in _summaries(home)]
+
+
 def redact_summaries(home: Home, edit: Callable[[Facts], Facts]) -> None:
     """Change the `changes` in every summary. Any that a killed run left unfinished is removed."""
     folder = locations.join(home.location, "reports")
     names = set(locations.names_in(folder))
-    for name in sorted(names):
-        path = locations.join(folder, name)
-        if re.fullmatch(r"\d+\.json", name):
+    for facts in _summaries(home):
+        if (changes := edit(facts["changes"])) != facts["changes"]:
             with contextlib.suppress(ValueError, KeyError):  # Its owner may have changed it.
-                facts = json.loads(locations.read_file(path) or "")
-                if (changes := edit(facts["changes"])) != facts["changes"]:
-                    _write_summary(home, facts | {"changes": changes})
-        elif name.endswith(locations.UNFINISHED) or (
+                _write_summary(home, facts | {"changes": changes})
+    for name in sorted(names):
+        if name.endswith(locations.UNFINISHED) or (
             re.fullmatch(r"\d+\.txt", name) and f"{name[:-4]}.json" not in names
         ):
-            locations.remove_surely(path)
+            locations.remove_surely(locations.join(folder, name))
     remove_leftovers(_report_of(home, 0))
 
 

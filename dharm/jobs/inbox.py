@@ -97,7 +97,8 @@ def scan_inputs(job: Job, corpus: Corpus | None) -> Inbox:
                 signatures[key], times[key] = _signature(file, facts)
         except InputError as error:
             inbox.unreadable.append(unreadable(key, error))
-    known, is_own = _last_seen(corpus, signatures) if corpus else {}, _own_files(job)
+    known, aliases = _last_seen(corpus, signatures) if corpus else ({}, {})
+    is_own = _own_files(job)
     for key, written in times.items():
         file, pattern, _ = listed[key]
         if not file.size or signatures[key] == known.get(key, _UNSEEN).signature or is_own(file):
@@ -126,7 +127,7 @@ def scan_inputs(job: Job, corpus: Corpus | None) -> Inbox:
         # A copy of an older table is a delivery, as it may take a correction back.
         is_copy = one.digest == newest and not inbox.arrivals
         if one.key in touched or (one.signature, one.digest) in departed or is_copy:
-            inbox.copies[one.key] = one.signature
+            inbox.copies[aliases.get(one.key, one.key)] = one.signature
         else:
             inbox.arrivals.append(one)
     present = set(signatures.values())
@@ -148,8 +149,8 @@ def erased_name(key: str) -> str:
     return f"erased-{xxhash.xxh3_64_hexdigest(encodable(key).encode())}"
 
 
-def _last_seen(corpus: Corpus, present: dict[str, str]) -> dict[str, _Seen]:
-    """The signature and the digest that a file last had, by its key.
+def _last_seen(corpus: Corpus, present: dict[str, str]) -> tuple[dict[str, _Seen], dict[str, str]]:
+    """By its key, the signature and the digest that a file last had, and any `erased_name`.
 
     That is for the files that are `present`, with their signatures, and for their earlier names.
     """
@@ -163,9 +164,8 @@ def _last_seen(corpus: Corpus, present: dict[str, str]) -> dict[str, _Seen]:
     if more := {name for pair in pairs for name in pair} - names:
         batches = corpus.batches.naming(names | more)
     known = _as_last_seen(batches)
-    return {aliases[key]: known[key] for key in aliases.keys() & known.keys()} | {
-        key: one for key, one in known.items() if key not in aliases
-    }
+    erased = {aliases[alias]: alias for alias in aliases.keys() & known.keys()}
+    return {key: known.pop(alias) for key, alias in erased.items()} | known, erased
 
 
 def _as_last_seen(batches: list[Batch]) -> dict[str, _Seen]:

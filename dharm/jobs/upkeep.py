@@ -94,14 +94,18 @@ def keep_up(home: Home, corpus: Corpus, placement: Placement, thorough: bool = F
     deleted = runs.without(runs.common(deleted, stored), corpus.serials)
     is_time = thorough or runs.size(history.lapsed) >= LAPSED * runs.size(stored)
     lapsed = history.lapsed if is_time else ()
+    came_again = runs.without(runs.common(history.deleted, stored), history.unerased)
+    if corpus.batches.has_texts:  # The names of their files are on record again.
+        deleted = runs.union(deleted, came_again)
+    work = Compaction(corpus, runs.union(runs.union(deleted, lapsed), came_again), (), thorough)
     if deleted or lapsed:
         with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
-            corpus = Erasure(home, corpus, deleted, lapsed, cluster).run()
-    came_again = runs.without(runs.common(history.deleted, stored), history.unerased)
-    erased = runs.union(runs.union(deleted, lapsed), came_again)
-    work = Compaction(corpus, erased, _hidden(corpus), thorough)
+            erasure = Erasure(home, catch_up(home), corpus, deleted, lapsed, cluster)
+            corpus = erasure.run()
+        work = replace(work, corpus=corpus, before_commit=erasure.check_no_new_version)
+    work = replace(work, superseded=_hidden(corpus))
     if work.superseded and work.is_due:
-        work = Compaction(corpus, erased, _out_of_reach(home, corpus, work.superseded), thorough)
+        work = replace(work, superseded=_out_of_reach(home, corpus, work.superseded))
     corpus = _compacted(work, placement)
     if corpus.history.untidy or thorough:
         update_home_index(home, corpus, placement, wanted=False)

@@ -144,7 +144,7 @@ def remove_leftovers(location: str) -> None:
     """Remove what killed runs have left of earlier or unfinished states of one store."""
     if is_local(location):
         with locations.storage_errors(location, "delete"):
-            return drafts.clear_abandoned(Path(location).parent)
+            return drafts.clear_abandoned(Path(location).parent, IDLE_SECONDS)
     names, published = locations.names_in(location), _root_attributes(location).get("content")
     for name in names:
         if name != published and re.fullmatch(r"content-[0-9a-f]+", name):

@@ -54,10 +54,10 @@ def draft_of(target: Path, mode: int = 0o700) -> Iterator[Path]:
         yield draft / "new"
 
 
-def clear_abandoned(folder: Path) -> None:
+def clear_abandoned(folder: Path, seconds: float = ABANDONED_SECONDS) -> None:
     for draft in _drafts_in(folder):
         with contextlib.suppress(OSError):
-            if _is_abandoned(draft):
+            if _is_abandoned(draft, seconds):
                 _clear(draft)
 
 
@@ -174,9 +174,9 @@ def _move_out(ready: Path, target: Path) -> None:
             (ready / name).replace(target.with_name(name))
 
 
-def _is_abandoned(draft: Path) -> bool:
+def _is_abandoned(draft: Path, seconds: float) -> bool:
     age = time.time() - draft.stat().st_mtime
-    if age > ABANDONED_SECONDS:
+    if age > seconds:
         return _is_free(draft) is not False
     # The owner takes the lock before it puts anything else into its draft.
     begun = age > _SECONDS_TO_LOCK or bool(_names(draft) - {".new.lock"})
