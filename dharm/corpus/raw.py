@@ -303,6 +303,8 @@ def _listed(files: list[InputFile], names: list[str]) -> tuple[tuple[str, int], 
     listed = [(f.path if f.copy else f.location, f.size) for f in files if f.format != "files"]
     if sizes := [file.size for file in files if file.format == "files"]:
         first = files[0].path if files[0].copy else replace(files[0], path=names[0]).location
+        if first == files[0].location and not files[0].copy:  # An id must leave with its document.
+            first = first.rpartition("/")[0]
         listed.append((f"{len(sizes)} text files from {first}", sum(sizes)))
     return tuple(listed)
 

@@ -65,8 +65,7 @@ def test_the_name_of_an_erased_file_stays_out_when_it_is_touched_or_changed(empt
 
 def test_a_plain_corpus_forgets_the_name_of_an_erased_file(tmp_path):
     (texts := tmp_path / "texts").mkdir()
-    write_texts(texts)
-    dharm.ingest(sorted(texts.iterdir()), corpus := tmp_path / "corpus")
+    dharm.ingest([write_texts(texts), texts / "0.txt"], corpus := tmp_path / "corpus")
     dharm.delete(corpus, "Secret.txt")
     dharm.compact(corpus)
     assert holding(corpus, "Secret") == []
