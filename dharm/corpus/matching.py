@@ -70,7 +70,7 @@ def identified(
     ]
     before = [snapshot for _, snapshot in old]
     snapshots = sorted([*before, *with_history(new, before, prints, files)], key=lambda s: s.start)
-    matcher = _Matcher(prints, snapshots, corpus.history.reworded)
+    matcher = _Matcher(prints, snapshots, corpus)
     for batch in pending:
         rule = replacing if batch.note.replacing is None else batch.note.replacing
         of_batch = [one for one in snapshots if 0 <= one.start - batch.first < batch.documents]
@@ -84,8 +84,8 @@ def identified(
 class _Matcher:
     """Fills in the `identities` of fingerprints, which are in row order, file by file."""
 
-    def __init__(self, prints: Fingerprints, snapshots: list[FileSnapshot], reworded: bool) -> None:
-        self._prints = prints
+    def __init__(self, prints: Fingerprints, snapshots: list[FileSnapshot], corpus: Corpus) -> None:
+        self._prints, self._is_shown = prints, runs.contains(corpus.serials, prints["row"])
         self.identities = prints["identity"]
         starts = np.array([snapshot.start for snapshot in snapshots])
         self._snapshot = np.searchsorted(starts, prints["row"], side="right") - 1
@@ -103,7 +103,7 @@ class _Matcher:
         self._by_file = _KeyLookup(combined(records, origins, copy), everywhere)
         self._by_deleted_record = _KeyLookup(records, prints["deleted"])
         # An erasure may change how a text is cut into words, but not how it is written.
-        is_text = prints["has_provenance"] & ~prints["has_id"] & reworded
+        is_text = prints["has_provenance"] & ~prints["has_id"] & corpus.history.reworded
         self._by_deleted_text = _KeyLookup(prints["text"], prints["deleted"] & is_text)
 
     def match(self, snapshot: FileSnapshot, replacing: bool, findings: Findings) -> None:
@@ -128,6 +128,11 @@ class _Matcher:
         corrects = (corrected >= 0) & (is_gone | is_blank | replacing)
         identities["document"][fresh[corrects]] = identities["document"][corrected[corrects]]
         identities["blank"][fresh[is_blank]] = True
+
+        # In format 1 a deleted document could come back. It has been a new one since then.
+        back = own[self._is_shown[own] & np.isin(identities["document"][own], deleted)]
+        for name in ("document", "revision", "delivery"):
+            identities[name][back] = prints["row"][back]
 
         twice = repeated >= own[0]  # within the file, of a row that has only now been matched
         identities[own[twice]] = identities[repeated[twice]]

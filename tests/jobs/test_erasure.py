@@ -2,13 +2,14 @@
 
 import os
 import time
+from dataclasses import replace
 
 import pytest
 
 import dharm
 from dharm.corpus.compaction import Compaction
 from dharm.jobs import candidates
-from dharm.store.corpus import open_corpus
+from dharm.store.corpus import change_corpus, open_corpus
 from tests import planted
 from tests.store.disks import holding
 
@@ -116,3 +117,13 @@ def test_an_erasure_clears_the_drafts_of_runs_that_died_on_other_machines(empty)
     dharm.delete(empty.home, ROWS[0]["id"])
     dharm.compact(empty.home)
     assert holding(empty.home, "quokka") == []
+
+
+def test_a_document_that_an_earlier_release_took_in_again_after_its_deletion_stays(empty):
+    empty.configure(train=QUICK)
+    empty.admit("first", ROWS)
+    empty.admit("second", [saying("wombat")])
+    as_released = {"matched": 0, "deleted": (0, 1), "unerased": (0, 1)}
+    change_corpus(empty.home, lambda one: replace(one, record=()).with_history(**as_released))
+    empty.admit("third", [saying("wombat"), *planted.records(1, seed=1)])
+    assert (empty.ids.count(ROWS[0]["id"]), len(empty.ids)) == (1, 41)
