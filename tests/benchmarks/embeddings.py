@@ -9,6 +9,7 @@
   `pip install sentence-transformers`. Its last column is the NMI of topics with languages.
 
 Embedding takes twenty minutes. `--kept FOLDER` keeps the vectors there for the next run.
+`--memory` instead gives the peak memory of ingest and training on planted documents and vectors.
 """
 
 import argparse
@@ -20,13 +21,16 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 from sklearn.metrics import normalized_mutual_info_score as nmi
 from threadpoolctl import threadpool_limits
 
 import dharm
 from dharm.analysis import retrieval
 from dharm.store.corpus import read_shard
+from tests import planted
 from tests.benchmarks import protocol
+from tests.benchmarks.scale import commands
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -104,11 +108,34 @@ def warm_up(rows, vectors):
         bertopic([row["text"] for row in rows[:4200]], vectors[:4200], 5)
 
 
+def memory(folder, size=50_000, part=5000):
+    rng, rows = np.random.default_rng(0), []
+    centres = rng.standard_normal((planted.TOPICS, 384), np.float32)
+    for number in range(10 * size // part):
+        matrix, labels = planted.counts(part, number, length=12)
+        texts = [{"text": " ".join(planted.WORDS[w] for w in own)} for own in matrix.tolil().rows]
+        vectors = centres[labels] + rng.standard_normal((part, 384), np.float32)
+        pyarrow.parquet.write_table(table_of(texts, vectors), folder / f"{number:03d}.parquet")
+    for documents in (size, 10 * size):
+        files, corpus = sorted(folder.glob("*.parquet"))[: documents // part], folder / "corpus"
+        options = "--overwrite", "--workers", 2
+        costs = (
+            commands.run("ingest", *files, "-o", corpus, "--vectors", "embedding", *options),
+            commands.run("train", corpus, "-o", folder / "model", *options),
+        )
+        rows.append([f"{documents:,}", *(f"{one.driver:.0f}, {one.worker:.0f}" for one in costs)])
+    protocol.print_table(["Documents", "Ingest: MB of driver, worker", "Training"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmarks.embeddings", description=__doc__)
     parser.add_argument("--corpus", action="append", choices=[*protocol.LABELLED, "sib200"])
     parser.add_argument("--kept", type=Path)
+    parser.add_argument("--memory", action="store_true")
     arguments, table = parser.parse_args(), []
+    if arguments.memory:
+        with tempfile.TemporaryDirectory() as scratch:
+            return memory(Path(scratch))
     logging.getLogger("dharm").setLevel(logging.ERROR)
     with protocol.one_core(), threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
         for name in arguments.corpus or (*protocol.FINELY_LABELLED, "sib200"):
