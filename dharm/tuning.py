@@ -178,23 +178,23 @@ class WingTuning:
     neighbour_share: float = 0.01  # Of that sample: a document's neighbours, at any size.
     standard_errors: float = 3.0  # Taken off the agreement, so that chance earns no weight at all.
     # The agreement is about 2.2 for a good embedder, and 1 for one that lacks the language. The
-    # best lead of the first is 2.3 beside 5 words and 0.4 beside 100. The second's is a tenth.
-    lead: float = 0.53
-    agreement_power: float = 3.0
-    length_power: float = 0.6
+    # best lead of the first is 2 beside 5 words and 0.4 beside 100. The second's is a tenth.
+    lead: float = 0.48
+    agreement_power: float = 2.75
+    length_power: float = 0.55
     enough_documents: int = 10_000  # With a tenth as many, the best lead is 2.5 times as high.
     scarcity_power: float = 0.4
     most_lead: float = 10.0  # Words then no longer part languages, but still code a text alone.
     hidden_square: float = 9.0  # About the mean of |h|², at which σ² suits the first weights.
-    start_documents: int = 6000  # Enough for the leading directions of words and vectors together.
+    start_documents: int = 3000  # Enough for the leading directions of words and vectors together.
     weight: float = 0.1  # Of its conditional. With more, words learn nothing but the vectors.
     pace: float = 0.3  # Its rows' steps, beside their size: every document moves every one.
     prior_words: float = 3.0  # Times the lead: what a vector adds to `SharesTuning.prior_words`.
     # From this lead on, the readout has the next three values. An embedder's geometry is right as
     # it is, so topics need little whitening, and codes are to keep its near neighbours.
-    full_lead: float = 2.5
+    full_lead: float = 2.0
     topic_whitening: float = 0.15
-    code_whitening: float = 0.35
+    code_whitening: float = 0.5
     code_sharpness: float = 0.7
 
 

@@ -36,7 +36,7 @@ PROGRESS_SECONDS = 5.0
 COMPARED, LEAST_COSINE = 5, 0.5
 
 
-class _Row(NamedTuple):
+class _TextToEmbed(NamedTuple):
     records: Records
     number: int  # within them
     key: int  # the hash of its text, as in `Provenance`
@@ -54,7 +54,7 @@ def embedded(
 
     None is computed that a record has itself, that is in the `journal`, or that a job's `base` has.
     """
-    embedder, progress = schema.embedder, _Progress()
+    embedder, progress = schema.embedder, _EmbeddedCount()
     assert embedder is not None
     known = KnownVectors(embedder, journal, base)
     rows = chain.from_iterable(_rows(some, schema, known) for some in records)
@@ -75,7 +75,7 @@ def embedded(
     log.info(f"embedded {progress.embedded:,} of {progress.read:,} documents with {embedder}")
 
 
-class _Progress:
+class _EmbeddedCount:
     def __init__(self) -> None:
         self.read = self.embedded = 0
         self._started = self._shown = time.monotonic()
@@ -92,14 +92,14 @@ def cost_over_reading(embedder: Embedder | None) -> float:
     return 1 + embedder.size / 1e5 if embedder else 1
 
 
-def _rows(records: Records, schema: Schema, known: KnownVectors) -> Iterator[_Row]:
+def _rows(records: Records, schema: Schema, known: KnownVectors) -> Iterator[_TextToEmbed]:
     """Each refers to a copy of the records, which has the vectors that are known already."""
     keys = TextPiece([records], 0, Request(schema), None).provenance([records]).text
     found, given = known.find(keys), _vectors(records)
     vectors = [v if v.any() else found.get(int(k), v) for v, k in zip(given, keys, strict=True)]
     own = replace(records, fields={**records.fields, VECTORS: [vectors]})
     for number, text in enumerate(_texts(records, schema)):
-        yield _Row(own, number, int(keys[number]), "" if vectors[number].any() else text)
+        yield _TextToEmbed(own, number, int(keys[number]), "" if vectors[number].any() else text)
 
 
 def _vectors(records: Records) -> list[Any]:

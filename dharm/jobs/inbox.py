@@ -191,13 +191,13 @@ def _in_order_of_delivery(arrivals: list[Arrival]) -> list[Arrival]:
     return sorted(arrivals, key=lambda one: bisect.bisect_right(pauses, one.written))
 
 
-class _Listed(NamedTuple):
+class _ListedFile(NamedTuple):
     file: InputFile
     pattern: str
     facts: Any  # what an object store's listing says of it, or None
 
 
-def _listed(job: Job) -> Iterator[tuple[str, _Listed]]:
+def _listed(job: Job) -> Iterator[tuple[str, _ListedFile]]:
     """Each file that the job's inputs match, by its key, but for those that are in passing."""
     folder = f"{job.folder}/"
     for name in job.inputs:
@@ -211,7 +211,7 @@ def _listed(job: Job) -> Iterator[tuple[str, _Listed]]:
                 is_below = key.startswith(folder) and "/." not in key
                 key = key.removeprefix(folder) if is_below else os.path.relpath(key, folder)
             if not (last.startswith((".", "~$")) or last.lower().endswith(UNFINISHED)):
-                yield key, _Listed(file, name, facts.get(file.path))
+                yield key, _ListedFile(file, name, facts.get(file.path))
 
 
 def _facts_of(files: list[InputFile]) -> dict[str, Any]:

@@ -78,8 +78,8 @@ def measure(name, train, queries, vectors):
         languages = nmi([row["lang"] for row in train], found) if name == "sib200" else np.nan
         return [nmi(labels, found), languages]
 
-    def by_dharm(vectors, seed, **options):
-        every = table_of(train + queries, vectors)
+    def by_dharm(own, seed, **options):
+        every = table_of(train + queries, own)
         codes = dharm.transform(dharm.train(every[:size], seed=seed, **options), every)
         model, seconds = protocol.cpu_seconds(
             lambda: dharm.train(every[:size], topics=topics, seed=seed, **options)
