@@ -36,9 +36,9 @@ def agreement(words: SparseRows, vectors: Floats) -> float:
 
     centred = unit(vectors - vectors.mean(axis=0))
     cosines = centred @ centred.T
-    others = np.nanmean, np.nanstd
     np.fill_diagonal(cosines, np.nan)
-    mean, deviation = (statistic(cosines, axis=1, keepdims=True) for statistic in others)
+    mean = np.nanmean(cosines, axis=1, keepdims=True)
+    deviation = np.nanstd(cosines, axis=1, keepdims=True)
     scores = (np.take_along_axis(cosines, nearest, axis=1) - mean) / np.maximum(deviation, 1e-3)
     pairs = max(int(linked.sum()), 1)  # Up to half of them are another one's other way round.
     chance = tuning.wing.standard_errors * math.sqrt(2 / pairs)

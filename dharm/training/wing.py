@@ -13,7 +13,7 @@ from dharm.model.trained import TopicModel
 from dharm.model.wing import agreement, concord, lead_for
 from dharm.text.documents import Vectors
 from dharm.text.features import Features
-from dharm.text.schema import LANGUAGE
+from dharm.text.schema import LANGUAGE, VECTORS
 from dharm.training.term_counts import TermCounts
 
 log = logging.getLogger("dharm")
@@ -51,10 +51,7 @@ def with_concord(
 def _lead(features: Features, layout: Layout, counts: TermCounts) -> float:
     found = 0.0
     if parts := counts.embedded:
-        batch, own = (
-            features.joined_batch(parts),
-            [part.fields[layout.blocks[-1].name] for part in parts],
-        )
+        batch, own = features.joined_batch(parts), [part.fields[VECTORS] for part in parts]
         vectors = np.concatenate([one.matrix() for one in own if isinstance(one, Vectors)])
         found = agreement(side_by_side([batch[b] for b in layout.content]), directions(vectors))
     languages = [block.probability for block in layout.blocks if block.name.casefold() == LANGUAGE]
