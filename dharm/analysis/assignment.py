@@ -47,7 +47,7 @@ def assignments(
     """
     documents = without = 0
     work = partial(_assign, Assigner.of(model), top, kept)
-    for table, count in cluster.map(work, source.on(cluster)):
+    for table, count in source.map(work, cluster, "assigning topics"):
         documents += count
         without += table["topic"].null_count
         yield table

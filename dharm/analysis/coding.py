@@ -52,7 +52,7 @@ def blocks_named(model: TopicModel, names: tuple[str, ...], option: str) -> tupl
 def code_documents(coder: Coder, source: Source, cluster: Cluster) -> Iterator[CodedPiece]:
     """The source's codes in input order. The totals are logged at the end."""
     documents = empty = foreign = 0
-    for part in cluster.map(partial(_code, coder), source.on(cluster)):
+    for part in source.map(partial(_code, coder), cluster, "coding"):
         documents += len(part.ids)
         empty += part.empty
         foreign += len(part.ids) * part.has_foreign_vectors

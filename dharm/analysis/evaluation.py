@@ -22,6 +22,7 @@ from dharm.model.trained import Coder, TopicModel
 from dharm.options import name_key, suggest
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
+from dharm.system.bars import tracked
 from dharm.text.documents import Documents
 from dharm.text.schema import Field, Schema
 
@@ -117,7 +118,8 @@ def score_model(
     predictions = list(map(model.prediction, model.layout.attributes))
     coder, word_table = model.coder("hidden"), model.word_table()
     measure = partial(_measure, coder, word_table, predictions, best, tasks, queries)
-    totals = _add_up(cluster.map(measure, enumerate(source.on(cluster))), queries)
+    parts = cluster.map(measure, enumerate(source.on(cluster)))
+    totals = _add_up(tracked(parts, "scoring", source.expected, lambda p: p.documents), queries)
     return _scores(model, best, totals, _search(cluster, searched, tasks, totals.queries))
 
 
@@ -207,7 +209,7 @@ def _search(
     asked = [(task, own) for task, own in zip(tasks, queries, strict=True) if own]
     totals: list[Any] = [0] * len(asked)
     work = partial(_rank, asked)
-    for part in cluster.map(work, index.on(cluster)) if asked else ():
+    for part in index.map(work, cluster, "scoring retrieval") if asked else ():
         totals = [total + counts for total, counts in zip(totals, part, strict=True)]
     summaries = {
         task.relevance.field: retrieval.summarise(total)

@@ -33,7 +33,7 @@ def predictions(
     """Each document's `top` likeliest values of the block `target`, in input order."""
     schema = prediction_schema(model, target)
     work = partial(_predict, model.features, model.prediction(target), top, schema)
-    yield from cluster.map(work, source.on(cluster))
+    yield from source.map(work, cluster, "predicting")
 
 
 def _predict(

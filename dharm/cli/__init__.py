@@ -16,7 +16,7 @@ from dharm.system.startup import spare_arrow_pandas, spare_the_collector
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
-        return f"warning: {message}" if record.levelno >= logging.WARNING else message
+        return f"warning: {message}" if record.levelno == logging.WARNING else message
 
 
 def program() -> int:
@@ -30,6 +30,7 @@ def main(argv: Sequence[str] | None = None, is_alone: bool = False) -> int:
     command = arguments.pop("command")
     log, handler = logging.getLogger("dharm"), logging.StreamHandler()
     handler.setFormatter(_Plain())
+    handler.addFilter(lambda record: not getattr(record, "repeats_a_bar", False))
     log.addHandler(handler)
     log.setLevel(logging.WARNING if arguments.pop("quiet", False) else logging.INFO)
     status = 0
@@ -40,13 +41,13 @@ def main(argv: Sequence[str] | None = None, is_alone: bool = False) -> int:
             status = _run(command, arguments)
         sys.stdout.flush()
     except DharmError as error:
-        print(f"dharm: error: {error}", file=sys.stderr)
+        log.error(f"dharm: error: {error}")
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        print("dharm: interrupted", file=sys.stderr)
+        log.error("dharm: interrupted")
         return 1
     except MemoryError:
-        print("dharm: error: out of memory; try fewer --topics or --max-words", file=sys.stderr)
+        log.error("dharm: error: out of memory; try fewer --topics or --max-words")
         return 1
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,6 +12,7 @@ from dharm.corpus.counting import recounted
 from dharm.corpus.fingerprints import read_fingerprints, resemble
 from dharm.corpus.repeats import rows_like
 from dharm.corpus.snapshots import id_kind
+from dharm.corpus.views import map_shards
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
 from dharm.store.corpus import Corpus
@@ -28,7 +29,8 @@ def without_ids(corpus: Corpus, ids: list[str], cluster: Cluster) -> tuple[Corpu
         runs.union(corpus.serials, runs.union(out, history.lapsed)), history.deleted
     )
     shards = [some for shard in corpus.stored if (some := shard.showing(held)).documents]
-    found = list(cluster.map(partial(_find, corpus.location, pa.array(ids, pa.string())), shards))
+    find = partial(_find, corpus.location, pa.array(ids, pa.string()))
+    found = list(map_shards(find, shards, cluster, "looking for the ids"))
     serials = runs.joined(runs.of(rows) for rows, _ in found)
     left = _without(corpus, serials, cluster)
     left = left.with_history(unerased=runs.union(history.unerased, serials))

@@ -5,7 +5,6 @@ tasks of a few seconds, which keeps all workers busy on a corpus of any size.
 """
 
 import logging
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -23,6 +22,7 @@ from dharm.readers.records import Records, Request, batches
 from dharm.store.corpus import Corpus
 from dharm.store.known_vectors import Journal, KnownVectors
 from dharm.store.shards import read_shard
+from dharm.system.bars import Total, tracked
 from dharm.text.counting import content_hash, hash_strings
 from dharm.text.embedder import Embedder, EmbedderError
 from dharm.text.embedding import embed, readable_part
@@ -31,7 +31,6 @@ from dharm.text.schema import VECTORS, Schema
 log = logging.getLogger("dharm")
 
 TASK_CHARACTERS = 1 << 13
-PROGRESS_SECONDS = 5.0
 # One model's vectors of a text have a cosine near 1, and those of unrelated models one near 0.
 COMPARED, LEAST_COSINE = 5, 0.5
 
@@ -49,12 +48,13 @@ def embedded(
     cluster: Cluster | None,
     journal: Journal | None,
     base: Corpus | None,
+    expected: Total,
 ) -> Iterator[Records]:
     """The same records, with a vector for each that has a text.
 
     None is computed that a record has itself, that is in the `journal`, or that a job's `base` has.
     """
-    embedder, progress = schema.embedder, _EmbeddedCount()
+    embedder, read, computed = schema.embedder, 0, 0
     assert embedder is not None
     known = KnownVectors(embedder, journal, base)
     rows = chain.from_iterable(_rows(some, schema, known) for some in records)
@@ -62,29 +62,18 @@ def embedded(
     tasks = ([row.text for row in task if row.text] for _, task in sent)
     work = partial(embed, embedder)
     results = cluster.map(work, tasks) if cluster else map(work, tasks)
-    for vectors, (_, task) in zip(results, awaited, strict=True):
+    finished = zip(results, (task for _, task in awaited), strict=True)
+    for vectors, task in tracked(finished, "embedding", expected, lambda one: len(one[1])):
         new = list(zip((row for row in task if row.text), vectors, strict=True))
         for row, vector in new:
             _vectors(row.records)[row.number] = vector
         if journal:
             journal.add(embedder, {row.key: vector for row, vector in new})
-        progress.add(len(task), len(new))
+        read, computed = read + len(task), computed + len(new)
         yield from (row.records for row in task if row.number == len(row.records) - 1)
     if journal:
         journal.save(embedder)
-    log.info(f"embedded {progress.embedded:,} of {progress.read:,} documents with {embedder}")
-
-
-class _EmbeddedCount:
-    def __init__(self) -> None:
-        self.read = self.embedded = 0
-        self._started = self._shown = time.monotonic()
-
-    def add(self, read: int, embedded: int) -> None:
-        self.read, self.embedded = self.read + read, self.embedded + embedded
-        if embedded and (now := time.monotonic()) - self._shown >= PROGRESS_SECONDS:
-            rate, self._shown = self.embedded / (now - self._started), now
-            log.info(f"embedded {self.embedded:,} documents, {rate:,.0f} a second")
+    log.info(f"embedded {computed:,} of {read:,} documents with {embedder}")
 
 
 def cost_over_reading(embedder: Embedder | None) -> float:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from dharm.readers.compression import COMPRESSORS
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.store.matrix_outputs import Size, write_matrix_market, write_npz
+from dharm.system.bars import tracked
 from dharm.text.counting import count_entries, pool_counts
 from dharm.text.documents import Counts
 from dharm.text.labels import label_key
@@ -40,7 +41,7 @@ class _Columns:
         fixed = corpus.vocabulary() if fields[0].kind == "words" else None
         spellings = {} if fixed is None else {word: word for word in fixed.to_pylist()}
         entries = 0
-        for shard in corpus.shards:
+        for shard in self._shards("listing the words"):
             counts = self._counts(shard, None)
             terms = counts.terms.to_pylist()
             entries += self._entries(counts, terms)
@@ -53,10 +54,13 @@ class _Columns:
 
     def rows(self, ids: IO[bytes]) -> Iterator[Counts]:
         """Each shard with `indices` into the whole list. Its ids are written on the way."""
-        for shard in self._corpus.shards:
+        for shard in self._shards("exporting"):
             counts = self._counts(shard, ids)
             places = [self._places[self._key(term)] for term in counts.terms.to_pylist()]
             yield _moved(counts, places)
+
+    def _shards(self, doing: str) -> Iterator[ShardInfo]:
+        return tracked(self._corpus.shards, doing, self._corpus.documents, lambda s: s.documents)
 
     def _entries(self, counts: Counts, terms: list[str]) -> int:
         """Pooled fields of tags may spell one tag in two ways, which then share an entry."""

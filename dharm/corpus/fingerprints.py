@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm import tuning
+from dharm.corpus.views import map_shards
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
 from dharm.store.corpus import Corpus
@@ -45,7 +46,8 @@ def read_fingerprints(corpus: Corpus, serials: Runs, cluster: Cluster) -> Finger
     """The fingerprints of these rows, hidden ones too, in order, as far as they are stored."""
     shards = [shard for shard in corpus.stored if runs.common(shard.serials, serials)]
     content = [field.name for field in corpus.schema.content_fields]
-    parts = cluster.map(partial(_of_shard, corpus.location, content, serials), shards)
+    read = partial(_of_shard, corpus.location, content, serials)
+    parts = map_shards(read, shards, cluster, "reading fingerprints")
     prints = np.concatenate([np.zeros(0, FINGERPRINT), *parts])
     prints["deleted"] = runs.contains(corpus.history.deleted, prints["row"])
     return prints

@@ -4,8 +4,7 @@ import contextlib
 import functools
 import itertools
 import logging
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +17,7 @@ from dharm.corpus.dividing import Cursor
 from dharm.corpus.pieces import MatrixPiece, TextPiece
 from dharm.corpus.sampling import with_fitted_tokeniser
 from dharm.corpus.sources import Inputs, Source, open_for_ingest
+from dharm.corpus.views import map_shards
 from dharm.errors import InputError, NoDocuments
 from dharm.parallel.cluster import Cluster
 from dharm.readers.settings import IngestSettings
@@ -28,13 +28,12 @@ from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 from dharm.store.shards import ShardInfo, read_shard, stored_words, word_hashes, write_shard
 from dharm.store.staging import check_output, kind_of
+from dharm.system.bars import tracked
 from dharm.text.counting import hash_strings
 from dharm.text.distinct import DistinctCounter
 from dharm.text.schema import Schema
 
 log = logging.getLogger("dharm")
-
-PROGRESS_SECONDS = 5.0
 
 _Task = tuple[str, TextPiece | MatrixPiece]  # where a shard goes, and what it holds
 
@@ -124,7 +123,8 @@ class IngestRun:
         shards, empty = [], 0
         with DistinctCounter() as ids, DistinctCounter() as words:
             old = base.shards if self.waiting is None else ()
-            for summary in cluster.map(functools.partial(_recall, base.location, base.schema), old):
+            recall = functools.partial(_recall, base.location, base.schema)
+            for summary in map_shards(recall, old, cluster, "reading the corpus"):
                 ids.add(summary.ids)
                 words.add(summary.words)
             old_ids = ids.count()
@@ -156,7 +156,8 @@ class IngestRun:
         write = _ShardWriter(draft.content, schema, words, self.snippets, traces)
         paths = map(draft.shard_path, itertools.count())
         tasks = ([(next(paths), _with_words(piece, None)) for piece in some] for some in bundles)
-        yield from _with_progress(itertools.chain.from_iterable(cluster.map(write, tasks)))
+        written = itertools.chain.from_iterable(cluster.map(write, tasks))
+        yield from tracked(written, "ingesting", self.source.expected, lambda s: s.info.documents)
 
     def _check_not_empty(self, documents: int, empty: int) -> None:
         name = self.source.inputs[0][0] if len(self.source.inputs) == 1 else "the input"
@@ -236,17 +237,6 @@ class _ShardWriter:
 def _recall(location: str, schema: Schema, info: ShardInfo) -> _ShardSummary:
     ids = read_shard(location, info, fields=()).ids
     return _ShardSummary(info, hash_strings(ids), stored_words(location, schema, info))
-
-
-def _with_progress(summaries: Iterable[_ShardSummary]) -> Iterator[_ShardSummary]:
-    start = shown = time.monotonic()
-    documents = 0
-    for summary in summaries:
-        documents += summary.info.documents
-        if (now := time.monotonic()) - shown >= PROGRESS_SECONDS:
-            log.info(f"read {documents:,} documents, {documents / (now - start):,.0f} a second")
-            shown = now
-        yield summary
 
 
 def _why_empty(schema: Schema) -> str:

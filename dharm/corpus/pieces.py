@@ -37,6 +37,9 @@ class TextPiece:
     request: Request
     vocabulary: Vocabulary | None
 
+    def __len__(self) -> int:
+        return sum(map(len, self.runs))
+
     @property
     def file(self) -> InputFile | None:
         """The file, or the part of one, that is read from its start to reach this piece."""
@@ -237,8 +240,11 @@ class MatrixPiece:
     words: pa.Array  # one for each column
     ids: list[str]  # none where the rows have only numbers
 
+    def __len__(self) -> int:
+        return len(self.block.indptr) - 1
+
     def load(self) -> Documents:
-        documents = len(self.block.indptr) - 1
+        documents = len(self)
         rows = np.repeat(np.arange(documents), np.diff(self.block.indptr))
         columns, values = self.block.entries()
         outside = (columns < 0) | (columns >= len(self.words))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -23,6 +23,7 @@ from dharm.readers.compression import COMPRESSED_SUFFIXES
 from dharm.readers.contents import Contents, contents_of, numbering_of
 from dharm.readers.copies import announced_size, is_web_address
 from dharm.readers.discovery import files_in, find_files, with_archives_opened
+from dharm.readers.extent import expected_documents
 from dharm.readers.files import InputFile, Notes
 from dharm.readers.formats import MATRIX_FORMATS, has_named_text, holds, read
 from dharm.readers.frames import Frame, is_dask_frame
@@ -32,6 +33,7 @@ from dharm.readers.records import Records, Request
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
 from dharm.store.known_vectors import Journal
+from dharm.system.bars import Total, tracked
 from dharm.text.documents import Documents
 from dharm.text.embedder_files import find_embedder
 from dharm.text.embedding import embed
@@ -39,6 +41,7 @@ from dharm.text.schema import VECTORS, Schema
 from dharm.text.vocabulary import Vocabulary, numerals
 
 log = logging.getLogger("dharm")
+Result = TypeVar("Result")
 
 # A path or glob, a list of them, a frame of texts or a count matrix. Some functions take a corpus.
 Inputs = Any
@@ -53,6 +56,8 @@ _TEXTS_ADVICE = (
 
 class Piece(Protocol):
     """A run of documents that is cheap to make and can be sent to a worker."""
+
+    def __len__(self) -> int: ...
 
     def load(self) -> Documents: ...
 
@@ -72,6 +77,7 @@ class Source:
     vocabulary: pa.Array | None = None  # the fixed list, where there is one
     documents: int | None = None  # where it is known before reading
     is_text: bool = False  # that goes through the tokeniser
+    expected: Total = 0  # documents, for progress bars
 
     def keeping(self, journal: Journal) -> "Source":
         """The same, but what it embeds goes into the journal, and what is there is used again."""
@@ -86,11 +92,22 @@ class Source:
         """Pieces for `cluster.map`, which may say where the workers find their documents."""
         return self.plan(None if cluster.in_process else cluster, False)
 
+    def map(
+        self, work: Callable[[Piece], Result], cluster: Cluster, doing: str
+    ) -> Iterator[Result]:
+        """`work` of each piece, in order, with a progress bar that says what it is `doing`."""
+        sized = cluster.map(partial(_with_size, work), self.on(cluster))
+        return (result for result, _ in tracked(sized, doing, self.expected, lambda one: one[1]))
+
     def bundles(self, cluster: Cluster) -> Iterator[list[Any]]:
         """The same pieces, with those that begin in one file together, for one cursor to read."""
         pieces = self.plan(None if cluster.in_process else cluster, True)
         groups = groupby(pieces, lambda piece: getattr(piece, "file", None) or object())
         return (list(some) if isinstance(key, InputFile) else [next(some)] for key, some in groups)
+
+
+def _with_size(work: Callable[[Piece], Result], piece: Piece) -> tuple[Result, int]:
+    return work(piece), len(piece)
 
 
 @dataclass(frozen=True)
@@ -178,13 +195,14 @@ class RawInput:
         schema = request.schema
         vocabulary = None if words is None else Vocabulary.of(words)
         pieces = partial(text_pieces, request=request, vocabulary=vocabulary, first_row=first_row)
+        expected = partial(expected_documents, self.origins, request)
 
         def plan(
             cluster: Cluster | None, bundled: bool, journal: Journal | None = None
         ) -> Iterator[Any]:
             if schema.embeds:
                 records = (some for origin in self.origins for some in read(origin, request))
-                filled = embedded(records, schema, cluster, journal, base)
+                filled = embedded(records, schema, cluster, journal, base, expected)
                 return pieces((some, some.sizes(schema)) for some in filled)
             if cluster and self.frame and is_dask_frame(self.frame.data):
                 from dharm.corpus.dask_collections import runs_of_frame
@@ -203,7 +221,7 @@ class RawInput:
 
         is_text = not self.files or holds(self.files[0]) == "text"
         seconds = self.seconds * cost_over_reading(schema.embedder if schema.embeds else None)
-        return Source(plan, schema, seconds, self.inputs, words, is_text=is_text)
+        return Source(plan, schema, seconds, self.inputs, words, is_text=is_text, expected=expected)
 
     def with_embedder(self, schema: Schema, name: str) -> Schema:
         """For a new corpus. The embedder is tried at once, which shows its vectors' length."""
@@ -288,7 +306,8 @@ class RawInput:
                 zip(matrices, ids, strict=True), schema, words, first_row
             )
 
-        return Source(plan, schema, self.seconds, self.inputs, words)
+        rows = sum(m.shape[0] for m in self.matrices if isinstance(m.shape[0], int))
+        return Source(plan, schema, self.seconds, self.inputs, words, expected=rows)
 
 
 def _read_quietly(origin: InputFile | Frame, request: Request) -> Iterator[Records]:

@@ -256,6 +256,9 @@ class _ShardPiece:
     schema: Schema
     origins: dict[str, list[str]]  # for each field wanted, the stored fields that make it up
 
+    def __len__(self) -> int:
+        return self.info.documents
+
     def load(self) -> Documents:
         names = [name for origin in self.origins.values() for name in origin]
         stored = read_shard(self.location, self.info, names)
@@ -284,7 +287,8 @@ def _corpus_source(corpus: Corpus, schema: Schema) -> Source:
         _check_vectors(corpus, schema)
     pieces = [_ShardPiece(corpus.location, info, schema, origins) for info in corpus.shards]
     seconds = _SECONDS_PER_STORED_ENTRY * corpus.entries
-    return Source(lambda *_: iter(pieces), schema, seconds, documents=corpus.documents)
+    count = corpus.documents
+    return Source(lambda *_: iter(pieces), schema, seconds, documents=count, expected=count)
 
 
 def _check_vectors(corpus: Corpus, model: Schema) -> None:

@@ -1,8 +1,9 @@
 """Views of a corpus: samples, windows and differences, made in memory by hiding rows."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,10 @@ from dharm.parallel.cluster import Cluster
 from dharm.store import runs
 from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.store.runs import Runs
+from dharm.system.bars import tracked_by
 from dharm.text.documents import Documents
+
+Result = TypeVar("Result")
 
 SHORTFALL = 0.05  # The share by which a sample may miss its size, or slight small shards.
 
@@ -62,6 +66,13 @@ def newest(corpus: Corpus, documents: int) -> Corpus:
             shards.append(shard.keeping(np.arange(shard.documents - documents, shard.documents)))
         documents -= shard.documents
     return view(corpus, shards[::-1])
+
+
+def map_shards(
+    work: Callable[[ShardInfo], Result], shards: Sequence[ShardInfo], cluster: Cluster, doing: str
+) -> Iterator[Result]:
+    """`work` of each shard, in order, with a progress bar that says what it is `doing`."""
+    return tracked_by(cluster.map(work, shards), doing, (shard.documents for shard in shards))
 
 
 def read_sample(

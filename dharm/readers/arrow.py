@@ -61,6 +61,11 @@ def row_group_sizes(file: InputFile) -> list[int]:
         return [facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)]
 
 
+def parquet_rows(file: InputFile) -> int:
+    with file.opened_as("Parquet", _IF_DAMAGED) as stream:
+        return _parquet(stream).metadata.num_rows
+
+
 def runs_of(sizes: Sequence[int] | NDArray[Any], full: int) -> Iterator[tuple[int, int]]:
     """The bounds of runs whose sizes come to about `full`."""
     starts = np.unique((np.cumsum(sizes) - sizes) // full, return_index=True)[1]

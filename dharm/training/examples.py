@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dharm.corpus.views import map_shards
 from dharm.model.trained import Coder, TopicModel
 from dharm.model.vectors import largest
 from dharm.parallel.cluster import Cluster
@@ -25,7 +26,8 @@ def find_examples(model: TopicModel, corpus: Corpus, cluster: Cluster) -> Exampl
     if not shards:
         return []
     search = partial(_best_of_shard, model.coder("shares"), corpus.location)
-    return [_best(found) for found in zip(*cluster.map(search, shards), strict=True)]
+    by_shard = map_shards(search, shards, cluster, "finding examples")
+    return [_best(found) for found in zip(*by_shard, strict=True)]
 
 
 def _best_of_shard(coder: Coder, location: str, shard: ShardInfo) -> Examples:

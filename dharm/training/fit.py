@@ -71,9 +71,11 @@ def fit(
         state = state or TrainingState(Optimiser(start.table(passes, pace), rule))
         optimiser = state.optimiser
         validation = Validation(data, settings, rule.steps, bool(parent), asked.epochs is None)
-        progress.started(optimiser.step, rule.steps, workers)
 
-        with checkpointer.saving_on_failure(state, workers):
+        with (
+            checkpointer.saving_on_failure(state, workers),
+            progress.stepping(optimiser.step, rule.steps, workers) as bar,
+        ):
             steps = data.step_plan(settings).steps(optimiser.step, rule.steps)
             workers.assign(gradient_for(settings, data.layout), steps)
             while workers.has_steps and not validation.says_stop(state.curve):
@@ -87,6 +89,7 @@ def fit(
                 progress.after(optimiser.step, gradient, score)
                 checkpointer.save_if_due(state)
                 del gradient  # Its memory serves the next step.
+            bar.close()
             checkpointer.save_if_due(state, before_readout=True)
 
             # Topics, and the prediction of attributes.

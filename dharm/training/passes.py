@@ -15,6 +15,7 @@ from dharm.model import boilerplate
 from dharm.model.sums import ChunkSum, Compute, Task
 from dharm.parallel.group import WorkerGroup
 from dharm.parallel.worker import Chunk
+from dharm.system.bars import Bar
 from dharm.training.data import STEP_ENTRIES, TrainingData
 from dharm.training.pools import Stream
 from dharm.training.settings import TrainSettings
@@ -49,13 +50,16 @@ class Passes:
     workers: WorkerGroup
 
     def over_all(self, task: Task, table: Floats) -> PassSum:
-        return self._sum(task, table, self.data.pass_plan(self.settings, Stream.READOUT).epoch(0))
+        steps = self.data.pass_plan(self.settings, Stream.READOUT).epoch(0)
+        return self._sum(task, table, steps, Bar("reading out topics", self.data.documents))
 
     def over_sample(self, task: Task, table: Floats, documents: int, stream: Stream) -> PassSum:
         """Over about this many documents, or all of a smaller corpus. A stream has one sample."""
         plan = self.data.pass_plan(self.settings, stream, most=documents)
         steps = max(round(documents / plan.batch), 1)
-        return self._sum(task, table, itertools.islice(plan.epoch(0), steps))
+        doing = "starting" if stream is Stream.SPECTRAL else "reading out topics"
+        bar = Bar(doing, min(documents, self.data.documents))
+        return self._sum(task, table, itertools.islice(plan.epoch(0), steps), bar)
 
     def documents(self, count: int) -> Minibatch:
         """A sample of about this many, brought to the driver. It is no larger than a step."""
@@ -63,17 +67,20 @@ class Passes:
         chunks = self.over_sample(_Fetching(), aligned_zeros(0, LANES), count, Stream.READOUT).notes
         return tuple(map(stack, zip(*chunks, strict=True)))
 
-    def _sum(self, task: Task, table: Floats, steps: Iterable[Sequence[Chunk]]) -> PassSum:
-        values, notes, documents = aligned_zeros(len(table), 0), [], 0
+    def _sum(
+        self, task: Task, table: Floats, steps: Iterable[Sequence[Chunk]], bar: Bar
+    ) -> PassSum:
+        values, notes = aligned_zeros(len(table), 0), []
         self.workers.assign(task, steps)
-        while self.workers.has_steps:
-            step = self.workers.sum_step(_FixedWeights(table))
-            notes += step.notes
-            documents += step.documents
-            if width := step.values.shape[1]:
-                values = values if values.size else aligned_zeros(len(table), width)
-                add_rows(values, step.rows, step.values)
-        return PassSum(values, notes, documents)
+        with bar:
+            while self.workers.has_steps:
+                step = self.workers.sum_step(_FixedWeights(table))
+                notes += step.notes
+                bar.advance(step.documents)
+                if width := step.values.shape[1]:
+                    values = values if values.size else aligned_zeros(len(table), width)
+                    add_rows(values, step.rows, step.values)
+        return PassSum(values, notes, bar.done)
 
 
 def measure_boilerplate(passes: Passes, known: Floats, freedom: Floats) -> Floats:

@@ -12,21 +12,22 @@ from dharm.errors import InputError
 from dharm.model.likelihood import Likelihood
 from dharm.parallel.group import StepSum, WorkerGroup
 from dharm.store.locations import storage_errors
+from dharm.system.bars import Bar, duration
 from dharm.training.data import TrainingData
 from dharm.training.settings import TrainSettings
 
 log = logging.getLogger("dharm")
 
 MILESTONES = 5  # Lines in a run, however short.
-REPORT_SECONDS = 10.0
 
 
 class Progress:
     def __init__(self, file: IO[str] | None = None) -> None:
         self._file = file
-        self._opened = self._started = self._reported = time.monotonic()
-        self._first = self._steps = self._documents = self._milestone = 0
+        self._opened = time.monotonic()
+        self._steps = self._documents = self._milestone = 0
         self._workers: WorkerGroup
+        self._bar: Bar
         self._latest = Likelihood()
 
     def counted(self, data: TrainingData, settings: TrainSettings) -> None:
@@ -42,20 +43,21 @@ class Progress:
         )
         self._write("counted", documents=data.documents, states=data.layout.states)
 
-    def started(self, step: int, steps: int, workers: WorkerGroup) -> None:
+    def stepping(self, step: int, steps: int, workers: WorkerGroup) -> Bar:
         """`step` of the `steps` are done already, by the run that this one resumes."""
-        self._first, self._steps, self._workers = step, steps, workers
-        self._started = self._reported = time.monotonic()
+        self._steps, self._workers = steps, workers
+        self._bar = Bar("training", steps, "steps", done=step, line=self._line)
         self._write("started", step=step, bytes=workers.meter.bytes)
+        return self._bar
 
     def after(self, step: int, total: StepSum, score: Likelihood | None) -> None:
         """`score` is given if the step was validated."""
         self._documents += total.documents
         self._latest = score or self._latest
-        milestone = MILESTONES * step // self._steps if score else self._milestone
-        if milestone > self._milestone or time.monotonic() > self._reported + REPORT_SECONDS:
+        self._bar.advance()
+        if score and (milestone := MILESTONES * step // self._steps) > self._milestone:
             self._milestone = milestone
-            self._report(step)
+            log.info(self._line())
         self._write(
             "step",
             step=step,
@@ -86,18 +88,17 @@ class Progress:
         parts = ", ".join(f"{name} {duration(value)}" for name, value in split.items())
         log.info(f"took {duration(total)}: {parts}")
 
-    def _report(self, step: int) -> None:
-        self._reported = time.monotonic()
-        elapsed = max(self._reported - self._started, 1e-9)
-        left = elapsed / (step - self._first) * (self._steps - step)
+    def _line(self) -> str:
+        bar = self._bar
         line = (
-            f"step {step:>{len(str(self._steps))}}/{self._steps}  "
-            f"{self._documents / elapsed:,.0f} documents/s  {duration(left)} left"
+            f"step {bar.done:>{len(str(self._steps))}}/{self._steps}  "
+            f"{self._documents / bar.seconds:,.0f} documents/s  "
+            f"{duration((self._steps - bar.done) / bar.rate)} left"
         )
         if self._latest.weight:
             line += f"  held-out likelihood {self._latest.per_weight:.3f}"
             line += f" (gain {self._latest.gain:+.3f})"
-        log.info(line)
+        return line
 
     def _write(self, event: str, **facts: Any) -> None:
         if self._file is not None:
@@ -121,10 +122,3 @@ def open_progress(path: str | None) -> Iterator[Progress]:
     finally:
         with contextlib.suppress(OSError):  # A line that failed has been reported already.
             file.close()
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes = round(seconds / 60)
-    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

@@ -104,7 +104,9 @@ def sum_shares(
     """A first pass chooses the points. Documents without a known word are left out."""
     binning, nothing = _binning(model, source, question, cluster), np.zeros(0, np.int64)
     cells = totals = _cells(nothing, nothing.astype(np.uint64), np.zeros((0, model.topics)))
-    for part in cluster.map(partial(_sum, model.coder("shares"), binning), source.on(cluster)):
+    for part in source.map(
+        partial(_sum, model.coder("shares"), binning), cluster, "summing shares"
+    ):
         cells, totals = Cells.added([cells, part[0]]), Cells.added([totals, part[1]])
     points, adjusted = binning.points, [one.name for one in question.adjust]
     return ShareSums(points.name, points.unit, points.terms.to_pylist(), adjusted, cells, totals)
@@ -128,7 +130,9 @@ def _cells(points: NDArray[np.int64], strata: NDArray[np.uint64], shares: NDArra
 
 def _binning(model: TopicModel, source: Source, question: Question, cluster: Cluster) -> _Binning:
     by, values = question.by, {one.name: Counter[str]() for one in question.fields}
-    for found in cluster.map(partial(_values, question), source.on(cluster)) if values else ():
+    for found in (
+        source.map(partial(_values, question), cluster, "counting values") if values else ()
+    ):
         for name, counts in found.items():
             values[name].update(counts)
     usual = {lexicon.name: lexicon.unit for lexicon in model.features.lexicons}
@@ -153,7 +157,7 @@ def _binning(model: TopicModel, source: Source, question: Question, cluster: Clu
     if math.prod(kinds) <= most:
         return binning
     strata = Counter[int]()
-    for some in cluster.map(partial(_strata, binning), source.on(cluster)):
+    for some in source.map(partial(_strata, binning), cluster, "counting values"):
         strata.update(some)
     return replace(binning, kept=np.array([k for k, _ in strata.most_common(most)], np.uint64))
 

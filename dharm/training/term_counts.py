@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.corpus.views import is_held_out
+from dharm.corpus.views import is_held_out, map_shards
 from dharm.kernels.rows import Floats, Indices, Offsets
 from dharm.kernels.simd import kernel
 from dharm.model.blocks.gaussian import directions
@@ -80,7 +80,7 @@ def count_terms(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster
         min(tuning.wing.documents / corpus.documents, 1),
     )
     count = partial(_count_shard, corpus.location, holdout, sampled, weighting)
-    return add_term_counts(cluster.map(count, corpus.shards))
+    return add_term_counts(map_shards(count, corpus.shards, cluster, "counting words"))
 
 
 def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:

@@ -17,7 +17,7 @@ from dharm.analysis.search.embeddings import Bytes, as_bytes
 from dharm.analysis.search.postings import Postings, Stemming
 from dharm.analysis.search.topic_space import TopicSpace
 from dharm.corpus.sources import Piece, Source, open_source
-from dharm.corpus.views import view
+from dharm.corpus.views import map_shards, view
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.parallel.cluster import connect
@@ -27,6 +27,7 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard, read_snippets
 from dharm.store.home import Home
 from dharm.store.index import Index
 from dharm.store.staging import check_output, kind_of
+from dharm.system.bars import tracked_by
 from dharm.text.documents import Counts, Documents
 from dharm.text.schema import Schema
 
@@ -85,7 +86,8 @@ def update_home_index(home: Home, corpus: Corpus, placement: Placement, wanted: 
         locations.remove_surely(by_version)
         missing = _lacking(_tidied(index, corpus, [stemming.table_name]), corpus, [stemming])
         with connect(placement, _seconds(missing), len(missing)) as cluster:
-            list(cluster.map(partial(_index_words, corpus.location, index, stemming), missing))
+            work = partial(_index_words, corpus.location, index, stemming)
+            list(map_shards(work, missing, cluster, "indexing"))
 
 
 def home_index(home: Home) -> str:
@@ -106,7 +108,7 @@ def kept_index(location: str) -> Index:
 
 def raw_segments(source: Source, needs: Needs, placement: Placement) -> Iterator[Segment]:
     with connect(placement, 2 * coding_seconds(source)) as cluster:
-        yield from cluster.map(partial(_raw_segment, needs), source.on(cluster))
+        yield from source.map(partial(_raw_segment, needs), cluster, "indexing")
 
 
 def stored_segments(
@@ -130,7 +132,9 @@ def stored_segments(
     wholes = open_source(view(corpus, [shard.whole() for shard in corpus.shards]), reading)
     work = partial(_stored_segment, corpus.location, needs, _Tables(index, store))
     with connect(placement, len(makers) * _seconds(missing), len(missing)) as cluster:
-        yield from cluster.map(work, zip(corpus.shards, wholes, strict=True))
+        segments = cluster.map(work, zip(corpus.shards, wholes, strict=True))
+        doing = "indexing" if missing else "reading the index"
+        yield from tracked_by(segments, doing, (shard.documents for shard in corpus.shards))
     if store and missing:
         log.info(f"indexed {sum(shard.documents for shard in missing):,} documents")
 

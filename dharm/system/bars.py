@@ -1,0 +1,134 @@
+"""Show how far long work has come: a bar in a terminal or a notebook, and lines on the logger."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
+
+log = logging.getLogger("dharm")
+Item = TypeVar("Item")
+
+DELAY_SECONDS = 1.0  # Shorter work gets no bar, which would only flicker.
+REDRAW_SECONDS = 0.2
+LINE_SECONDS = 10.0
+
+# How much work there is. A function gives an estimate, or None, and is asked only if work is long.
+Total = int | Callable[[], int | None]
+
+_WITH_TOTAL = "{desc} {percentage:3.0f}%|{bar:20}| {n:,}{unit}, {rate_noinv_fmt}, {remaining} left"
+_WITHOUT_TOTAL = "{desc}: {n:,}{unit}, {rate_noinv_fmt}"
+
+
+class Bar:
+    """One stage of work, as a context manager. Its bar is wiped when it ends.
+
+    `done` counts what an earlier run did, and `line` may word what a log gets in place of the bar.
+    """
+
+    def __init__(
+        self,
+        doing: str,
+        total: Total,
+        unit: str = "documents",
+        done: int = 0,
+        line: Callable[[], str] | None = None,
+    ) -> None:
+        self._line = line or self._usual_line
+        self._doing, self._asked, self._unit = doing, total, unit
+        self._total: int | None = None
+        self._first = self.done = done
+        self._started = self._logged = time.monotonic()
+        self._tqdm: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._tqdm is not None:
+            log.removeFilter(self._make_room)
+            self._tqdm.total = None  # A notebook would keep a bar that ends early, in red.
+            self._tqdm.close()
+
+    def advance(self, count: int = 1) -> None:
+        self.done += count
+        # A logger that was never given a level stands at WARNING too, but has not asked for quiet.
+        is_quiet = log.level > logging.INFO or not log.isEnabledFor(logging.WARNING)
+        if is_quiet or self.seconds < DELAY_SECONDS or self.done == self._first:
+            return
+        if self._tqdm is None:
+            self._tqdm = self._open()
+            log.addFilter(self._make_room)
+        self._tqdm.update(min(self.done, self._total or self.done) - self._tqdm.n)
+        if time.monotonic() >= self._logged + LINE_SECONDS:
+            self._logged = time.monotonic()
+            log.info(self._line(), extra={"repeats_a_bar": not self._tqdm.disable})
+
+    @property
+    def seconds(self) -> float:
+        return max(time.monotonic() - self._started, 1e-9)
+
+    @property
+    def rate(self) -> float:
+        return (self.done - self._first) / self.seconds
+
+    def _usual_line(self) -> str:
+        rate = f"{self.rate:,.0f}" if self.rate >= 10 else f"{self.rate:.2g}"
+        line = f"{self._doing}: {self.done:,} {self._unit}, {rate} a second"
+        left = (self._total or 0) - self.done
+        return f"{line}, {duration(left / self.rate)} left" if left > 0 else line
+
+    def _open(self) -> Any:
+        from tqdm.auto import tqdm
+
+        self._total = self._asked() if callable(self._asked) else self._asked
+        bar = tqdm(
+            desc=self._doing,
+            total=self._total,
+            initial=self._first,
+            unit=f" {self._unit}",
+            unit_scale=True,
+            bar_format=_WITH_TOTAL if self._total else _WITHOUT_TOTAL,
+            smoothing=0,  # Workers finish in bursts.
+            mininterval=REDRAW_SECONDS,
+            miniters=0,
+            delay=DELAY_SECONDS,
+            leave=False,
+            disable=None,
+        )
+        bar.start_t = bar.last_print_t = time.time() - self.seconds
+        return bar
+
+    def _make_room(self, record: logging.LogRecord) -> bool:
+        """Wipe the bar before any handler writes a message. The next advance draws it again."""
+        self._tqdm.clear()
+        return True
+
+
+def tracked(
+    items: Iterable[Item],
+    doing: str,
+    total: Total,
+    size: Callable[[Item], int] = lambda item: 1,
+    unit: str = "documents",
+) -> Iterator[Item]:
+    """The same items. Each counts for its `size` once the caller has dealt with it."""
+    with Bar(doing, total, unit) as bar:
+        for item in items:
+            yield item
+            bar.advance(size(item))
+
+
+def tracked_by(items: Iterable[Item], doing: str, documents: Iterable[int]) -> Iterator[Item]:
+    """The same items, which are known beforehand to stand for so many `documents` each."""
+    sizes = iter(listed := list(documents))
+    return tracked(items, doing, sum(listed), lambda item: next(sizes))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
