@@ -43,12 +43,17 @@ class SparseRows(NamedTuple):
         _take(*self, chosen, *taken)
         return taken
 
-    def halves(self, rng: np.random.Generator) -> "SparseRows":
-        """Row d becomes rows 2d and 2d + 1; a coin decides where each entry goes."""
-        indptr = np.zeros(2 * self.size + 1, np.int64)
+    def dealt(self, parts: int, rng: np.random.Generator) -> "SparseRows":
+        """Each row becomes so many, a power of two; a die decides where each entry goes."""
+        indptr = np.zeros(parts * self.size + 1, np.int64)
         split = SparseRows(indptr, np.empty_like(self.indices), np.empty_like(self.data))
-        _halve(*self, rng.integers(0, 2, len(self.data), dtype=np.bool_), *split)
+        dice = rng.bit_generator.random_raw(len(self.data) // 8 + 1).view(np.uint8)
+        _deal(*self, dice & np.uint8(parts - 1), parts, *split)
         return split
+
+    def halves(self, rng: np.random.Generator) -> "SparseRows":
+        """Row d becomes rows 2d and 2d + 1."""
+        return self.dealt(2, rng)
 
     def times(self, table: Floats) -> Floats:
         """X · table, (size, width). The table's width is a multiple of LANES."""
@@ -160,12 +165,12 @@ class RowIndex:
 @kernel
 def _number(rows: Indices, number: Indices, used: Indices, count: int, out: Indices) -> int:
     for e in range(len(rows)):
-        row = rows[e]
+        row = np.uint32(rows[e])  # Unsigned positions spare the check for negative ones.
         known = number[row]
         # Without a branch: whether a row is new cannot be predicted.
         new = known < 0
         out[e] = number[row] = known + new * (count + 1)
-        used[count] = row
+        used[np.uint64(count)] = row
         count += new
     return count
 
@@ -193,7 +198,6 @@ def _take(
     new_data: Floats,
 ) -> None:
     for r in range(len(chosen)):
-        # Unsigned positions spare the check for negative ones, so the copy vectorises.
         source, target = np.uint64(indptr[chosen[r]]), np.uint64(new_indptr[r])
         for k in range(np.uint64(new_indptr[r + 1]) - target):
             new_indices[target + k] = indices[source + k]
@@ -201,24 +205,29 @@ def _take(
 
 
 @kernel
-def _halve(
+def _deal(
     indptr: Offsets,
     indices: Indices,
     data: Floats,
-    coins: NDArray[np.bool_],
+    dice: NDArray[np.uint8],
+    parts: int,
     new_indptr: Offsets,
     new_indices: Indices,
     new_data: Floats,
 ) -> None:
+    """A counting sort of each row. A part's end starts at its beginning, and moves as it fills."""
     for r in range(len(indptr) - 1):
-        front, back = indptr[r], indptr[r + 1] - 1
-        for e in range(indptr[r], indptr[r + 1]):
-            first = np.int64(coins[e])
-            place = back + first * (front - back)
+        start, stop = np.uint64(indptr[r]), np.uint64(indptr[r + 1])
+        ends = new_indptr[parts * r + 1 : parts * (r + 1) + 1]
+        for e in range(start, stop):
+            ends[dice[e]] += 1
+        first = indptr[r]
+        for part in range(parts):
+            ends[part], first = first, first + ends[part]
+        for e in range(start, stop):
+            place = np.uint64(ends[dice[e]])
+            ends[dice[e]] += 1
             new_indices[place], new_data[place] = indices[e], data[e]
-            front += first
-            back -= 1 - first
-        new_indptr[2 * r + 1], new_indptr[2 * r + 2] = front, indptr[r + 1]
 
 
 @kernel

@@ -19,9 +19,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy import matmul
 
 from dharm import tuning
-from dharm.kernels.rows import Floats, Minibatch, RowIndex
+from dharm.kernels.buffers import aligned_empty, aligned_zeros
+from dharm.kernels.matching import pull_quarters, residuals, unit_views
+from dharm.kernels.rows import Floats, Minibatch, RowIndex, take_rows
 from dharm.model.layout import Layout, summed
 from dharm.model.sums import AddGradient
 from dharm.model.vectors import unit
@@ -37,13 +40,13 @@ class MatchingGradient:
     def prepare_term(
         self, batch: Minibatch, rng: np.random.Generator, index: RowIndex
     ) -> AddGradient:
-        quarters = (batch[b].halves(rng).halves(rng) for b in self.layout.coded)
+        quarters = (batch[b].dealt(4, rng) for b in self.layout.coded)
         return partial(self._add, tuple(map(index.localise, quarters)))
 
     def _add(self, quarters: Minibatch, table: Floats, gradient: Floats) -> None:
         sums = summed(quarters, table, range(len(quarters)))
         sums[:, self.layout.units :] = 0
-        pull = _gradient(sums.reshape(-1, 4, sums.shape[1]), self.weight).reshape(sums.shape)
+        pull = _gradient(sums, self.weight)
         for rows in quarters:
             rows.add_transposed(pull, gradient)
 
@@ -66,54 +69,28 @@ class HeldOutMatching:
         if usable.sum() < tuning.matching.least_held_out:
             return None
         a, b = halves[0::2][usable], halves[1::2][usable]
-        powers = _exp_cosines(a, b, tuning.matching.temperature)
+        powers = np.exp(a @ (b.T / np.float32(tuning.matching.temperature)))
         return float(np.log(powers.diagonal() / powers.mean(axis=1)).mean())
 
 
 def _gradient(quarters: Floats, weight: float) -> Floats:
-    """The objective's gradient for `quarters`, (documents, 4, width): each one's Wᵀx."""
-    whole = quarters.sum(axis=1)
-    first, second = whole - quarters[:, 0], whole - quarters[:, 3]
-    lengths = np.linalg.norm(np.stack([first, second, whole]), axis=2, keepdims=True)
-    # A view without a word has no direction. What is left of it is rounding.
-    usable = np.flatnonzero((lengths[:2, :, 0] > 1e-3 * lengths[2, :, 0]).all(axis=0))
-    gradient, scale = np.zeros_like(quarters), np.float32(weight / tuning.matching.temperature)
-    groups = -(-len(usable) // tuning.matching.group_documents)
-    for group in (usable[k::groups] for k in range(groups if len(usable) > 1 else 0)):
-        a, b = first[group] / lengths[0, group], second[group] / lengths[1, group]
-        residuals = _residuals(a, b, neighbours(unit(whole[group])))
-        for_a = _across(residuals @ b, a) * (scale / lengths[0, group])
-        for_b = _across(residuals.T @ a, b) * (scale / lengths[1, group])
-        both = for_a + for_b
-        gradient[group] = np.stack([for_b, both, both, for_a], axis=1)
-    return gradient
+    """The objective's gradient for `quarters`, (4 × documents, width): each one's Wᵀx."""
+    tuned, documents = tuning.matching, len(quarters) // 4
+    views = [aligned_empty(documents, quarters.shape[1]) for _ in range(3)]
+    lengths, pull = np.empty((documents, 2), np.float32), aligned_zeros(*quarters.shape)
+    usable = unit_views(quarters, *views, lengths)
+    groups = -(-len(usable) // tuned.group_documents) if len(usable) > 1 else 0
+    for group in (usable[k::groups].astype(np.int32) for k in range(groups)):
+        a, b, whole = (take_rows(view, group) for view in views)
+        matches, likeness = _cosines(a, b), _cosines(whole, whole)
+        sharpness = 1 / tuned.temperature
+        residuals(
+            matches, likeness, sharpness, 1 / tuned.neighbour_temperature, tuned.neighbour_share
+        )
+        for_a, for_b = matmul(matches, b), matmul(matches.T, a)
+        pull_quarters(group, a, b, for_a, for_b, lengths, weight * sharpness, pull)
+    return pull
 
 
-def neighbours(directions: Floats) -> Floats:
-    """(documents, documents) row i is how like i each other document is, and sums to 1."""
-    powers = _exp_cosines(directions, directions, tuning.matching.neighbour_temperature)
-    np.fill_diagonal(powers, 0)
-    powers /= powers.sum(axis=1, keepdims=True)
-    return powers
-
-
-def _residuals(a: Floats, b: Floats, near: Floats) -> Floats:
-    """The derivatives for the logits, t − p, summed over both ways."""
-    share = np.float32(tuning.matching.neighbour_share)
-    powers = _exp_cosines(a, b, tuning.matching.temperature)
-    powers *= 1 / powers.sum(axis=1, keepdims=True) + 1 / powers.sum(axis=0)
-    near *= share
-    residuals = np.subtract(near, powers, out=powers)
-    residuals += near.T
-    residuals[np.diag_indices(len(a))] += 2 * (1 - share)
-    return residuals
-
-
-def _exp_cosines(left: Floats, right: Floats, temperature: float) -> Floats:
-    scores = left @ (right.T / np.float32(temperature))
-    return np.exp(scores, out=scores)
-
-
-def _across(pull: Floats, directions: Floats) -> Floats:
-    """The part of each row that turns its direction. The rest would change no cosine."""
-    return pull - directions * np.einsum("ij,ij->i", pull, directions)[:, None]
+def _cosines(left: Floats, right: Floats) -> Floats:
+    return matmul(left, right.T, out=aligned_empty(len(left), len(right)))

@@ -28,7 +28,7 @@ def test_the_gradient_matches_finite_differences(content):
     gradient, _ = run(MatchingGradient(layout, 0.5), batch, table)
 
     rng = np.random.default_rng(0)
-    quarters = sum(dense(batch[b].halves(rng).halves(rng), 13) for b in content).reshape(-1, 4, 13)
+    quarters = sum(dense(batch[b].dealt(4, rng), 13) for b in content).reshape(-1, 4, 13)
     first, second = quarters[:, 1:].sum(axis=1), quarters[:, :3].sum(axis=1)
     usable = first.any(axis=1) & second.any(axis=1)
     assert 20 < usable.sum() < 40
