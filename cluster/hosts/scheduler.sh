@@ -14,9 +14,9 @@ fi
 require_certificates
 echo "Workers and drivers need a copy of $DASK_CONFIG, and drivers DASK_CONFIG=$DASK_CONFIG" >&2
 
-# TLS does not guard Dask's HTTP pages, so the preload closes their port unless they are asked for.
+# TLS does not guard Dask's HTTP pages, so the preload leaves them out unless they are asked for.
 case " $* " in
 *" --dashboard"*) ;;
-*) set -- --no-dashboard --preload dharm.parallel.internals "$@" ;;
+*) set -- --no-dashboard --preload dharm.parallel.no_http "$@" ;;
 esac
 exec dask scheduler --host "$address" --dashboard-address 127.0.0.1:0 "$@"

@@ -35,7 +35,7 @@ spec:
             - --port=8786
             - --no-dashboard
             - --dashboard-address=127.0.0.1:0
-            - --preload=dharm.parallel.internals  # Closes the HTTP port, which TLS does not guard.
+            - --preload=dharm.parallel.no_http  # Opens no HTTP port, which TLS does not guard.
           env:  # Otherwise it keeps its last thousand messages to each worker, arguments and all.
             - {name: DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH, value: "0"}
           ports:

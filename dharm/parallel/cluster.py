@@ -4,20 +4,21 @@ import asyncio
 import concurrent.futures
 import contextlib
 import functools
+import itertools
 import logging
 import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from dharm.errors import DharmError
-from dharm.parallel.handshake import handshake
-from dharm.parallel.placement import Placement, local_processes
-from dharm.version import __version__
+from dharm.parallel.placement import Placement, local_processes, threads_wanted
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from dharm.parallel.handshake import Handlers
     from dharm.parallel.local import WorkerProcesses
+    from dharm.parallel.routes import Dialer
 
 log = logging.getLogger("dharm")
 Item = TypeVar("Item")
@@ -28,14 +29,23 @@ WAIT_FOR_WORKERS_SECONDS = 900.0
 EXCLUSION_SECONDS = 120.0
 
 
+class _Connection(NamedTuple):
+    client: "Client"
+    loop: asyncio.AbstractEventLoop  # The client's.
+    handlers: "Handlers"
+
+
 class Cluster:
     """Dask workers, started or joined when they are first needed."""
 
-    def __init__(self, scheduler: str | None, processes: int) -> None:
+    def __init__(self, scheduler: str | None, processes: int, wanted: int = 1) -> None:
+        """Start `processes` workers, or join `scheduler` and ask it for `wanted` threads."""
         self._scheduler = scheduler
         self._processes = processes
+        self._wanted = wanted
         self._resources = contextlib.ExitStack()
         self._children: WorkerProcesses | None = None
+        self.threads: dict[str, int] = {}  # Of each worker that `workers` has listed last.
         self._answered: set[str] = set()
         self._excluded_until: dict[str, float] = {}
 
@@ -48,8 +58,17 @@ class Cluster:
         """Whether the workers may be on other machines."""
         return self._scheduler is not None
 
-    @functools.cached_property
+    @property
     def client(self) -> "Client":
+        return self._connection.client
+
+    @property
+    def connection_args(self) -> "Dialer":
+        return self._connection.handlers.dialer
+
+    @functools.cached_property
+    def _connection(self) -> _Connection:
+        from dharm.parallel.handshake import Handlers
         from dharm.parallel.joining import check_timeout, join
 
         check_timeout()
@@ -59,23 +78,30 @@ class Cluster:
             from dharm.parallel.local import local_cluster
 
             client, self._children = self._resources.enter_context(local_cluster(self._processes))
-        self._loop: asyncio.AbstractEventLoop = client.sync(_quiet_loop)
-        return client
+        connection = _Connection(client, client.sync(_quiet_loop), Handlers(client, self.remote))
+        if self.remote:
+            self._move_in(connection)
+        return connection
 
-    @property
-    def connection_args(self) -> dict[str, Any]:
-        """The security settings for `Link.open`."""
-        from dharm.parallel.internals import connection_args
+    def _move_in(self, connection: _Connection) -> None:
+        """Add to the user's cluster what a job needs there, until `close`."""
+        from dharm.parallel.demand import show_demand
 
-        return connection_args(self.client)
+        client, loop, handlers = connection
+        self._resources.callback(client.sync, handlers.remove)
+        try:
+            client.sync(handlers.add_to_scheduler)
+        except OSError as error:
+            raise self.scheduler_gone() from error
+        demand = show_demand(client, self._wanted, lambda: self.threads)
+        self._resources.callback(asyncio.run_coroutine_threadsafe(demand, loop).cancel)
 
     def close(self) -> None:
         self._resources.close()
 
     def start(self, work: Coroutine[Any, Any, Result]) -> concurrent.futures.Future[Result]:
         """Start a coroutine on the client's event loop."""
-        _ = self.client  # Connects, if that has not happened yet.
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+        return asyncio.run_coroutine_threadsafe(work, self._connection.loop)
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Run a coroutine on the client's event loop, and wait for it."""
@@ -109,7 +135,7 @@ class Cluster:
             if time.monotonic() > started + WAIT_FOR_WORKERS_SECONDS:
                 raise DharmError(
                     f"no worker has answered for {WAIT_FOR_WORKERS_SECONDS:.0f} s; "
-                    "start some with `dask worker ADDRESS`"
+                    "scale the cluster up, or start some with `dask worker ADDRESS`"
                 )
             if not announced:
                 log.info("waiting for a worker")
@@ -118,17 +144,33 @@ class Cluster:
             self._excluded_until.clear()  # With nobody else, any that answers is worth another try.
 
     async def _usable_workers(self, client: "Client") -> list[str]:
+        from dharm.parallel.internals import NO_ANSWER
         from dharm.parallel.links import comm_timeout
 
         try:
             async with asyncio.timeout(comm_timeout()):
-                listed = sorted(await client.nthreads())
-        except (OSError, AttributeError, RuntimeError) as error:  # The last two: a closed client.
+                listed = await client.nthreads()
+        except NO_ANSWER as error:
             raise self.scheduler_gone() from error
-        self._answered &= set(listed)  # One that returns at the same address is a new process.
-        fit = [a for a in listed if not self._is_excluded(a)]
-        await asyncio.gather(*(self._handshake(client, a) for a in fit if a not in self._answered))
-        return [address for address in fit if address in self._answered]
+        fit = [a for a in sorted(listed) if not self._is_excluded(a)]
+        # One that leaves and returns at the same address is a new process.
+        known = [a for a in fit if a in self._answered]
+        new = [a for a in fit if a not in self._answered]
+        greeted = await asyncio.gather(*map(self._greet, new))
+        self._answered = {*known, *itertools.compress(new, greeted)}
+        self.threads = {a: listed[a] for a in fit if a in self._answered}
+        return list(self.threads)
+
+    async def _greet(self, address: str) -> bool:
+        """Whether a worker answers."""
+        from dharm.parallel.internals import NO_ANSWER
+
+        try:
+            await self._connection.handlers.add_to_worker(address)
+        except (*NO_ANSWER, KeyError):
+            self._excluded_until[address] = time.monotonic() + EXCLUSION_SECONDS
+            return False
+        return True
 
     def stalled(self, addresses: list[str]) -> set[str]:
         """The workers that are paused for want of memory, with no task that may free some."""
@@ -146,24 +188,6 @@ class Cluster:
 
     def scheduler_gone(self) -> DharmError:
         return DharmError(f"the Dask scheduler at {self._scheduler} has stopped answering")
-
-    async def _handshake(self, client: "Client", address: str) -> None:
-        from dharm.parallel.links import comm_timeout
-
-        try:
-            async with asyncio.timeout(comm_timeout()):
-                version = (await client.run(handshake, workers=[address]))[address]
-        except (OSError, KeyError, RuntimeError):
-            self._excluded_until[address] = time.monotonic() + EXCLUSION_SECONDS
-            return
-        except (ImportError, AttributeError) as error:
-            version = f"none that works ({error})"
-        if version != __version__:
-            raise DharmError(
-                f"this is dharm {__version__}, and the worker at {address} has {version}; "
-                "install the same version everywhere"
-            )
-        self._answered.add(address)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`function` of each item, in order. Few are in flight, so memory stays bounded.
@@ -204,4 +228,5 @@ def connect(
 ) -> contextlib.AbstractContextManager[Cluster]:
     """The cluster for a job of about `seconds` of CPU time, which can use `most` workers."""
     processes = 0 if placement.scheduler else placement.workers or local_processes(seconds, most)
-    return contextlib.closing(Cluster(placement.scheduler, processes))
+    wanted = threads_wanted(seconds, most)
+    return contextlib.closing(Cluster(placement.scheduler, processes, wanted))

@@ -2,7 +2,7 @@
 
 Dask's scheduler and workers serve HTTP to anyone, even with TLS on and the dashboard off: logs,
 task names and a proxy to other ports. The two classes here do not. `dask worker` takes the one
-through `--worker-class`; `dask scheduler` has no such option, and takes this module as `--preload`.
+through `--worker-class`; `dask scheduler` has no such option, and takes `no_http` as `--preload`.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import logging
 import os
 import socket
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import dask
 import distributed
@@ -20,6 +20,11 @@ from distributed.comm import Comm
 from distributed.comm.tcp import TCP
 from distributed.protocol import dask_serialize
 from tornado.iostream import IOStream
+
+Server: TypeAlias = distributed.Worker | distributed.Scheduler
+
+# What a call raises if its peer is gone. The last two come from a client that has closed.
+NO_ANSWER = (OSError, AttributeError, RuntimeError)
 
 _LOG_SOURCES = ("distributed", "tornado")
 # The loggers that may have handlers for those: the root, and the ones that Dask sets up.
@@ -36,9 +41,9 @@ class Worker(distributed.Worker):
         """Open no port."""
 
 
-def dask_setup(scheduler: distributed.Scheduler) -> None:
-    """Close the HTTP port of a scheduler that is starting."""
-    scheduler.services.pop("dashboard").stop()
+def disable_scheduler_http() -> None:
+    """Make every scheduler of this process do as `Scheduler` does."""
+    setattr(distributed.Scheduler, "start_http_server", Scheduler.start_http_server)  # noqa: B010
 
 
 def default_settings() -> dict[str, Any]:
@@ -55,8 +60,26 @@ def is_stalled(dask_worker: distributed.Worker) -> bool:
     return dask_worker.status.name == "paused" and not dask_worker.state.executing_count
 
 
-def connection_args(node: distributed.Client | distributed.Worker) -> dict[str, Any]:
-    """The security settings with which a client or a worker connects to workers."""
+def has_waiting_tasks(worker: distributed.Worker) -> bool:
+    """Whether a task is ready to run on a worker, and lacks a thread."""
+    return bool(worker.state.ready or worker.state.constrained)
+
+
+def thread_count(worker: distributed.Worker) -> int:
+    return int(worker.state.nthreads)
+
+
+def has_worker(scheduler: distributed.Scheduler, address: str) -> bool:
+    return address in scheduler.workers
+
+
+def scheduler_address(node: distributed.Client | distributed.Worker) -> str:
+    """Where a client or a worker reaches its scheduler, which may be at a proxy or a tunnel."""
+    return str(node.scheduler.address)
+
+
+def connection_args(node: distributed.Client | Server) -> dict[str, Any]:
+    """The security settings with which a client, a worker or a scheduler connects to others."""
     return node.connection_args
 
 
@@ -70,15 +93,18 @@ def _same(value: Any) -> Any:
     return value
 
 
-def add_handler(
-    worker: distributed.Worker, operation: str, handler: Callable[..., Awaitable[None]]
-) -> None:
-    """Make a worker answer `call_handler`. The handler's first parameter must be named `comm`."""
-    worker.handlers[operation] = handler
+def add_handler(server: Server, operation: str, handler: Callable[..., Awaitable[None]]) -> None:
+    """Make a server answer `call_handler`. The handler's first parameter must be named `comm`."""
+    server.handlers[operation] = handler
+
+
+def remove_handler(operation: str, dask_worker: Server) -> None:
+    """Undo `add_handler`. To a function that it runs, a scheduler too is `dask_worker`."""
+    dask_worker.handlers.pop(operation, None)
 
 
 async def call_handler(comm: Comm, operation: str, **arguments: Any) -> None:
-    """Give a new connection over to a worker's handler, and have it closed when that returns."""
+    """Give a new connection over to a server's handler, and have it closed when that returns."""
     await comm.write({"op": operation, "reply": False, "close": True, **arguments})
 
 

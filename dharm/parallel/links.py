@@ -1,28 +1,24 @@
-"""A direct connection to a Dask worker, made with Dask's own transport and security settings.
+"""A connection to a Dask worker, made with Dask's own transport and security settings.
 
 A task through the scheduler costs some twenty milliseconds, and a training step may take five. An
 actor is quick, but outlives no fault: it blocks its worker from retiring, and a failed call can
 hang. So each job talks to its workers over links of its own. All that a worker holds for the job
 belongs to the link, and is freed when the link closes, however the driver ended.
-
-Encryption costs five times what the rest of a link does. So on a local cluster, once TLS has shown
-that both ends hold the run's secret, a link goes on without it: only root can read or write
-another's connection on loopback.
 """
 
 import asyncio
 import contextlib
+import copy
 from typing import Any
 
 import dask
 from dask.utils import parse_timedelta
-from distributed.comm import Comm, connect
+from distributed.comm import Comm
 from distributed.protocol import to_serialize
 
 from dharm.errors import DharmError
-from dharm.parallel.internals import call_handler, without_tls
+from dharm.parallel.routes import Dialer
 
-OPERATION = "dharm_serve"
 MOST_ATTEMPTS = 8  # At one step or task, while workers are being lost.
 HEARTBEAT_SECONDS = 1.0
 POLL_SECONDS = 2.0  # How often a driver asks the scheduler which workers there are.
@@ -51,42 +47,28 @@ def comm_timeout() -> float:
 class Link:
     """One end of a connection. An exception that is sent is raised where it is received."""
 
-    def __init__(self, comm: Comm, address: str) -> None:
+    def __init__(self, comm: Comm, address: str, copies: bool = False) -> None:
+        """`copies` is for a connection that would pass objects themselves, and must not."""
         self._comm = comm
         self._address = address
         self._writing = asyncio.Lock()
+        self._copies = copies
 
     @property
     def in_process(self) -> bool:
         return self._address.startswith("inproc://")
 
     @classmethod
-    async def open(cls, address: str, security: dict[str, Any]) -> "Link":
-        """Call a worker, given Dask's `connection_args`."""
-        plain = security.get("on_loopback", False)
+    async def open(cls, address: str, dialer: Dialer) -> "Link":
         try:
             async with asyncio.timeout(comm_timeout()):
-                comm = await connect(address, timeout=min(comm_timeout(), 5), **security)
-                await call_handler(comm, OPERATION, plain=plain)
-                if plain:
-                    await comm.read()  # The worker's last message in TLS.
-                    comm = without_tls(comm)
-                    await comm.write({})
+                return cls(await dialer.dial(address), address, dialer.copies)
         except OSError as error:
             raise Unreachable(address, "it cannot be reached") from error
-        return cls(comm, address)
-
-    @classmethod
-    async def accept(cls, comm: Comm, plain: bool) -> "Link":
-        """The worker's end of `open`."""
-        if plain:
-            await comm.write({})
-            comm = without_tls(comm)
-            await comm.read()  # Until then, the caller may take what is sent for TLS.
-        return cls(comm, comm.peer_address)
 
     async def send(self, content: Any) -> None:
-        await self._write({"body": to_serialize(Opaque(content))})
+        body = Opaque(content)
+        await self._write({"body": to_serialize(copy.deepcopy(body) if self._copies else body)})
 
     async def heartbeat(self) -> None:
         """Show, until cancelled, that this end is busy and not frozen."""

@@ -24,6 +24,7 @@ from distributed import Client, Security, SpecCluster
 from dharm.errors import DharmError
 from dharm.parallel.internals import Scheduler, Worker, default_settings, muted
 from dharm.parallel.keys import LocalSecurity, new_secret
+from dharm.parallel.threads import spare_threads
 from dharm.system.drafts import temporary_folder
 from dharm.system.startup import spare_the_collector
 
@@ -49,7 +50,6 @@ SETTINGS = {
 SINGLE_THREADED = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
-WORKER_OPTIONS: dict[str, Any] = {"nthreads": 1, "memory_limit": 0}
 
 
 def _own_settings(scratch: str) -> dask.config.set:
@@ -132,7 +132,8 @@ def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
         else:  # There is no port to guard.
             secret, security = "", Security(require_encryption=False, tls_ca_file=None)
             place = {"protocol": "inproc://"}
-            inside = {0: {"cls": Worker, "options": {"security": security, **WORKER_OPTIONS}}}
+            worker = {"security": security, "nthreads": spare_threads(), "memory_limit": 0}
+            inside = {0: {"cls": Worker, "options": worker}}
         options = {**place, "security": security, "dashboard": False}
         cluster = stack.enter_context(
             SpecCluster(inside, {"cls": Scheduler, "options": options}, security=security)
@@ -152,8 +153,8 @@ def _exit_with_parent() -> None:
 
 async def _serve(address: str, scratch: str, secret: str) -> None:
     with _own_settings(scratch):
-        security = LocalSecurity(secret)
-        async with Worker(address, host=LOOPBACK, security=security, **WORKER_OPTIONS) as worker:
+        options: dict[str, Any] = {"nthreads": 1, "memory_limit": 0, "host": LOOPBACK}
+        async with Worker(address, security=LocalSecurity(secret), **options) as worker:
             await worker.finished()
 
 

@@ -13,6 +13,7 @@ from distributed import Future, KilledWorker
 from dharm.errors import DharmError
 from dharm.parallel.internals import is_connected
 from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Opaque, comm_timeout
+from dharm.parallel.threads import MOST_THREADS
 
 if TYPE_CHECKING:
     from dharm.parallel.cluster import Cluster
@@ -63,7 +64,8 @@ class TaskMap:
         try:
             for item in items:
                 self._add(item)
-                while len(self._pending) > 2 * len(self._workers):
+                # A task for each thread, and one in reserve for each worker.
+                while len(self._pending) > sum(1 + self._threads(a) for a in self._workers):
                     yield self._oldest()
             while self._pending:
                 yield self._oldest()
@@ -73,6 +75,9 @@ class TaskMap:
             while time.monotonic() < deadline and self._unfinished():
                 time.sleep(0.05)
             raise
+
+    def _threads(self, worker: str) -> int:
+        return min(self._cluster.threads.get(worker, 1), MOST_THREADS)
 
     def _unfinished(self) -> Counter[str]:
         return Counter(task.worker for task in self._pending if not task.future.done())

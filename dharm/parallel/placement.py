@@ -1,12 +1,42 @@
 """The options that say where a job runs, and how many workers a local job deserves."""
 
+import os
 from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeAlias
 
 from dharm.errors import InputError
 from dharm.options import Settings, option
 
 # A worker process takes about two seconds to start, so it must be given more work than that.
 SECONDS_PER_WORKER = 4.0
+
+
+class DaskClient(Protocol):
+    """`distributed.Client`, described so that type annotations need not import Dask."""
+
+    def scheduler_info(self) -> Any: ...
+
+
+class DaskCluster(Protocol):
+    """A `LocalCluster`, or a cluster of dask-jobqueue, Dask Gateway and the like."""
+
+    @property
+    def scheduler_address(self) -> str: ...
+
+
+Scheduler: TypeAlias = str | os.PathLike[str] | DaskClient | DaskCluster
+
+
+class SecuredAddress(str):
+    """All that is kept of a user's client or cluster. Its keys show in no log or message."""
+
+    security: Any  # Dask's `Security`, or None for that of Dask's settings
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)  # The keys stay in this process.
 
 
 @dataclass(frozen=True)
@@ -20,10 +50,17 @@ class Placement(Settings):
         least=1,
     )
     scheduler: str | None = option(
-        None, "join the Dask cluster at this address, or in this scheduler file", metavar="ADDRESS"
+        None,
+        "join the Dask cluster at this address, or in this scheduler file; "
+        "Python also takes a Client or a cluster",
+        metavar="ADDRESS",
     )
 
     def __post_init__(self) -> None:
+        if not isinstance(self.scheduler, str | os.PathLike | None):
+            from dharm.parallel.joining import address_of
+
+            object.__setattr__(self, "scheduler", address_of(self.scheduler))
         super().__post_init__()
         if self.workers is not None and self.scheduler is not None:
             raise InputError("--workers starts a cluster and --scheduler joins one: give only one")
@@ -36,13 +73,18 @@ def usable_cores() -> int:
     return cpu_count()
 
 
+def threads_wanted(seconds: float, most: int | None = None) -> int:
+    """The threads that are worth starting for `seconds` of CPU work that splits `most` ways."""
+    count = int(seconds / SECONDS_PER_WORKER)
+    return max(count if most is None else min(count, most), 1)
+
+
 def local_processes(seconds: float, most: int | None = None) -> int:
-    """Worker processes for `seconds` of CPU work that splits `most` ways.
+    """`threads_wanted`, as far as there are cores.
 
     Zero means that one worker inside this process will finish sooner.
     """
-    count = int(seconds / SECONDS_PER_WORKER)
-    count = count if most is None else min(count, most)
+    count = threads_wanted(seconds, most)
     if count > 1:  # Counting the cores imports Dask, which a small job does without.
         count = min(count, usable_cores())
     return count if count > 1 else 0

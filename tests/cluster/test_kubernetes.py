@@ -80,7 +80,7 @@ def test_the_commands_parse_and_find_one_another():
     assert worker["nthreads"] == 1
     # What keeps the hosts of test_hosts.py from serving HTTP.
     assert import_term(worker["worker_class"]) is internals.Worker
-    assert list(scheduler["preload"]) == [internals.__name__]
+    assert list(scheduler["preload"]) == ["dharm.parallel.no_http"]
 
 
 def test_the_policy_admits_only_these_pods_to_the_ports_in_use():

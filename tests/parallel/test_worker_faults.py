@@ -15,11 +15,11 @@ import pytest
 import dharm
 from dharm.model.shares import Occurrence
 from dharm.model.start import Covariance
-from dharm.parallel import links
 from dharm.parallel.cluster import connect
 from dharm.parallel.group import WorkerGroup
 from dharm.parallel.internals import is_stalled
 from dharm.parallel.placement import Placement
+from dharm.parallel.routes import Dialer
 from tests.parallel.processes import IMPATIENT, OPTIONS, bits, wait_for
 
 
@@ -99,13 +99,13 @@ def test_a_host_that_is_cut_off_costs_no_attempt_however_many_workers_it_has(
     client.wait_for_workers(3, timeout=120)
     near, tried = max(client.nthreads()), set()
 
-    async def dial(address, plain=links.connect, **options):
+    async def dial(dialer, address, plain=Dialer.dial):
         tried.add(address)
         if address != near:
             raise OSError(errno.EHOSTUNREACH, "No route to host")
-        return await plain(address, **options)
+        return await plain(dialer, address)
 
-    monkeypatch.setattr(links, "connect", dial)
+    monkeypatch.setattr(Dialer, "dial", dial)
     monkeypatch.setattr("dharm.parallel.group.MOST_ATTEMPTS", 1)
     model = dharm.train(counts, scheduler=str(processes.scheduler_file), **OPTIONS)
     assert (len(tried), bits(model)) == (3, undisturbed)
