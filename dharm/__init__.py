@@ -11,6 +11,7 @@ from dharm.errors import DharmError, DivergenceError, InputError
 from dharm.version import __version__
 
 if TYPE_CHECKING:
+    from dharm.api import demo, edit, load, train
     from dharm.commands.as_array import as_array
     from dharm.commands.assign import assign
     from dharm.commands.evaluate import evaluate
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from dharm.commands.topics import topics
     from dharm.commands.transform import transform
     from dharm.commands.trends import trends
-    from dharm.estimator import Harmonium, demo, edit, load, train
+    from dharm.estimator import Harmonium
     from dharm.jobs.curation import accept, batches, delete, drop
     from dharm.jobs.round import run
     from dharm.jobs.upkeep import compact
@@ -74,8 +75,9 @@ __all__ = [
 
 # Each other public function is in the module of its name in `dharm.commands`.
 _MODULES = {
+    "api": ("demo", "edit", "load", "train"),
     "commands.search": ("Searcher",),
-    "estimator": ("Harmonium", "demo", "edit", "load", "train"),
+    "estimator": ("Harmonium",),
     "jobs.curation": ("accept", "batches", "delete", "drop"),
     "jobs.round": ("run",),
     "jobs.upkeep": ("compact",),

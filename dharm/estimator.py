@@ -1,11 +1,11 @@
-"""`Harmonium`: dharm as a scikit-learn transformer, and the functions that return one."""
+"""`Harmonium`: dharm as a scikit-learn transformer."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Literal
 
@@ -20,14 +20,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dharm.analysis.matrix_codes import canonical, chunk_codes, matrix_codes
 from dharm.analysis.topics.description import Topic
-from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.demo import demo_model
+from dharm.commands.arguments import Inputs
 from dharm.commands.evaluate import evaluate
-from dharm.commands.opening import Model
 from dharm.commands.settings import (
-    EditSettings,
-    OutputSettings,
-    RunSettings,
     TransformSettings,
 )
 from dharm.commands.topics import topics
@@ -44,19 +39,15 @@ from dharm.corpus.adapting import (
 )
 from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError, NoSuchFile
-from dharm.jobs.edits import edit_model
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
-from dharm.options import build, public
-from dharm.parallel.placement import Placement
+from dharm.options import build
 from dharm.readers.in_memory import is_dask_array, whole
 from dharm.readers.matrices import Matrix
-from dharm.readers.settings import IngestSettings
 from dharm.report.notebook import topic_table
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
-from dharm.store.model import load_model, save_model
-from dharm.training.settings import TrainSettings
+from dharm.store.model import save_model
 from dharm.training.warm.partial_fit import go_on, remembered
 
 # The parameters that are options of `dharm train` under the same name.
@@ -147,6 +138,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def _fit(self, X: Any, in_memory: bool = False) -> Any:
+        """Returns X as training read it, in a form that can be read again."""
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         named = {name: getattr(self, name) for name in _TRAINING}
@@ -171,7 +163,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return inputs
 
     def _expect_columns(self, columns: int, vocab: Any) -> None:
-        """The model's words are not just the input's columns, as pruning has left some out."""
+        """Remember the words of the input's columns, of which the pruned model has only some."""
         self._columns = word_list(range(columns) if vocab is None else vocab)[:columns]
         self.n_features_in_ = columns
 
@@ -220,7 +212,10 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return inputs, options
 
     def _matches_by_word(self, X: Any) -> bool:
-        """After a fit on a DataFrame, scikit-learn demands the same columns in the same order."""
+        """Whether X is a DataFrame whose columns are matched to the model's words by name.
+
+        Not after a fit on a DataFrame: scikit-learn then demands the same columns, in order.
+        """
         words = words_of_frame(X) if is_frame(X) else None
         if not words or hasattr(self, "feature_names_in_"):
             return False
@@ -307,6 +302,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def _counts(self, X: Any, reset: bool) -> Any:
+        """X as a canonical CSR matrix, once it has passed scikit-learn's checks."""
         if type(X).__module__.partition(".")[0] == "sparse":
             X = X.asformat("coo").tocsr()
         X = validate_data(
@@ -318,123 +314,6 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             ensure_min_features=2 if reset else 1,
         )
         return canonical(X)
-
-
-@public(OutputSettings, TrainSettings, IngestSettings, RunSettings, Placement)
-def train(
-    inputs: Inputs,
-    output: Location | None = None,
-    *,
-    overwrite: bool = False,
-    topics: int | Literal["auto"] = TrainSettings.topics,
-    units: int | None = None,
-    objective: str | None = None,
-    predict: Strings = (),
-    bayesian: bool = False,
-    epochs: float | None = None,
-    seed: int = TrainSettings.seed,
-    seed_topic: Strings = (),
-    preset: str = TrainSettings.preset,
-    min_df: int | None = None,
-    max_df: float | None = None,
-    max_words: int | None = None,
-    period: str | None = None,
-    holdout: float | None = None,
-    conditional: Strings = (),
-    matching: float | None = None,
-    gradient: str | None = None,
-    sweeps: int = TrainSettings.sweeps,
-    samples: int = TrainSettings.samples,
-    candidates: int | None = None,
-    counts: str | None = None,
-    scale: str | None = None,
-    potentials: str | None = None,
-    pin_last: bool | None = None,
-    start: str | None = None,
-    step_size: str | None = None,
-    batch: int | None = None,
-    rate: float | None = None,
-    momentum: float | None = None,
-    prior_variance: float | None = None,
-    readout: str | None = None,
-    language: str | None = None,
-    stop_words: Location | None = None,
-    min_length: int | None = None,
-    digits: bool = False,
-    stem: bool = False,
-    phrases: bool = False,
-    tokenised: bool = False,
-    segmenter: str | None = None,
-    text: Strings = (),
-    id: str | None = None,
-    category: Strings = (),
-    tags: Strings = (),
-    time: str | None = None,
-    vectors: str | None = None,
-    embed: Location | None = None,
-    apart: bool = False,
-    vocab: Words | None = None,
-    snippets: bool = IngestSettings.snippets,
-    format: str | None = None,
-    sheet: str | None = None,
-    ids_from: int | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    resume: bool = False,
-    checkpoint_every: float = RunSettings.checkpoint_every,
-    log: Location | None = None,
-    workers: int | None = None,
-    scheduler: Location | None = None,
-) -> Harmonium:
-    """Train on `inputs`: a corpus, raw files or data in memory.
-
-    The model is also saved at `output`, a path or URL, if there is one. `vocab` may be a list of
-    words, or a mapping between ids and words, as well as a file.
-    """
-    return from_model(train_model(**locals()))
-
-
-@public()
-def load(location: Location) -> Harmonium:
-    """The model at `location`: the path or URL of a model, or of a job's home for its live one."""
-    return from_model(load_model(location))
-
-
-@public(OutputSettings)
-def demo(output: Location | None = None, *, overwrite: bool = False) -> Harmonium:
-    """Train on the docstrings of the installed libraries, and save at `output` if there is one."""
-    return from_model(demo_model(output, overwrite=overwrite))
-
-
-@public(OutputSettings, EditSettings, IngestSettings, Placement)
-def edit(
-    model: Model,
-    corpus: Inputs | None = None,
-    output: Location | None = None,
-    *,
-    overwrite: bool = False,
-    topics: int | Literal["auto"] | None = None,
-    merge: str | Sequence[int | str | Sequence[int | str]] = (),
-    split: int | str | Sequence[int | str] = (),
-    hide: int | str | Sequence[int | str] = (),
-    text: Strings = (),
-    id: str | None = None,
-    vocab: Words | None = None,
-    format: str | None = None,
-    sheet: str | None = None,
-    ids_from: int | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    workers: int | None = None,
-    scheduler: Location | None = None,
-) -> Harmonium:
-    """`model` with other topics and the same weights, which is saved at `output` if there is one.
-
-    `merge` is one list of topics, as in [3, 7], or several, as in [[3, 7], [4, 9]]. `corpus` has
-    the model's documents. Splitting and "auto" need them, and fewer `topics` are better with them.
-    A job's home has its own, and without an `output` it gets the result as a new live version.
-    """
-    return from_model(edit_model(**locals()))
 
 
 def from_model(model: TopicModel) -> Harmonium:
@@ -473,6 +352,7 @@ def _parameter_names() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _advice_on_texts(X: Any, advice: str) -> Iterator[None]:
+    """Add `advice` to the error for a list of texts, which is taken for a list of paths."""
     try:
         yield
     except NoSuchFile as error:

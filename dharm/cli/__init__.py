@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import dharm
+from dharm.cli import commands
 from dharm.cli.parser import build_parser
 from dharm.errors import DharmError, InputError
 from dharm.system.interrupts import termination_as_interrupt
-from dharm.system.startup import spare_arrow_pandas, spare_the_collector
+from dharm.system.startup import importing, keep_pandas_from_arrow, spare_the_collector
 
 
 class _Plain(logging.Formatter):
@@ -26,6 +26,7 @@ def program() -> int:
 
 
 def main(argv: Sequence[str] | None = None, is_alone: bool = False) -> int:
+    """Run one command, and return its exit status. With `is_alone`, the process is dharm's own."""
     arguments = vars(build_parser().parse_args(argv))
     command = arguments.pop("command")
     log, handler = logging.getLogger("dharm"), logging.StreamHandler()
@@ -36,9 +37,7 @@ def main(argv: Sequence[str] | None = None, is_alone: bool = False) -> int:
     status = 0
     try:
         with termination_as_interrupt():
-            if is_alone and command != "completion":
-                spare_arrow_pandas()
-            status = _run(command, arguments)
+            status = _run(command, arguments, is_alone)
         sys.stdout.flush()
     except DharmError as error:
         log.error(f"dharm: error: {error}")
@@ -56,11 +55,14 @@ def main(argv: Sequence[str] | None = None, is_alone: bool = False) -> int:
     return status
 
 
-def _run(command: str, arguments: dict[str, Any]) -> int:
-    """A command with no function in `commands` or `jobs` is just the public one of its name."""
-    from dharm.cli import commands, jobs
+def _run(command: str, arguments: dict[str, Any], is_alone: bool) -> int:
+    if command == "completion":
+        from dharm.cli.completion import script
 
-    if own := getattr(commands, command, None) or getattr(jobs, command, None):
-        return own(**arguments) or 0
-    getattr(dharm, command)(**arguments)
-    return 0
+        print(script(**arguments))
+        return 0
+    if is_alone:
+        with importing():
+            keep_pandas_from_arrow()
+            commands.function_of(command)
+    return commands.run(command, arguments)

@@ -1,9 +1,7 @@
-"""The commands of a scheduled job that print a result, or read a list first."""
+"""What the commands of a scheduled job return, as text for a terminal."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import dharm
 from dharm.cli import printing
 from dharm.facts import Facts
 from dharm.jobs.summary import change_lines, version_lines
@@ -12,12 +10,28 @@ HELD_BACK = 3
 LISTED_FILES = 3
 
 
-def run(as_json: bool = False, **options: Any) -> int:
-    result = dharm.run(**options)
-    printing.as_json(result) if as_json else printing.lines(_round_lines(result))
+def exit_status(result: Facts) -> int:
+    """What a round tells the scheduler that ran it."""
     if result["outcome"] == "held back" or any(b["state"] == "aside" for b in result["batches"]):
         return HELD_BACK
     return 2 if result["unreadable"] else 0
+
+
+def outcome(result: Facts) -> None:
+    printing.lines(_round_lines(result))
+
+
+def batches(found: list[Facts]) -> None:
+    printing.lines(_batch_lines(found))
+
+
+def versions(found: list[Facts]) -> None:
+    printing.lines(_version_lines(found))
+
+
+def changes(found: Facts) -> None:
+    title = f"from version {found['previous']} to version {found['version']}"
+    printing.lines([title, *change_lines(found)])
 
 
 def _round_lines(result: Facts) -> Iterator[str]:
@@ -55,11 +69,6 @@ def _batch_lines(batches: list[Facts]) -> Iterator[str]:
             yield f"{'':>7}because {batch['reason']}"
 
 
-def versions(home: str, as_json: bool = False) -> None:
-    found = dharm.versions(home)
-    printing.as_json(found) if as_json else printing.lines(_version_lines(found))
-
-
 def _version_lines(entries: list[Facts]) -> Iterator[str]:
     yield f"{'version':>7}  {'made (UTC)':<17}{'documents':>11}{'added':>10}{'topics':>7}  status"
     for entry in entries:
@@ -70,21 +79,3 @@ def _version_lines(entries: list[Facts]) -> Iterator[str]:
         counts = f"{data['documents']:>11,}{data['added']:>10,}{entry.get('topics', ''):>7}"
         yield f"{entry['version']:>7}  {made:<17}{counts}  {status}"
         yield from (f"{'':>9}held back because {reason}" for reason in entry["reasons"])
-
-
-def compare(as_json: bool = False, **options: Any) -> None:
-    changes = dharm.compare(**options)
-    title = f"from version {changes['previous']} to version {changes['version']}"
-    printing.as_json(changes) if as_json else printing.lines([title, *change_lines(changes)])
-
-
-def batches(home: str, as_json: bool = False) -> None:
-    found = dharm.batches(home)
-    printing.as_json(found) if as_json else printing.lines(_batch_lines(found))
-
-
-def delete(corpus: str, ids: list[str], listed: str | None = None, **options: Any) -> None:
-    from dharm.readers.files import InputFile
-
-    lines = InputFile(listed).lines() if listed else ()
-    dharm.delete(corpus, [*ids, *filter(None, (line.strip() for line in lines))], **options)

@@ -10,6 +10,6 @@ To add the command NAME:
    prints a result.
 
 tests/test_keywords.py says what is still missing. The commands of a scheduled job are in
-`dharm.jobs`. The keywords of `train` and `demo`, which return a `Harmonium`, are in
-`dharm.estimator`.
+`dharm.jobs`. The keywords of `train`, `demo` and `edit`, which return a `Harmonium`, are in
+`dharm.api`.
 """

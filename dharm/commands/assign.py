@@ -12,9 +12,9 @@ import pyarrow as pa
 from dharm.analysis.assignment import COLUMNS, assignments
 from dharm.analysis.coding import coding_seconds
 from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
-from dharm.commands.opening import Model, as_model, home_of, input_for
+from dharm.commands.opening import Model, as_model, home_of
+from dharm.commands.reading import input_for
 from dharm.commands.settings import AssignSettings, OutputSettings
-from dharm.corpus.adapting import adapted
 from dharm.errors import InputError
 from dharm.options import public
 from dharm.parallel.cluster import connect
@@ -66,7 +66,6 @@ def assign(
     trained = as_model(model)
     if inputs is None and (inputs := home_of(model)) is None:
         raise InputError("name the documents after the model: a corpus, or raw files")
-    inputs, keywords = adapted(inputs, keywords, len(trained.words))
     reading, stamps = trained.reading(()), [pa.field("version", pa.int32())] * settings.stamp
     kept = _kept_fields(settings.keep, [*COLUMNS.names, *(stamp.name for stamp in stamps)])
     reading = replace(reading, fields=(*reading.fields, *kept.values()))

@@ -2,18 +2,17 @@
 
 import contextlib
 import logging
-import numbers
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dharm.analysis.coding import SECONDS_PER_DOCUMENT
 from dharm.analysis.topics.tree import joins
 from dharm.commands.arguments import Inputs
-from dharm.commands.opening import input_for
-from dharm.commands.settings import EditSettings
+from dharm.commands.edit_options import Edits, joined_groups
+from dharm.commands.reading import input_for
 from dharm.corpus.adapting import adapted
 from dharm.corpus.ingest import write_source
 from dharm.corpus.sources import as_corpus
@@ -35,87 +34,10 @@ log = logging.getLogger("dharm")
 PASSES = 4  # Over the documents, for a split.
 
 
-class Edits(NamedTuple):
-    """What is asked for, by the ids of the model as it is."""
-
-    merge: list[list[int]]
-    split: list[int]
-    hide: list[int]
-    topics: int | Literal["auto"] | None
-
-    @classmethod
-    def of(cls, model: TopicModel, keywords: dict[str, Any]) -> "Edits":
-        written = {name: _as_texts(keywords.get(name)) for name in ("split", "hide")}
-        written["merge"] = _merges_as_texts(keywords.get("merge"))
-        asked = EditSettings.among(keywords | written)
-        edits = cls(
-            _joined([_ids_listed(model, text) for text in asked.merge]),
-            list(dict.fromkeys(model.topic_id(k, "--split") for k in asked.split)),
-            list(dict.fromkeys(model.topic_id(k, "--hide") for k in asked.hide)),
-            asked.topics,
-        )
-        named = edits.named
-        if not named and edits.topics is None:
-            raise InputError("say what to change, with --merge, --split, --hide or --topics")
-        if twice := [k for k in named if named.count(k) > 1]:
-            raise InputError(f"topic {twice[0]} is named in two kinds of edit; make one at a time")
-        if len(edits.hide) == model.topics:
-            raise InputError("--hide: at least one topic must be left")
-        return edits
-
-    @property
-    def named(self) -> list[int]:
-        return [*(k for group in self.merge for k in group), *self.split, *self.hide]
-
-
-def _as_texts(topics: Any) -> Any:
-    """In Python, a topic may be given as a number, and one may be given without a list."""
-    if isinstance(topics, list | tuple | range | set | np.ndarray):
-        return list(map(_as_texts, topics))
-    return str(topics) if isinstance(topics, numbers.Integral) else topics
-
-
-def _merges_as_texts(merge: Any) -> Any:
-    """A list of single topics is one merge."""
-    if not isinstance(merge := _as_texts(merge), list) or not merge:
-        return merge
-    is_one = all(isinstance(k, str) and "," not in k for k in merge)
-    return [
-        ",".join(map(str, k)) if isinstance(k, list) else k for k in ([merge] if is_one else merge)
-    ]
-
-
-def _ids_listed(model: TopicModel, text: str) -> list[int]:
-    """The topics between the commas. A name may have commas of its own."""
-    names, parts, ids = {name.casefold() for name in model.names.values()}, text.split(","), []
-    while parts:
-        spans = (n for n in range(len(parts), 1, -1) if _spelt(parts[:n]).casefold() in names)
-        span = next(spans, 1)
-        ids.append(model.topic_id(_spelt(parts[:span]), "--merge"))
-        parts = parts[span:]
-    if len(set(ids)) < 2:
-        raise InputError(f"--merge takes two topics or more, as in 3,7, and not {text!r}")
-    return ids
-
-
-def _spelt(parts: list[str]) -> str:
-    return ",".join(parts).strip()
-
-
-def _joined(groups: list[list[int]]) -> list[list[int]]:
-    """Groups that have a topic in common become one."""
-    joined: list[list[int]] = []
-    for group in groups:
-        met = [other for other in joined if set(other) & set(group)]
-        joined = [other for other in joined if other not in met]
-        joined.append(list(dict.fromkeys(k for part in (*met, group) for k in part)))
-    return joined
-
-
 def edited(
     model: TopicModel, edits: Edits, inputs: Inputs | None, keywords: dict[str, Any]
 ) -> TopicModel:
-    """The topics that are named come first. Then others are merged or split to reach the number."""
+    """Make the named edits, and then merge or split other topics to reach `edits.topics`."""
     result = _regrouped(model, edits.merge, edits.hide)
     topics = edits.topics if isinstance(edits.topics, int) else result.topics + len(edits.split)
     splits = bool(edits.split) or topics > result.topics or edits.topics == "auto"
@@ -143,6 +65,7 @@ def edited(
 
 
 def _by_documents(model: TopicModel, edits: Edits, topics: int, reading: Reading) -> TopicModel:
+    """The edits that need documents: splits, and merges after which the topics are refitted."""
     if edits.topics == "auto":
         topics = reading.best_number()
     splitter = Splitter(model, reading)
@@ -180,7 +103,7 @@ def _regrouped(model: TopicModel, merge: list[list[int]], hide: list[int]) -> To
 
 
 def _is_own(name: str | None, former: dict[str, str]) -> bool:
-    """Whether it was given to the topic that has it, and did not come with a merge."""
+    """Whether a name was given to the topic that has it, and not inherited in a merge."""
     return name is not None and name not in former.values()
 
 
@@ -191,7 +114,7 @@ def _nearest_groups(model: TopicModel, topics: int, spared: list[int]) -> list[l
     ids = model.ids
     free = np.flatnonzero(~np.isin(ids, spared))
     pairs = joins(model, free if len(free) > excess else None)[:excess]
-    groups = _joined([[ids[i], ids[j]] for i, j in pairs])
+    groups = joined_groups([[ids[i], ids[j]] for i, j in pairs])
     return [sorted(group, key=lambda k: (k not in model.names, k)) for group in groups]
 
 
@@ -218,5 +141,5 @@ def _documents_of(
 
 
 def _scratch(output: Any) -> contextlib.AbstractContextManager[Any]:
-    """Beside the output, since another machine's workers cannot see this one's temporary files."""
+    """A folder beside the output: remote workers cannot see this machine's temporary files."""
     return temporary_folder() if output is None else scratch_beside(output, "model")

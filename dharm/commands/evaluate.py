@@ -5,7 +5,8 @@ from __future__ import annotations
 from dharm.analysis.coding import coding_seconds
 from dharm.analysis.evaluation import COST_OVER_CODING, Scores, retrieval_tasks, score_model
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for, with_attributes
+from dharm.commands.opening import Model, as_model
+from dharm.commands.reading import input_for, with_attributes
 from dharm.commands.settings import EvaluateSettings
 from dharm.corpus.adapting import adapted
 from dharm.errors import InputError
@@ -53,7 +54,7 @@ def evaluate(
     schema = with_attributes(trained, inputs, keywords)
     source = searched = input_for(trained, inputs, own, schema)
     if index is not None:
-        searched = input_for(trained, *adapted(index, keywords, len(trained.words)), schema)
+        searched = input_for(trained, index, keywords, schema)
     tasks = retrieval_tasks(trained, schema, settings.by, settings.window, settings.given)
     with connect(placement, COST_OVER_CODING * coding_seconds(source)) as cluster:
         scores = score_model(trained, source, searched, tasks, settings.queries, cluster)

@@ -9,9 +9,9 @@ import pyarrow as pa
 from dharm.analysis.coding import coding_seconds
 from dharm.analysis.prediction import prediction_schema, predictions
 from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for
+from dharm.commands.opening import Model, as_model
+from dharm.commands.reading import input_for
 from dharm.commands.settings import OutputSettings, PredictSettings
-from dharm.corpus.adapting import adapted
 from dharm.errors import InputError
 from dharm.options import public
 from dharm.parallel.cluster import connect
@@ -52,7 +52,6 @@ def predict(
     if output is not None:
         check_file_output(output, TABLE_SUFFIXES, overwrite)
     trained = as_model(model)
-    inputs, keywords = adapted(inputs, keywords, len(trained.words))
     if settings.field is None:
         raise InputError("name the field to predict with --field")
     target = trained.attribute_named(settings.field, "--field")

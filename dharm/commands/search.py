@@ -20,7 +20,8 @@ from dharm.analysis.search.queries import TextReader, topic_code, without_vector
 from dharm.analysis.search.ranking import Hit
 from dharm.analysis.search.words import CodedWords
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.opening import Model, as_model, home_of, input_for
+from dharm.commands.opening import Model, as_model, home_of
+from dharm.commands.reading import input_for
 from dharm.commands.settings import IndexSettings, QuerySettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus
@@ -160,11 +161,13 @@ class _Input:
         self._read = TextReader(model, self._schema, corpus.vocabulary() if corpus else model.words)
 
     def all_needs(self) -> Needs:
+        """What must be loaded to answer any query."""
         names = tuple(field.name for field in self._schema.attribute_fields)
         has_wing = self._model.layout.wing is not None
         return Needs(self._read.stemming, None, self._read.space, names, has_wing)
 
     def needs_of(self, query: str | None, settings: QuerySettings) -> Needs:
+        """What must be loaded to answer this query."""
         has_words = settings.match != "topics" and settings.topic is None
         vectors = has_words and settings.match == "both" and self._model.layout.wing is not None
         vectors &= query is None or self._model.schema.embeds

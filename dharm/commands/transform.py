@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from dharm.analysis.coding import CodedPiece, blocks_named, code_documents, coding_seconds
 from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
-from dharm.commands.opening import Model, as_model, input_for
+from dharm.commands.opening import Model, as_model
+from dharm.commands.reading import input_for
 from dharm.commands.settings import OutputSettings, TransformSettings
-from dharm.corpus.adapting import adapted
 from dharm.kernels.rows import Floats
 from dharm.options import public
 from dharm.parallel.cluster import connect
@@ -56,7 +56,6 @@ def transform(
     output = None if output is None else os.fspath(output)
     suffix = None if output is None else check_file_output(output, SUFFIXES, overwrite)
     trained = as_model(model)
-    inputs, keywords = adapted(inputs, keywords, len(trained.words))
     blocks = blocks_named(trained, settings.given, "--given")
     source = input_for(trained, inputs, keywords, trained.reading(blocks or (), wing=not blocks))
     coder = trained.coder(settings.kind, blocks)

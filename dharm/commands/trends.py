@@ -13,7 +13,8 @@ from dharm.analysis.trends.findings import TrendFindings, findings_of
 from dharm.analysis.trends.listing import Trend, listed
 from dharm.analysis.trends.plot import SUFFIXES, write_plot
 from dharm.commands.arguments import Inputs, Strings, Words
-from dharm.commands.opening import Model, as_model, home_of, input_for, with_attributes
+from dharm.commands.opening import Model, as_model, home_of
+from dharm.commands.reading import input_for, with_attributes
 from dharm.commands.settings import ATTRIBUTE_OPTIONS, OutputSettings, TrendsSettings
 from dharm.corpus.adapting import adapted
 from dharm.corpus.sources import as_corpus
@@ -73,10 +74,14 @@ def trends(
     if settings.plot is not None:
         check_file_output(settings.plot, SUFFIXES, overwrite)
     inputs = home_of(model) if inputs is None else inputs
-    sums = _kept(trained, keywords) if inputs is None else _summed(trained, inputs, keywords)
+    sums = (
+        _stored_sums(trained, keywords)
+        if inputs is None
+        else _sums_of_input(trained, inputs, keywords)
+    )
     if (found := findings_of(sums)) is None:
-        raise InputError(_too_few(sums, settings))
-    _explain(found)
+        raise InputError(_why_too_few(sums, settings))
+    _log_comparison(found)
     if settings.plot is not None:
         write_trends(trained, found, settings.plot)
         log.info(f"wrote {settings.plot}")
@@ -84,12 +89,13 @@ def trends(
 
 
 def write_trends(model: TopicModel, found: TrendFindings, output: str) -> None:
-    """As a picture, in the format that the name ends in."""
+    """Draw the trends into `output`, in the format of its suffix."""
     with whole_file(output) as file:
         write_plot(found, listed(model, found), file, Path(output).suffix.lower())
 
 
-def _kept(model: TopicModel, keywords: dict[str, Any]) -> ShareSums:
+def _stored_sums(model: TopicModel, keywords: dict[str, Any]) -> ShareSums:
+    """The sums over the training documents, which answer only the default question."""
     is_default = TrendsSettings.among(keywords | {"plot": None}) == TrendsSettings()
     if model.share_sums is None or not is_default or any(map(keywords.get, ATTRIBUTE_OPTIONS)):
         raise InputError(
@@ -99,7 +105,7 @@ def _kept(model: TopicModel, keywords: dict[str, Any]) -> ShareSums:
     return model.share_sums
 
 
-def _summed(model: TopicModel, inputs: Inputs, keywords: dict[str, Any]) -> ShareSums:
+def _sums_of_input(model: TopicModel, inputs: Inputs, keywords: dict[str, Any]) -> ShareSums:
     settings = TrendsSettings.among(keywords)
     inputs, own = adapted(inputs, keywords, len(model.words))
     corpus = as_corpus(inputs)  # Opened once, so that an append cannot come between the passes.
@@ -139,7 +145,7 @@ def _question(schema: Schema, settings: TrendsSettings) -> Question:
     return Question(by, tuple(fixed), settings.period)
 
 
-def _too_few(sums: ShareSums, settings: TrendsSettings) -> str:
+def _why_too_few(sums: ShareSums, settings: TrendsSettings) -> str:
     which = "documents that meet --where" if settings.where else "documents"
     if not len(sums.cells.point):
         return f"there are no {which} with a known word and a value of {sums.by!r}"
@@ -147,7 +153,7 @@ def _too_few(sums: ShareSums, settings: TrendsSettings) -> str:
     return f"all {which} have the {sums.by} {value}, so there is nothing to compare{way}"
 
 
-def _explain(found: TrendFindings) -> None:
+def _log_comparison(found: TrendFindings) -> None:
     log.info(f"{found.documents.sum():,.0f} documents; a change compares {found.compared()}")
     if found.is_confounded:
         log.warning(

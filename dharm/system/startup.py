@@ -1,18 +1,31 @@
 """What a process that is dharm's alone may do to start and end sooner."""
 
 import atexit
+import contextlib
 import gc
 import sys
+from collections.abc import Iterator
 
 
 def spare_the_collector() -> None:
-    """What the libraries make as they load is not garbage, yet each full collection walks it.
+    """Collect in full less often, and not at exit: each time walks all that the libraries loaded.
 
     Young garbage, which may hold large arrays, is collected as often as ever.
     """
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 200)
     atexit.register(gc.freeze)
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Never collect garbage among the objects made in this block, which last as long as modules."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _NoPandas:
@@ -23,10 +36,10 @@ class _NoPandas:
             raise ModuleNotFoundError(name=name)
 
 
-def spare_arrow_pandas() -> None:
-    """Arrow looks for pandas once, at its first array, and loading it takes a third of a second.
+def keep_pandas_from_arrow() -> None:
+    """Stop Arrow from importing pandas at its first array, which takes a third of a second.
 
-    After this it takes no frames of pandas, which no command has. Others can still import it.
+    After this Arrow cannot convert a pandas frame. Other code can still import pandas.
     """
     import pyarrow as pa
 
