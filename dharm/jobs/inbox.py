@@ -206,7 +206,7 @@ def _listed(job: Job) -> Iterator[tuple[str, _ListedFile]]:
         files = _files(name)
         facts = _facts_of(files) if is_url(name) and len(files) > 1 else {}
         for file in files:
-            key, last = file.path, file.path.rsplit("/", 1)[-1]
+            key, last = file.path, file.last_name
             if not is_url(name):
                 is_below = key.startswith(folder) and "/." not in key
                 key = key.removeprefix(folder) if is_below else os.path.relpath(key, folder)

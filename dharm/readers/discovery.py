@@ -1,9 +1,11 @@
 """From the paths, globs, folders and archives that a user names to files of known formats."""
 
 import contextlib
+import errno
 import glob
 import os
 import re
+import stat
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -158,7 +160,7 @@ def _versioned_tables(files: list[InputFile]) -> Iterator[str]:
 
 
 def _is_input(file: InputFile, lists: set[Path]) -> bool:
-    name = Path(file.path).name  # Excel keeps a file that begins with ~$ beside an open workbook.
+    name = file.last_name  # Excel keeps a file that begins with ~$ beside an open workbook.
     if name.startswith((".", "~$")) or name.endswith((WORDS_SUFFIX, IDS_SUFFIX)):
         return False
     return not (lists and Path(file.path).resolve() in lists)
@@ -209,11 +211,11 @@ def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
     root, sizes = _list_url(name) if is_url(name) else _list_local(name)
     if not sizes and root is None:
         raise NoSuchFile(f"{name}: there is no such file or folder; check the path")
-    template, files = replace(template, folder=str(Path.cwd())), []
-    for path in sorted(sizes, key=lambda path: Path(path).parts):
-        within = Path(path).relative_to(root or Path(path).parent).as_posix()
+    shared, files = vars(template) | {"folder": str(Path.cwd())}, []
+    for parts, path in sorted((Path(path).parts, path) for path in sizes):
+        within = "/".join(parts[len(root.parts) if root else -1 :])
         own = os.fsencode(within).decode(errors="backslashreplace")
-        files.append(replace(template, path=path, name=own, size=sizes[path]))
+        files.append(InputFile(**shared | {"path": path, "name": own, "size": sizes[path]}))
     return files, root is None
 
 
@@ -229,22 +231,36 @@ def _list_local(name: str) -> Listing:
         return None, {str(path): path.stat().st_size}
     if path.exists() and not path.is_dir():
         raise InputError(f"{name} is a pipe or a device; pipe it to standard input, and give -")
-    matches = [path] if path.exists() else [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    matches = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     if not name or not matches:
         return None, {}
-    root = path if path.is_dir() else Path(os.path.commonpath([one.parent for one in matches]))
-    found = (file for one in matches for file in (_walk(one) if one.is_dir() else [one]))
-    return root, {str(file): file.stat().st_size for file in found if file.is_file()}
+    parents = set(map(os.path.dirname, matches))
+    root = path if path.is_dir() else Path(os.path.commonpath(list(parents)))
+    return root, dict(found for match in matches for found in _sizes(match))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _sizes(path: str) -> Iterator[tuple[str, int]]:
+    """The file at a path, or those below it. Each costs one look, as there may be very many."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):  # such as a broken link
+            return
+        raise
+    if stat.S_ISREG(status.st_mode):
+        yield path, status.st_size
+    elif stat.S_ISDIR(status.st_mode):
+        yield from (found for file in _walk(path) for found in _sizes(file))
+
+
+def _walk(folder: str) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}") from error
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
         is_store = "zarr.json" in names  # a corpus or a model that was written beside its input
         folders[:] = [name for name in folders if not (is_store or _is_passed_over(name + "/"))]
-        yield from (Path(parent, name) for name in names if not is_store)
+        yield from (str(Path(parent, name)) for name in names if not is_store)
 
 
 def _list_url(url: str) -> Listing:

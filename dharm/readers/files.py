@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import io
 import logging
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -87,9 +88,14 @@ class InputFile:
         return self.path if is_url(self.path) else str(Path(self.folder, self.path))
 
     @property
+    def last_name(self) -> str:
+        return os.path.basename(self.path)  # noqa: PTH119  A folder may have very many files.
+
+    @property
     def suffix(self) -> str:
         """In lower case, and without the suffix of a compression."""
-        return Path(without_compression(self.path.lower())).suffix
+        stem, dot, end = without_compression(self.last_name.lower()).rpartition(".")
+        return dot + end if stem and end else ""
 
     @property
     def goes_on(self) -> bool:

@@ -5,7 +5,6 @@ import csv
 import re
 import zipfile
 from dataclasses import replace
-from pathlib import PurePath
 
 from dharm.errors import InputError
 from dharm.readers.count_lines import LABEL, is_number, split_head, split_svmlight
@@ -68,7 +67,7 @@ _COLUMN_NAME = re.compile(r"[^\W\d][\w.()/#-]*( [\w.()/#-]+){0,3}")
 
 
 def by_name(file: InputFile) -> str | None:
-    is_uci = PurePath(file.path).name.startswith("docword.") and file.suffix not in SUFFIXES
+    is_uci = file.last_name.startswith("docword.") and file.suffix not in SUFFIXES
     return "uci" if is_uci else SUFFIXES.get(file.suffix)
 
 
