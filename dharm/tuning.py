@@ -324,6 +324,7 @@ class ScreenTuning:
     searched_documents: int = 10_000  # but spam and themes may be in one document of a hundred.
     least_documents: int = 10  # Fewer say too little, and do little harm,
     recent_batches: int = 32  # but are searched for spam along with so many other small batches.
+    least_usual: int = 300  # What is usual need not be known much better than a batch is.
     least_held_out: int = 5  # With fewer, nobody knows what is usual.
     strange: float = 0.5  # A document with less of the usual share of known words is strange,
     most_strange: float = 0.5  # and a batch of mostly such is in another language or garbled.
@@ -389,8 +390,8 @@ class TrendsTuning:
     enough_documents: int = 20  # A point with fewer is thin. So is a period with less than
     enough_of_neighbours: float = 0.6  # this share of both its neighbours' documents,
     enough_of_median: float = 0.1  # or this share of the median period's.
-    recounted_documents: int = 20_000  # A job codes so small a corpus again in every round,
-    recounted_share: float = 0.2  # and a larger one whenever this share of it has changed.
+    recounted_documents: int = 3000  # A round visits so small a corpus whole, and codes it again;
+    recounted_share: float = 0.2  # a larger one whenever this share of it has changed.
 
 
 vocabulary = VocabularyTuning()

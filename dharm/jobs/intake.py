@@ -190,19 +190,20 @@ def _screened(
     corpus: Corpus, waiting: list[int], visibility: Visibility, live: LiveVersion, cluster: Cluster
 ) -> dict[int, str | None]:
     """The screen's objections to what each batch would add. Small batches are judged together."""
-    screen, parts = Screen(live.model, live.term_counts, live.data, cluster), {}
+    parts = {}
     for b in waiting:
         trial = corpus.with_state(b, "in")
         trial = trial.with_shards(visibility.changed_shards(trial))
         parts[b] = within(trial, corpus.batches[b].serials).serials
     sizes = {b: runs.size(serials) for b, serials in parts.items()}
+    screen = Screen(live.model, live.term_counts, live.data, sum(sizes.values()), cluster)
     doubtful = [b for b in waiting if not corpus.batches[b].note.accepted]
     small = [b for b in doubtful if sizes[b] < tuning.screen.least_documents]
     reasons: dict[int, str | None] = {}
     for group in (small, *([b] for b in doubtful if b not in small)):
         together = showing(corpus, runs.joined(parts[b] for b in group))
         if together.documents >= tuning.screen.least_documents:
-            reasons |= dict.fromkeys(group, screen.objection(together, sum(sizes.values())))
+            reasons |= dict.fromkeys(group, screen.objection(together))
         elif together.documents:
             reasons |= dict.fromkeys(group, _spam_with_earlier(corpus, together, screen))
     return reasons

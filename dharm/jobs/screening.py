@@ -1,5 +1,6 @@
 """Tell a batch of garbage from ordinary news, by how it looks under the live model."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from dharm.analysis.coding import FOREIGN_VECTORS, has_foreign_vectors
 from dharm.analysis.groups import gains, margin
 from dharm.corpus.views import read_sample, sample
 from dharm.jobs.spam import find_spam
+from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
@@ -28,29 +30,33 @@ class _Look(NamedTuple):
     overlap: float  # the chance that a document's word is in another document
 
 
+@dataclass(frozen=True)
 class Screen:
-    """`own` are the live model's documents, held out or not, and `known` their term counts."""
+    """Judges the batches of one round."""
 
-    def __init__(self, live: TopicModel, known: TermCounts, own: Corpus, cluster: Cluster) -> None:
-        self._live, self._known, self._own, self._cluster = live, known, own, cluster
+    live: TopicModel
+    known: TermCounts  # of its documents
+    own: Corpus  # its documents, held out or not
+    arrived: int  # the round's new documents
+    cluster: Cluster
 
-    def objection(self, batch: Corpus, arrived: int) -> str | None:
-        """Why a batch should be set aside. `arrived` counts all new documents of the round."""
-        parts = read_sample(batch, tuning.screen.documents, self._cluster)
+    def objection(self, batch: Corpus) -> str | None:
+        """Why a batch should be set aside."""
+        parts = read_sample(batch, tuning.screen.documents, self.cluster)
         look = self._look(parts)
         if look.overlap > (1 + (self._usual.overlap if self._usual else 0)) / 2:
             return f"its documents are near copies: any two share {look.overlap:.0%} of their words"
         some = sample(batch, tuning.screen.searched_documents, np.random.default_rng(0))
-        counts = count_terms(some, 0, self._live.features.weighting, self._cluster)
+        counts = count_terms(some, 0, self.live.features.weighting, self.cluster)
         if spam := self._spam(some, counts):
             return spam
         with single_threaded():
-            if has_foreign_vectors(self._live.coder(), parts):
+            if has_foreign_vectors(self.live.coder(), parts):
                 return FOREIGN_VECTORS
         unlike = self._unlikeness(look)
         if (
             unlike
-            and batch.documents <= tuning.screen.theme_room * arrived
+            and batch.documents <= tuning.screen.theme_room * self.arrived
             and self._has_theme(some, counts)
         ):
             return None
@@ -58,14 +64,14 @@ class Screen:
 
     def spam_in(self, documents: Corpus) -> str | None:
         """What shows spam in a few documents, whatever else may be wrong with them."""
-        weighting = self._live.features.weighting
-        return self._spam(documents, count_terms(documents, 0, weighting, self._cluster))
+        weighting = self.live.features.weighting
+        return self._spam(documents, count_terms(documents, 0, weighting, self.cluster))
 
     def _spam(self, batch: Corpus, counts: TermCounts) -> str | None:
-        parts = [part.distinct() for part in read_sample(batch, batch.documents, self._cluster)]
-        for field in self._live.schema.word_fields:
-            words = Lexicon(field.name, field.kind, bursting(field.name, self._known, counts))
-            if len(words.terms) and (spam := find_spam(self._live, self._usual_gain, parts, words)):
+        parts = [part.distinct() for part in read_sample(batch, batch.documents, self.cluster)]
+        for field in self.live.schema.word_fields:
+            words = Lexicon(field.name, field.kind, bursting(field.name, self.known, counts))
+            if len(words.terms) and (spam := find_spam(self.live, self._usual_gain, parts, words)):
                 return spam
         return None
 
@@ -94,23 +100,27 @@ class Screen:
 
     @cached_property
     def _usual(self) -> _Look | None:
-        parts = read_sample(
-            self._own, tuning.screen.documents, self._cluster, self._live.settings["holdout"]
-        )
-        return self._look(parts) if sum(map(len, parts)) >= tuning.screen.least_held_out else None
+        tuned = tuning.screen
+        count = min(max(self.arrived, tuned.least_usual), tuned.documents)
+        parts = read_sample(self.own, count, self.cluster, self.live.settings["holdout"])
+        return self._look(parts) if sum(map(len, parts)) >= tuned.least_held_out else None
+
+    @cached_property
+    def _word_table(self) -> Floats:
+        return self.live.word_table()
 
     def _look(self, parts: list[Documents]) -> _Look:
-        layout, batch = self._live.layout, self._live.features.joined_batch(parts)
+        layout, batch = self.live.layout, self.live.features.joined_batch(parts)
         names = [layout.blocks[b].name for b in layout.content]
         known = np.sum([batch[b].lengths() for b in layout.content], axis=0)
         whole = [np.sum([np.diff(p.fields[name].indptr) for name in names], axis=0) for p in parts]
         with single_threaded():
-            scores = gains(layout, batch, layout.content, [self._live.word_table()])[:, 0]
+            scores = gains(layout, batch, layout.content, [self._word_table])[:, 0]
         return _Look(known / np.maximum(np.concatenate(whole), 1), scores, _overlap(parts, names))
 
     def _has_theme(self, batch: Corpus, counts: TermCounts) -> bool:
-        field = self._live.features.lexicons[self._live.main]
-        return bool(find_themes(batch, field, self._known, counts, self._cluster))
+        field = self.live.features.lexicons[self.live.main]
+        return bool(find_themes(batch, field, self.known, counts, self.cluster))
 
 
 def _overlap(parts: list[Documents], names: list[str]) -> float:

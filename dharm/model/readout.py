@@ -113,7 +113,8 @@ def predicting_weights(encoder: Floats, scale: float) -> Floats:
     """
     weights = encoder * np.float32(scale)
     squares = np.einsum("ij,ij->i", weights, weights) / tuning.validation.longest_weights**2
-    return weights / ((1 + squares**2) ** 0.25)[:, None].astype(np.float32)
+    weights /= ((1 + squares**2) ** 0.25)[:, None].astype(np.float32)
+    return weights
 
 
 def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
@@ -139,5 +140,8 @@ def exclusive(scores: Floats, own: Floats, best: Floats) -> Floats:
 
     `own` is its highest score in each topic's clusters, and `best`, (words, 1), that in any.
     """
-    ratios = np.maximum(own, 0) / np.maximum(best, 1e-30)
-    return np.multiply(scores, ratios**tuning.readout.exclusivity, out=scores, where=scores > 0)
+    ratios = own / np.maximum(best, 1e-20)
+    np.maximum(ratios, 1e-6, out=ratios)  # Powers of zero are slow.
+    ratios **= tuning.readout.exclusivity
+    scores *= np.maximum(ratios, scores <= 0, out=ratios)
+    return scores

@@ -274,9 +274,10 @@ class TopicModel:
         """
         if self.encoder is None or self.axes is None or self.encoder_scale is None:
             return self.table
-        table, rows, units = self.table.copy(), self.layout.content_rows(), self.layout.units
-        encoder = self.axes.within_topics(self.encoder[rows])
-        table[rows, :units] = predicting_weights(encoder, self.encoder_scale)
+        table = self.table.copy()
+        for rows in (self.layout.blocks[b].span for b in self.layout.content):
+            encoder = self.axes.within_topics(self.encoder[rows])
+            table[rows, : self.layout.units] = predicting_weights(encoder, self.encoder_scale)
         return table
 
     def prediction(self, b: int) -> Prediction:

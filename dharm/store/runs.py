@@ -58,6 +58,6 @@ def without(first: Runs, second: Runs) -> Runs:
 
 
 def _combined(first: Runs, second: Runs, rule: Callable[..., Any]) -> Runs:
-    bounds = np.unique(np.array(first + second, np.int64))
+    bounds = np.sort(np.array(first + second, np.int64))
     inside = rule(contains(first, bounds), contains(second, bounds))
     return tuple(bounds[np.diff(inside, prepend=False)].tolist())

@@ -21,7 +21,7 @@ class Breakdown(TypedDict):
     total: int  # The field's values, listed or not.
     values: list[str]
     documents: list[int]  # For each of `values`.
-    topics: list[list[int]]  # For each of `values`, as `leading_topics` gives them.
+    topics: list[tuple[int, ...]]  # For each of `values`, as `leading_topics` gives them.
     byTopic: list[list[tuple[str, int]]]  # (value, documents), drawn from all values.
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,8 +58,8 @@ class TopRows:
                 self._to_beat[k] = pooled[kept[-1]]
 
 
-def leading_topics(values: Floats, count: int, least: float) -> list[list[int]]:
-    """For each row, [topic, thousandths, topic, thousandths, …], largest first.
+def leading_topics(values: Floats, count: int, least: float) -> list[tuple[int, ...]]:
+    """For each row, (topic, thousandths, topic, thousandths, …), largest first.
 
     A row's first topic need only be positive, and the others must reach `least`.
     """
@@ -70,8 +71,9 @@ def leading_topics(values: Floats, count: int, least: float) -> list[list[int]]:
     best = np.take_along_axis(values, topics, axis=1)
     lengths = 2 * np.maximum((best >= least).sum(axis=1), best[:, 0] > 0)
     pairs = np.stack([topics, np.rint(1000 * best).astype(np.int64)], axis=2)
-    listed = pairs.reshape(len(values), 2 * count).tolist()
-    return [row[:length] for row, length in zip(listed, lengths.tolist(), strict=True)]
+    # So many lists would set off the garbage collector, which lets tuples of numbers be.
+    listed = tuple(pairs.reshape(-1, 2 * count)[np.arange(2 * count) < lengths[:, None]].tolist())
+    return [listed[start:stop] for start, stop in pairwise([0, *lengths.cumsum().tolist()])]
 
 
 def as_shares(counts: Floats) -> Floats:

@@ -45,7 +45,7 @@ class SearchedWords(TypedDict):
     prefixes: list[str]  # What precedes a word to name its field, if there are several fields.
     words: list[str]
     documents: list[int]
-    topics: list[list[int]]  # As `leading_topics` gives them.
+    topics: list[tuple[int, ...]]  # As `leading_topics` gives them.
 
 
 def commonest_rows(model: TopicModel) -> Rows:

@@ -15,7 +15,6 @@ from dharm.kernels.rows import Floats, widen
 from dharm.model import clustering
 from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes
-from dharm.model.start import random_table
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 from dharm.training import readout
@@ -61,15 +60,17 @@ class WarmStart:
         """The parent's weights, matched by term. A new theme gets a hidden unit of its own."""
         layout, settings, kept = self._data.layout, passes.settings, self._parent.layout.units
         fitted, rng = settings.potentials != "constant", Stream.WEIGHTS.generator(settings.seed)
-        table = random_table(layout, tuning.warm_start.noise, fitted, rng)
         old, known = self._map.mean(self._parent.table), self._map.known
-        table[known, :kept] = old[known, :kept]
+        table, fresh = widen(old[:, :kept], layout.width), np.flatnonzero(~known)
+        table[fresh, :kept] = rng.normal(0, tuning.warm_start.noise, (len(fresh), kept))
+        for block in layout.blocks:
+            potentials = block.fitted_potentials if fitted else block.constant_potentials
+            table[block.span, layout.units] = potentials()
         if settings.potentials == "learned":
             table[known, layout.units] = old[known, kept]
         frequency = layout.content_frequency()
         for own_unit, (k, rows) in enumerate(self._theme_rows.items(), kept):
             theme = self._changes.new_topics.themes[k]
-            table[:, own_unit] = 0
             table[rows, own_unit] = theme.weight(frequency[rows].sum() / frequency.sum())
         return table
 
@@ -119,9 +120,9 @@ class WarmStart:
         mapping = _solve(
             weighted.T @ (old[used] * (visited[used, None] + 1)), weighted.T @ sums[used]
         )
-        unvisited = np.maximum(frequency - visited, 0)
-        sums[known] += ((old * unvisited[:, None]) @ mapping)[known]
-        # A state that was pruned until now has no past to stand in.
+        old *= np.maximum(frequency - visited, 0)[:, None]
+        sums += old @ mapping
+        # A state that was pruned until now has no past to stand in: its row of `old` is zero.
         fresh = ~known
         sums[fresh] *= ((frequency + 1) / (visited + 1))[fresh, None]
 
@@ -155,7 +156,8 @@ class WarmStart:
         for k in self._theme_rows.keys() & range(kept):  # A reused id has no past.
             occurrence[:, k] = totals[k] = 0
         scale = self._unvisited / np.maximum(occurrence.sum(axis=1), 1e-20)
-        counted.occurrence[:, :kept] += occurrence * scale.astype(np.float32)[:, None]
+        occurrence *= scale.astype(np.float32)[:, None]
+        counted.occurrence[:, :kept] += occurrence
         counted.totals[:kept] += totals * self._unvisited_documents / max(totals.sum(), 1e-20)
         return counted
 
