@@ -1,19 +1,24 @@
-"""A job's long run: `python -m tests.benchmarks.rounds [ROUNDS] [s3]`, by default 100.
+"""A job's long run: `python -m tests.benchmarks.rounds [ROUNDS] [--s3] [--folder FOLDER]`.
 
 The large corpus comes in date order, 200 abstracts a round, and its files stay in the inbox. The
-job has 50 topics and an index, and is otherwise as by default. All rounds run in this process.
+job has 50 topics and an index, and is otherwise as by default. All rounds run in this process. A
+run that was stopped goes on in its FOLDER.
 
-- A round's figures are means over the rounds 13 to 28, or over the 32 that end at the one named.
-  They include compaction. Files and bytes are those of the home that are opened or listed.
-- With `s3`, a copy of the home on moto does the 8 rounds around round 20, and around the last.
+- A figure is the mean over the 32 rounds that end at the one named, compaction included. After each
+  of them, a copy of the job as it was at round 12 does the next of its rounds 13 to 28, so that the
+  machine's drift and load fall on both sides alike. Files and bytes are those of the home.
+- A large job seldom visits all its documents, so one row has the whole second half of the run. For
+  that, the copy also does a round after every eighth.
+- With `--s3`, a copy of the home on moto does the 8 rounds around round 20, and around round 300.
 - Size: the home without `versions`, against one ingest of the same documents and its index.
 - mAP: one abstract in 101 reaches no job. Up to a thousand of those search all the others, and
   one with the same first category is relevant.
 """
 
-import collections
+import argparse
+import json
 import os
-import sys
+import shutil
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -31,8 +36,8 @@ from tests.jobs.rounds import Job, watching_files
 from tests.store import s3_servers
 
 BATCH, TOPICS = 200, 50
-EARLY, MEAN_OF, ON_S3 = slice(12, 28), 32, 8
-MARKS = (100, 300, 1000)
+COPIED, EARLY, MEAN_OF, NOW_AND_THEN, ON_S3 = 12, 16, 32, 8, 8  # rounds
+MARKS, S3_MARKS = (100, 300, 1000), (20, 300)
 
 
 class Stream:
@@ -44,9 +49,27 @@ class Stream:
     def deliver(self, job, number):
         job.add(f"{number:05d}", self.train.slice((number - 1) * BATCH, BATCH).to_pylist())
 
+    def measure(self, job):
+        """Do the job's next round, and return its costs."""
+        self.deliver(job, number := delivered(job) + 1)
+        with watching_files(job.home) as touched:
+            result, seconds = protocol.cpu_seconds(job.run)
+        record = read_record(job.home / f"versions/{result['live']:06d}")
+        facts = {"outcome": result["outcome"], "renewed": not record["since_renewal"][0]}
+        return {"round": number, **facts, "costs": {"CPU seconds": seconds, **touched}}
+
+
+def delivered(job):
+    return len(list((job.folder / "incoming").iterdir()))
+
+
+def copied(folder, to):
+    shutil.rmtree(to, ignore_errors=True)
+    return shutil.copytree(folder, to)
+
 
 def new_job(folder, home="home"):
-    folder.mkdir()
+    folder.mkdir(parents=True, exist_ok=True)
     job = Job(folder, home)
     job.configure(train={"topics": TOPICS}, export={"report": True, "index": True})
     return job
@@ -60,10 +83,11 @@ def megabytes(paths):
     return sum(path.stat().st_size for path in paths) / 1e6
 
 
-def s3_requests(stream, job, done, folder):
-    """The mean number of a round, over those that follow round `done`."""
+def s3_requests(stream, job, folder):
+    """The mean number of a round, over the job's next ones."""
     import s3fs
 
+    done = delivered(job)
     settings = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
     with s3_servers.moto(folder) as endpoint, mock.patch.dict(os.environ, settings):
         fsspec.config.conf["s3"] = {"endpoint_url": endpoint, "key": "dummy", "secret": "dummy"}
@@ -104,39 +128,61 @@ def row(name, value, base, target):
     print(f"| {name} | {value:,.2f} | {base:,.2f} | {value / base:.2f}× | {target} |", flush=True)
 
 
+def compare(lines, when):
+    """The costs of these rounds against those of the early ones that ran between them."""
+    early = [line["early"] for line in lines if "early" in line]
+    for name in lines[0]["costs"] if early else ():
+        means = (np.mean([one["costs"][name] for one in some]) for some in (lines, early))
+        row(f"{name} {when}", *means, "≤ 1.5×" * ("CPU" in name))
+
+
+def early_round(stream, folder):
+    job = new_job(folder / "early")
+    if not COPIED <= delivered(job) < COPIED + EARLY:
+        job = new_job(copied(folder / "copy", job.folder))
+    return stream.measure(job)
+
+
 def main(rounds, on_s3, folder):
-    stream, job = Stream(rounds), new_job(folder / "job")
-    costs, outcomes = collections.defaultdict(list), collections.Counter()
-    renewals = []
+    stream, job, log = Stream(rounds), new_job(folder / "job"), folder / "rounds.jsonl"
+    lines, marks = [], {*MARKS, rounds}
+    if log.exists():  # A round that the stop cut short is finished, and left out of the figures.
+        lines = list(map(json.loads, log.read_text().splitlines()))
+        job.run()
+        shutil.rmtree(folder / "early", ignore_errors=True)
     print("| Rounds of 200 documents | Then | Round 20, or the peer | Ratio | Target |")
-    print("| --- | --- | --- | --- | --- |")
-    for number in range(1, rounds + 1):
-        stream.deliver(job, number)
-        with watching_files(job.home) as touched:
-            result, seconds = protocol.cpu_seconds(job.run)
-        outcomes[result["outcome"]] += 1
-        if (
-            number > 2
-            and read_record(job.home / f"versions/{result['live']:06d}")["since_renewal"][0] == 0
-        ):
-            renewals.append(number)
-        for name, value in {"CPU seconds": seconds, **touched}.items():
-            costs[name].append(value)
-        if on_s3 and number == 20 - ON_S3 // 2:
-            early_requests = s3_requests(stream, job, number, folder)
-        if number in (*MARKS, rounds):
-            for name, values in costs.items():
-                means = np.mean(values[-MEAN_OF:]), np.mean(values[EARLY])
-                row(f"{name} around round {number:,}", *means, "≤ 1.5×" * ("CPU" in name))
-            target = "≤ 2,000" * (number == 100)
-            print(f"| Files after {number:,} rounds | {len(files_in(job.home)):,} | | | {target} |")
-        if on_s3 and number == rounds - ON_S3 // 2:
-            late_requests = s3_requests(stream, job, number, folder)
-            row(f"S3 requests around round {rounds}", late_requests, early_requests, "≤ 1.5×")
-    against_one_run(stream, job, rounds, folder)
-    print(f"\n{dict(outcomes)}; {dharm.info(job.home)['topics']} topics; all visited in {renewals}")
+    print("| --- | --- | --- | --- | --- |", flush=True)
+    for number in range(delivered(job) + 1, rounds + 1):
+        lines.append(line := stream.measure(job))
+        if number == COPIED:
+            copied(job.folder, folder / "copy")
+        is_compared = any(0 <= mark - number < MEAN_OF for mark in marks)
+        if number > COPIED and (is_compared or (2 * number > rounds and not number % NOW_AND_THEN)):
+            line["early"] = early_round(stream, folder)
+        if on_s3 and (middle := number + ON_S3 // 2) in S3_MARKS:
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                line["requests"] = s3_requests(stream, job, Path(scratch))
+            first = next(one["requests"] for one in lines if "requests" in one)
+            row(f"S3 requests around round {middle}", line["requests"], first, "≤ 1.5×")
+        with log.open("a") as file:
+            print(json.dumps(line), file=file)
+        if number in marks:
+            compare(lines[-MEAN_OF:], f"around round {number:,}")
+            files, target = len(files_in(job.home)), "≤ 2,000" * (number == 100)
+            print(f"| Files after {number:,} rounds | {files:,} | | | {target} |", flush=True)
+    compare(lines[len(lines) // 2 :], f"in all rounds after {rounds // 2:,}")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        against_one_run(stream, job, rounds, Path(scratch))
+    promoted = sum(line["outcome"] == "promoted" for line in lines)
+    print(f"\n{promoted} of {len(lines)} promoted; {dharm.info(job.home)['topics']} topics")
+    print(f"all documents visited in {[line['round'] for line in lines if line['renewed']]}")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("rounds", type=int, nargs="?", default=100)
+    parser.add_argument("--s3", action="store_true")
+    parser.add_argument("--folder", type=Path)
+    asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, protocol.one_core():
-        main(int(sys.argv[1]) if sys.argv[1:] else 100, "s3" in sys.argv, Path(scratch))
+        main(asked.rounds, asked.s3, asked.folder or Path(scratch))
