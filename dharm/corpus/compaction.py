@@ -4,7 +4,7 @@ Everything new is written under fresh names, one manifest puts it in place, and 
 removed. So a kill loses nothing, and a reader of an earlier manifest finds its rows by serial.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -48,7 +48,6 @@ class Compaction:
     erased: Runs  # hidden rows that must leave the disk
     superseded: Runs = ()  # hidden rows that may: repeats, and what has been replaced
     thorough: bool = False  # Without it, only as much is done as keeps a round's cost flat.
-    before_commit: Callable[[], None] = lambda: None  # It may raise `Overtaken`.
 
     @property
     def is_due(self) -> bool:
@@ -77,7 +76,6 @@ class Compaction:
 
         def commit(newest: Corpus) -> Corpus:
             self._check_still_valid(newest)
-            self.before_commit()
             newest = _with_merged(newest, groups, merged)
             added = tuple(page for page in newest.record if page not in corpus.record)
             newest = replace(newest, record=(*record, *added))
@@ -165,7 +163,6 @@ class Compaction:
             unerased=runs.common(history.unerased, stored),
             lapsed=runs.common(history.lapsed, stored),
             compactions=history.compactions + 1,
-            erasures=history.erasures + bool(self.erased),
             # A killed append may have left a copy of what is erased.
             abandoned=(*history.abandoned, *(abandoned_appends(newest) if self.erased else ())),
             untidy=True,

@@ -74,6 +74,13 @@ def rows_of_documents(corpus: Corpus, documents: NDArray[np.int64]) -> Fingerpri
     return _gathered(corpus, map(of_page, corpus.record))
 
 
+def with_earlier_texts(corpus: Corpus, serials: Runs) -> Runs:
+    """These hidden rows, and all other hidden rows of their documents."""
+    documents = recorded_rows(corpus, serials)["identity"]["document"]
+    others = runs.of(rows_of_documents(corpus, documents)["row"])
+    return runs.without(runs.union(serials, others), corpus.serials)
+
+
 def _gathered(corpus: Corpus, parts: Iterable[Fingerprints | None]) -> Fingerprints:
     found = [as_type(part, FINGERPRINT) for part in parts if part is not None]
     prints = np.concatenate([np.zeros(0, FINGERPRINT), *found])

@@ -35,7 +35,7 @@ from dharm.store.arrays import checksum_of
 from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Batch, Corpus, open_corpus
 from dharm.store.home import Home, Ledger, Version, VersionData
-from dharm.store.locations import join
+from dharm.store.locations import join, remove_surely
 from dharm.store.model import load_version, read_record, write_model
 from dharm.store.runs import Runs
 from dharm.store.staging import kind_of, remove_leftovers, staged
@@ -59,6 +59,7 @@ STRUCTURAL = (
     "holdout", "units", "matching",
 )  # fmt: skip
 _TAKEN = "another run has made this version"
+_ERASED = "documents were erased while it was made"
 
 
 def in_window(corpus: Corpus, job: Job) -> Corpus:
@@ -150,36 +151,50 @@ def catch_up(home: Home) -> Ledger:
 
     def enter(ledger: Ledger) -> None:
         while kind_of(place := home.place("versions", ledger.last + 1)):
-            _enter(ledger, Version.from_json(read_record(place)["round"]))
+            record = read_record(place)
+            entry = Version.from_json(record["round"])
+            if record.get("erasures", 0) != ledger.erasures:
+                entry.stored = False
+                _overtake(entry, _ERASED)
+            elif entry.status == "promoted" and entry.parent != ledger.live:
+                _overtake(entry, f"version {ledger.live} went live while it was trained")
+            ledger.versions.append(entry)
+            if entry.status == "promoted":
+                ledger.promoted.append(entry.version)
 
     return home.change(enter)
 
 
-def _enter(ledger: Ledger, entry: Version) -> None:
-    if entry.status == "promoted" and entry.parent != ledger.live:
-        entry.status, entry.overtaken = "held back", True
-        entry.reasons = [f"version {ledger.live} went live while it was trained"]
-    ledger.versions.append(entry)
-    if entry.status == "promoted":
-        ledger.promoted.append(entry.version)
+def _overtake(entry: Version, reason: str) -> None:
+    entry.status, entry.overtaken, entry.reasons = "held back", True, [reason]
 
 
-def store_version(home: Home, model: TopicModel, counts: TermCounts, data: Corpus) -> None:
-    """Under the model's number, which only one run can take. `data` is what it was made from."""
+def store_version(home: Home, begun: Ledger, model: TopicModel, counts: TermCounts) -> Ledger:
+    """Under the model's number, which only one run can take. Returns the ledger with it entered.
+
+    `begun` is the ledger as it was before anything that the model is made from was read.
+    """
     place = home.place("versions", model.version)
     try:
         if home.ledger().last >= model.version:
             raise Overtaken(_TAKEN)
         with staged(place, "model") as content:
-            write_model(model, content)
+            write_model(replace(model, record=model.record | {"erasures": begun.erasures}), content)
             write_term_counts(counts, content)
-            if open_corpus(home.corpus).history.erasures != data.history.erasures:
-                raise Overtaken("documents were erased while this version was made")
     except DharmError:
         if kind_of(place):
             raise Overtaken(_TAKEN) from None
         raise
     remove_leftovers(place)
+    if not (ledger := catch_up(home)).entry(model.version).stored:
+        remove_surely(checkpoints_of(home).location)
+        remove_surely(place)
+        raise Overtaken(_ERASED)
+    return ledger
+
+
+def checkpoints_of(home: Home) -> Checkpoints:
+    return Checkpoints(join(home.location, "round"))
 
 
 @dataclass(frozen=True)
@@ -219,9 +234,9 @@ class Candidate:
                 break
         since = [0, 0] if afresh or is_stale else [rounds, changed]
         record = model.record | {"round": entry.to_json(), "since_renewal": since}
-        store_version(self.home, replace(model, record=record), counts, self.data)
-        self._checkpoints().clear()
-        return catch_up(self.home)
+        ledger = store_version(self.home, self.ledger, replace(model, record=record), counts)
+        checkpoints_of(self.home).clear()
+        return ledger
 
     def _judged(
         self, entry: Version, parent: LiveVersion | None, change: Change, renewing: bool
@@ -283,16 +298,13 @@ class Candidate:
             outgrown |= self.data.documents >= 2 * chosen["documents"]
         return self.refit or bool(changed) or outgrown
 
-    def _checkpoints(self) -> Checkpoints:
-        return Checkpoints(join(self.home.location, "round"))
-
     def _train(
         self, live: LiveVersion | None, afresh: bool, renewing: bool, cluster: Cluster
     ) -> Fitted:
         job, settings, parent = self.job, self.job.train, None
         asked = identity(self.data, settings) | {"from": [self.ledger.live, afresh, renewing]}
         every = job.run.checkpoint_every
-        checkpointer = Checkpointer(self._checkpoints(), asked, every, automatic=True)
+        checkpointer = Checkpointer(checkpoints_of(self.home), asked, every, automatic=True)
         if live and not afresh:
             grouping = live.model.grouping  # Edits must not use up the room for new themes.
             most = job.retrain.max_topics or 2 * settings.likely_topics + int(grouping.edited.sum())
@@ -360,6 +372,6 @@ class Candidate:
         def enter(ledger: Ledger) -> None:
             if ledger.last >= self.version:
                 raise Overtaken(_TAKEN)
-            _enter(ledger, entry)
+            ledger.versions.append(entry)
 
         return self.home.change(enter)

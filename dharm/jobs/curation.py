@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from dharm.corpus.deletion import without_ids
+from dharm.corpus.repeats import with_earlier_texts
 from dharm.errors import InputError
 from dharm.jobs.exports import withdraw_documents
 from dharm.jobs.intake import BatchSummary
@@ -86,9 +87,9 @@ def delete(
         deleted = stored.documents - left.documents
         return left
 
-    location = change_corpus(corpus, edit).location
-    if home := Home.of_corpus(location):
-        withdraw_documents(home, found)
+    left = change_corpus(corpus, edit)
+    if home := Home.of_corpus(left.location):
+        withdraw_documents(home, found, with_earlier_texts(left, left.history.unerased))
     if missing := [id for id in wanted if id not in found]:
         log.warning(f"ids that no document has: {len(missing):,}, such as {missing[0]!r}")
     then = "the next round or `dharm compact`" if home else "`dharm compact`"

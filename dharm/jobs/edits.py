@@ -91,10 +91,10 @@ def _edit_home(home: Home, keywords: dict[str, Any]) -> TopicModel:
         entry = _entry(live.ledger.entry(parent.version), model)
         model = replace(model, record=model.record | {"round": entry.to_json(), "changes": found})
         try:
-            store_version(home, model, live.term_counts, live.data)
+            ledger = store_version(home, live.ledger, model, live.term_counts)
         except Overtaken:
             raise busy from None
-        if catch_up(home).live != version:
+        if ledger.live != version:
             raise busy
     log.info(f"version {version} is live, until `dharm rollback`; the next round exports it")
     return model

@@ -17,31 +17,32 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.corpus.deletion import absent_ids
+from dharm.corpus.repeats import with_earlier_texts
 from dharm.corpus.views import showing
 from dharm.errors import Overtaken
 from dharm.facts import Facts
 from dharm.jobs import exports
-from dharm.jobs.candidates import catch_up, counted_by
+from dharm.jobs.candidates import catch_up, checkpoints_of, counted_by
 from dharm.jobs.inbox import erased_name
 from dharm.jobs.versions import remove_pruned
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
 from dharm.store.batches import Batch
-from dharm.store.checkpoint import Checkpoints
 from dharm.store.corpus import Corpus, change_corpus, redact
 from dharm.store.home import Home, Ledger, Version
 from dharm.store.known_vectors import Journal
-from dharm.store.locations import join
+from dharm.store.locations import remove_surely
 from dharm.store.model import load_model, read_example_ids, write_model
 from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_shard, read_terms
 from dharm.store.staging import remove_leftovers, staged
-from dharm.text.features import Lexicon, term_keys
+from dharm.text.features import term_keys
 from dharm.text.phrases import LINK, Pairs
 from dharm.text.schema import Field, Schema
 from dharm.training.term_counts import TermCounts, count_terms
 from dharm.training.warm.running_counts import advanced, read_term_counts, write_term_counts
+from dharm.training.warm.state_map import without_terms
 
 
 @dataclass(frozen=True)
@@ -59,25 +60,30 @@ class Erasure:
         """Returns the stored corpus, which still has the rows."""
         home, ledger = self.home, self.ledger
         remove_pruned(home, ledger)
-        exports.withdraw_documents(home, absent_ids(self.corpus, self._ids, self.cluster))
+        serials = with_earlier_texts(self.corpus, runs.union(self.deleted, self.lapsed))
+        exports.withdraw_documents(home, absent_ids(self.corpus, self._ids, self.cluster), serials)
         for entry in ledger.stored:
             self._from_version(entry, ledger)
         remove_leftovers(home.place("versions", ledger.last + 1))
         remove_leftovers(home.corpus)
-        Checkpoints(join(home.location, "round")).clear()
-        Journal(home.corpus).clear()
+        for scratch in (checkpoints_of(home), Journal(home.corpus)):
+            scratch.clear()
+            remove_surely(scratch.location)  # `clear` passes over failures.
         if self._words:
             exports.redact_summaries(home, partial(_without, self._words))
             home.change(lambda one: setattr(one, "named_for", _without(self._words, one.named_for)))
             home.redact_old_ledgers()
         corpus = change_corpus(self.corpus.location, self._from_manifest)
         redact(corpus, schema := _from_schema(corpus.schema, self._words))
+        home.change(self._conclude)
+        remove_pruned(home, catch_up(home))  # A round may have stored a version and died.
         return replace(corpus, schema=schema)
 
-    def check_no_new_version(self) -> None:
-        """One that a round has stored meanwhile may have the documents, so the rows must stay."""
-        if catch_up(self.home).last != self.ledger.last:
+    def _conclude(self, ledger: Ledger) -> None:
+        """A version that comes before this must be erased from too, and a later one is void."""
+        if ledger.last != self.ledger.last:
             raise Overtaken(f"{self.home.location} has got a new version meanwhile; run this again")
+        ledger.erasures += 1
 
     @cached_property
     def _rows(self) -> Corpus:
@@ -139,7 +145,13 @@ class Erasure:
         gone = runs.common(counted_by(self.home, entry, model.record), self._rows.serials)
         holdout, weighting = model.settings["holdout"], model.features.weighting
         part = count_terms(showing(self.corpus, gone), holdout, weighting, self.cluster)
-        left, is_changed = self._from_model(model)
+        left = replace(
+            without_terms(model, self._terms).without_examples(self._ids),
+            schema=_from_schema(model.schema, self._words),
+            record=model.record | _without(self._words, _word_lists(model)),
+        )
+        before = (model.features, model.schema, model.record)
+        is_changed = (left.features, left.schema, left.record) != before
         if gone or is_changed or self._ids & read_example_ids(place):
             erased = runs.union(tuple(model.record.get("erased", ())), gone)
             left = replace(left, record=left.record | {"erased": erased})
@@ -152,27 +164,6 @@ class Erasure:
                 write_model(left, content)
                 write_term_counts(advanced(counts, TermCounts({}, 0), part), content)
         remove_leftovers(place)
-
-    def _from_model(self, model: TopicModel) -> tuple[TopicModel, bool]:
-        """A term keeps its row under another name, so other documents keep their codes."""
-        lexicons = tuple(map(self._from_lexicon, model.features.lexicons))
-        left = replace(
-            model.without_examples(self._ids),
-            features=replace(model.features, lexicons=lexicons),
-            schema=_from_schema(model.schema, self._words),
-            record=model.record | _without(self._words, _word_lists(model)),
-        )
-        before = (model.features.lexicons, model.schema, model.record)
-        return left, (lexicons, left.schema, left.record) != before
-
-    def _from_lexicon(self, lexicon: Lexicon) -> Lexicon:
-        states = lexicon.states(self._terms.get(lexicon.name, pa.array([], pa.string())))
-        if not (states >= 0).any():
-            return lexicon
-        terms = lexicon.terms.to_pylist()
-        for state in states[states >= 0].tolist():
-            terms[state] = f"[erased {state}]"
-        return replace(lexicon, terms=pa.array(terms, pa.string()))
 
     def _from_manifest(self, corpus: Corpus) -> Corpus:
         if _from_schema(corpus.schema, self._words) != corpus.schema:

@@ -12,6 +12,8 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from dharm.analysis.search.indexing import update_home_index
 from dharm.commands.assign import assign
 from dharm.commands.report import report
@@ -20,12 +22,13 @@ from dharm.errors import DharmError
 from dharm.facts import Facts
 from dharm.jobs.file import Job
 from dharm.jobs.summary import version_lines
-from dharm.store import locations
+from dharm.store import locations, runs
 from dharm.store.arrays import checksum_of
-from dharm.store.codes import remove_codes
+from dharm.store.codes import blank_codes, remove_codes
 from dharm.store.corpus import Corpus
 from dharm.store.home import Home, Ledger, Version
 from dharm.store.model import load_version, read_example_ids, read_record
+from dharm.store.runs import Runs
 from dharm.store.staging import remove_leftovers
 
 log = logging.getLogger("dharm")
@@ -123,47 +126,83 @@ def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     paths = {k: name.replace("{version}", str(model.version)) for k, name in export.tables.items()}
     options = {"overwrite": True, "stamp": True, **dataclasses.asdict(job.placement)}
     if export.codes:
-        transform(model, corpus, paths["codes"], kind=export.kind, **options)
+        with _rows_recorded(home, paths["codes"], corpus.serials):
+            transform(model, corpus, paths["codes"], kind=export.kind, **options)
     if export.assignments:
         assign(model, corpus, paths["assignments"], **options)
     update_home_index(home, corpus, job.placement, export.index)
     home.change(lambda newest: setattr(newest, "delivered", mark))
 
 
+def take_back(home: Home, ledger: Ledger, summarised: list[int]) -> None:
+    """Remove these versions' summaries and the live one's report, and make all exports due."""
+    home.change(lambda newest: setattr(newest, "delivered", None))
+    locations.remove_surely(_report_of(home, ledger.live or 0))
+    for version, suffix in itertools.product(summarised, (".json", ".txt")):
+        locations.remove_surely(home.place("reports", version) + suffix)
+
+
 def _names_of_tables(home: Home) -> list[str]:
     return list(json.loads(locations.read_file(locations.join(home.location, EXPORTED)) or "[]"))
 
 
-def _record_table(name: str, home: Home) -> None:
-    """Note the name of an exported table in the home, for `delete`, which has no job file.
+def _from_home(home: Home, name: str) -> str:
+    """A local name is recorded relative to the home, so that a job can be copied."""
+    are_local = locations.is_local(name) and locations.is_local(home.location)
+    return os.path.relpath(locations.locate(name), home.location) if are_local else name
 
-    A local name is kept relative to the home, so that a job can be copied.
-    """
-    if locations.is_local(name) and locations.is_local(home.location):
-        name = os.path.relpath(locations.locate(name), home.location)
-    if name not in (names := _names_of_tables(home)):
+
+def _record_table(name: str, home: Home) -> None:
+    """Note the name of an exported table in the home, for `delete`, which has no job file."""
+    if (name := _from_home(home, name)) not in (names := _names_of_tables(home)):
         content = json.dumps([*names, name]).encode()
         locations.replace_file(locations.join(home.location, EXPORTED), content)
 
 
-def withdraw_documents(home: Home, deleted: set[str]) -> None:
-    """Take deleted documents out of every report and every table that the job wrote."""
+def _rows_file(home: Home, name: str) -> str:
+    return locations.join(home.location, "exported", f"{checksum_of(name)}.json")
+
+
+@contextlib.contextmanager
+def _rows_recorded(home: Home, name: str, serials: Runs) -> Iterator[None]:
+    """An .npy file has no ids, so the home keeps the serials of its rows."""
+    record = _rows_file(home, _from_home(home, name)) if name.lower().endswith(".npy") else None
+    if record:
+        locations.remove_surely(record)
+    yield
+    if record:
+        locations.replace_file(record, json.dumps(serials).encode())
+
+
+def withdraw_documents(home: Home, ids: set[str], serials: Runs) -> None:
+    """Take the documents with these ids and rows out of every report and table of the job."""
     ledger = home.ledger()
-    _withdraw_reports(home, ledger, deleted)
-    paths = {
+    _withdraw_reports(home, ledger, ids)
+    names = {
         name.replace("{version}", str(version))
         for name in _names_of_tables(home)
         for version in range(1, ledger.last + 1)
-        if not name.lower().endswith(".npy")  # It has no ids.
     }
-    for path in sorted(paths):
-        is_relative = locations.is_local(path) and not os.path.isabs(path)  # noqa: PTH117
-        place = locations.locate(locations.join(home.location, path) if is_relative else path)
+    for name in sorted(names):
+        is_relative = locations.is_local(name) and not os.path.isabs(name)  # noqa: PTH117
+        place = locations.locate(locations.join(home.location, name) if is_relative else name)
+        if not locations.names_in(place):
+            continue
         try:
-            if locations.names_in(place):
-                remove_codes(place, deleted)
+            if name.lower().endswith(".npy"):
+                _blank_rows(place, _rows_file(home, name), serials)
+            else:
+                remove_codes(place, ids)
         except (DharmError, ValueError, KeyError) as error:  # Its owner may have changed it.
             log.warning(f"deleted documents could not be taken out of {place}: {error}")
+
+
+def _blank_rows(place: str, record: str, serials: Runs) -> None:
+    if (content := locations.read_file(record)) is None:
+        raise ValueError("the home has no record of its rows")
+    exported = tuple(json.loads(content))
+    if rows := runs.of(np.flatnonzero(runs.contains(serials, runs.members(exported)))):
+        blank_codes(place, rows, runs.size(exported))
 
 
 def _withdraw_reports(home: Home, ledger: Ledger, deleted: set[str]) -> None:

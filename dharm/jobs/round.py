@@ -133,11 +133,8 @@ def _round(job: Job, home: Home, refit: bool) -> RoundResult:
         corpus = enforce_verdicts(home, job.ingest_placement)
     del live  # It may be large, and the exports load the model that is live now.
     prune_versions(home, job.retrain.keep)
-    corpus = keep_up(home, corpus, job.ingest_placement)
-    ledger = home.ledger()
-    exports.refresh(job, home, ledger, corpus)
-    # Summaries come last, so a missing one shows that its run died before it could say "held back".
-    last, summarised = ledger.last, exports.write_summaries(home, ledger)
+    corpus, ledger, summarised = _erase_and_export(job, home, corpus)
+    last = ledger.last
     is_unreported = last in summarised and last != ledger.live and ledger.entry(last).reasons
     result.live, result.aside = ledger.live, _batches_that_are("aside", corpus)
     result.batches = [BatchSummary.of(corpus.batches[number]) for number in decided]
@@ -150,6 +147,20 @@ def _round(job: Job, home: Home, refit: bool) -> RoundResult:
     result.outcome = "promoted" if entry.status == "promoted" else "held back"
     result.version, result.changes = entry.to_json(), exports.changes_of(home, entry)
     return result
+
+
+def _erase_and_export(job: Job, home: Home, corpus: Corpus) -> tuple[Corpus, Ledger, list[int]]:
+    """Returns the stored corpus and ledger, and the versions whose summaries were missing."""
+    deleted = corpus.history.deleted
+    corpus, ledger = keep_up(home, corpus, job.ingest_placement), home.ledger()
+    exports.refresh(job, home, ledger, corpus)
+    # Summaries come last, so a missing one shows that its run died before it could say "held back".
+    summarised = exports.write_summaries(home, ledger)
+    if (newest := open_corpus(home.corpus)).history.deleted == deleted:
+        return corpus, ledger, summarised
+    # Another run may have erased those documents before this one wrote of them.
+    exports.take_back(home, ledger, summarised)
+    return _erase_and_export(job, home, newest)
 
 
 def _take_in(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dharm.analysis.search.indexing import update_home_index
 from dharm.corpus.compaction import Compaction, remove_obsolete
 from dharm.corpus.matching import identified
-from dharm.corpus.repeats import recorded_rows, rows_of_documents
+from dharm.corpus.repeats import with_earlier_texts
 from dharm.corpus.snapshots import FileStates
 from dharm.errors import DharmError, Overtaken
 from dharm.facts import Facts
@@ -88,22 +88,17 @@ def keep_up(home: Home, corpus: Corpus, placement: Placement, thorough: bool = F
     """Erase and compact what is due, or if `thorough` all there is. Returns the stored corpus."""
     corpus = _with_record(corpus, placement)
     history, stored = corpus.history, corpus.stored_serials
-    # A deleted document takes its earlier texts and its repeats along.
-    documents = recorded_rows(corpus, history.unerased)["identity"]["document"]
-    deleted = runs.union(history.unerased, runs.of(rows_of_documents(corpus, documents)["row"]))
-    deleted = runs.without(runs.common(deleted, stored), corpus.serials)
+    deleted = runs.common(with_earlier_texts(corpus, history.unerased), stored)
     is_time = thorough or runs.size(history.lapsed) >= LAPSED * runs.size(stored)
     lapsed = history.lapsed if is_time else ()
     came_again = runs.without(runs.common(history.deleted, stored), history.unerased)
     if corpus.batches.has_texts:  # The names of their files are on record again.
         deleted = runs.union(deleted, came_again)
-    work = Compaction(corpus, runs.union(runs.union(deleted, lapsed), came_again), (), thorough)
     if deleted or lapsed:
         with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
-            erasure = Erasure(home, catch_up(home), corpus, deleted, lapsed, cluster)
-            corpus = erasure.run()
-        work = replace(work, corpus=corpus, before_commit=erasure.check_no_new_version)
-    work = replace(work, superseded=_hidden(corpus))
+            corpus = Erasure(home, catch_up(home), corpus, deleted, lapsed, cluster).run()
+    erased = runs.union(runs.union(deleted, lapsed), came_again)
+    work = Compaction(corpus, erased, _hidden(corpus), thorough)
     if work.superseded and work.is_due:
         work = replace(work, superseded=_out_of_reach(home, corpus, work.superseded))
     corpus = _compacted(work, placement)

@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 import zarr
 from numpy.typing import NDArray
 
+from dharm.store import runs
 from dharm.store.locations import Location, file_system, is_local, storage_errors
-from dharm.store.outputs import escape_formulas, write_table
+from dharm.store.outputs import escape_formulas, write_npy, write_table
+from dharm.store.runs import Runs
 from dharm.store.staging import open_store, staged
 
 CHUNK_ROWS = 16_384
@@ -54,6 +56,26 @@ def remove_codes(location: str, ids: set[str]) -> None:
         topics = first["codes"].type.list_size
         parts = ((p["id"], p["codes"].flatten().to_numpy().reshape(-1, topics)) for p in left)
         write_codes(location, parts, topics, overwrite=True)
+
+
+def blank_codes(location: str, rows: Runs, expected: int) -> None:
+    """Fill these rows of an .npy file of `expected` rows with NaN. The others keep their places."""
+    system, path = file_system(location)
+    with storage_errors(location, "read"), system.open(path, "rb") as file:
+        np.lib.format.read_magic(file)
+        (count, columns), _, dtype = np.lib.format.read_array_header_1_0(file)
+        if (count, dtype) != (expected, "<f4"):
+            raise ValueError("it is not the array that was exported")
+
+        def parts() -> Iterator[NDArray[np.float32]]:
+            for start in range(0, count, CHUNK_ROWS):
+                codes = np.frombuffer(file.read(4 * columns * CHUNK_ROWS), dtype).reshape(
+                    -1, columns
+                )
+                is_blank = runs.contains(rows, start + np.arange(len(codes)))
+                yield np.where(is_blank[:, None], np.float32("nan"), codes)
+
+        write_npy(location, parts(), columns)
 
 
 def _zarr_rows(location: str) -> Iterator[pa.RecordBatch]:

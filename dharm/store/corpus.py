@@ -51,7 +51,6 @@ class History(msgspec.Struct, frozen=True):
     expired: int = 0  # Deliveries before this serial are too old to count,
     lapsed: Runs = ()  # and these stored rows have had no later one.
     compactions: int = 0
-    erasures: int = 0  # compactions that erased something
     reworded: bool = False  # whether an erasure has taken words from the tokeniser
     thinned_repeats: int = 0  # how many the record had left when it was last thinned
     untidy: bool = False  # whether the last compaction has yet to remove what it replaced,

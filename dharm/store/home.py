@@ -87,6 +87,7 @@ class Ledger:
     filed: int = 0  # the versions that are in the home's `history`
     # The versions of a home of format 1, which kept all. They go only if its owner asks for that.
     inherited: int = 0
+    erasures: int = 0  # A version that was begun before the last may have what that erased.
 
     @classmethod
     def from_json(cls, state: Facts) -> "Ledger":

@@ -64,9 +64,10 @@ def _text(state: dict[str, Any]) -> str:
 def redact(folder: str, edit: Callable[[dict[str, Any]], dict[str, Any]], before: int) -> None:
     """Rewrite the states that no longer count, to take something off the disk."""
     for number in (number for number in numbers_in(folder) if number < before):
-        with contextlib.suppress(InputError):  # Another run has just removed it.
-            if (changed := edit(state := read(folder, number))) != state:
-                locations.replace_file(path_of(folder, number), _text(changed).encode(), True)
+        if content := locations.read_file(path := path_of(folder, number)):  # unless just removed
+            state = parsed(path, content, "remove it, as it no longer counts")
+            if (changed := edit(state)) != state:
+                locations.replace_file(path, _text(changed).encode(), True)
 
 
 def remove_old(folder: str, wanted: Container[int] = ()) -> None:

@@ -143,8 +143,9 @@ def _generation(content: str) -> int:
 def remove_leftovers(location: str) -> None:
     """Remove what killed runs have left of earlier or unfinished states of one store."""
     if is_local(location):
-        with locations.storage_errors(location, "delete"):
-            return drafts.clear_abandoned(Path(location).parent, IDLE_SECONDS)
+        for draft in drafts.clear_abandoned(Path(location).parent, IDLE_SECONDS):
+            locations.remove_surely(str(draft))
+        return
     names, published = locations.names_in(location), _root_attributes(location).get("content")
     for name in names:
         if name != published and re.fullmatch(r"content-[0-9a-f]+", name):

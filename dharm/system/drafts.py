@@ -54,11 +54,15 @@ def draft_of(target: Path, mode: int = 0o700) -> Iterator[Path]:
         yield draft / "new"
 
 
-def clear_abandoned(folder: Path, seconds: float = ABANDONED_SECONDS) -> None:
+def clear_abandoned(folder: Path, seconds: float = ABANDONED_SECONDS) -> list[Path]:
+    """As far as possible. Returns the drafts that should now be gone."""
+    abandoned = []
     for draft in _drafts_in(folder):
         with contextlib.suppress(OSError):
             if _is_abandoned(draft, seconds):
+                abandoned.append(draft)
                 _clear(draft)
+    return abandoned
 
 
 def temporary_folder() -> contextlib.AbstractContextManager[Path]:

@@ -1,15 +1,21 @@
 """Erasure and compaction where histories are awkward: what must go, and what must stay."""
 
 import os
+import shutil
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import dharm
-from dharm.corpus.compaction import Compaction
-from dharm.jobs import candidates
+from dharm.errors import Overtaken
+from dharm.jobs import candidates, erasure, exports
+from dharm.jobs.upkeep import keep_up
+from dharm.parallel.placement import Placement
 from dharm.store.corpus import change_corpus, open_corpus
+from dharm.store.home import Home
+from dharm.store.model import load_model
 from tests import planted
 from tests.store.disks import holding
 
@@ -87,24 +93,103 @@ def test_a_document_of_two_batches_outlives_the_first_after_its_repeat_is_compac
     assert shared["id"] not in empty.ids
 
 
-def test_a_version_that_is_stored_during_an_erasure_is_erased_too(empty, monkeypatch):
+@pytest.mark.parametrize("moment", ["during", "after", "after, and killed"])
+def test_a_round_that_overlaps_an_erasure_brings_nothing_back(empty, monkeypatch, moment):
     """On an object store, no lock keeps a round and a compaction apart."""
     empty.configure(train=QUICK)
     empty.take("first", [saying("quokka"), *ROWS[1:]])
-    trained, store, run = [], candidates.store_version, Compaction.run
+    trained, store, redact = [], candidates.store_version, erasure.redact
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(candidates, "store_version", lambda *given: trained.append(given) or 1 / 0)
         empty.take("second", planted.records(3, seed=1))
 
-    def beside_a_round(work, cluster):
-        if trained:
+    def beside_a_round(*given):
+        if trained and moment == "during":
             store(*trained.pop())
-        return run(work, cluster)
+        redact(*given)
 
-    monkeypatch.setattr(Compaction, "run", beside_a_round)
+    monkeypatch.setattr(erasure, "redact", beside_a_round)
     dharm.delete(empty.home, ROWS[0]["id"])
     dharm.compact(empty.home)
-    assert (holding(empty.home, "quokka"), empty.live) == ([], 2)
+    if trained:
+        with monkeypatch.context() as patch, pytest.raises((Overtaken, ZeroDivisionError)):
+            if "killed" in moment:
+                patch.setattr(candidates, "catch_up", lambda _: 1 / 0)
+            store(*trained.pop())
+    if "killed" not in moment:
+        assert (holding(empty.home, "quokka"), empty.live) == ([], 2 if moment == "during" else 1)
+    assert empty.run()["outcome"] == "promoted"
+    assert (holding(empty.home, "quokka"), len(empty.ids)) == ([], 42)
+
+
+def test_a_report_that_is_written_just_after_an_erasure_is_taken_back(empty, monkeypatch):
+    empty.configure(train=QUICK, export={"report": True})
+    empty.add("first", [saying("quokka"), *ROWS[1:]])
+    report = exports.report
+
+    def overtaken(*given, **options):
+        monkeypatch.setattr(exports, "report", report)
+        dharm.delete(empty.home, ROWS[0]["id"])
+        keep_up(Home.open(empty.home), open_corpus(empty.home), Placement())
+        report(*given, **options)
+        assert holding(empty.home, "quokka") == ["reports/000001.html"]
+
+    monkeypatch.setattr(exports, "report", overtaken)
+    empty.run()
+    assert holding(empty.home, "quokka") == []
+    assert (empty.home / "reports/000001.html").exists()
+
+
+@pytest.mark.parametrize("place", ["round.checkpoint", "corpus/manifests"])
+def test_an_erasure_fails_aloud_if_something_cannot_go(empty, monkeypatch, place):
+    empty.configure(train=QUICK)
+    secret = write_texts(empty.folder / "incoming")
+    empty.run()
+    (empty.home / "round.checkpoint").mkdir()
+    (empty.home / "round.checkpoint/000000007").write_text("Secret")
+    dharm.delete(empty.home, secret.name)
+
+    def refusing(real):
+        def change(*paths, **options):
+            if str(paths[-1]).startswith(f"{empty.home}/{place}"):
+                raise PermissionError("refused")
+            return real(*paths, **options)
+
+        return change
+
+    with monkeypatch.context() as patch, pytest.raises(dharm.DharmError, match="refused"):
+        patch.setattr(shutil, "rmtree", refusing(shutil.rmtree))
+        patch.setattr(os, "replace", refusing(os.replace))
+        dharm.compact(empty.home)
+    dharm.compact(empty.home)
+    assert holding(empty.home, "Secret") == []
+
+
+def test_an_erased_term_leaves_no_gap_in_a_model(empty):
+    empty.configure(train=QUICK, ingest={"category": "desk"})
+    rows = [row | {"desk": f"desk {k % 3}"} for k, row in enumerate(ROWS)]
+    empty.take("first", [saying("quokka", desk="Secret"), *rows[1:]])
+    before = load_model(empty.home)
+    dharm.delete(empty.home, ROWS[0]["id"])
+    shares = dharm.transform(empty.home, empty.home, kind="shares")
+    dharm.compact(empty.home)
+    words, desks = (one.terms.to_pylist() for one in load_model(empty.home).features.lexicons)
+    assert set(words) < set(before.words.to_pylist()) - {"quokka"}
+    assert sorted(desks) == ["desk 0", "desk 1", "desk 2"]
+    after = dharm.transform(empty.home, empty.home, kind="shares")
+    np.testing.assert_allclose(after, shares, atol=0.01)
+    assert empty.take("second", rows[:1] + planted.records(5, seed=1))["outcome"] == "promoted"
+
+
+def test_every_exported_array_loses_a_deleted_row_and_its_earlier_text(empty):
+    empty.configure(train=QUICK, export={"codes": "codes-{version}.npy"})
+    empty.take("first", ROWS)
+    empty.take("second", [saying("wombats", ROWS[5]), *planted.records(2, seed=1)])
+    paths = [empty.folder / f"codes-{version}.npy" for version in (1, 2)]
+    expected = list(map(np.load, paths))
+    expected[0][5] = expected[1][empty.ids.index(ROWS[5]["id"])] = np.nan
+    dharm.delete(empty.home, ROWS[5]["id"])
+    np.testing.assert_equal(list(map(np.load, paths)), expected)
 
 
 def test_an_erasure_clears_the_drafts_of_runs_that_died_on_other_machines(empty):

@@ -1,10 +1,15 @@
 """Move what a model holds for each state to the states of its successor, matched by term."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, SparseRows, offsets, widen
 from dharm.model.layout import Layout
+from dharm.model.prediction import Classifier
 from dharm.model.trained import TopicModel
 from dharm.text.features import Features
 
@@ -45,3 +50,44 @@ class StateMap:
         """(new states, columns) from (old states, columns)."""
         ones = self._mean._replace(data=np.ones_like(self._mean.data))
         return ones.times(widen(values))[:, : values.shape[1]]
+
+
+def without_terms(model: TopicModel, terms: Mapping[str, pa.Array]) -> TopicModel:
+    """Without the states of these terms, by field. Documents that lack them keep their codes.
+
+    A block cannot be empty, so one that loses all its terms is left with a nameless state.
+    """
+    own, lexicons, blocks, kept, start = model.ungrouped(), [], [], [], 0
+    for lexicon, block in zip(model.features.lexicons, model.layout.blocks, strict=True):
+        gone = lexicon.states(terms[lexicon.name]) if lexicon.name in terms else []
+        states = np.setdiff1d(np.arange(block.states), gone)
+        names = lexicon.terms.take(states) if len(states) else pa.array([""])
+        kept.append(states := states if len(states) else np.zeros(1, np.int64))
+        lexicons.append(lexicon if names.equals(lexicon.terms) else replace(lexicon, terms=names))
+        blocks.append(replace(block, start=start, frequency=block.frequency[states]))
+        start += len(states)
+    if tuple(lexicons) == model.features.lexicons:
+        return model
+    rows = np.concatenate([kept[b] + block.start for b, block in enumerate(model.layout.blocks)])
+    layout, languages = replace(model.layout, blocks=tuple(blocks)), model.word_languages
+    if languages is not None and (b := model.schema.language_position) is not None:
+        languages = languages[rows][:, kept[b][kept[b] < languages.shape[1]]]
+    own = replace(
+        own,
+        features=Features(tuple(lexicons), model.features.weighting, layout.wing),
+        layout=layout,
+        table=widen(model.table[rows]),
+        encoder=None if model.encoder is None else widen(model.encoder[rows]),
+        occurrence=own.occurrence[rows],
+        boilerplate=model.boilerplate[rows],
+        classifiers={b: _of_states(one, kept[b]) for b, one in model.classifiers.items()},
+        word_languages=languages,
+    )
+    return replace(
+        own.grouped(model.grouping.owners, model.grouping.edited), examples=model.examples
+    )
+
+
+def _of_states(own: Classifier, states: NDArray[np.integer]) -> Classifier:
+    by_state = (None if one is None else one[states] for one in (own.correction, own.covariance))
+    return replace(own, **dict(zip(("correction", "covariance"), by_state, strict=True)))
