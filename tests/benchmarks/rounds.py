@@ -2,7 +2,8 @@
 
 The large corpus comes in date order, 200 abstracts a round, and its files stay in the inbox. The
 job has 50 topics and an index, and is otherwise as by default. All rounds run in this process. A
-run that was stopped goes on in its FOLDER.
+run that was stopped goes on in its FOLDER. With `--again`, a copy of the job there does 32 more
+rounds, to time them against early ones, and the job stays as it is.
 
 - A figure is the mean over the 32 rounds that end at the one named, compaction included. After each
   of them, a copy of the job as it was at round 12 does the next of its rounds 13 to 28, so that the
@@ -178,11 +179,27 @@ def main(rounds, on_s3, folder):
     print(f"all documents visited in {[line['round'] for line in lines if line['renewed']]}")
 
 
+def time_again(folder):
+    job = new_job(copied(folder / "job", folder / "late"))
+    stream = Stream(delivered(job) + MEAN_OF + 1)
+    job.run()
+    shutil.rmtree(folder / "early", ignore_errors=True)
+    lines = [
+        stream.measure(job) | {"early": early_round(stream, folder)} for _ in range(MEAN_OF + 1)
+    ]
+    compare(lines[1:], f"up to round {delivered(job):,}")  # The first loads the compiled code.
+    print(f"\nall documents visited in {[line['round'] for line in lines if line['renewed']]}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("rounds", type=int, nargs="?", default=100)
     parser.add_argument("--s3", action="store_true")
+    parser.add_argument("--again", action="store_true")
     parser.add_argument("--folder", type=Path)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, protocol.one_core():
-        main(asked.rounds, asked.s3, asked.folder or Path(scratch))
+        if asked.again:
+            time_again(asked.folder)
+        else:
+            main(asked.rounds, asked.s3, asked.folder or Path(scratch))
