@@ -17,7 +17,7 @@ from dharm.commands.train import train_model
 from dharm.estimator import Harmonium, from_model
 from dharm.jobs.edits import edit_model
 from dharm.options import public
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.model import load_model
@@ -88,7 +88,7 @@ def train(
     checkpoint_every: float = RunSettings.checkpoint_every,
     log: Location | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Harmonium:
     """Train on `inputs`: a corpus, raw files or data in memory.
 
@@ -130,7 +130,7 @@ def edit(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Harmonium:
     """`model` with other topics and the same weights, which is saved at `output` if there is one.
 

@@ -96,7 +96,7 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         kind: str = "code",
         vocabulary: Any = None,
         workers: int | None = None,
-        scheduler: str | None = None,
+        scheduler: Scheduler | None = None,
         options: dict[str, Any] | None = None,
     ) -> None:
         self.n_components = n_components

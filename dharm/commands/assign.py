@@ -18,7 +18,7 @@ from dharm.commands.settings import AssignSettings, OutputSettings
 from dharm.errors import InputError
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.outputs import TABLE_SUFFIXES, check_file_output, write_table
@@ -50,7 +50,7 @@ def assign(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> pa.Table | NoneIfWritten:
     """Give each document of `inputs` a topic of `model`, or none if it fits none.
 

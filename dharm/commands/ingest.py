@@ -9,7 +9,7 @@ from dharm.corpus.ingest import prepare_ingest
 from dharm.corpus.sources import listed_words
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
 from dharm.store.locations import Location
@@ -46,7 +46,7 @@ def ingest(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Corpus:
     """Store `inputs`, raw files or data in memory, as a corpus at `output`, a path or URL.
 

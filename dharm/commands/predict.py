@@ -15,7 +15,7 @@ from dharm.commands.settings import OutputSettings, PredictSettings
 from dharm.errors import InputError
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.outputs import TABLE_SUFFIXES, check_file_output, write_table
@@ -39,7 +39,7 @@ def predict(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> pa.Table | NoneIfWritten:
     """Predict a field of `model` for `inputs`: the columns `id`, the field and `probability`.
 

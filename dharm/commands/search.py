@@ -28,7 +28,7 @@ from dharm.corpus.sources import as_corpus
 from dharm.errors import InputError
 from dharm.model.trained import TopicModel
 from dharm.options import public
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.home import Home
 from dharm.store.index import Index
@@ -62,7 +62,7 @@ def search(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> list[Hit]:
     """The documents of `inputs` that best match the text `query`, best first.
 
@@ -108,7 +108,7 @@ class Searcher:
         encoding: str | None = None,
         date_order: str | None = None,
         workers: int | None = None,
-        scheduler: Location | None = None,
+        scheduler: Scheduler | None = None,
     ) -> None:
         """`model` and `inputs` are those of `dharm.search`. Without inputs it finds only words."""
         keywords = dict(locals())

@@ -16,7 +16,7 @@ from dharm.commands.settings import OutputSettings, TransformSettings
 from dharm.kernels.rows import Floats
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.codes import write_codes
 from dharm.store.locations import Location
@@ -44,7 +44,7 @@ def transform(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Floats | NoneIfWritten:
     """Code `inputs` (a corpus, raw files or data in memory) with `model`: a row for each document.
 

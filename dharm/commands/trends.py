@@ -23,7 +23,7 @@ from dharm.model.share_sums import ShareSums
 from dharm.model.trained import TopicModel
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
 from dharm.store.locations import Location
 from dharm.store.outputs import check_file_output, whole_file
@@ -59,7 +59,7 @@ def trends(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> list[Trend]:
     """How each topic of `model` fares over time in the documents `inputs`, in id order.
 

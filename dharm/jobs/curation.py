@@ -12,7 +12,7 @@ from dharm.jobs.intake import BatchSummary
 from dharm.jobs.verdicts import SECONDS_PER_ID, with_states
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.store.corpus import Corpus, change_corpus, open_corpus
 from dharm.store.home import Home
 from dharm.store.locations import Location
@@ -69,7 +69,7 @@ def delete(
     ids: str | Iterable[str | int],
     *,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> int:
     """Take the documents with these `ids` out of `corpus` or a job's home. Returns how many."""
     placement = Placement.among(locals())

@@ -23,7 +23,7 @@ from dharm.jobs.verdicts import enforce_verdicts
 from dharm.jobs.versions import prune_versions
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.planning import check_same_schema, new_schema
 from dharm.store.batches import BatchState
 from dharm.store.corpus import Corpus, change_corpus, open_corpus
@@ -57,7 +57,7 @@ def run(
     dry_run: bool = False,
     refit: bool = False,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Facts:
     """Do one round of the job in the TOML file `job`. `workers` or `scheduler` overrides it.
 

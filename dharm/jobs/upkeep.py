@@ -16,7 +16,7 @@ from dharm.jobs.settings import KEPT_VERSIONS
 from dharm.jobs.verdicts import SECONDS_PER_ID, enforce_verdicts
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.store import runs
 from dharm.store.corpus import Corpus, change_corpus, open_corpus, remove_old_manifests
 from dharm.store.home import Home
@@ -33,7 +33,7 @@ LAPSED = 0.1
 
 @public(Placement)
 def compact(
-    corpus: Location, *, workers: int | None = None, scheduler: Location | None = None
+    corpus: Location, *, workers: int | None = None, scheduler: Scheduler | None = None
 ) -> Facts:
     """Merge the small shards of `corpus` or a job's home, and erase what has been deleted.
 
