@@ -33,7 +33,7 @@ def test_an_index_is_adapted_like_any_input(tmp_path, monkeypatch):
         read.extend(piece.load().content_hash for piece in index.on(cluster))
         return {}
 
-    monkeypatch.setattr("dharm.analysis.evaluation._search", search)
+    monkeypatch.setattr("dharm.analysis.evaluation.score_retrieval", search)
     for index in (matrix, frame):
         dharm.evaluate(model, matrix, index=index)
     np.testing.assert_array_equal(*read)

@@ -1,4 +1,4 @@
-"""Scores of groups of documents, whose spread says how far a mean can be trusted."""
+"""Score models on groups of held-out documents. The groups' spread gives the mean's error."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +14,7 @@ CANDIDATES = 4096
 
 
 def groups_of(documents: int) -> Iterator[NDArray[np.int64]]:
+    """The rows of each group, dealt in turn."""
     count = min(GROUPS, documents)
     return (np.arange(first, documents, count) for first in range(count))
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dharm.analysis.coding import coding_seconds
-from dharm.analysis.evaluation import COST_OVER_CODING, Scores, retrieval_tasks, score_model
+from dharm.analysis.evaluation import COST_OVER_CODING, Scores, score_model
+from dharm.analysis.retrieval_tasks import retrieval_tasks
 from dharm.commands.arguments import Inputs, Strings, Words
 from dharm.commands.opening import Model, as_model
 from dharm.commands.reading import input_for, with_attributes

@@ -102,23 +102,24 @@ def pool_counts(fields: Sequence[Counts]) -> Counts:
         return fields[0]
     documents = len(fields[0].indptr) - 1
     terms = pa.concat_arrays([field.terms for field in fields]).unique().sort()
-    rows = [np.repeat(np.arange(documents), np.diff(field.indptr)) for field in fields]
+    rows = np.concatenate([field.rows for field in fields])
     columns = [pc.index_in(field.terms, terms).to_numpy()[field.indices] for field in fields]
     weights = np.concatenate([field.data for field in fields])
-    return count_entries(documents, np.concatenate(rows), np.concatenate(columns), terms, weights)
+    return count_entries(documents, rows, np.concatenate(columns), terms, weights)
 
 
 def stacked(parts: Sequence[Documents], vocabulary: pa.Array | None) -> Documents:
     """The documents of all parts, in order. A row's words keep their order, so its sums do too."""
     fields = {
-        name: _stacked_counts([part.fields[name] for part in parts], vocabulary)
+        name: stacked_counts([part.fields[name] for part in parts], vocabulary)
         for name in parts[0].fields
     }
     hashes = np.concatenate([part.content_hash for part in parts])
     return Documents(pa.concat_arrays([part.ids for part in parts]), fields, hashes)
 
 
-def _stacked_counts(parts: Sequence[Counts], vocabulary: pa.Array | None) -> Counts:
+def stacked_counts(parts: Sequence[Counts], vocabulary: pa.Array | None = None) -> Counts:
+    """One field of consecutive runs of documents. Its terms are sorted, or as in `vocabulary`."""
     if vectors := [part.matrix() for part in parts if isinstance(part, Vectors)]:
         return Vectors.of(np.concatenate(vectors))
     terms = pa.concat_arrays([part.terms for part in parts]).unique().sort()

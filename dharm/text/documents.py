@@ -40,6 +40,11 @@ class Counts:
         ones = np.ones(len(coded), np.float32)
         return Counts(indptr, coded.indices.to_numpy(), ones, coded.dictionary)
 
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        """(entries,) the document of each."""
+        return np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
+
     def texts(self) -> pa.Array:
         """Each row's terms with semicolons between, as tags are read. Null if it is unobserved."""
         rows = pa.LargeListArray.from_arrays(self.indptr, self.terms.take(self.indices))

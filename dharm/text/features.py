@@ -20,7 +20,7 @@ from dharm.text.periods import period_of, time_within
 
 
 def term_keys(terms: pa.Array, kind: FieldKind, unit: str | None) -> pa.Array:
-    """What makes two terms of a field the same state."""
+    """A key for each term of a field. Terms with the same key are one state of the model."""
     if kind == "words":
         return terms
     if unit is not None:
@@ -43,7 +43,7 @@ class Lexicon:
 
     @cached_property
     def _folded(self) -> TermIndex | None:
-        """A list given by --vocab may have capitals, which the tokeniser never gives."""
+        """The words in small letters, as the tokeniser gives them, if --vocab had capitals."""
         lower = pc.utf8_lower(self.terms)
         return TermIndex(lower) if self.kind == "words" and not lower.equals(self.terms) else None
 
@@ -75,7 +75,7 @@ def _logarithmic(counts: Floats) -> Floats:
 
 @cache
 def _short_weights() -> Floats:
-    """Those of every float32 whose low 16 bits are zero, as any whole number's are up to 256."""
+    """A table of `_logarithmic` by a float32's high 16 bits, which hold any count up to 256."""
     with np.errstate(invalid="ignore"):
         return _logarithmic((np.arange(1 << 16, dtype=np.uint32) << 16).view(np.float32))
 
@@ -114,8 +114,9 @@ class Features:
         """(documents,) the weight of all their terms in these blocks, known or not."""
         lengths = np.zeros(len(documents), np.float32)
         for counts in filter(None, (documents.fields.get(self.lexicons[b].name) for b in blocks)):
-            rows = np.repeat(np.arange(len(documents)), np.diff(counts.indptr))
-            lengths += np.bincount(rows, weighted(counts.data, self.weighting), len(documents))
+            lengths += np.bincount(
+                counts.rows, weighted(counts.data, self.weighting), len(documents)
+            )
         return lengths
 
     def joined_batch(self, parts: Iterable[Documents]) -> Minibatch:
@@ -148,7 +149,7 @@ class Features:
 
 @kernel
 def _look_up(bits: NDArray[np.uint32], known: Floats, weights: Floats) -> bool:
-    """By the high 16 bits. Says whether any low ones were set."""
+    """Look each count up by its high 16 bits. Returns whether any count has low bits too."""
     seen = np.uint32(0)
     for e in range(len(bits)):
         weights[e] = known[np.uint32(bits[e] >> 16)]

@@ -15,8 +15,10 @@ from dharm.text.documents import encodable
 from dharm.text.languages import LANGUAGES, languages_in
 from dharm.text.phrases import LINK, ROUNDS, commonest_spellings, find_phrases
 from dharm.text.recognition import recognise, start_of
+from dharm.text.segmenters import choose_segmenter
 from dharm.text.sequences import Sequences
 from dharm.text.settings import DEFAULT_MIN_LENGTH, WordSettings
+from dharm.text.stemming import MOST_FORMS, commonest_forms
 from dharm.text.stop_words import foreign_lists, stop_words_of
 from dharm.text.tokeniser import Tokeniser
 from dharm.text.words import EDITION, as_from_capitals
@@ -33,10 +35,13 @@ def new_tokeniser(
     fixed_vocabulary: bool,
     sample: Sequence[str] = (),
 ) -> Tokeniser:
-    """Without what `fitted` learns. `own_stop_words` are the lines of the user's file."""
+    """The tokeniser that the options ask for, before `fitted` teaches it forms and phrases.
+
+    `own_stop_words` are the lines of the user's file, and `sample` shows the languages.
+    """
     glance = list(map(start_of, sample))
     languages = () if settings.tokenised else _languages(settings, glance)
-    segmenter = settings.segmenter or libraries.choose_segmenter(languages, glance)
+    segmenter = settings.segmenter or choose_segmenter(languages, glance)
     korean = "korean" in languages and _can_analyse_korean()
     packages = [
         libraries.SEGMENTERS.get(segmenter),
@@ -112,7 +117,7 @@ def _loses_letters(tokeniser: Tokeniser) -> bool:
 
 
 def fitted(tokeniser: Tokeniser, sample: Sequence[str]) -> Tokeniser:
-    """With the spellings, forms and phrases of the sample, where it is to have any."""
+    """The tokeniser with the spellings, forms of stems and phrases that it finds in `sample`."""
     if _loses_letters(tokeniser):
         tokeniser = replace(tokeniser, spellings=_spellings(tokeniser, sample))
     if not (tokeniser.stem or tokeniser.phrases):
@@ -133,8 +138,10 @@ def fitted(tokeniser: Tokeniser, sample: Sequence[str]) -> Tokeniser:
 
 
 def _spellings(tokeniser: Tokeniser, sample: Sequence[str]) -> tuple[str, ...]:
-    """The words with ß or a Greek accent, but for those like `Maßen`, beside which `Massen` is
-    a word too: one that is written in small letters at least half as often.
+    """The words with ß or a Greek accent, so that `STRASSE` can be read as `straße`.
+
+    `Maßen` is left out, since `Massen` is a word too. A word is taken for such if the sample has it
+    in small letters at least half as often.
     """
     rules = replace(tokeniser.word_rules, segmenter="pairs", korean=False)
     texts = pa.array([encodable(rules.prepared(text)) for text in sample], pa.large_string())
@@ -152,7 +159,7 @@ def _spellings(tokeniser: Tokeniser, sample: Sequence[str]) -> tuple[str, ...]:
     for word in sorted(counts, key=lambda word: (-counts[word], word)):
         if (bare := as_from_capitals(word)) != word and 2 * counts[bare] < counts[word]:
             best.setdefault(bare, word)
-    return tuple(sorted(list(best.values())[: libraries.MOST_FORMS]))
+    return tuple(sorted(list(best.values())[:MOST_FORMS]))
 
 
 def _forms(words: Sequences, languages: tuple[str, ...]) -> tuple[str, ...]:
@@ -163,4 +170,4 @@ def _forms(words: Sequences, languages: tuple[str, ...]) -> tuple[str, ...]:
         )
     totals = np.bincount(words.ids + 1, minlength=len(words.terms) + 1)[1:]
     counts = dict(zip(words.terms.to_pylist(), totals.tolist(), strict=True))
-    return tuple(sorted(libraries.commonest_forms(counts, languages)))
+    return tuple(sorted(commonest_forms(counts, languages)))

@@ -24,7 +24,7 @@ LINK = "_"
 
 
 def join_pairs(terms: list[str], pairs: Container[tuple[str, str]]) -> list[str]:
-    """One document, from the left. `joined` does the same for many."""
+    """Join the `pairs` in one document, from the left. `joined` does the same for many."""
     result, place = [], 0
     while place < len(terms):
         width = 2 if tuple(terms[place : place + 2]) in pairs else 1
@@ -104,7 +104,7 @@ def _neighbours(sequences: Sequences) -> tuple[NDArray[np.intp], NDArray[np.int6
 
 
 def _key(left: NDArray[np.int32], right: NDArray[np.int32]) -> NDArray[np.int64]:
-    """Negative if either is."""
+    """One number for a pair of terms. It is negative if either is a gap."""
     return (left.astype(np.int64) << 32) | right
 
 

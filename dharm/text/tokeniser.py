@@ -18,15 +18,16 @@ from numpy.typing import NDArray
 
 from dharm.text.counting import count_entries
 from dharm.text.documents import Counts
-from dharm.text.libraries import check_version, readable_stems
+from dharm.text.libraries import check_version
 from dharm.text.listed import given_terms
 from dharm.text.phrases import Pairs, join_pairs, joined
 from dharm.text.sequences import Sequences, translated
+from dharm.text.stemming import readable_stems
 from dharm.text.stop_words import StopLists, may_be_foreign, without_foreign
 from dharm.text.vocabulary import Vocabulary
 from dharm.text.words import GAP, LONGEST_WORD, WordRules, as_from_capitals
 
-COMPILED_FROM = 1_000_000  # characters; less is read before Numba has loaded
+COMPILED_FROM = 1_000_000  # characters; fewer are read in less time than Numba takes to load
 # Common raw tokens that are not just letters, and that the second edition of the rules makes one
 # word (`brca1`, `gpt-4`, `e-mail`, `7b`) or one gap (a number, an address).
 _ONE_WORD = (
@@ -79,7 +80,7 @@ class Tokeniser:
             terms = readable_stems(terms, self.languages, self.forms)
         for pairs in self.phrases:
             terms = join_pairs(terms, set(pairs))
-        return self._worded([term for term in terms if term != GAP])
+        return self._with_wordings([term for term in terms if term != GAP])
 
     def count(self, texts: Sequence[str], vocabulary: Vocabulary | None = None) -> Counts:
         """One row a text. Terms are sorted, or are those of `vocabulary`, in its order."""
@@ -89,10 +90,10 @@ class Tokeniser:
             sequences = joined(sequences, pairs)
         if self.wordings:
             sequences = sequences.renamed(
-                pa.array(self._worded(sequences.terms.to_pylist()), pa.string())
+                pa.array(self._with_wordings(sequences.terms.to_pylist()), pa.string())
             )
         terms, columns = self._columns_of(sequences.terms, vocabulary)
-        if _is_much(texts):
+        if _is_large(texts):
             from dharm.text.scanning import counted
 
             return counted(sequences, columns, terms)
@@ -103,7 +104,7 @@ class Tokeniser:
         self, texts: Sequence[str], gaps: bool, vocabulary: Vocabulary | None = None
     ) -> Sequences:
         """The terms before phrases are joined. Without `gaps`, some gaps may be missing."""
-        if self.tokenised or not _is_much(texts):
+        if self.tokenised or not _is_large(texts):
             return self._plain_sequences(texts, vocabulary)
         from dharm.text.scanning import expanded, raw_tokens
 
@@ -189,7 +190,7 @@ class Tokeniser:
         return Sequences(np.append(0, np.cumsum(sizes)), ids, terms)
 
     def _without_stop_words(self, words: Sequences, vocabulary: Vocabulary | None) -> Sequences:
-        """And spelt as in small letters, unless a vocabulary says how words are spelt."""
+        """With gaps for stop words, and with `spellings` restored unless there is a vocabulary."""
         terms = words.terms
         if self.spellings and vocabulary is None:
             from_capitals, written = _spelling_table(self.spellings)
@@ -202,7 +203,7 @@ class Tokeniser:
             return terms
         return without_foreign(terms, texts, self.stop_words, self.foreign_stop_words)
 
-    def _worded(self, terms: list[str]) -> list[str]:
+    def _with_wordings(self, terms: list[str]) -> list[str]:
         return list(map(dict(self.wordings).get, terms, terms))
 
     def _columns_of(
@@ -226,9 +227,9 @@ def _spelling_table(spellings: tuple[str, ...]) -> tuple[pa.Array, pa.Array]:
 
 
 def _simplified(tokens: pa.Array) -> tuple[pa.Array, NDArray[np.bool_]]:
-    """With its word or a gap in the place of each token that is one, and which tokens those are.
+    """Replace each raw token that is plainly one word or one gap by that, and mark those tokens.
 
-    Only the rest need Python, which takes ten times as long.
+    Only the rest need `WordRules`, which takes ten times as long.
     """
     whole = np.array(pc.ascii_is_alpha(tokens))
     odd = pa.array(~whole)
@@ -240,7 +241,7 @@ def _simplified(tokens: pa.Array) -> tuple[pa.Array, NDArray[np.bool_]]:
     return pc.replace_with_mask(tokens, odd, others), whole
 
 
-def _is_much(texts: Sequence[str]) -> bool:
+def _is_large(texts: Sequence[str]) -> bool:
     return sum(map(len, texts)) >= COMPILED_FROM
 
 

@@ -28,7 +28,7 @@ class Vocabulary:
         return _positions(words, self.words)
 
     def positions(self, words: pa.Array, edition: int) -> NDArray[np.int32]:
-        """The same, whatever the list's case, for words that this edition of the rules gave."""
+        """As `exact_positions`, but whatever the case. `edition` of the rules gave the `words`."""
         found = _positions(words, self.keys)
         if edition == 1:
             return found

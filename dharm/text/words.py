@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 import regex
 
-from dharm.text.libraries import is_fragment, korean_words, segmenter_named
 from dharm.text.markup import without_addresses, without_markup
+from dharm.text.segmenters import is_fragment, korean_words, segmenter_named
 
 EDITION = 2  # that of a new corpus
 LONGEST_WORD = 64  # characters; longer runs of letters are encoded data, not words
@@ -164,7 +164,7 @@ def _first_pattern(digits: bool) -> "regex.Pattern[str]":
 
 @functools.cache
 def _second_pattern(is_ascii: bool) -> "re.Pattern[str] | regex.Pattern[str]":
-    """With the groups of the first. `scanning._flag_marks` must flag each mark that it joins.
+    """It has the groups of `_first_pattern`. `scanning` must flag each mark that it joins.
 
     ASCII needs no Unicode properties, so `re` can match it, which is twice as fast.
     """

@@ -25,7 +25,7 @@ from pathlib import Path
 import numpy as np
 
 import dharm
-from dharm.analysis.prediction import Outcomes
+from dharm.analysis.accuracy import Outcomes
 from dharm.model.prediction import Classifier
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model

@@ -13,12 +13,12 @@ from dharm.corpus.sources import documents_from_texts
 from dharm.errors import InputError
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model
-from dharm.text import libraries
+from dharm.text import libraries, segmenters
 from dharm.text.languages import LANGUAGES
-from dharm.text.libraries import stems_of
 from dharm.text.listed import Listed
 from dharm.text.recognition import recognise
 from dharm.text.schema import Schema
+from dharm.text.stemming import stems_of
 from dharm.text.stop_words import stop_words_of
 from dharm.text.tokeniser import Tokeniser
 
@@ -147,7 +147,7 @@ def test_a_missing_segmenter_is_refused_and_another_version_announced(store, mon
     replace(corpus.schema.tokeniser, versions=(("rjieba", "0.0.1"),)).split(CHINESE)
     assert "pip install rjieba==0.0.1" in caplog.text
     monkeypatch.setitem(sys.modules, "rjieba", None)
-    for cache in (libraries.check_version, libraries.installed_version, libraries.segmenter_named):
+    for cache in (libraries.check_version, libraries.installed_version, segmenters.segmenter_named):
         cache.cache_clear()
     with pytest.raises(InputError, match="pip install rjieba"):
         store(["plain words"], append=True)

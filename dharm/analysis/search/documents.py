@@ -19,12 +19,13 @@ from dharm.analysis.search.ranking import Cosine, DocumentVectors, Hit, WordScor
 from dharm.analysis.search.topic_space import TopicSpace, spans
 from dharm.analysis.topics.description import names_or_labels
 from dharm.errors import InputError
-from dharm.kernels.rows import Floats, offsets
+from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
+from dharm.text.counting import stacked_counts
 from dharm.text.documents import Counts, encodable
-from dharm.text.libraries import stems_of
 from dharm.text.schema import LANGUAGE, column_key
+from dharm.text.stemming import stems_of
 
 log = logging.getLogger("dharm")
 
@@ -123,7 +124,7 @@ class SearchedDocuments:
 
     @functools.cached_property
     def _embedded(self) -> EmbeddedDocuments | None:
-        """None if no document has a vector. Else one that has none gets what its words suggest."""
+        """The documents' vectors, if any has one. A missing one is predicted from its words."""
         if not self._vectors.any():
             return None
         missing = np.flatnonzero(~self._vectors.any(axis=1))
@@ -131,9 +132,9 @@ class SearchedDocuments:
             self._vectors[rows] = as_bytes(self._space.expected_vectors(self._directions[rows]))
         languages = None
         for name in (name for name in self._attributes[0] if column_key(name) == LANGUAGE):
-            given = _stacked([some[name] for some in self._attributes])
+            given = self._attribute(name)
             languages = np.full(len(self._ids), -1, np.int32)
-            languages[np.repeat(np.arange(len(languages)), np.diff(given.indptr))] = given.indices
+            languages[given.rows] = given.indices
         return EmbeddedDocuments(self._vectors, languages, self._model.layout.lead)
 
     @functools.cached_property
@@ -157,6 +158,10 @@ class SearchedDocuments:
         words = model.words.take(np.argsort(model.layout.blocks[model.main].frequency)).to_pylist()
         return dict(zip(stems_of(words, model.schema.tokeniser.languages), words, strict=True))
 
+    def _attribute(self, name: str) -> Counts:
+        parts = [some[name] for some in self._attributes]
+        return stacked_counts(parts or [Counts.of_texts(pa.array([], pa.string()))])
+
     def _code(self, direction: Floats) -> Floats:
         return unit(self._space.codes(direction[None]))[0]
 
@@ -167,10 +172,10 @@ class SearchedDocuments:
         return WordScores(scores if allowed is None else np.multiply(scores, allowed, out=scores))
 
     def _passing(self, wanted: Filter) -> Mask | None:
-        """None where all pass."""
+        """The documents that meet the conditions, or None if there are no conditions."""
         if not wanted.conditions:
             return None
-        fields = {n: _stacked([some[n] for some in self._attributes]) for n in wanted.fields}
+        fields = {n: self._attribute(n) for n in wanted.fields}
         wanted.check(lambda name: [fields[name].terms])
         if not (mask := wanted.mask(fields, len(self._ids))).any():
             log.warning("no document meets all the conditions of --where")
@@ -212,18 +217,3 @@ def _why_nothing(text: TextQuery, match: str) -> str:
     if match == "topics":
         return "the model knows no word of the query; without --match, rare words are found too"
     return "no document has a word of the query in its text; for an author or a label, use --where"
-
-
-def _stacked(parts: list[Counts]) -> Counts:
-    """One field of consecutive runs of documents."""
-    listed = pa.chunked_array([part.terms for part in parts], pa.string())
-    coded = listed.combine_chunks().dictionary_encode()
-    columns = np.split(coded.indices.to_numpy(), np.cumsum([len(part.terms) for part in parts]))
-    lengths, indices = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
-    for part, own in zip(parts, columns, strict=False):
-        lengths.append(np.diff(part.indptr))
-        indices.append(own[part.indices])
-    indptr = offsets(np.concatenate(lengths))
-    return Counts(
-        indptr, np.concatenate(indices), np.ones(indptr[-1], np.float32), coded.dictionary
-    )

@@ -30,7 +30,10 @@ def as_bytes(vectors: Floats) -> Bytes:
 
 
 class EmbeddedDocuments:
-    """`languages` has a number for each document's, if they differ. `lead` is the layout's."""
+    """The documents' vectors, ready for queries.
+
+    `languages` numbers each document's language, where that is known. `lead` is `Layout.lead`.
+    """
 
     def __init__(self, vectors: Bytes, languages: NDArray[np.int32] | None, lead: float) -> None:
         self._vectors, self._languages = vectors, languages
@@ -81,7 +84,10 @@ class EmbeddedDocuments:
         return np.where(is_own, words, np.clip(slope * cosines, words, 1))
 
     def _smoothed(self, rows: NDArray[np.intp], scores: Floats) -> Floats:
-        """Best first. The best keeps its score, so an exact match that stands alone still leads."""
+        """Draw each score, given best first, towards those of the document's nearest neighbours.
+
+        The best keeps its score, so an exact match that stands alone still leads.
+        """
         vectors, tuned = self.of(rows), tuning.search
         alike = np.maximum(vectors @ vectors.T, 0)
         np.fill_diagonal(alike, 0)

@@ -119,7 +119,7 @@ def stored_segments(
     index: Index | None,
     store: bool,
 ) -> Iterator[Segment]:
-    """From the index, as far as it goes. With `store`, it is brought up to date on the way.
+    """A segment for each shard, from `index` as far as it goes. `store` brings that up to date.
 
     `reading` is the schema by which the model reads.
     """

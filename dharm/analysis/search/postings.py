@@ -29,13 +29,14 @@ from dharm.text.documents import Counts, Documents
 from dharm.text.lookup import TermIndex
 from dharm.text.phrases import LINK
 from dharm.text.schema import Schema
+from dharm.text.stemming import stems_of
 
 _LATIN_ACCENTS = regex.compile("(?<=[a-z])[\u0300-\u036f]+")
 _HAN_PAIR = regex.compile(r"\p{Han}{2}")
 
 
 class QueryStem(NamedTuple):
-    """How a text has a stem."""
+    """One stem of a query: the word that it came from, and its count."""
 
     word: str  # the first that gave it
     times: float
@@ -74,9 +75,9 @@ class Stemming:
                 own = (word, *_parts(word)) if self.hyphens else (word,)
                 words += own
                 owners += [position] * len(own)
-        stems = libraries.stems_of(words, self.languages)
+        stems = stems_of(words, self.languages)
         accented = [k for k, word in enumerate(words) if not word.isascii()]
-        plain = libraries.stems_of([_unaccented(words[k]) for k in accented], self.languages)
+        plain = stems_of([_unaccented(words[k]) for k in accented], self.languages)
         for k, stem in zip(accented, plain, strict=True):
             if stem != stems[k]:
                 stems.append(stem)

@@ -24,7 +24,7 @@ class TrendFindings:
     adjusted: list[str]  # the fields whose mix is held fixed
     axis: Axis
     documents: Doubles  # (points,)
-    thin: NDArray[np.bool_]  # (points,) those that are no fair match for their neighbours
+    thin: NDArray[np.bool_]  # (points,) those that are partial, or have few documents
     levels: Levels
     observed: Doubles  # (points, topics) the shares at each point's own mix
     comparison: Comparison
@@ -46,7 +46,7 @@ class TrendFindings:
         ]
 
     def compared(self) -> str:
-        """What a change is of, to follow the word "compares"."""
+        """The two sets of documents in words, to follow "a change compares"."""
         if self.split is None:
             sets = f"the {self.by} in which a topic stands out most with all other documents"
         else:
@@ -97,7 +97,7 @@ def _is_partial(documents: Doubles) -> NDArray[np.bool_]:
 
 
 def _peaks(cells: Cells, totals: Cells) -> tuple[Comparison, list[int]]:
-    """Values have no order, so each is set against all other documents.
+    """For a field without order: each topic's peak value, compared with all other documents.
 
     Of the values in which a topic is clearly higher, it gets the one where the interval of the
     change begins highest. Its chance is multiplied by the number of values to choose from.
@@ -116,8 +116,8 @@ def _peaks(cells: Cells, totals: Cells) -> tuple[Comparison, list[int]]:
         fitting = (Contrast(*np.array(of)[:, peaks, range(len(peaks))]) for of in (fixed, observed))
         return Comparison(*(of._replace(p=np.minimum(of.p * len(found), 1)) for of in fitting))
 
-    is_real = np.equal(at(highest(fixed)).verdicts(tuning.trends.least_ratio), "rising")
-    peaks = np.where(is_real, highest(fixed), highest(observed))
+    is_higher = np.equal(at(highest(fixed)).verdicts(tuning.trends.least_ratio), "rising")
+    peaks = np.where(is_higher, highest(fixed), highest(observed))
     return at(peaks), peaks.tolist()
 
 

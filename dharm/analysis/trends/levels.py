@@ -19,6 +19,8 @@ LEAST_WEIGHT = 0.01  # Of a document outside the mix. It may still link a point 
 
 
 class Levels(NamedTuple):
+    """Each topic's share at each point, with its 95% interval."""
+
     share: Doubles  # (points, topics)
     low: Doubles
     high: Doubles
@@ -37,9 +39,8 @@ def levels(cells: Cells, strata: NDArray[np.uint64], weights: Doubles) -> Levels
     point_sizes, stratum_sizes = of_point @ cells.documents, of_stratum @ cells.documents
     mix = np.zeros(len(found))
     mix[np.searchsorted(found, strata)] = weights / max(weights.sum(), TINY)
-    weight = np.maximum(mix / stratum_sizes * stratum_sizes.sum(), LEAST_WEIGHT)[
-        column
-    ]  # of each document
+    stratum_weights = np.maximum(mix / stratum_sizes * stratum_sizes.sum(), LEAST_WEIGHT)
+    weight = stratum_weights[column]  # of each of a cell's documents
     sums = weight[:, None] * cells.sums
 
     # The normal equations of the points' constants, once those of the strata are solved for.
@@ -63,9 +64,8 @@ def levels(cells: Cells, strata: NDArray[np.uint64], weights: Doubles) -> Levels
     through_stratum = mix / in_stratum - influence @ spread
     variance = np.zeros_like(effects)
     for some in row_chunks(len(row), len(table)):  # Each document's weight in each share, squared.
-        variance += (influence[:, row[some]] + through_stratum[:, column[some]]) ** 2 @ residuals[
-            some
-        ]
+        leverage = influence[:, row[some]] + through_stratum[:, column[some]]
+        variance += leverage**2 @ residuals[some]
     share = np.clip(effects + mix @ constants, 0, 1)
     result = Levels(share, *_interval(share, variance, point_sizes[:, None]), is_fixed)
     if not is_fixed.all():
@@ -76,6 +76,7 @@ def levels(cells: Cells, strata: NDArray[np.uint64], weights: Doubles) -> Levels
 
 
 def observed_levels(cells: Cells) -> Levels:
+    """The shares at each point's own mix."""
     return levels(cells.as_one_stratum(), np.zeros(1, np.uint64), np.ones(1))
 
 
