@@ -239,6 +239,8 @@ def _gather(indptr: Offsets, indices: Indices, data: Floats, table: Floats, out:
 @kernel
 def _scatter(indptr: Offsets, indices: Indices, data: Floats, dense: Floats, table: Floats) -> None:
     for r in range(len(indptr) - 1):
+        for e in range(indptr[r + 1], indptr[min(r + 2, len(indptr) - 1)]):
+            prefetch(table, indices[e])
         scatter(table, indices, data, indptr[r], indptr[r + 1], dense, r)
 
 

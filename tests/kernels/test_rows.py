@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,9 +37,12 @@ def test_rows_are_taken_stacked_and_halved_without_loss(seed, documents):
     assert not (halves[0::2] * halves[1::2]).any()
 
 
-def test_each_entry_is_as_likely_to_go_to_either_half():
-    halves = dense(sparse(np.ones((4000, 5))).halves(np.random.default_rng(0)), 5)
-    np.testing.assert_allclose(halves[0::2].mean(axis=0), 0.5, atol=0.03)
+@pytest.mark.parametrize("parts", [2, 4])
+def test_each_entry_is_as_likely_to_go_to_any_part(parts):
+    dealt = dense(sparse(np.ones((4000, 5))).dealt(parts, np.random.default_rng(0)), 5)
+    by_part = dealt.reshape(4000, parts, 5)
+    assert (by_part.sum(axis=1) == 1).all()
+    np.testing.assert_allclose(by_part.mean(axis=0), 1 / parts, atol=0.03)
 
 
 @given(st.lists(st.lists(st.integers(0, 9), max_size=30), max_size=4))

@@ -8,13 +8,14 @@ its counts and the exponential readout; SciPy only multiplies it by a float32 ta
 size. tomotopy takes its default of 100 iterations a document. It and gensim are fitted to a tenth
 of the documents.
 
-Steps are those of whole runs on one core. The rate of their dense products is set against NumPy's
-product of two float32 matrices of 1,024 by 1,024, timed between the run's own chunks.
+Training is from stored counts to finished topics, by CPU time on one core, after imports and
+compilation. dharm's is the median of five seeds, and tomotopy's of its 200 iterations alone. Each
+row has a process and a core of its own. In the AVX2 row, Numba, NumPy, OpenBLAS and tomotopy are
+all held to those instructions.
 """
 
-import contextlib
 import dataclasses
-import itertools
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -23,18 +24,22 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
-import dharm
-from dharm.model import candidates as sampled_sums
-from dharm.model.optimiser import Optimiser
-from dharm.model.predictive import PredictiveGradient
-from dharm.training.validation import Validation
 from tests.benchmarks import protocol
 from tests.benchmarks.peers import tools
 from tests.benchmarks.peers.quality import USUAL, counted_corpus
 
-SIDE = 1024  # Of the square matrices whose product shows what a core can do.
+INSTRUCTIONS = {
+    "All that the CPU has": {},
+    "AVX2": {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "",
+        "NPY_ENABLE_CPU_FEATURES": "X86_V3",
+        "OPENBLAS_CORETYPE": "Haswell",
+        "TOMOTOPY_ISA": "avx2",
+    },
+}
 
 
 def median_seconds(work, repeats):
@@ -82,89 +87,29 @@ def commands(folder):
     protocol.print_table([f"Raw files to a saved model, {cores} cores", "Wall s", "Share"], rows)
 
 
-@contextlib.contextmanager
-def timing(owner, name):
-    """A list that gets the start, end and arguments' shapes of each call of a function."""
-    function, calls = getattr(owner, name), []
-
-    def timed(*arguments, **keywords):
-        started = time.perf_counter()
-        result = function(*arguments, **keywords)
-        calls.append((started, time.perf_counter(), [getattr(a, "shape", ()) for a in arguments]))
-        return result
-
-    with mock.patch.object(owner, name, timed):
-        yield calls
-
-
-def seconds_in(calls):
-    return sum(end - start for start, end, _ in calls)
-
-
-@contextlib.contextmanager
-def reference_products():
-    """Time a large product now and then between chunks, as a shared core's speed drifts."""
-    square, out = np.ones((2, SIDE, SIDE), np.float32)
-    compute, calls, chunks = PredictiveGradient._compute, [], itertools.count()
-
-    def after_a_product(*arguments):
-        if next(chunks) % 16 == 0:
-            started = time.perf_counter()
-            np.matmul(square, square, out=out)
-            calls.append((started, time.perf_counter(), []))
-        return compute(*arguments)
-
-    with mock.patch.object(PredictiveGradient, "_compute", after_a_product):
-        yield calls
-
-
-def step_profile(corpus, **options):
-    """A run's model, its seconds a step, the shares in the table, and the core's product rate."""
-    with (
-        timing(Optimiser, "apply") as steps,
-        timing(PredictiveGradient, "_compute") as gradients,
-        timing(sampled_sums, "matmul") as products,
-        reference_products() as references,
-    ):
-        model = dharm.train(corpus, **options)
-    start, end = steps[0][1], steps[-1][1]
-    gradients, products, references = (
-        [c for c in calls if start < c[0] < end] for calls in (gradients, products, references)
-    )
-    gradient, dense, aside = map(seconds_in, (gradients, products, references))
-    operations = sum(2 * np.prod(left) * right[1] for *_, (left, right) in products)
-    rate, peak = operations / dense, 2 * SIDE**3 * len(references) / aside
-    whole = end - start - aside
-    return model, whole / (len(steps) - 1), (dense / gradient, dense / whole, rate / peak), peak
-
-
-def kernels(folder):
-    """The share of a PL step that its dense products take, and their rate; then CD's cost."""
+def training_row(core):
+    os.sched_setaffinity(0, [core])
     counted = counted_corpus("arxiv")
-    corpus = dharm.ingest(counted.train, folder / "corpus", vocab=counted.words)
-    rows = []
-    with (
-        protocol.one_core(),
-        threadpool_limits(1),
-        mock.patch.object(Validation, "is_due", return_value=False),
-    ):
-        for options in ({}, {"objective": "ml"}):
-            dharm.train(counted.train[:600], **options)
-        for candidates in (256, 1024, 4096):
-            model, step, shares, peak = step_profile(corpus, candidates=candidates)
-            cells = [*(f"{share:.0%}" for share in shares), f"{peak / 1e9:.0f}"]
-            gain = dharm.evaluate(model, counted.test)["gain"]
-            rows.append([f"{candidates:,}", f"{1000 * step:.1f}", *cells, f"{gain:.3f}"])
-        epochs = {name: epoch_seconds(corpus, name) for name in ("pl", "ml")}
-    header = ["Candidates", "ms a step", "Dense products: of the gradient's time", "of the step's"]
-    protocol.print_table([*header, "Their rate", "of GFLOP/s", "Gain"], rows)
-    print(f"An epoch of CD costs {epochs['ml'] / epochs['pl']:.2f} epochs of PL\n")
+    with threadpool_limits(1):
+        own = np.median([tools.fit_dharm(counted, USUAL, seed).seconds for seed in range(5)])
+        peer = tools.fit_tomotopy(counted, USUAL, 0).seconds
+    blas = {pool.get("architecture") for pool in threadpool_info()} - {None}
+    used = ", ".join([*sorted(blas), tools.tomotopy.isa])
+    return [used, f"{own:.2f}", f"{peer:.0f}", f"{peer / own:.0f}×"]
 
 
-def epoch_seconds(corpus, objective):
-    with timing(Optimiser, "apply") as steps:
-        dharm.train(corpus, objective=objective, epochs=1)
-    return steps[-1][1] - steps[0][1]
+def training(folder):
+    """The libraries choose their instructions as they are imported, from the environment."""
+    cores, started = sorted(os.sched_getaffinity(0)), {}
+    for k, (name, variables) in enumerate(INSTRUCTIONS.items()):
+        with mock.patch.dict(os.environ, variables):
+            pool = multiprocessing.get_context("spawn").Pool(1)
+        started[name] = pool, pool.apply_async(training_row, [cores[k % len(cores)]])
+    rows = [[name, *row.get()] for name, (_, row) in started.items()]
+    for pool, _ in started.values():
+        pool.terminate()
+    header = ["Instructions", "OpenBLAS's, tomotopy's", "dharm, CPU s", "tomotopy", "dharm's lead"]
+    protocol.print_table(header, rows)
 
 
-PARTS = {"coding": coding, "commands": commands, "kernels": kernels}
+PARTS = {"training": training, "coding": coding, "commands": commands}
