@@ -26,8 +26,12 @@ class StartTuning:
     # (topics, hidden units). More units than this gained nothing. With θ and a scratch column, a
     # row then fills whole vectors of 16.
     units: tuple[tuple[int, int], ...] = ((0, 62), (101, 126))
-    documents: int = 30_000  # Enough for the leading directions; a tenth of a larger corpus.
-    iterations: int = 2  # Training finishes the job sooner than a third pass would.
+    # The sample has so many documents, or so many words if they are short, or is a tenth of a
+    # larger corpus. Three times as much changed no score.
+    documents: int = 12_000
+    words: float = 1.2e6
+    # The share of it that each iteration sees. Training finishes the job sooner than a third would.
+    iterations: tuple[float, ...] = (1 / 3, 1)
     # Added to each word's frequency, as a multiple of the mean. Without it, the leading directions
     # go to a few documents that share many rare words: encoded binaries, signatures.
     smoothing: float = 2.0

@@ -22,13 +22,14 @@ from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, widen
 from dharm.model.layout import Layout, summed
 from dharm.model.sums import ChunkSum, Compute
+from dharm.model.vectors import largest
 
-SLAB = 512  # Words whose cosines are in memory at once.
+SLAB = 128  # Words whose cosines are in memory at once.
 
 
 def examined_rows(layout: Layout) -> Indices:
     frequency = layout.content_frequency()
-    rows = np.argsort(-frequency, kind="stable")[: tuning.boilerplate.words]
+    rows = largest(frequency.astype(np.float32), tuning.boilerplate.words)
     return rows[frequency[rows] >= tuning.boilerplate.least_documents].astype(np.int32)
 
 
@@ -71,23 +72,31 @@ def from_sketches(layout: Layout, rows: Indices, sketches: Floats) -> tuple[Indi
     passing = np.interp(seen[:, 1] / seen[:, 0], tuning.boilerplate.said_once, (1, 0))
     vectors = seen[:, 2:] / np.maximum(np.linalg.norm(seen[:, 2:], axis=1, keepdims=True), 1)
     found = np.zeros(len(rows))
-    found[enough] = passing * _companions(vectors, passing)
+    found[enough] = passing * _companions(vectors, seen[:, 0], passing)
     # In long documents over a small vocabulary, all the words of a topic come together.
     weights = layout.content_frequency()[rows]
     usual = np.quantile(found, tuning.boilerplate.usual, weights=weights, method="inverted_cdf")
     return rows[enough], (np.maximum(found[enough] - usual, 0) / (1 + usual)).astype(np.float32)
 
 
-def _companions(directions: Floats, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    total = np.zeros(len(directions))
-    for first in range(0, len(directions), SLAB):
-        cosines = directions[first : first + SLAB] @ directions[first:].T
-        one, other = np.divmod(
-            np.flatnonzero(cosines > tuning.boilerplate.least_correlation), cosines.shape[1]
-        )
-        powers = cosines[one, other] ** tuning.boilerplate.correlation_power * (one < other)
+def _companions(
+    directions: Floats, documents: Floats, weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Two words' correlation is at most the root of the ratio of their numbers of documents, so
+    each is compared only with those that are about as common.
+    """
+    tuned, order = tuning.boilerplate, np.argsort(documents, kind="stable")
+    directions, documents = directions[order], documents[order]
+    reach = np.searchsorted(documents, documents / tuned.least_correlation**2, "right")
+    total = np.zeros(len(order))
+    for first in range(0, len(order), SLAB):
+        own = slice(first, first + SLAB)
+        cosines = directions[own] @ directions[first : reach[own][-1]].T
+        one, other = np.divmod(np.flatnonzero(cosines > tuned.least_correlation), cosines.shape[1])
+        powers = cosines[one, other] ** tuned.correlation_power * (one < other)
+        one, other = order[first + one], order[first + other]
         for word, companion in ((one, other), (other, one)):
-            total += np.bincount(first + word, powers * weights[first + companion], len(total))
+            total += np.bincount(word, powers * weights[companion], len(total))
     return total
 
 

@@ -10,7 +10,7 @@ W. Column H holds θ, so that a state's natural parameter θ + w·y is one dot p
 Column H+1 is scratch space for |w|², and the rest is padding; both are zero at rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, Minibatch, padded_width
 from dharm.model.blocks import Block, Gaussian
+
+SLAB_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +106,11 @@ def summed(batch: Minibatch, table: Floats, given: Sequence[int]) -> Floats:
     for b in given[1:]:
         total += batch[b].times(table)
     return total
+
+
+def slabs(rows: int, size: int = SLAB_ROWS) -> Iterator[slice]:
+    """Runs of rows. Work done on one at a time stays in the cache, and copies no table."""
+    return (slice(first, min(first + size, rows)) for first in range(0, rows, size))
 
 
 @dataclass(frozen=True)

@@ -97,10 +97,9 @@ def _subgroups(names: Iterable[str]) -> list[str]:
 def digest_of(array: Array) -> str:
     if isinstance(array, pa.Array):
         return _digest_strings(array.cast(pa.string()))
-    values = np.asarray(array)
-    values = values.astype(values.dtype.newbyteorder("<"), order="C", copy=False)
-    digest = xxhash.xxh3_64(f"{values.dtype.str}{values.shape}".encode())
-    digest.update(values.reshape(-1).view(np.uint8).data)
+    digest = xxhash.xxh3_64(f"{array.dtype.newbyteorder('<').str}{array.shape}".encode())
+    for part in chunks.in_parts(array):
+        digest.update(part.reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 

@@ -6,10 +6,12 @@ Chunks are coded directly, which spares zarr's event loop and a Python object a 
 import functools
 import json
 import math
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import zarr
 from numcodecs import Blosc, VLenUTF8
 from numpy.typing import NDArray
@@ -28,14 +30,19 @@ def write_group(location: str, attributes: dict[str, Any]) -> None:
 
 
 def write_array(location: str, array: Array, attributes: dict[str, Any]) -> None:
-    strings = isinstance(array, pa.Array)
-    values = array.to_numpy(zero_copy_only=False) if strings else np.asarray(array)  # type: ignore[union-attr]
-    chunk = _chunk_shape(values)
+    shape, chunk = _shapes(array)
     grid = {"name": "regular", "configuration": {"chunk_shape": chunk}}
-    own = {"shape": values.shape, "chunk_grid": grid, "attributes": attributes}
-    _write_metadata(location, _metadata_for(str if strings else values.dtype) | own)
-    for name, rows in _chunks(values.shape, chunk):
-        replace_file(join(location, name), _encoded(values[rows], chunk))
+    own = {"shape": shape, "chunk_grid": grid, "attributes": attributes}
+    dtype = str if isinstance(array, pa.Array) else array.dtype
+    _write_metadata(location, _metadata_for(dtype) | own)
+    for name, rows in _chunks(shape, chunk):
+        replace_file(join(location, name), _encoded(array[rows], chunk))
+
+
+def in_parts(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """The rows of each chunk, in order and as they are stored. No large array is copied whole."""
+    for _, rows in _chunks(*_shapes(values)):
+        yield np.ascontiguousarray(values[rows], values.dtype.newbyteorder("<"))
 
 
 @functools.cache
@@ -51,26 +58,35 @@ def _write_metadata(location: str, metadata: dict[str, Any]) -> None:
     replace_file(join(location, "zarr.json"), json.dumps(metadata).encode())
 
 
-def _encoded(part: NDArray[Any], chunk: tuple[int, ...]) -> bytes:
+def _encoded(part: Array, chunk: tuple[int, ...]) -> bytes:
     """A chunk as zarr's codecs give it. The last one is filled up to full size."""
-    strings = part.dtype == object
+    if isinstance(part, pa.Array):
+        return bytes(Blosc("lz4", 5, Blosc.NOSHUFFLE).encode(_vlen_utf8(part, chunk[0])))
     if part.shape != chunk:
-        rest = np.full((chunk[0] - len(part), *chunk[1:]), "" if strings else 0, part.dtype)
-        part = np.concatenate([part, rest])
-    if strings:
-        return bytes(Blosc("lz4", 5, Blosc.NOSHUFFLE).encode(VLenUTF8().encode(part)))
+        part = np.concatenate([part, np.zeros((chunk[0] - len(part), *chunk[1:]), part.dtype)])
     little = np.ascontiguousarray(part, part.dtype.newbyteorder("<"))
     return bytes(Blosc("lz4", 5, Blosc.SHUFFLE).encode(little))
 
 
-def _chunk_shape(values: NDArray[Any]) -> tuple[int, ...]:
-    """Whole rows, and as few chunks as stay clear of the codec's size limit."""
-    shape = tuple(max(1, length) for length in values.shape)
-    if not shape:
-        return ()
-    row_bytes = values.itemsize * math.prod(shape[1:])
-    rows = _CHUNK_STRINGS if values.dtype == object else max(1, _CHUNK_BYTES // row_bytes)
-    return (min(shape[0], rows), *shape[1:])
+def _vlen_utf8(strings: pa.Array, count: int) -> bytes:
+    """The count, then each string after its length, all numbers in four bytes."""
+    texts = strings.cast(pa.binary()).fill_null(b"")
+    lengths = pa.py_buffer(pc.binary_length(texts).to_numpy().astype("<u4"))
+    heads = pa.Array.from_buffers(pa.binary(4), len(texts), [None, lengths]).cast(pa.binary())
+    _, ends, body = pc.binary_join_element_wise(heads, texts, b"").buffers()
+    size = np.frombuffer(ends, np.int32)[len(texts)]
+    return b"".join([count.to_bytes(4, "little"), body[:size], bytes(4 * (count - len(texts)))])
+
+
+def _shapes(array: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Of an array and of its chunks: whole rows, and as few as stay clear of the codec's limit."""
+    if isinstance(array, pa.Array):
+        return (len(array),), (max(min(len(array), _CHUNK_STRINGS), 1),)
+    if not array.shape:
+        return (), ()
+    rows, *others = (max(1, length) for length in array.shape)
+    most = max(1, _CHUNK_BYTES // (array.itemsize * math.prod(others)))
+    return array.shape, (min(rows, most), *others)
 
 
 def _chunks(shape: tuple[int, ...], chunk: tuple[int, ...]) -> list[tuple[str, Any]]:
@@ -91,15 +107,16 @@ def read_array(location: str) -> tuple[Array, dict[str, Any]]:
     metadata = read_metadata(location)
     shape = tuple(metadata["shape"])
     chunk = tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"])
-    parts = ((rows, _decompress(join(location, name))) for name, rows in _chunks(shape, chunk))
+    files = [join(location, name) for name, _ in _chunks(shape, chunk)]
     if metadata["data_type"] == "string":
-        strings = [_strings(content) for _, content in parts] or [pa.array([], pa.string())]
+        strings = [_strings(_decompressed(file)) for file in files] or [pa.array([], pa.string())]
         return pa.concat_arrays(strings)[: shape[0]], metadata["attributes"]
-    values = np.empty(shape, np.dtype(metadata["data_type"]).newbyteorder("<"))
-    for rows, content in parts:
-        part = values[rows]  # The last chunk is stored at full size.
-        part[...] = np.frombuffer(content, values.dtype, part.size).reshape(part.shape)
-    return values, metadata["attributes"]
+    dtype = np.dtype(metadata["data_type"]).newbyteorder("<")
+    # The last chunk is stored at full size.
+    parts = np.empty((len(files), math.prod(chunk)), dtype)
+    for file, part in zip(files, parts, strict=True):
+        _decompressed(file, part)
+    return parts.ravel()[: math.prod(shape)].reshape(shape), metadata["attributes"]
 
 
 def _content(location: str) -> bytes:
@@ -108,16 +125,18 @@ def _content(location: str) -> bytes:
     return content
 
 
-def _decompress(location: str) -> bytes:
+def _decompressed(location: str, out: NDArray[Any] | None = None) -> Any:
     content = _content(location)
     # Blosc trusts the length in its header, and would read beyond a file that is cut off.
     if len(content) < 16 or int.from_bytes(content[12:16], "little") != len(content):
         raise ValueError("a chunk is cut off")
-    return bytes(Blosc().decode(content))
+    if out is not None and int.from_bytes(content[4:8], "little") != out.nbytes:
+        raise ValueError("a chunk has the wrong size")
+    return Blosc().decode(content, out)
 
 
 def _strings(content: bytes) -> pa.Array:
-    """vlen-utf8: a count, then each string after its length, all numbers in four bytes.
+    """The reverse of `_vlen_utf8`.
 
     The length of a string of 1 to 255 bytes shows as three zeros after a byte that is not zero.
     Where the lengths so found do not lead from one to the next, the codec does the work.

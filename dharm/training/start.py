@@ -1,15 +1,18 @@
 """How a fit begins and ends when there is no earlier model. `training.warm` has the other way."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from dharm import tuning
+from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats
 from dharm.model import wing
 from dharm.model.clustering import Points, best_number
-from dharm.model.start import Covariance, random_table, spectral_weights
+from dharm.model.start import Covariance, add_noise, set_potentials, spectral_weights
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.store.corpus import Corpus
@@ -58,25 +61,30 @@ class ColdStart:
         size = 1.0 if scaled else 1 / np.sqrt(self._data.mean_entries)
         is_noise = spectral or settings.step_size == "plain"
         deviation = size * (tuning.start.noise if is_noise else tuning.start.random_size)
-        fitted = settings.potentials != "constant"
-        table = random_table(layout, deviation, fitted, Stream.WEIGHTS.generator(settings.seed))
         if spectral:
-            table[:, : layout.units] += np.float32(size**2) * self._spectral(passes)
-        table[:, : layout.units] *= pace[:, None]
+            table = self._spectral(passes)
+            table *= np.float32(size**2)
+        else:
+            table = aligned_zeros(layout.states, layout.width)
+        add_noise(table, layout.units, deviation, Stream.WEIGHTS.generator(settings.seed))
+        table *= pace[:, None]
+        set_potentials(layout, table, settings.potentials != "constant")
         if spectral and layout.wing:
             wing.join(layout, table, passes.documents(tuning.wing.start_documents))
         return table
 
     def _spectral(self, passes: Passes) -> Floats:
-        layout = self._data.layout
-        documents = max(tuning.start.documents, self._data.documents // 10)
+        data, tuned = self._data, tuning.start
+        most = max(tuned.documents, tuned.words / data.layout.length, data.documents / 10)
 
-        def covariance(probe: Floats) -> tuple[Floats, float]:
-            task = Covariance(layout.content)
+        def covariance(share: float, probe: Floats) -> tuple[Floats, float]:
+            task, documents = Covariance(data.layout.content), math.ceil(share * most)
             product, totals, _ = passes.over_sample(task, probe, documents, Stream.SPECTRAL)
             return product, float(np.sum(totals))
 
-        return spectral_weights(layout, covariance, Stream.SPECTRAL.generator(passes.settings.seed))
+        covariances = (partial(covariance, share) for share in tuned.iterations)
+        rng = Stream.SPECTRAL.generator(passes.settings.seed)
+        return spectral_weights(data.layout, covariances, rng)
 
     def topics(self, passes: Passes, table: Floats, boilerplate: Floats) -> Topics:
         return read_topics(passes, table, boilerplate, self._number_of_topics)

@@ -1,8 +1,10 @@
 """One pass over a corpus before training: how often each term occurs, and what is held out."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,7 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard
 from dharm.store.shards import read_copies
 from dharm.text.documents import Documents, Vectors
 from dharm.text.features import weighted
+from dharm.text.lookup import TermIndex, with_room
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,16 @@ class FieldCounts:
     observed: int  # training documents that have the field
     copies: NDArray[np.float64]  # (terms,) how many of `documents` are copies of another
 
+    @classmethod
+    def unseen(cls, terms: pa.Array) -> "FieldCounts":
+        zeros = np.zeros(len(terms))
+        return cls(terms, zeros, zeros, 0, zeros)
+
     def merged_by(self, keys: pa.Array) -> "FieldCounts":
         """Terms with one key become one, spelt as the first of them."""
-        encoded = keys.dictionary_encode()
-        group, size = encoded.indices.to_numpy(), len(encoded.dictionary)
-        first = np.empty(size, np.int64)
-        first[group[::-1]] = np.arange(len(group))[::-1]
-        documents, frequency, copies = (
-            np.bincount(group, counts, size).astype(np.float64)
-            for counts in (self.documents, self.frequency, self.copies)
-        )
-        return FieldCounts(self.terms.take(first), documents, frequency, self.observed, copies)
+        total = _RunningTotal()
+        first = np.unique(total.add(replace(self, terms=keys)), return_index=True)[1]
+        return replace(total.result(), terms=self.terms.take(first))
 
     def take(self, positions: NDArray[np.integer]) -> "FieldCounts":
         documents, frequency = self.documents[positions], self.frequency[positions]
@@ -48,15 +50,32 @@ class FieldCounts:
         return FieldCounts(terms, documents, frequency, self.observed, copies)
 
 
-def add_field_counts(parts: Sequence[FieldCounts]) -> FieldCounts:
-    terms = pa.concat_arrays([one.terms for one in parts])
-    return FieldCounts(
-        terms,
-        np.concatenate([one.documents for one in parts]),
-        np.concatenate([one.frequency for one in parts]),
-        sum(one.observed for one in parts),
-        np.concatenate([one.copies for one in parts]),
-    ).merged_by(terms)
+class _RunningTotal:
+    """Adds up the counts of one field. Each part costs time in proportion to its own terms."""
+
+    def __init__(self) -> None:
+        self._index, self._observed = TermIndex(pa.array([], pa.string())), 0
+        self._sums = np.zeros((0, 3))
+
+    def add(self, part: FieldCounts) -> Indices:
+        """Returns the positions of its terms in the total."""
+        positions = self._index.add(part.terms)
+        self._sums = with_room(self._sums, len(self._index))
+        _add_at(self._sums, positions, np.stack([part.documents, part.frequency, part.copies]))
+        self._observed += part.observed
+        return positions
+
+    def result(self) -> FieldCounts:
+        documents, frequency, copies = (sums.copy() for sums in self._sums[: len(self._index)].T)
+        return FieldCounts(self._index.terms, documents, frequency, self._observed, copies)
+
+
+def add_field_counts(parts: Iterable[FieldCounts]) -> FieldCounts:
+    """With the terms in the order of their first coming."""
+    total = _RunningTotal()
+    for part in parts:
+        total.add(part)
+    return total.result()
 
 
 @dataclass(frozen=True)
@@ -71,20 +90,30 @@ class TermCounts:
     embedded: list[Documents] = field(default_factory=list)  # some training ones with vectors
 
 
+class _Shares(NamedTuple):
+    """The shares of all documents that counting sets aside."""
+
+    held_out: float
+    validation: float  # held-out ones for `TermCounts.sample`
+    training: float  # others for it
+    embedded: float  # for `TermCounts.embedded`
+
+
 def count_terms(corpus: Corpus, holdout: float, weighting: str, cluster: Cluster) -> TermCounts:
     if not corpus.shards:
         return TermCounts({}, 0)
-    sampled = (
-        min(holdout, tuning.validation.documents / corpus.documents),
-        min(tuning.validation.training_documents / corpus.documents, 1),
-        min(tuning.wing.documents / corpus.documents, 1),
+    shares = _Shares(
+        held_out=holdout,
+        validation=min(holdout, tuning.validation.documents / corpus.documents),
+        training=min(tuning.validation.training_documents / corpus.documents, 1),
+        embedded=min(tuning.wing.documents / corpus.documents, 1),
     )
-    count = partial(_count_shard, corpus.location, holdout, sampled, weighting)
+    count = partial(_count_shard, corpus.location, shares, weighting)
     return add_term_counts(map_shards(count, corpus.shards, cluster, "counting words"))
 
 
 def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:
-    unmerged: dict[str, list[FieldCounts]] = {}
+    totals: defaultdict[str, _RunningTotal] = defaultdict(_RunningTotal)
     training: list[int] = []
     sample: list[Documents] = []
     embedded: list[Documents] = []
@@ -98,21 +127,14 @@ def add_term_counts(parts: Iterable[TermCounts]) -> TermCounts:
         if sum(map(len, embedded)) < 2 * tuning.wing.documents:
             embedded += part.embedded
         for name, counts in part.fields.items():
-            own = unmerged.setdefault(name, [])
-            own.append(counts)
-            # Merging when the new terms outnumber the old keeps the cost linear in the shards.
-            if sum(len(new.terms) for new in own[1:]) > max(len(own[0].terms), 500_000):
-                own[:] = [add_field_counts(own)]
-    fields = {name: add_field_counts(own) for name, own in unmerged.items()}
+            totals[name].add(counts)
+    fields = {name: total.result() for name, total in totals.items()}
     return TermCounts(fields, documents, copies, training, sample, embedded)
 
 
-def _count_shard(
-    location: str, holdout: float, sampled: tuple[float, ...], weighting: str, shard: ShardInfo
-) -> TermCounts:
-    """`sampled` are the shares of all documents to take: held out, not so, and with vectors."""
+def _count_shard(location: str, shares: _Shares, weighting: str, shard: ShardInfo) -> TermCounts:
     documents = read_shard(location, shard, ids=False)
-    training = ~is_held_out(documents, holdout)
+    training = ~is_held_out(documents, shares.held_out)
     is_copy, fields = read_copies(location, shard), {}
     embedded: list[Documents] = []
     for name, counts in documents.fields.items():
@@ -120,17 +142,16 @@ def _count_shard(
         if isinstance(counts, Vectors):
             weights = 1 + directions(counts.data.reshape(-1, terms)).ravel()
             chosen = np.diff(counts.indptr).astype(np.bool_) & training & ~is_copy
-            chosen &= ~is_held_out(documents, 1 - sampled[2])
+            chosen &= ~is_held_out(documents, 1 - shares.embedded)
             embedded = [documents.take(np.flatnonzero(chosen))] if chosen.any() else []
         else:
             weights = weighted(counts.data, weighting)
-        found, frequency = _column_sums(counts.indptr, counts.indices, weights, training, terms)
-        copied = counts.indices[np.repeat(is_copy, np.diff(counts.indptr))]
-        copies = np.bincount(copied, minlength=terms).astype(np.float64)
+        sums = _column_sums(counts.indptr, counts.indices, weights, training, is_copy, terms)
+        found, frequency, copies = sums
         observed = np.count_nonzero(np.diff(counts.indptr)[training])
         fields[name] = FieldCounts(counts.terms, found, frequency, int(observed), copies)
-    in_sample = is_held_out(documents, sampled[0])
-    in_sample |= training & ~is_held_out(documents, 1 - sampled[1])
+    in_sample = is_held_out(documents, shares.validation)
+    in_sample |= training & ~is_held_out(documents, 1 - shares.training)
     chosen = np.flatnonzero(in_sample)[: 2 * tuning.validation.documents]
     sample = [documents.take(chosen)] if len(chosen) else []
     return TermCounts(
@@ -140,11 +161,28 @@ def _count_shard(
 
 @kernel
 def _column_sums(
-    indptr: Offsets, indices: Indices, weights: Floats, training: NDArray[np.bool_], terms: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    documents, frequency = np.zeros(terms), np.zeros(terms)
+    indptr: Offsets,
+    indices: Indices,
+    weights: Floats,
+    training: NDArray[np.bool_],
+    is_copy: NDArray[np.bool_],
+    terms: int,
+) -> NDArray[np.float64]:
+    """(3, terms) the documents, the weight in the training documents, and the copies."""
+    sums = np.zeros((3, terms))
     for r in range(len(training)):
-        for e in range(indptr[r], indptr[r + 1]):
-            documents[indices[e]] += 1
-            frequency[indices[e]] += weights[e] * training[r]
-    return documents, frequency
+        share = np.float64(training[r])
+        # Unsigned positions spare the check for negative ones.
+        for e in range(np.uint64(indptr[r]), np.uint64(indptr[r + 1])):
+            sums[0, np.uint32(indices[e])] += 1
+            sums[1, np.uint32(indices[e])] += weights[e] * share
+        for e in range(indptr[r], indptr[r + 1] * is_copy[r]):
+            sums[2, indices[e]] += 1
+    return sums
+
+
+@kernel
+def _add_at(sums: NDArray[np.float64], rows: Indices, columns: NDArray[np.float64]) -> None:
+    for k in range(len(rows)):
+        for column in range(len(columns)):
+            sums[np.uint32(rows[k]), column] += columns[column, k]

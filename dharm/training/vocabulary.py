@@ -66,8 +66,7 @@ def _states_of(
     own = counts.fields[field.name]
     if field.kind == "vectors":  # Every dimension is a state, even if no document has a vector.
         terms = Vectors.of_rows([], corpus.schema.dimensions or 0).terms
-        unseen = np.zeros(len(terms))
-        return add_field_counts([FieldCounts(terms, unseen, unseen, 0, unseen), own]), None
+        return add_field_counts([FieldCounts.unseen(terms), own]), None
     if field.kind == "time":
         return _periods(own, settings.period)
     if field.kind == "words":
@@ -84,8 +83,7 @@ def _words(
 ) -> FieldCounts:
     documents, distinct = counts.documents, counts.documents - counts.copies
     if fixed is not None:  # Every listed word is kept, in order, unless pruning is asked for.
-        unseen = np.zeros(len(fixed))
-        own = add_field_counts([FieldCounts(fixed, unseen, unseen, 0, unseen), own])
+        own = add_field_counts([FieldCounts.unseen(fixed), own])
         least, share, most = 0, 1.0, len(fixed)
     else:
         least, most = default_min_df(documents), MOST_WORDS
@@ -94,8 +92,9 @@ def _words(
         share = tuning.vocabulary.max_df if distinct >= tuning.vocabulary.max_df_documents else 1.0
     least, share = settings.min_df or least, settings.max_df or share
     allowed = (own.documents >= least) & (own.documents - own.copies <= share * distinct)
-    kept = np.flatnonzero(allowed)
-    kept = kept[_by_documents(own.take(kept))][: settings.max_words or most]
+    kept, most = np.flatnonzero(allowed), settings.max_words or most
+    if fixed is None or len(kept) > most:
+        kept = kept[_by_documents(own.take(kept))][:most]
     if len(kept) < 2:
         raise InputError(
             f"only {len(kept)} of the corpus's {len(own.terms):,} words are in at least {least} "

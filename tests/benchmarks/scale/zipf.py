@@ -9,13 +9,19 @@ FILE_DOCUMENTS = 100_000
 OFFSET = 20  # A word's frequency is ∝ 1 / (rank + OFFSET), as in text without its stop words.
 
 
-def counts(documents, words, seed):
-    """Half of a document's tokens come from its one topic, and half from all topics."""
+def counts(documents, words, seed, swept=0):
+    """Half of a document's tokens come from its one topic, and half from all topics.
+
+    `swept` of the former go through the vocabulary in order, so that even the rarest words occur.
+    `seed` is then the number of the first document.
+    """
     rng = np.random.default_rng(seed)
-    span = np.float32(np.log((words + OFFSET) / OFFSET))
-    ranks = (OFFSET * np.expm1(span * rng.random((documents, LENGTH), np.float32))).astype(np.int32)
+    span = np.log((words + OFFSET) / OFFSET)
+    ranks = (OFFSET * np.expm1(span * rng.random((documents, LENGTH)))).astype(np.int32)
+    turns, topics = np.divmod(np.arange(seed, seed + documents, dtype=np.int32)[:, None], PLANTED)
+    ranks[:, :swept] = PLANTED * (turns * swept + np.arange(swept))
     own = ranks[:, : LENGTH // 2]
-    own += rng.integers(PLANTED, size=(documents, 1), dtype=np.int32) - own % PLANTED
+    own += topics - own % PLANTED
     columns = np.sort(ranks % words, axis=1).ravel()
     indptr = np.arange(0, len(columns) + 1, LENGTH, dtype=np.int32)
     matrix = scipy.sparse.csr_array(
@@ -25,13 +31,13 @@ def counts(documents, words, seed):
     return matrix
 
 
-def write(folder, documents, words):
+def write(folder, documents, words, swept=0):
     """Uncompressed .npz files, which workers read for themselves. Returns their paths."""
     folder.mkdir()
     paths = []
     for first in range(0, documents, FILE_DOCUMENTS):
         paths.append(folder / f"{first:09d}.npz")
-        matrix = counts(min(FILE_DOCUMENTS, documents - first), words, first)
+        matrix = counts(min(FILE_DOCUMENTS, documents - first), words, first, swept)
         scipy.sparse.save_npz(paths[-1], matrix, compressed=False)
     return paths
 
