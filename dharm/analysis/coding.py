@@ -15,8 +15,10 @@ from dharm.kernels.rows import Floats
 from dharm.model.trained import Coder, TopicModel
 from dharm.model.wing import concord
 from dharm.parallel.cluster import Cluster
+from dharm.parallel.memory import Need, check_memory
 from dharm.parallel.threads import single_threaded
 from dharm.text.documents import Documents
+from dharm.training.memory import WORKER_BYTES
 
 log = logging.getLogger("dharm")
 
@@ -51,6 +53,10 @@ def blocks_named(model: TopicModel, names: tuple[str, ...], option: str) -> tupl
 
 def code_documents(coder: Coder, source: Source, cluster: Cluster) -> Iterator[CodedPiece]:
     """The source's codes in input order. The totals are logged at the end."""
+    # A local cluster's scheduler lies in the driver, and keeps a copy of what it passes on.
+    size, copies = coder.table.nbytes, 1 if cluster.remote or cluster.in_process else 2
+    need = Need(copies * size, size + WORKER_BYTES * len(coder.table))
+    check_memory(cluster, need, "coding", lambda share: "train with fewer --max-words")
     documents = empty = foreign = 0
     for part in source.map(partial(_code, coder), cluster, "coding"):
         documents += len(part.ids)

@@ -59,7 +59,9 @@ def transform(
     blocks = blocks_named(trained, settings.given, "--given")
     source = input_for(trained, inputs, keywords, trained.reading(blocks or (), wing=not blocks))
     coder = trained.coder(settings.kind, blocks)
-    columns = coder.columns
+    columns, version = coder.columns, trained.version if settings.stamp else None
+    ids = trained.ids if coder.coding.grouping else range(columns)
+    del trained  # Its other table is as large as the coder's.
     with connect(placement, coding_seconds(source)) as cluster:
         parts = code_documents(coder, source, cluster)
         if output is None:
@@ -69,8 +71,7 @@ def transform(
         elif suffix == ".zarr":
             write_codes(output, ((part.ids, part.codes) for part in parts), columns, overwrite)
         else:
-            ids = trained.ids if coder.coding.grouping else range(columns)
-            _write_columns(output, parts, ids, trained.version if settings.stamp else None)
+            _write_columns(output, parts, ids, version)
     return None
 
 

@@ -12,7 +12,6 @@ product. That lets a step leave unused rows alone; they are caught up when next 
 `adaptive`, s is one constant for all rows, which is the papers' plain momentum.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +23,7 @@ from dharm.errors import DivergenceError
 from dharm.kernels.buffers import aligned_empty, aligned_zeros
 from dharm.kernels.momentum import apply_gradient, catch_up
 from dharm.kernels.rows import Floats, Indices
+from dharm.model.layout import slabs
 
 _STATE = ("table", "velocity", "square", "seen", "size", "current")
 
@@ -76,12 +76,20 @@ class Optimiser:
         return {name: getattr(self, name) for name in _STATE}
 
     @classmethod
-    def restored(cls, rule: StepRule, step: int, state: Mapping[str, NDArray[Any]]) -> "Optimiser":
+    def restored(cls, rule: StepRule, step: int, state: dict[str, NDArray[Any]]) -> "Optimiser":
+        """`state` is used up, so that no more than one of its arrays is ever held twice."""
         optimiser = cls(aligned_zeros(*state["table"].shape), rule)
         optimiser.step = step
         for name, array in optimiser.state().items():
-            array[...] = state[name]
+            array[...] = state.pop(name)
         return optimiser
+
+    def finish(self) -> Floats:
+        """The table itself, with every row caught up. No step may follow: momentum is let go."""
+        for rows in slabs(len(self.table)):
+            self.read(np.arange(rows.start, rows.stop, dtype=np.int32))
+        self.velocity = aligned_zeros(*self.table.shape)  # Untouched, it takes no memory.
+        return self.table
 
     def read(self, rows: Indices) -> Floats:
         """(rows, width) their values now, for a training step, which catches them up."""

@@ -60,6 +60,12 @@ def is_stalled(dask_worker: distributed.Worker) -> bool:
     return dask_worker.status.name == "paused" and not dask_worker.state.executing_count
 
 
+async def memory_limits(client: distributed.Client) -> dict[str, int | None]:
+    """Of every worker. `scheduler_info` lists only a few, in some versions."""
+    workers = (await client.scheduler.identity())["workers"]  # type: ignore[union-attr]
+    return {address: worker["memory_limit"] for address, worker in workers.items()}
+
+
 def has_waiting_tasks(worker: distributed.Worker) -> bool:
     """Whether a task is ready to run on a worker, and lacks a thread."""
     return bool(worker.state.ready or worker.state.constrained)

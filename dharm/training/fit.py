@@ -4,8 +4,7 @@ import contextlib
 from dataclasses import asdict
 from typing import NamedTuple
 
-import numpy as np
-
+from dharm.kernels.rows import widen
 from dharm.model.optimiser import Optimiser
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
@@ -18,6 +17,7 @@ from dharm.training.classifiers import fit_classifiers
 from dharm.training.data import TrainingData
 from dharm.training.defaults import state_pace, step_rule, with_data_defaults
 from dharm.training.least_fit import with_least_fit
+from dharm.training.memory import check_fits
 from dharm.training.objective import check_fields, gradient_for
 from dharm.training.passes import Passes, measure_boilerplate
 from dharm.training.progress import Progress
@@ -58,6 +58,7 @@ def fit(
         selection.settings,
         earlier=earlier.layout if earlier else None,
     )
+    check_fits(data, cluster)
     settings = with_data_defaults(selection.settings, data)
     progress.counted(data, settings)
 
@@ -93,7 +94,9 @@ def fit(
             checkpointer.save_if_due(state, before_readout=True)
 
             # Topics, and the prediction of attributes.
-            table = optimiser.peek(np.arange(data.layout.states, dtype=np.int32))
+            table = optimiser.finish()
+            if settings.readout == "principal":  # It turns the table, which a failure would save.
+                table = widen(table)
             boilerplate = measure_boilerplate(passes, start.boilerplate, start.freedom)
             topics = start.topics(passes, table, boilerplate)
             classifiers = fit_classifiers(passes, table, topics.encoder, earlier)

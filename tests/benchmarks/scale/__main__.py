@@ -1,4 +1,7 @@
-"""`python -m tests.benchmarks.scale [EXPERIMENT...] [--size 0.1]`: Linux, and 12 GB of disk."""
+"""`python -m tests.benchmarks.scale [EXPERIMENT...] [--size 0.1]`, on Linux.
+
+By default `vocabulary` and `corpus` run. `millions` needs 11 GB of memory and 12 GB of disk.
+"""
 
 import argparse
 import contextlib
@@ -6,11 +9,15 @@ import json
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
+from dharm.kernels.rows import padded_width
+from dharm.parallel.memory import PROCESS
 from dharm.store.corpus import open_corpus
+from dharm.training.memory import training_need
 from tests.benchmarks.protocol import print_table
 from tests.benchmarks.scale import zipf
 from tests.benchmarks.scale.commands import run, train
@@ -19,13 +26,26 @@ from tests.parallel.processes import Processes
 PAIRS = 3  # Two settings take turns this often, since a machine's speed drifts.
 
 
-def ingested(folder, documents, words):
+def ingested(folder, documents, words, swept=0):
     """A new corpus, and the cost of ingesting it."""
     shutil.rmtree(folder / "corpus", ignore_errors=True)
-    files = zipf.write(folder / "input", int(documents), words)
+    files = zipf.write(folder / "input", int(documents), words, swept)
     cost = run("ingest", *files, "-o", folder / "corpus", "--workers", 2)
     shutil.rmtree(folder / "input")
     return folder / "corpus", cost
+
+
+def stated(done, units=62):
+    """The manual's MB for the driver and a worker of a run, in which no worker codes documents."""
+    need = training_need(done.events[0]["states"], padded_width(units + 2), codes=False)
+    return [(PROCESS + part) / 1e6 for part in need]
+
+
+def print_ratios(header, small, large):
+    rows = [
+        [k, f"{small[k]:,.1f}", f"{large[k]:,.1f}", f"{large[k] / small[k]:.2f}"] for k in small
+    ]
+    print_table(["", *header, "Ratio"], rows)
 
 
 def vocabulary(folder, size):
@@ -34,42 +54,66 @@ def vocabulary(folder, size):
         for words in (50_000, 1_000_000)
     }
     runs = {words: [] for words in corpora}
-    options = ["--topics", 100, "--workers", 1]
     for words in [*corpora] * PAIRS:
-        runs[words].append(train(corpora[words], *options, name=f"model-{words}"))
-    small, large = (np.array([r.nanoseconds_per_token for r in own]) for own in runs.values())
-    rows = []
-    for (words, own), times in zip(runs.items(), (small, large), strict=True):
-        speed = f"{np.median(times):.0f} ({np.median(times) / np.median(small):.2f}×)"
-        step = (f"{own[0].mean(key):,.0f}" for key in ("documents", "rows"))
-        whole = np.median([r.cost.seconds for r in own])
-        rows.append([f"{words:,}", speed, *step, f"{whole:.0f}", own[-1].recovered])
-    header = ["Words", "ns a token", "Documents a step", "Rows a step", "Whole command, s", "Found"]
-    print_table(header, rows)
-    print("A token's time, pair by pair:", *(f"{x:.2f}" for x in large / small), "\n")
+        runs[words].append(train(corpora[words], "--workers", 1, name=f"model-{words}"))
+    figures = {
+        "the whole command, s": lambda done: done.cost.seconds,
+        "the whole command, CPU s": lambda done: done.cost.cpu,
+        "before the steps, s": lambda done: done.started,
+        "the steps, s": lambda done: done.epoch_seconds,
+        "after the steps, s": lambda done: done.events[-1]["seconds"] - done.steps[-1]["seconds"],
+        "rows a step": lambda done: done.mean("rows"),
+        "driver MB": lambda done: done.cost.driver,
+        "driver MB, by the manual": lambda done: stated(done)[0],
+        "worker MB": lambda done: done.cost.worker,
+        "worker MB, by the manual": lambda done: stated(done)[1],
+    }
+    small, large = (
+        {name: np.median(list(map(figure, own))) for name, figure in figures.items()}
+        | {"topics found": own[-1].recovered}
+        for own in runs.values()
+    )
+    print_ratios([f"{words:,} words" for words in runs], small, large)
 
 
 def corpus_size(folder, size):
-    measured, found = [], []
-    for documents in (1e6 * size, 1e7 * size):
+    sizes, measured = (200_000 * size, 2_000_000 * size), []
+    for documents in sizes:
         corpus, ingest = ingested(folder, documents, 50_000)
-        done = train(corpus, "--epochs", 1, "--workers", 2)
+        done = train(corpus, "--workers", 2)
         codes = folder / "codes.npy"
         transform = run("transform", done.model, corpus, "-o", codes, "--workers", 2)
         codes.unlink()
-        found.append(done.recovered)
         figures = {"an epoch, s": done.epoch_seconds}
         for name, cost in (("ingest", ingest), ("train", done.cost), ("transform", transform)):
             figures[f"{name}, s"] = cost.seconds
+            figures[f"{name}, CPU s"] = cost.cpu
             figures[f"{name}, driver MB"] = cost.driver
             figures[f"{name}, worker MB"] = cost.worker
-        measured.append(figures)
-    small, large = measured
-    rows = [
-        [k, f"{small[k]:,.1f}", f"{large[k]:,.1f}", f"{large[k] / small[k]:.2f}"] for k in small
-    ]
-    header = ["", f"{1e6 * size:,.0f} documents", f"{1e7 * size:,.0f} documents", "Ratio"]
-    print_table(header, [*rows, ["topics found", *found, ""]])
+        measured.append(figures | {"topics found": done.recovered})
+    print_ratios([f"{documents:,.0f} documents" for documents in sizes], *measured)
+
+
+def millions(folder, size):
+    """Ten million words, all of which occur. With 54 units, their weights pass 2 GiB."""
+    words, units, swept = int(10e6 * size), 54, 40
+    corpus, _ = ingested(folder, words / swept, words, swept)
+    (new,), codes = zipf.write(folder / "new", 20_000, words), folder / "codes.npy"
+    options, watching = ["--units", units, "--workers", 2], {"most": 11_000}
+    # It is interrupted after two steps, and then resumed from the checkpoint.
+    first = train(corpus, *options, stop_after=2, **watching)
+    done = train(corpus, *options, "--resume", **watching)
+    coding = run("transform", done.model, new, "-o", codes, "--workers", 2, **watching)
+    costs = {"train, interrupted": first.cost, "train, resumed": done.cost, "transform": coding}
+    rows = [[name, *(f"{x:,.0f}" for x in astuple(cost))] for name, cost in costs.items()]
+    rows.append(["train, by the manual", "", "", *(f"{x:,.0f}" for x in stated(done, units)), ""])
+    print_table(["", "s", "CPU s", "Driver MB", "Worker MB", "Together MB"], rows)
+    states, codes = done.events[0]["states"], np.load(codes)
+    print(f"{states:,} words, with {4 * states * units / 2**30:.2f} GiB of weights")
+    print(f"resumed at step {done.steps[0]['step']}; {done.recovered} topics found")
+    print(
+        f"{zipf.neighbours_alike(codes):.1%} of new documents have a nearest one of their topic\n"
+    )
 
 
 def capped(folder, size):
@@ -101,7 +145,7 @@ def capped(folder, size):
         "Workers killed": restarted,
     }
     rows = [[name, f"{figure:,.0f}"] for name, figure in figures.items()]
-    print_table(["", "Measured"], [*rows, ["Found", done.recovered]])
+    print_table(["", "Measured"], [*rows, ["Topics found", done.recovered]])
 
 
 def workers(folder, size):
@@ -161,10 +205,11 @@ def tags(folder, size):
 
 
 EXPERIMENTS = {
-    "tags": tags,
     "vocabulary": vocabulary,
-    "workers": workers,
     "corpus": corpus_size,
+    "millions": millions,
+    "tags": tags,
+    "workers": workers,
     "capped": capped,
 }
 
@@ -172,7 +217,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("experiments", nargs="*", help=" ".join(EXPERIMENTS))
 parser.add_argument("--size", type=float, default=1.0, help="scales the number of documents")
 arguments = parser.parse_args()
-for experiment in arguments.experiments or EXPERIMENTS:
+for experiment in arguments.experiments or ["vocabulary", "corpus"]:
     print(f"{experiment}\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         EXPERIMENTS[experiment](Path(scratch), arguments.size)

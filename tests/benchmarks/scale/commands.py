@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import math
+import os
 import subprocess
 import sys
 import time
@@ -12,37 +14,56 @@ import psutil
 
 import dharm
 from tests.benchmarks.scale import zipf
+from tests.parallel.processes import logged_steps
 
 
 @dataclass
 class Cost:
     seconds: float
+    cpu: float  # seconds, with the workers'
     driver: float  # peak resident MB
     worker: float  # of the largest worker
+    together: float  # the most MB that all held at one time
 
 
-def peak_megabytes(pid):
+def megabytes(pid, measure):
     with contextlib.suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+        return int(Path(f"/proc/{pid}/status").read_text().split(measure)[1].split()[0]) * 1024e-6
     return 0
 
 
-def run(*arguments, others=()):
-    """`others` are processes, beside the command's own children, whose children are workers."""
-    started, driver, worker = time.perf_counter(), 0, 0
+def run(*arguments, others=(), most=math.inf, stop=lambda: False):
+    """`others` are processes, beside the command's own children, whose children are workers.
+
+    The command is killed if all hold more than `most` MB, and told to end once `stop` says so.
+    """
+    started, before = time.perf_counter(), os.times()
+    driver = worker = together = looked = stopped = 0
     with subprocess.Popen([sys.executable, "-m", "dharm", *map(str, arguments), "-q"]) as process:
         while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                parents = [psutil.Process(p.pid) for p in (process, *others)]
-                children = [child for parent in parents for child in parent.children()]
-                # A child that has only just been forked still shows its parent's peak.
-                running = (c for c in children if time.time() - c.create_time() > 1.5)
-                worker = max([worker, *(peak_megabytes(child.pid) for child in running)])
-            driver = max(driver, peak_megabytes(process.pid))
-            time.sleep(0.2)
-    if process.returncode:
+            if time.time() > looked + 0.5:
+                looked, workers = time.time(), _children([process, *others])
+            driver = max(driver, megabytes(process.pid, "VmHWM:"))
+            worker = max([worker, *(megabytes(pid, "VmHWM:") for pid in workers)])
+            now = sum(megabytes(pid, "VmRSS:") for pid in (process.pid, *workers))
+            if (together := max(together, now)) > most:
+                process.kill()
+                sys.exit(f"dharm {arguments[0]} held over {most:,} MB, {driver:,.0f} in the driver")
+            if not stopped and (stopped := stop()):
+                process.terminate()
+            time.sleep(0.03)
+    if process.returncode and not stopped:
         sys.exit(f"dharm {arguments[0]} failed")
-    return Cost(time.perf_counter() - started, driver, worker)
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return Cost(time.perf_counter() - started, cpu, driver, worker, together)
+
+
+def _children(parents):
+    """One that has only just been forked still shows its parent's memory, and is left out."""
+    with contextlib.suppress(psutil.Error):
+        children = [child for p in parents for child in psutil.Process(p.pid).children()]
+        return [child.pid for child in children if child.cmdline() != child.parent().cmdline()]
+    return []
 
 
 @dataclass
@@ -63,21 +84,23 @@ class Training:
         return sum(step[key] for step in self.steps) / len(self.steps)
 
     @property
-    def nanoseconds_per_token(self):
-        return 1e9 * self.per_step("seconds") / (self.mean("documents") * zipf.LENGTH)
+    def started(self):
+        return next(event["seconds"] for event in self.events if event["event"] == "started")
 
     @property
     def epoch_seconds(self):
-        started = next(event for event in self.events if event["event"] == "started")
-        return self.steps[-1]["seconds"] - started["seconds"]
+        return self.steps[-1]["seconds"] - self.started
 
     @property
     def recovered(self):
-        return f"{zipf.recovered(dharm.topics(self.model))} of {zipf.PLANTED}"
+        return zipf.recovered(dharm.topics(self.model))
 
 
-def train(corpus, *options, others=(), name="model"):
+def train(corpus, *options, name="model", stop_after=math.inf, **watching):
     model, log = corpus.with_name(name), corpus.with_name(f"{name}.jsonl")
-    log.unlink(missing_ok=True)
-    cost = run("train", corpus, "-o", model, "--overwrite", "--log", log, *options, others=others)
+    log.write_text("")
+    if stop_after < math.inf:
+        watching["stop"] = lambda: len(logged_steps(log)) >= stop_after
+    fresh = [] if "--resume" in options else ["--overwrite"]
+    cost = run("train", corpus, "-o", model, *fresh, "--log", log, *options, **watching)
     return Training(cost, model, [json.loads(line) for line in log.read_text().splitlines()])

@@ -1,4 +1,4 @@
-"""Large generated corpora. Word w belongs to the planted topic w mod PLANTED."""
+"""Large generated corpora. Word k and document k belong to the planted topic k mod PLANTED."""
 
 import numpy as np
 import scipy.sparse
@@ -13,7 +13,7 @@ def counts(documents, words, seed, swept=0):
     """Half of a document's tokens come from its one topic, and half from all topics.
 
     `swept` of the former go through the vocabulary in order, so that even the rarest words occur.
-    `seed` is then the number of the first document.
+    `seed` is also the number of the first document.
     """
     rng = np.random.default_rng(seed)
     span = np.log((words + OFFSET) / OFFSET)
@@ -46,3 +46,10 @@ def recovered(topics):
     """How many planted topics have a learned one whose ten best words are all theirs."""
     origins = [{int(word) % PLANTED for word in topic["words"]} for topic in topics]
     return len({origin.pop() for origin in origins if len(origin) == 1})
+
+
+def neighbours_alike(codes):
+    """The share of the first documents whose nearest other one has the same planted topic."""
+    units = codes[:2000] / np.linalg.norm(codes[:2000], axis=1, keepdims=True)
+    nearest = (units @ units.T - 2 * np.eye(len(units))).argmax(axis=1)
+    return np.mean((nearest - np.arange(len(units))) % PLANTED == 0)
