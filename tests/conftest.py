@@ -1,7 +1,11 @@
+import contextlib
+import functools
 import os
+import secrets
 from pathlib import Path
 from typing import NamedTuple
 
+import fsspec
 import pytest
 from hypothesis import settings
 
@@ -9,10 +13,19 @@ import dharm
 from dharm.cli import main
 from dharm.system.startup import spare_the_collector
 from tests import planted
+from tests.store import s3_servers
 
 spare_the_collector()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """No test cuts the power, and a job's round syncs 170 files. Subprocesses still do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +78,33 @@ def embedder(tmp_path_factory):
     from tests import tiny_embedder
 
     return tiny_embedder.build(tmp_path_factory.mktemp("embedders") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def endpoint_of(tmp_path_factory):
+    """Starts a server when a test first asks for it."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(
+            lambda name: stack.enter_context(
+                getattr(s3_servers, name)(tmp_path_factory.mktemp(name))
+            )
+        )
+
+
+@pytest.fixture
+def bucket_on(endpoint_of, monkeypatch):
+    """Points s3:// at a server, and gives the URL of an empty folder there."""
+
+    def bucket_on(name):
+        pytest.importorskip("s3fs")
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        settings = {"endpoint_url": endpoint_of(name), "key": "dummy", "secret": "dummy"}
+        monkeypatch.setitem(fsspec.config.conf, "s3", settings)
+        fsspec.filesystem("s3").makedirs("stores", exist_ok=True)
+        return f"s3://stores/{secrets.token_hex(4)}"
+
+    return bucket_on
 
 
 class Outcome(NamedTuple):

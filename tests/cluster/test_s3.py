@@ -15,13 +15,11 @@ from tests import planted
 from tests.cluster.machines import Machine, start_on_loopback
 from tests.jobs.rounds import Job
 from tests.parallel.processes import halting, has_halted
-from tests.store import s3_servers
 
 
 @pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
-    with s3_servers.seaweed(tmp_path_factory.mktemp("seaweed")) as endpoint:
-        yield endpoint
+def endpoint(endpoint_of):
+    return endpoint_of("seaweed")
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,6 @@ from dharm.training.warm.running_counts import read_term_counts
 from tests import planted
 from tests.jobs import rounds
 from tests.jobs.rounds import Job
-from tests.store.conftest import bucket_on, endpoint_of  # noqa: F401
 from tests.store.disks import failing_after, files_of, holding, moments, restore
 from tests.test_fixtures import FIXTURES
 
@@ -97,7 +96,7 @@ def assert_counts_are_exact(job):
 
 
 @pytest.mark.parametrize("where", ["local", "seaweed"])
-def test_an_erasure_that_is_killed_is_finished_by_the_next(secretive, bucket_on, where):  # noqa: F811
+def test_an_erasure_that_is_killed_is_finished_by_the_next(secretive, bucket_on, where):
     job, _ = secretive
     dharm.delete(job.home, "secret-id")
     shown, files = job.shown, files_of(job.home)

@@ -74,15 +74,17 @@ def files_of(place):
 
 
 def restore(place, files):
-    now = files_of(place)
+    """Leave these files at `place`, and no others."""
     if locations.is_local(str(place)):
         locations.remove(str(place))
-        now = {}
-    for name in now.keys() - files.keys():
-        locations.remove(f"{place}/{name}")
-    for name, content in files.items():
-        if now.get(name) != content:
+        for name, content in files.items():
             locations.replace_file(f"{place}/{name}", content)
+        return
+    system, path = locations.file_system(place)
+    wanted = {f"{path}/{name}": content for name, content in files.items()}
+    if others := sorted(set(system.find(path)) - wanted.keys()):
+        system.rm(others)
+    system.pipe(wanted)
 
 
 def holding(place, *texts):

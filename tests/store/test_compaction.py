@@ -23,12 +23,6 @@ SECRET = {
 }
 
 
-@pytest.fixture(params=["local", "seaweed"])
-def folder(request, bucket_on, tmp_path):
-    """moto takes too long over so many requests."""
-    return str(tmp_path) if request.param == "local" else bucket_on(request.param)
-
-
 def append(place, rows, **options):
     table = pa.Table.from_pylist([{key: row.get(key) for key in (*SECRET, *row)} for row in rows])
     return dharm.ingest(table, place, append=True, **options)
@@ -53,6 +47,25 @@ def small(place, batches=3):
         append(place, [*planted.records(5, seed), *[SECRET] * (seed == 1)])
     dharm.delete(place, SECRET["id"])
     return held(place)
+
+
+@pytest.fixture(scope="module")
+def _two_batches(tmp_path_factory):
+    place = tmp_path_factory.mktemp("small") / "corpus"
+    return small(place, 2), files_of(place)
+
+
+@pytest.fixture
+def before(_two_batches):
+    return list(_two_batches[0])
+
+
+@pytest.fixture(params=["local", "seaweed"])
+def place(request, bucket_on, tmp_path, _two_batches):
+    """A small corpus that holds `before`. moto takes too long over so many requests."""
+    folder = tmp_path if request.param == "local" else bucket_on(request.param)
+    restore(f"{folder}/corpus", _two_batches[1])
+    return f"{folder}/corpus"
 
 
 @pytest.mark.parametrize("kind", ["text", "counts"])
@@ -107,8 +120,8 @@ def test_a_training_run_that_began_before_gives_the_same_bits(tmp_path):
     np.testing.assert_array_equal(dharm.train(opened, topics=3, epochs=1).weights_, before)
 
 
-def test_a_reader_follows_its_rows_or_is_told_that_they_were_erased(folder):
-    before, opened = small(place := f"{folder}/corpus", 2), open_corpus(place)
+def test_a_reader_follows_its_rows_or_is_told_that_they_were_erased(place, before):
+    opened = open_corpus(place)
     dharm.compact(place)
     assert held(opened) == before
     dharm.delete(place, "d0-1")
@@ -118,12 +131,12 @@ def test_a_reader_follows_its_rows_or_is_told_that_they_were_erased(folder):
 
 
 @pytest.mark.parametrize("how", ["killed", "full"])
-def test_a_failure_at_any_moment_loses_nothing(folder, how):
-    before, files = small(place := f"{folder}/corpus", 2), files_of(place)
+def test_a_failure_at_any_moment_loses_nothing(place, before, how):
+    files = files_of(place)
     with failing_after(10_000, place) as tried:
         dharm.compact(place)
     finished = len(files_of(place))
-    for changes in moments(tried, 8 if "://" not in folder else 1):
+    for changes in moments(tried, 8 if "://" not in place else 1):
         restore(place, files)
         with failing_after(changes, place, how):
             dharm.compact(place)
@@ -134,8 +147,8 @@ def test_a_failure_at_any_moment_loses_nothing(folder, how):
 
 
 @pytest.mark.parametrize("rival", ["append", "delete", "compact"])
-def test_what_another_run_does_during_a_compaction_stands(folder, monkeypatch, rival):
-    expected, real = small(place := f"{folder}/corpus", 2), compaction.change_corpus
+def test_what_another_run_does_during_a_compaction_stands(place, before, monkeypatch, rival):
+    expected, real = before, compaction.change_corpus
 
     def after_the_rival(*arguments):
         monkeypatch.setattr(compaction, "change_corpus", real)
@@ -153,8 +166,8 @@ def test_what_another_run_does_during_a_compaction_stands(folder, monkeypatch, r
     assert open_corpus(place).entries == sum(len(values[0]) for *_, values in expected)
 
 
-def test_an_append_outlives_a_compaction(folder, monkeypatch):
-    before, real = small(place := f"{folder}/corpus", 2), ingest.BatchWriter.commit
+def test_an_append_outlives_a_compaction(place, before, monkeypatch):
+    real = ingest.BatchWriter.commit
     monkeypatch.setattr(ingest.BatchWriter, "commit", lambda *a: (dharm.compact(place), real(*a)))
     after = held(append(place, [SECRET, {"id": "late", "text": "otter"}]))
     assert (after[:-1], after[-1][0]) == (before, "late")
