@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dharm.errors import InputError
 from dharm.options import name_key, suggest
 from dharm.readers.dates import iso_date
-from dharm.readers.records import BadValue
+from dharm.readers.rows import BadValue
 from dharm.text.documents import Counts, encodable
 from dharm.text.labels import label_key
 from dharm.text.schema import Field, Schema

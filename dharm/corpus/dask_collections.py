@@ -15,7 +15,7 @@ import dask
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.corpus.dividing import Cursor, Run, Sizes, read_here
+from dharm.corpus.pieces import Cursor, Run, Sizes
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.parallel.cluster import Cluster
@@ -23,7 +23,8 @@ from dharm.readers.formats import read
 from dharm.readers.frames import Frame
 from dharm.readers.in_memory import side_by_side
 from dharm.readers.matrices import Cells, Matrix, RowBlock, cut_window, windows
-from dharm.readers.records import Records, Request
+from dharm.readers.records import Records
+from dharm.readers.rows import Request
 
 ROWS_PER_WORKER = 2  # Rows of chunks, or partitions, that are computed together.
 _ROW = re.compile(r"(?<=^the data frame, row )\d+")  # in a message
@@ -139,9 +140,6 @@ class _HeldRecords:
 def runs_of_frame(frame: Frame, request: Request, cluster: Cluster) -> Iterator[tuple[Run, Sizes]]:
     from dharm.parallel import held
 
-    if not held.can_compute(cluster, frame.data):
-        yield from read_here([frame], request)
-        return
     records_of = dask.delayed(_records_of)
     asked = dask.delayed(asked_for := _Boxed(request), traverse=False)
     tasks, before = (records_of(asked, part) for part in frame.data.to_delayed()), 0

@@ -8,21 +8,21 @@ also takes over any file that a worker fails on, and so gives the true line of a
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import chain
-from typing import Any, Literal, NamedTuple, Protocol
+from itertools import chain, groupby
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dharm.corpus.pieces import FileRun, Run, Sizes, TextPiece, after
 from dharm.errors import InputError
 from dharm.parallel.cluster import Cluster
 from dharm.readers.arrow import row_group_sizes, runs_of
 from dharm.readers.files import InputFile, Notes
 from dharm.readers.formats import FORMATS, read
-from dharm.readers.frames import Frame
-from dharm.readers.records import Records, Request, batches
+from dharm.readers.frames import Frame, is_dask_frame
+from dharm.readers.rows import Request, batches
 from dharm.readers.tables import csv_header
 
 PART_BYTES = 1 << 21  # that a file is cut into
@@ -34,65 +34,41 @@ _FEEDS = 8  # about as many workers as one reader keeps busy
 # In these, the bytes of line ends, quotes and separators are never part of another character.
 _SPLITTABLE = re.compile(r"(?i)utf-?8|ascii|(cp|windows-)125\d|iso-?8859-\d+|latin-?1")
 
-Sizes = NDArray[np.int32]  # (records,) in characters
-Cursor = dict[tuple[InputFile, int], Iterator[Records]]  # open files, by their next record
+
+def divided(
+    origins: Sequence[InputFile | Frame],
+    request: Request,
+    cut: Callable[[Iterator[tuple[Run, Sizes]]], Iterator[TextPiece]],
+    cluster: Cluster | None,
+    bundled: bool,
+) -> Iterator[Any]:
+    """The pieces that `cut` makes of the origins, which are files or one frame.
+
+    `bundled` says that the pieces will be sent as `bundles`.
+    """
+    files = [one for one in origins if isinstance(one, InputFile)]
+    if cluster and isinstance(frame := origins[0], Frame) and is_dask_frame(frame.data):
+        from dharm.corpus.dask_collections import runs_of_frame
+        from dharm.parallel.held import can_compute
+
+        if can_compute(cluster, frame.data):
+            return cut(runs_of_frame(frame, request, cluster))
+    if not (cluster and files):
+        records = (some for origin in origins for some in read(origin, request))
+        return cut((some, some.sizes(request.schema)) for some in records)
+    parts = [FilePart(n, *part) for n, file in enumerate(files) for part in _split(file, request)]
+    large = [part.file for part in parts if part.is_large]
+    # A reader for each large part is better than one for all, if they keep the workers busy.
+    is_shared = bundled and len(large) > 1 and len(large) >= min(len(cluster.workers()), _FEEDS)
+    in_one_process = partial(divided, files, request, cut, None, False)
+    pieces = None if is_shared else relayed(in_one_process, large, cluster)
+    return pieces or cut(_read_on_workers(parts, request, cluster, is_shared))
 
 
-class Run(Protocol):
-    """Records that follow one another: a `Records`, or where a worker finds some."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: slice) -> Any: ...
-
-
-@dataclass(frozen=True)
-class FileRun:
-    """Records that are still in their file, or in a part of it."""
-
-    file: InputFile
-    rows: range
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: slice) -> "FileRun":
-        return FileRun(self.file, self.rows[rows])
-
-    def read(self, request: Request, cursor: Cursor) -> Iterator[Records]:
-        """A run that goes on where the cursor's last one ended needs no second pass."""
-        if not self.file.is_in_sight():
-            raise changed(self.file)
-        rest = cursor.pop((self.file, self.rows.start), None)
-        rest, left = rest or _after(self.rows.start, read(self.file, request)), len(self)
-        while left:
-            if (records := next(rest, None)) is None:
-                raise changed(self.file)
-            yield records[:left]
-            rest = chain([records[left:]], rest) if left < len(records) else rest
-            left -= min(left, len(records))
-        cursor.clear()
-        cursor[self.file, self.rows.stop] = rest
-
-
-def changed(file: InputFile) -> InputError:
-    return InputError(
-        f"{file} changed while it was read, or the workers do not all see the same file; "
-        "run again when it is complete, from a shared folder or a URL"
-    )
-
-
-def read_here(
-    origins: Iterable[InputFile | Frame], request: Request
-) -> Iterator[tuple[Run, Sizes]]:
-    return ((one, one.sizes(request.schema)) for origin in origins for one in read(origin, request))
-
-
-def _after(count: int, records: Iterator[Records]) -> Iterator[Records]:
-    for some in records:
-        if count < len(some):
-            yield some[count:] if count else some
-        count = max(0, count - len(some))
+def bundles(pieces: Iterable[Any]) -> Iterator[list[Any]]:
+    """The pieces that begin in one file, or one part of it, together, for one cursor to read."""
+    groups = groupby(pieces, lambda piece: getattr(piece, "file", None) or object())
+    return (list(some) if isinstance(key, InputFile) else [next(some)] for key, some in groups)
 
 
 class FilePart(NamedTuple):
@@ -105,10 +81,6 @@ class FilePart(NamedTuple):
     @property
     def is_large(self) -> bool:
         return self.size > LARGEST_PART and self.file.format != "files"
-
-
-def parts_of(files: Sequence[InputFile], request: Request) -> list[FilePart]:
-    return [FilePart(n, *part) for n, file in enumerate(files) for part in _split(file, request)]
 
 
 def _split(file: InputFile, request: Request) -> list[tuple[InputFile, int]]:
@@ -129,12 +101,7 @@ def _split(file: InputFile, request: Request) -> list[tuple[InputFile, int]]:
     return [(replace(file, byte_range=span), len(span)) for span in spans]
 
 
-def are_enough_to_share(large: int, cluster: Cluster) -> bool:
-    """Whether so many large parts keep the workers busy, at one part each."""
-    return large >= 2 and large >= min(len(cluster.workers()), _FEEDS)
-
-
-def read_on_workers(
+def _read_on_workers(
     parts: list[FilePart], request: Request, cluster: Cluster, large_too: bool
 ) -> Iterator[tuple[Run, Sizes]]:
     """With `large_too`, all the pieces of a large part must be read with one cursor."""
@@ -157,11 +124,10 @@ def read_on_workers(
         if answer == "unseen":
             message = f"the workers do not see {part.file}, so it is read here and sent to them"
             part.file.notes.add("no path that the workers see", message)
-        records = read(part.file, request)
         if is_sent:
             taken_over.add(part.number)
-            records = _after(done[part.number], read(part.file.whole(), request))
-        for some in records:
+        file, passed = (part.file.whole(), done[part.number]) if is_sent else (part.file, 0)
+        for some in after(passed, read(file, request)):
             done[part.number] += len(some)
             yield some, some.sizes(request.schema)
 

@@ -18,7 +18,8 @@ from dharm.corpus.pieces import TextPiece
 from dharm.parallel.cluster import Cluster
 from dharm.readers.attributes import by_key
 from dharm.readers.formats import holds
-from dharm.readers.records import Records, Request, batches
+from dharm.readers.records import Records
+from dharm.readers.rows import Request, batches
 from dharm.store.corpus import Corpus
 from dharm.store.known_vectors import Journal, KnownVectors
 from dharm.store.shards import read_shard

@@ -13,8 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.corpus.deletion import without_deleted_again
-from dharm.corpus.dividing import Cursor
-from dharm.corpus.pieces import MatrixPiece, TextPiece
+from dharm.corpus.pieces import Cursor, MatrixPiece, TextPiece
 from dharm.corpus.sampling import with_fitted_tokeniser
 from dharm.corpus.sources import Inputs, Source, open_for_ingest
 from dharm.corpus.views import map_shards

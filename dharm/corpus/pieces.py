@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dharm.corpus.dividing import Cursor, FileRun, Run, Sizes, changed
 from dharm.errors import InputError
 from dharm.readers.attributes import attribute_counts, attribute_terms, by_key, unobserved
 from dharm.readers.files import InputFile
-from dharm.readers.formats import has_named_text, holds
+from dharm.readers.formats import has_named_text, holds, read
 from dharm.readers.matrices import MOST_DOCUMENTS, Matrix, RowBlock, bad_count, wrong_counts
-from dharm.readers.records import BadValue, Bag, Cell, NumberedBag, Records, Request, as_text
+from dharm.readers.records import Cell, Records
+from dharm.readers.rows import BadValue, Bag, NumberedBag, Request, as_text
 from dharm.text.counting import content_hash, count_entries, hash_strings
 from dharm.text.documents import Counts, Documents, Provenance, Vectors, encodable
 from dharm.text.identification import language_of
@@ -26,6 +26,61 @@ from dharm.text.vocabulary import Vocabulary, numerals
 
 PIECE_CHARACTERS = 1 << 23  # about half a million non-zeros of English text
 SNIPPET_CHARACTERS = 160
+
+Sizes = NDArray[np.int32]  # (records,) in characters
+Cursor = dict[tuple[InputFile, int], Iterator[Records]]  # open files, by their next record
+
+
+class Run(Protocol):
+    """Records that follow one another: a `Records`, or where a worker finds some."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice) -> Any: ...
+
+
+@dataclass(frozen=True)
+class FileRun:
+    """Records that are still in their file, or in a part of it."""
+
+    file: InputFile
+    rows: range
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> "FileRun":
+        return FileRun(self.file, self.rows[rows])
+
+    def read(self, request: Request, cursor: Cursor) -> Iterator[Records]:
+        """A run that goes on where the cursor's last one ended needs no second pass."""
+        if not self.file.is_in_sight():
+            raise _changed(self.file)
+        rest = cursor.pop((self.file, self.rows.start), None)
+        rest, left = rest or after(self.rows.start, read(self.file, request)), len(self)
+        while left:
+            if (records := next(rest, None)) is None:
+                raise _changed(self.file)
+            yield records[:left]
+            rest = chain([records[left:]], rest) if left < len(records) else rest
+            left -= min(left, len(records))
+        cursor.clear()
+        cursor[self.file, self.rows.stop] = rest
+
+
+def _changed(file: InputFile) -> InputError:
+    return InputError(
+        f"{file} changed while it was read, or the workers do not all see the same file; "
+        "run again when it is complete, from a shared folder or a URL"
+    )
+
+
+def after(count: int, records: Iterator[Records]) -> Iterator[Records]:
+    """Those that follow the first `count`."""
+    for some in records:
+        if count < len(some):
+            yield some[count:] if count else some
+        count = max(0, count - len(some))
 
 
 @dataclass(frozen=True)
@@ -141,7 +196,7 @@ class TextPiece:
             numbers = np.concatenate([np.empty(0, np.int64), *(bag.numbers for bag in bags)])
             columns = numbers - (file.ids_from or 0)
             if words is None or ((columns < 0) | (columns >= len(words))).any():
-                raise changed(file)  # The first pass found no such word.
+                raise _changed(file)  # The first pass found no such word.
         lengths = np.array([sum(len(bag.counts) for bag in row) for row in values], np.intp)
         counts = np.concatenate([np.empty(0), *(bag.counts for bag in bags)])
         rows, kept = np.repeat(np.arange(len(values)), lengths), columns >= 0

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -29,7 +29,8 @@ from dharm.readers.formats import MATRIX_FORMATS, has_named_text, holds, read
 from dharm.readers.frames import Frame, is_dask_frame
 from dharm.readers.in_memory import open_array
 from dharm.readers.matrices import Matrix
-from dharm.readers.records import Records, Request
+from dharm.readers.records import Records
+from dharm.readers.rows import Request
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus
 from dharm.store.known_vectors import Journal
@@ -101,9 +102,7 @@ class Source:
 
     def bundles(self, cluster: Cluster) -> Iterator[list[Any]]:
         """The same pieces, with those that begin in one file together, for one cursor to read."""
-        pieces = self.plan(None if cluster.in_process else cluster, True)
-        groups = groupby(pieces, lambda piece: getattr(piece, "file", None) or object())
-        return (list(some) if isinstance(key, InputFile) else [next(some)] for key, some in groups)
+        return dividing.bundles(self.plan(None if cluster.in_process else cluster, True))
 
 
 def _with_size(work: Callable[[Piece], Result], piece: Piece) -> tuple[Result, int]:
@@ -204,20 +203,7 @@ class RawInput:
                 records = (some for origin in self.origins for some in read(origin, request))
                 filled = embedded(records, schema, cluster, journal, base, expected)
                 return pieces((some, some.sizes(schema)) for some in filled)
-            if cluster and self.frame and is_dask_frame(self.frame.data):
-                from dharm.corpus.dask_collections import runs_of_frame
-
-                return pieces(runs_of_frame(self.frame, request, cluster))
-            if not cluster or self.frame:
-                return pieces(dividing.read_here(self.origins, request))
-            parts = dividing.parts_of(self.files, request)
-            large = [part.file for part in parts if part.is_large]
-            shared = (
-                bundled and dividing.are_enough_to_share(len(large), cluster) if large else False
-            )
-            here = partial(plan, None, False)
-            relayed = None if shared else dividing.relayed(here, large, cluster)
-            return relayed or pieces(dividing.read_on_workers(parts, request, cluster, shared))
+            return dividing.divided(self.origins, request, pieces, cluster, bundled)
 
         is_text = not self.files or holds(self.files[0]) == "text"
         seconds = self.seconds * cost_over_reading(schema.embedder if schema.embeds else None)

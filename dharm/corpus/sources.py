@@ -24,7 +24,6 @@ from dharm.corpus.raw import (
 from dharm.errors import DharmError, InputError
 from dharm.options import name_key, suggest
 from dharm.readers import planning
-from dharm.readers.columns import typed
 from dharm.readers.companions import checked_words, read_vocabulary
 from dharm.readers.contents import check_fit, with_contents
 from dharm.readers.copies import is_web_address, needs_copy
@@ -32,7 +31,8 @@ from dharm.readers.count_lines import LABEL
 from dharm.readers.files import InputFile
 from dharm.readers.frames import Frame
 from dharm.readers.matrices import Matrix
-from dharm.readers.records import Request, Rows
+from dharm.readers.records import typed
+from dharm.readers.rows import Request, Rows
 from dharm.readers.settings import IngestSettings
 from dharm.store.corpus import Corpus, ShardInfo, open_corpus, read_shard, read_snippets
 from dharm.store.staging import kind_of

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dharm.readers.compression import check_growth
 from dharm.readers.files import InputFile
-from dharm.readers.records import BATCH_RECORDS, Request, Rows
+from dharm.readers.rows import BATCH_RECORDS, Request, Rows
 from dharm.text.schema import column_key
 
 _CODEC_MARKS = (0x184D2204, 0xFD2FB528)  # with which LZ4 and zstd begin

@@ -13,7 +13,8 @@ import regex
 
 from dharm.readers.dates import iso_date
 from dharm.readers.json_stream import DECODER
-from dharm.readers.records import Bag, Cell, as_text
+from dharm.readers.records import Cell
+from dharm.readers.rows import Bag, as_text
 from dharm.text.counting import count_entries
 from dharm.text.documents import Counts, FieldKind
 from dharm.text.labels import label_key, label_keys, tidy_label

@@ -1,33 +1,19 @@
-"""Which column is what: from a reader's rows to typed records, or a message on what is missing."""
+"""Whether a file has the columns that were asked for, and what to suggest where it has not."""
 
 import logging
 import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, Literal
-from urllib.parse import unquote
 
 from dharm.errors import InputError
 from dharm.options import suggest
 from dharm.readers.files import InputFile
-from dharm.readers.records import (
-    BadValue,
-    Cell,
-    Records,
-    Request,
-    Rows,
-    as_cell,
-    as_text,
-    columns_at,
-    rows_of_objects,
-)
-from dharm.readers.vectors import NO_VECTOR, as_vector
-from dharm.text.documents import encodable
-from dharm.text.schema import Field, column_key
+from dharm.readers.rows import Request, Rows, columns_at, rows_of_objects
+from dharm.text.schema import column_key
 
 # Whether each record has "all" columns or "some", or they are "fixed" and the text has no name.
 Columns = Literal["all", "some", "fixed"]
@@ -36,95 +22,13 @@ Columns = Literal["all", "some", "fixed"]
 RECORDS_SEARCHED = 10_000
 _MOST_NAMES = 30  # in a message
 _LIKE_ID = re.compile(r"(.*[\W_]|doc|document|article|uu|gu)id")
-_PARTITION = re.compile(r"([^/\\=]+)=([^/\\]*)[/\\]")
 
 
 class MissingColumn(InputError):
     """A table lacks a column that it must have."""
 
 
-def records_of(
-    file: InputFile, batches: Iterator[Rows], request: Request, columns: Columns, is_text: bool
-) -> Iterator[Records]:
-    """What a reader yields, as the records that were asked for."""
-    if "=" in file.path:
-        batches = map(partial(_with_partitions, file), batches)
-    # What a file of counts holds is checked before it is read, and a part is as its file's start.
-    if is_text and not (file.byte_range and file.byte_range.start):
-        batches = _checked(file, batches, request, columns)
-    rows = None
-    for rows in batches:
-        yield typed(file, rows, request, has_title=is_text and columns != "fixed")
-    if rows is None and file == file.whole():
-        file.notes.add("no documents", f"{file} holds no documents")
-
-
-def _with_partitions(file: InputFile, rows: Rows) -> Rows:
-    """Folders named like section=sport, as Spark and Hive write them, give a column each."""
-    own = set(map(column_key, rows.names))
-    found = {unquote(name): unquote(value) for name, value in _PARTITION.findall(file.path)}
-    extra = [(name, value) for name, value in found.items() if column_key(name) not in own]
-
-    def column(position: int) -> list[Any]:
-        if position < len(rows.names):
-            return rows.column(position)
-        value = extra[position - len(rows.names)][1]
-        return [None if value == "__HIVE_DEFAULT_PARTITION__" else value] * len(rows.places)
-
-    return Rows(rows.places, [*rows.names, *(name for name, _ in extra)], column)
-
-
-def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True) -> Records:
-    blank: list[Any] = [""] * len(rows.places)
-
-    def converted(convert: Callable[[Any], Cell], values: list[Any], name: str) -> list[Any]:
-        if convert in (as_text, as_cell, _title) and set(map(type, values)) == {str}:
-            return list(map(encodable, values))
-        done: list[Any] = []
-        try:
-            done.extend(map(convert, values))
-        except BadValue as error:
-            cause = f"in {name!r}, {str(error).replace('NAME', name)}"
-            raise file.refusal(rows.places[len(done)], cause) from None
-        return done
-
-    def only(key: str) -> list[Any]:
-        if len(found := columns_at(rows, key)) > 1:
-            raise InputError(f"{file}: two columns are named {key!r}; rename one")
-        return found[0] if found else []
-
-    def cells(field: Field, key: str) -> list[list[Cell]]:
-        """Text and tags are pooled from all the columns of one name."""
-        if field.kind in ("category", "time"):
-            return [converted(as_text, only(key), key) or blank]
-        if field.kind == "vectors":
-            if not ((given := only(key)) or schema.embedder):
-                lack = f"documents of {file} have no {key!r}, so they go without a vector"
-                file.notes.add("no vectors", lack)
-            vectors = converted(partial(as_vector, dimensions=schema.dimensions), given, key)
-            return [vectors or [NO_VECTOR] * len(blank)]
-        found = columns_at(rows, key, through_lists=field.kind == "tags")
-        return [converted(as_cell, column, key) for column in found] or [blank]
-
-    schema = request.schema
-    ids = converted(as_text, only(schema.id_key) or only("id"), schema.id_key) or blank
-    titles = (has_title and columns_at(rows, "title")) or [blank]
-    fields = {
-        field.name: [one for name in field.columns for one in cells(field, column_key(name))]
-        for field in schema.fields
-    }
-    if schema.vector_field and not schema.vector_keys:  # The embedder fills them in.
-        fields[schema.vector_field.name] = [[NO_VECTOR] * len(blank)]
-    shown = converted(_title, titles[-1], "title")
-    return Records(file, rows.places, list(map(str.strip, ids)), shown, fields)
-
-
-def _title(value: Any) -> str:
-    """A title only serves as a snippet, so one that is no text is no fault."""
-    return as_text(value) if isinstance(value, str | int) else ""
-
-
-def _checked(
+def checked(
     file: InputFile, batches: Iterator[Rows], request: Request, columns: Columns
 ) -> Iterator[Rows]:
     """The same batches, if the columns exist. Where a record has only some, they may come late."""
@@ -174,13 +78,8 @@ def missing_column(
     """With the option that would most likely mend it."""
     columns = dict(_flattened(sample))
     names = [_shortened(name) for name in columns if name]
-    start, guess = f"{file} has no column {key!r}", suggest(key, names)
-    lists = (name for name, values in columns.items() if any(map(_is_list_of_objects, values)))
-    if listed := next((name for name in lists if key.startswith(column_key(name) + ".")), None):
-        return MissingColumn(
-            f"{start}: {listed!r} is a list of records. Name a column within them, as in "
-            f"--text {_quoted(key[len(listed) + 1 :])}, or save them one a line"
-        )
+    start = f"{file} has no column {key!r}{_advice_on_lists(columns, key)}"
+    guess = suggest(key, names)
     if not (request.schema.word_fields and key in request.schema.content_keys):
         return MissingColumn(f"{start}; {guess}")
     letters = Counter({name: _letters(values) for name, values in columns.items()})
@@ -211,8 +110,15 @@ def _flattened(rows: Rows, above: str = "") -> Iterator[tuple[str, list[Any]]]:
             yield above + " ".join(name.split()), values
 
 
-def _is_list_of_objects(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(one, Mapping) for one in value[:1])
+def _advice_on_lists(columns: dict[str, list[Any]], key: str) -> str:
+    """Where the column is that of records within each record, as on the pages of a web API."""
+    for name, values in columns.items():
+        within = (one for value in values if isinstance(value, list) for one in value[:1])
+        inner = key.removeprefix(column_key(name) + ".")
+        if any(isinstance(one, Mapping) and inner in map(column_key, one) for one in within):
+            way_out = f"jq -c {_quoted(f'.{name}[]')} writes them one a line"
+            return f" ({name!r} is a list of records that have {inner!r}; {way_out})"
+    return ""
 
 
 def _letters(values: Iterable[Any]) -> int:

@@ -17,7 +17,7 @@ from dharm.readers.count_lines import LABEL, MAIN_MODALITY
 from dharm.readers.files import InputFile, log
 from dharm.readers.formats import Holds, holds, read
 from dharm.readers.matrices import MOST_COLUMNS
-from dharm.readers.records import BadValue, Request
+from dharm.readers.rows import BadValue, Request
 from dharm.readers.settings import IngestSettings
 from dharm.text.schema import Schema, column_key
 from dharm.text.settings import WordSettings

@@ -8,7 +8,7 @@ import numpy as np
 
 from dharm.readers.files import InputFile
 from dharm.readers.matrices import checked_counts
-from dharm.readers.records import BadValue, Bag, NumberedBag, Request, Rows, batches_of_objects
+from dharm.readers.rows import BadValue, Bag, NumberedBag, Request, Rows, batches_of_objects
 from dharm.text.schema import column_key
 
 LABEL = "label"  # the column of a format's labels

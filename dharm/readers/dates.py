@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import chain, islice, product
 
-from dharm.readers.records import BadValue
+from dharm.readers.rows import BadValue
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE]\+?\d\d?)?")
 _TIME = r"(?:[T_,\s]\s*(?:at |- )?\d\d?(?:[:.h]?\d\d| ?[aApP][mM]).*)?"

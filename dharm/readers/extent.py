@@ -8,7 +8,7 @@ from dharm.readers.arrow import parquet_rows
 from dharm.readers.files import InputFile, Notes
 from dharm.readers.formats import FORMATS, read
 from dharm.readers.frames import Frame, is_dask_frame
-from dharm.readers.records import Request
+from dharm.readers.rows import Request
 
 _FILES, _WINDOWS = 4, 16  # that are looked at, spread over the input and over a file
 _BYTES = 1 << 21  # of each such file, as it is stored

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Literal
 
 from dharm.readers import arrow, count_lines, json_records, matrix_market, npz, plain, tables, xlsx
-from dharm.readers.columns import Columns, records_of
+from dharm.readers.columns import Columns
 from dharm.readers.files import InputFile
 from dharm.readers.frames import Frame
 from dharm.readers.matrices import Matrix
-from dharm.readers.records import Records, Request, Rows
+from dharm.readers.records import Records, records_of
 from dharm.readers.references import read_references
+from dharm.readers.rows import Request, Rows
 
 Holds = Literal["text", "counts of words", "counts of numbered words", "a count matrix"]
 
@@ -87,8 +88,7 @@ def read(origin: InputFile | Frame, request: Request) -> Iterator[Records]:
     """The records of a file, a part of one or a frame, in batches."""
     if isinstance(origin, Frame):
         columns: Columns = "fixed" if origin.is_series else "all"
-        yield from records_of(origin.file, origin.rows(request), request, columns, True)
-    else:
-        format = FORMATS[origin.format]
-        batches, is_text = format.rows(origin, request), format.holds == "text"
-        yield from records_of(origin, batches, request, format.columns, is_text)
+        return records_of(origin.file, origin.rows(request), request, columns, True)
+    format = FORMATS[origin.format]
+    batches, is_text = format.rows(origin, request), format.holds == "text"
+    return records_of(origin, batches, request, format.columns, is_text)

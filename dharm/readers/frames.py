@@ -9,7 +9,7 @@ import pyarrow as pa
 from dharm.errors import InputError
 from dharm.readers.arrow import rows_of_arrow
 from dharm.readers.files import InputFile
-from dharm.readers.records import BATCH_RECORDS, Request, Rows
+from dharm.readers.rows import BATCH_RECORDS, Request, Rows
 
 
 @dataclass(frozen=True, eq=False)

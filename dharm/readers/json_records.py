@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import Any
-
-import msgspec
 
 from dharm.errors import InputError
 from dharm.readers.files import InputFile
 from dharm.readers.json_stream import DECODER, TOO_DEEP, JsonStream
-from dharm.readers.records import (
+from dharm.readers.rows import (
     Request,
     Rows,
     batches_of_objects,
@@ -21,7 +19,6 @@ from dharm.readers.records import (
 from dharm.text.schema import column_key
 
 _MOST_KEYS = 1000  # of the outer object, that are looked at to find its shape
-_STRICT = msgspec.json.Decoder(dict, float_hook=str)  # twice as fast as DECODER
 
 Object = dict[str, Any]
 Sized = tuple[Object, int]  # with its length in characters
@@ -29,27 +26,19 @@ KeyPath = tuple[str, ...]  # of the keys that lead to a nested value
 
 
 def read_jsonl(file: InputFile, request: Request) -> Iterator[Rows]:
-    objects = ((n, len(line), _parsed(file, n, line)) for n, line in file.filled_lines())
-    if not file.byte_range:
-        return _rows(file, objects, request)
-    first = next(file.whole().filled_lines())
-    return _rows(file, objects, request, _parsed(file, *first))
+    lines = file.filled_lines()
+    return batches_of_objects((n, len(line), _parsed(file, n, line)) for n, line in lines)
 
 
 def read_json(file: InputFile, request: Request) -> Iterator[Rows]:
     shaped = _shaped(file, form, request) if (form := _outer_form(file)) else None
     objects = enumerate(shaped or _one_after_another(JsonStream(file), request), 1)
-    return _rows(file, ((n, size, one) for n, (one, size) in objects), request)
+    yield from batches_of_objects((n, size, one) for n, (one, size) in objects)
 
 
 def _parsed(file: InputFile, number: int, line: str) -> Object:
-    advice = 'Each line must hold one whole object, such as {"text": "..."}'
     try:
-        try:
-            return _STRICT.decode(line)
-        except (msgspec.DecodeError, UnicodeError):  # NaN, for one
-            record = DECODER.decode(line)
-        if isinstance(record, dict):
+        if isinstance(record := DECODER.decode(line), dict):
             return record
         cause = "this is not a JSON object"
     except RecursionError:
@@ -57,39 +46,10 @@ def _parsed(file: InputFile, number: int, line: str) -> Object:
     except json.JSONDecodeError as error:
         place = f"{error.msg.removesuffix(' at')} at column {error.colno}"
         cause = f"this is not valid JSON ({place}); the line may be cut off"
+    advice = 'Each line must hold one whole object, such as {"text": "..."}'
     if line.lstrip()[0] == "[" or line.strip() == "{":
         advice += "; --format json reads a list, or JSON on several lines"
     raise file.refusal(number, f"{cause}. {advice}")
-
-
-def _rows(
-    file: InputFile,
-    objects: Iterator[tuple[int, int, Object]],
-    request: Request,
-    first: Object | None = None,
-) -> Iterator[Rows]:
-    """If the file's `first` object is a page of results from a web API, all are taken for pages."""
-    head = list(islice(objects, 1))
-    objects, first = chain(head, objects), first or (head[0][2] if head else {})
-    is_record = (
-        _texts_in(first, request) or _has_id(first, request) or any(map(_is_prose, first.values()))
-    )
-    if len(paths := [] if is_record else _lists_in(first, request, 1)) == 1:
-        file.notes.add("pages", f"{file}: reading the records in {'.'.join(paths[0])!r}")
-        objects = (one for page in objects for one in _on_page(file, *page, paths[0]))
-    return batches_of_objects(objects)
-
-
-def _on_page(file: InputFile, place: int, size: int, page: Any, path: KeyPath) -> Iterator[Any]:
-    for key in path:
-        page = page.get(key) if isinstance(page, dict) else None
-    if not (isinstance(page := page or [], list) and all(isinstance(one, dict) for one in page)):
-        raise file.refusal(place, f"{'.'.join(path)!r} is not a list of records, as it was before")
-    return ((place, size // len(page), one) for one in page)
-
-
-def _is_prose(value: Any) -> bool:
-    return isinstance(value, str) and " " in value
 
 
 def _has_id(record: Object, request: Request) -> bool:

@@ -1,7 +1,7 @@
 """Walk through JSON of any size, holding one value at a time. Python's parser reads each value.
 
 The streaming parsers turn an id of 1e5 into another text, and refuse some of what Python writes:
-ijson NaN, and json-stream half of a surrogate pair.
+ijson NaN, and json-stream half of a surrogate pair. json-stream also takes [1 2] for a list.
 """
 
 import json

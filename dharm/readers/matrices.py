@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.errors import InputError
-from dharm.readers.records import BadValue
+from dharm.readers.rows import BadValue
 from dharm.system.spill import Spill
 
 MOST_DOCUMENTS = 1 << 14  # in a piece, and so in a shard

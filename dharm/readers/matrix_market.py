@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from dharm.readers.files import InputFile
 from dharm.readers.matrices import Entries, Matrix, blocks_by_row, checked_counts
-from dharm.readers.records import BadValue
+from dharm.readers.rows import BadValue
 
 _LINES_TRIED = 50_000
 _BANNER = re.compile(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dharm.readers.files import InputFile
-from dharm.readers.records import Request, Rows, batches, rows_of_objects
+from dharm.readers.rows import Request, Rows, batches, rows_of_objects
 
 
 def read_lines(file: InputFile, request: Request) -> Iterator[Rows]:

@@ -11,8 +11,8 @@ from dharm.readers.count_lines import LABEL, is_number, split_head, split_svmlig
 from dharm.readers.files import InputFile, log
 from dharm.readers.formats import SUFFIXES
 from dharm.readers.json_stream import DECODER
-from dharm.readers.records import names_text
 from dharm.readers.references import reference_style
+from dharm.readers.rows import names_text
 from dharm.readers.tables import SEPARATOR_LINE, SPACED_NAMES
 from dharm.text.schema import Schema
 

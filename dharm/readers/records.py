@@ -1,78 +1,26 @@
-"""What is asked of a reader, what it yields, and the typed records that are made of that."""
+"""From a reader's rows to typed records, which hold just what a schema asks for."""
 
-import datetime as dt
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.errors import InputError
+from dharm.readers.columns import Columns, checked
 from dharm.readers.files import InputFile
+from dharm.readers.rows import BadValue, Bag, NumberedBag, Request, Rows, as_text, columns_at
 from dharm.text.documents import encodable
-from dharm.text.schema import Schema, column_key
-
-BATCH_RECORDS, BATCH_CHARACTERS = 1024, 1 << 20
-
-Item = TypeVar("Item")
-
-
-@dataclass(frozen=True, slots=True)
-class Bag:
-    """Words that another tool has counted. A word may come more than once."""
-
-    words: list[str]
-    counts: NDArray[np.float64]
-
-
-@dataclass(frozen=True, slots=True)
-class NumberedBag:
-    """The same, with each word's number in place of the word."""
-
-    numbers: NDArray[np.int64]
-    counts: NDArray[np.float64]
-
+from dharm.text.schema import Field, Schema, column_key
 
 Cell = str | list[str] | Bag | NumberedBag | NDArray[np.float32]  # Empty where missing.
 
-
-class BadValue(Exception):
-    """A record or a value cannot be read. Whoever catches this adds the file and the line."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """The columns that are wanted of each record."""
-
-    schema: Schema
-    required: tuple[str, ...] = ()  # the keys of those that a file must have
-
-    @cached_property
-    def keys(self) -> list[str]:
-        return [*self.schema.named_keys, "id", "title"]
-
-    def to_read(self, names: Sequence[str]) -> list[str]:
-        """The columns that are wanted, or hold something that is.
-
-        Where the text is missing it is the first few, which show what to suggest.
-        """
-
-        def holding(keys: list[str]) -> list[str]:
-            paths = [key + "." for key in keys]
-            return [n for n in names if any(p.startswith(column_key(n) + ".") for p in paths)]
-
-        chosen = holding(self.keys) if holding(self.schema.content_keys) else names[:30]
-        return list(dict.fromkeys(chosen))
-
-
-class Rows(NamedTuple):
-    """Some records of a file, with their columns' names and values as the file has them."""
-
-    places: Sequence[int]  # the line, or the number, of each record
-    names: Sequence[str]
-    column: Callable[[int], list[Any]]  # by its position in `names`; made only when asked for
+NO_VECTOR: NDArray[np.float32] = np.empty(0, np.float32)
+_PARTITION = re.compile(r"([^/\\=]+)=([^/\\]*)[/\\]")
 
 
 @dataclass(frozen=True)
@@ -121,68 +69,88 @@ def _size(cell: Any) -> int:
     return sum(map(len, cell)) + len(cell) if isinstance(cell, list) else 16 * len(cell.counts)
 
 
-def batches(
-    records: Iterable[tuple[int, int, Item]], full: int = 0
-) -> Iterator[tuple[list[int], list[Item]]]:
-    """From the place, size and content of each record to the places and contents of a few."""
-    places, items, total = [], [], 0
-    for place, size, item in records:
-        places.append(place)
-        items.append(item)
-        if (total := total + size) >= (full or BATCH_CHARACTERS) or len(items) == BATCH_RECORDS:
-            yield places, items
-            places, items, total = [], [], 0
-    if items:
-        yield places, items
+def records_of(
+    file: InputFile, batches: Iterator[Rows], request: Request, columns: Columns, is_text: bool
+) -> Iterator[Records]:
+    """What a reader yields, as the records that were asked for."""
+    if "=" in file.path:
+        batches = map(partial(_with_partitions, file), batches)
+    # What a file of counts holds is checked before it is read, and a part is as its file's start.
+    if is_text and not (file.byte_range and file.byte_range.start):
+        batches = checked(file, batches, request, columns)
+    rows = None
+    for rows in batches:
+        yield typed(file, rows, request, has_title=is_text and columns != "fixed")
+    if rows is None and file == file.whole():
+        file.notes.add("no documents", f"{file} holds no documents")
 
 
-def rows_of_objects(places: Sequence[int], objects: Sequence[Mapping[str, Any]]) -> Rows:
-    """An object may leave keys out. Of "Text" and "text", the one in small letters counts."""
-    spellings: dict[str, list[str]] = {}
-    for name in dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, objects)))):
-        key = column_key(str(name))
-        spellings.setdefault(key, []).insert(0 if name == key else len(spellings[key]), name)
-    groups = list(spellings.values())
+def _with_partitions(file: InputFile, rows: Rows) -> Rows:
+    """Folders named like section=sport, as Spark and Hive write them, give a column each."""
+    own = set(map(column_key, rows.names))
+    found = {unquote(name): unquote(value) for name, value in _PARTITION.findall(file.path)}
+    extra = [(name, value) for name, value in found.items() if column_key(name) not in own]
 
     def column(position: int) -> list[Any]:
-        if len(names := groups[position]) == 1:
-            return [one.get(names[0]) for one in objects]
-        return [next((one[name] for name in names if name in one), None) for one in objects]
+        if position < len(rows.names):
+            return rows.column(position)
+        value = extra[position - len(rows.names)][1]
+        return [None if value == "__HIVE_DEFAULT_PARTITION__" else value] * len(rows.places)
 
-    return Rows(places, [str(names[0]) for names in groups], column)
-
-
-def batches_of_objects(objects: Iterable[tuple[int, int, Mapping[str, Any]]]) -> Iterator[Rows]:
-    """From the place, size and content of each."""
-    return (rows_of_objects(*batch) for batch in batches(objects))
+    return Rows(rows.places, [*rows.names, *(name for name, _ in extra)], column)
 
 
-def names_text(schema: Schema, names: Iterable[str]) -> bool:
-    """Whether any of these is the name of a column of text."""
-    return not set(schema.content_keys).isdisjoint(map(column_key, names))
+def typed(file: InputFile, rows: Rows, request: Request, has_title: bool = True) -> Records:
+    blank: list[Any] = [""] * len(rows.places)
+
+    def converted(convert: Callable[[Any], Cell], values: list[Any], name: str) -> list[Any]:
+        if convert in (as_text, _as_cell, _title) and set(map(type, values)) == {str}:
+            return list(map(encodable, values))
+        done: list[Any] = []
+        try:
+            done.extend(map(convert, values))
+        except BadValue as error:
+            cause = f"in {name!r}, {str(error).replace('NAME', name)}"
+            raise file.refusal(rows.places[len(done)], cause) from None
+        return done
+
+    def only(key: str) -> list[Any]:
+        if len(found := columns_at(rows, key)) > 1:
+            raise InputError(f"{file}: two columns are named {key!r}; rename one")
+        return found[0] if found else []
+
+    def cells(field: Field, key: str) -> list[list[Cell]]:
+        """Text and tags are pooled from all the columns of one name."""
+        if field.kind in ("category", "time"):
+            return [converted(as_text, only(key), key) or blank]
+        if field.kind == "vectors":
+            if not ((given := only(key)) or schema.embedder):
+                lack = f"documents of {file} have no {key!r}, so they go without a vector"
+                file.notes.add("no vectors", lack)
+            vectors = converted(partial(_as_vector, dimensions=schema.dimensions), given, key)
+            return [vectors or [NO_VECTOR] * len(blank)]
+        found = columns_at(rows, key, through_lists=field.kind == "tags")
+        return [converted(_as_cell, column, key) for column in found] or [blank]
+
+    schema = request.schema
+    ids = converted(as_text, only(schema.id_key) or only("id"), schema.id_key) or blank
+    titles = (has_title and columns_at(rows, "title")) or [blank]
+    fields = {
+        field.name: [one for name in field.columns for one in cells(field, column_key(name))]
+        for field in schema.fields
+    }
+    if schema.vector_field and not schema.vector_keys:  # The embedder fills them in.
+        fields[schema.vector_field.name] = [[NO_VECTOR] * len(blank)]
+    shown = converted(_title, titles[-1], "title")
+    return Records(file, rows.places, list(map(str.strip, ids)), shown, fields)
 
 
-def columns_at(rows: Rows, key: str, through_lists: bool = False) -> list[list[Any]]:
-    """The columns with this key, or else the values at a dotted path such as data.body."""
-    keys = list(map(column_key, rows.names))
-    if key in keys:
-        return [rows.column(n) for n, own in enumerate(keys) if own == key]
-    for n, own in enumerate(keys):
-        if key.startswith(own + "."):
-            values, rest = rows.column(n), key[len(own) + 1 :]
-            if through_lists and any(isinstance(value, list) for value in values):
-                found = [_within(v if isinstance(v, list) else [v], rest, True) for v in values]
-                return [[[v for one in some for v in one] for some in found]] if any(found) else []
-            return _within(values, rest, through_lists)
-    return []
+def _title(value: Any) -> str:
+    """A title only serves as a snippet, so one that is no text is no fault."""
+    return as_text(value) if isinstance(value, str | int) else ""
 
 
-def _within(values: list[Any], key: str, through_lists: bool) -> list[list[Any]]:
-    objects = [value if isinstance(value, Mapping) else {} for value in values]
-    return columns_at(rows_of_objects((), objects), key, through_lists)
-
-
-def as_cell(value: Any) -> Cell:
+def _as_cell(value: Any) -> Cell:
     """Any value of JSON, Arrow, Excel or pandas."""
     if isinstance(value, str):
         return encodable(value)
@@ -193,28 +161,35 @@ def as_cell(value: Any) -> Cell:
     return as_text(value)
 
 
-def as_text(value: Any) -> str:
-    """One value as text, empty if it is missing."""
-    if isinstance(value, list | tuple | np.ndarray) and len(value) < 2:
-        value = value[0] if len(value) else None
-    match value:
-        case str():
-            return encodable(value)
-        case None:
-            return ""
-        case bool() | np.bool_():
-            return str(value).lower()
-        case bytes():
-            return value.decode(errors="replace")
-        case float() if value.is_integer() and abs(value) < 1e16:
-            return str(int(value))  # A column of whole numbers with a gap is stored as floats.
-        case dt.datetime() if str(value) != "NaT":
-            return str(value).removesuffix(" 00:00:00")
-        case Bag():
-            return " ".join(value.words)
-        case list() | tuple() | np.ndarray():
-            raise BadValue("there is a list where one value belongs; --tags reads several labels")
-        case Mapping():
-            example = f", as in NAME.{next(iter(value))}" if value else ""
-            raise BadValue(f"there is an object where text belongs; name a key in it{example}")
-    return "" if str(value) in ("nan", "<NA>", "NaT") else str(value)
+def _as_vector(value: Any, dimensions: int | None) -> NDArray[np.float32]:
+    """A list of numbers, or one written out as in a CSV. It is empty if the value is missing.
+
+    `dimensions` is the length that it must have, where that is known yet.
+    """
+    if isinstance(value, dict):
+        raise BadValue(
+            "there is an object where a vector belongs; name its list, as in NAME.values"
+        )
+    if not (isinstance(value, list | tuple) or np.ndim(value)):
+        text = as_text(value).strip().strip("[](){}")
+        value = text.split("," if "," in text else None)
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.array(value, np.float32)
+    except (TypeError, ValueError, OverflowError):
+        raise BadValue(f"{str(value)[:40]} is not a list of numbers") from None
+    if not vector.size:
+        return NO_VECTOR
+    if vector.ndim > 1 or vector.size == 1:
+        raise BadValue("a vector must be one flat list of several numbers")
+    if dimensions not in (None, len(vector)):
+        raise BadValue(
+            f"the vector has {len(vector):,} numbers, and the others have {dimensions:,}; "
+            "all must come from one embedding model"
+        )
+    if not (finite := np.isfinite(vector)).all():
+        raise BadValue(
+            f"number {finite.argmin() + 1} of the vector is missing, NaN or infinite; "
+            "mend it, or leave the whole vector out"
+        )
+    return vector

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dharm.readers.files import InputFile
-from dharm.readers.records import Request, Rows, batches_of_objects
+from dharm.readers.rows import Request, Rows, batches_of_objects
 
 # How a file begins, and how a record does.
 _STYLES = {

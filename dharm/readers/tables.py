@@ -7,13 +7,12 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile, islice, repeat
-from operator import add, eq
-from typing import Any
+from itertools import dropwhile, islice
+from operator import eq
 
 from dharm.readers.columns import missing_column
 from dharm.readers.files import LONGEST_RECORD, InputFile
-from dharm.readers.records import Request, Rows, batches
+from dharm.readers.rows import Request, Rows, batches
 from dharm.text.schema import column_key
 
 HEAD_ROWS = 100
@@ -37,11 +36,8 @@ class Header:
 
 
 def read_csv(file: InputFile, request: Request) -> Iterator[Rows]:
-    if not (header := file.header or csv_header(file, request)):
-        return
-    skipped = 0 if file.byte_range and file.byte_range.start else header.body - 1
-    lines = _Lines(file, skipped)
-    yield from table_rows(_csv_rows(lines, header), header)
+    if header := file.header or csv_header(file, request):
+        yield from table_rows(_csv_rows(file, header), header)
 
 
 def table_rows(rows: Iterable[Row], header: Header) -> Iterator[Rows]:
@@ -173,81 +169,25 @@ def _regularity(rows: list[Row]) -> tuple[float, int]:
     return (width > 1) * sum(len(cells) == width for _, cells in rows) / len(rows), width
 
 
-class _Lines:
-    """A file's lines. Those of the current row can be read again in another way."""
-
-    def __init__(self, file: InputFile, skipped: int) -> None:
-        self.file, self._blocks = file, file.line_blocks()
-        self._ahead: deque[str] = deque()
-        self.number = 1  # of the current row's first line
-        self.row: list[str] = []
-        while self.number <= skipped and self._next() is not None:
-            self.number += 1
-
-    def plain_rows(self, separator: str, width: int) -> Iterator[Row]:
-        """Quickly, the rows that are at hand, up to the first that needs a closer look."""
-        self.number, self.row, taken = self.number + len(self.row), [], 0
-        reader = _reader(map(add, self._ahead, repeat("\n")), separator)
-        with contextlib.suppress(csv.Error):
-            for cells in reader:
-                if len(cells) != width or (separator == "\t" and reader.line_num > taken + 1):
-                    break
-                if any(map(str.strip, cells)):
-                    yield self.number + taken, cells
-                taken = reader.line_num
-        self.number += taken
-        for _ in range(taken):
-            self._ahead.popleft()
-
-    def next_row(self) -> str | None:
-        """Its first line."""
-        self.row = [] if (line := self._next()) is None else [line]
-        return line
-
-    def rewind(self) -> None:
-        self._ahead.extendleft(reversed(self.row[1:]))
-        del self.row[1:]
-
-    def of_row(self) -> Iterator[str]:
-        """The row's first line, and as many more as its quotes ask for."""
-        self.rewind()
-        size = len(self.row[0])
-        yield self.row[0] + "\n"
-        while (line := self._next()) is not None:
-            self.row.append(line)
-            # Each line costs memory beyond its text, so a flood of blank lines meets the limit too.
-            self.file.check_size(size := size + len(line) + 32, self.number)
-            yield line + "\n"
-        if self.file.goes_on:
-            raise self.file.refusal(self.number, "this part of the file ends in a quoted cell")
-
-    def _next(self) -> str | None:
-        self._ahead = self._ahead or deque(next(self._blocks, ()))
-        return self._ahead.popleft() if self._ahead else None
-
-
-def _reader(lines: Iterator[str], separator: str, escape: str | None = None) -> Any:
-    skips = separator not in "\t "
-    return csv.reader(
-        lines, delimiter=separator, strict=True, escapechar=escape, skipinitialspace=skips
-    )
-
-
-def _csv_rows(lines: _Lines, header: Header) -> Iterator[Row]:
+def _csv_rows(file: InputFile, header: Header) -> Iterator[Row]:
     """The rows that are not blank, with as many cells as there are columns."""
     separator, width = header.separator, len(header.names)
+    lines = _Lines(file, 1 if file.byte_range and file.byte_range.start else header.body)
+    reader = _reader(lines, separator)
     while True:
-        yield from lines.plain_rows(separator, width)
-        if (line := lines.next_row()) is None:
+        lines.begin_row()
+        cells, fault = _next_row(reader)
+        if not lines.row:
             return
-        cells = _quoted_row(lines, separator, width) if '"' in line else line.split(separator)
+        if len(cells) != width or (separator == "\t" and len(lines.row) > 1):
+            cells = _with_other_quoting(lines, separator, width, cells, fault)
         if not any(map(str.strip, cells)):
             continue
         if len(cells) != width and width == 1:
             cells = [separator.join(cells)]
         # A row may end in separators that the header lacks, and the other way round.
         elif any(map(str.strip, cells[width:])) or any(header.names[len(cells) :]):
-            raise lines.file.refusal(
+            raise file.refusal(
                 lines.number,
                 f"this row has {len(cells)} cells, but the table has {width} columns; the file "
                 f"may be cut off, or a cell with {separator!r} or a line break needs quotes",
@@ -255,36 +195,69 @@ def _csv_rows(lines: _Lines, header: Header) -> Iterator[Row]:
         yield lines.number, cells if len(cells) == width else padded(cells, width)
 
 
-def _quoted_row(lines: _Lines, separator: str, width: int) -> list[str]:
-    """Quotes in a cell are doubled, or follow a backslash, or else are ordinary characters."""
+class _Lines(Iterator[str]):
+    """A file's lines, for `csv`. Those of the current row can be read again in another way."""
 
-    def parsed(escape: str | None) -> list[str]:
-        return list(next(_reader(lines.of_row(), separator, escape)))
+    def __init__(self, file: InputFile, first: int) -> None:
+        self.file, self._rest = file, islice(file.lines(), first - 1, None)
+        self.number, self._size = first, 0  # of the row's first line, and of the row
+        self.row: list[str] = []
+        self._again: deque[str] = deque()
 
-    def is_whole(line: str) -> bool:
-        """Web of Science, for one, ends each row with a separator that the header lacks."""
-        return line.rstrip(separator).count(separator) < width <= line.count(separator) + 1
+    def __next__(self) -> str:
+        if (line := self._again.popleft() if self._again else next(self._rest, None)) is None:
+            if self.row and self.file.goes_on:
+                raise self.file.refusal(self.number, "this part of the file ends in a quoted cell")
+            raise StopIteration
+        if self.row:  # A line costs memory beyond its text, so blank ones meet the limit too.
+            self.file.check_size(self._size + len(line), self.number)
+        self._size += len(line) + 32
+        self.row.append(line)
+        return line + "\n"
 
+    def begin_row(self) -> None:
+        self.number, self.row, self._size = self.number + len(self.row), [], 0
+
+    def rewind(self) -> "_Lines":
+        self._again.extendleft(reversed(self.row))
+        self.row, self._size = [], 0
+        return self
+
+
+def _reader(lines: _Lines, separator: str, escape: str | None = None) -> Iterator[list[str]]:
+    skips = separator not in "\t "
+    return csv.reader(
+        lines, delimiter=separator, strict=True, escapechar=escape, skipinitialspace=skips
+    )
+
+
+def _next_row(reader: Iterator[list[str]]) -> tuple[list[str], str]:
+    """Its cells, or else what is wrong with it."""
     try:
-        cells, fault = parsed(None), ""
+        return next(reader, []), ""
     except csv.Error as error:
-        cells, fault = [], str(error)
-    if len(cells) == width and len(lines.row) == 1:
-        return cells
-    taken = list(lines.row)
+        return [], str(error)
+
+
+def _with_other_quoting(
+    lines: _Lines, separator: str, width: int, cells: list[str], fault: str
+) -> list[str]:
+    """Where quotes in a cell are not doubled, they follow a backslash or are plain characters."""
+    taken, is_tsv, is_open = lines.row, separator == "\t", "end of" in fault
     if len(cells) != width and any('\\"' in line for line in taken):
-        with contextlib.suppress(csv.Error):
-            if len(escaped := parsed("\\")) == width:
-                return escaped
-    if not fault:
-        # Two stray quotes of a TSV may happen to enclose tabs or rows that stand well alone.
-        if not (separator == "\t" and width > 1 and all(map(is_whole, filter(None, taken)))):
-            return cells if lines.row == taken else parsed(None)
-    elif not (is_whole(taken[0]) and (separator == "\t" or not ("end of" in fault or taken[1:]))):
-        cause = (
-            "is never closed; the file may be cut off" if "end of" in fault else "has a stray quote"
-        )
+        if len(escaped := _next_row(_reader(lines.rewind(), separator, "\\"))[0]) == width:
+            return escaped
+        _next_row(_reader(lines.rewind(), separator))  # Back to where the first reading ended.
+    # Web of Science, for one, ends each row with a separator that the header lacks.
+    are_whole = [
+        line.rstrip(separator).count(separator) < width <= line.count(separator) + 1
+        for line in filter(None, taken)
+    ]
+    # Two stray quotes of a TSV may happen to enclose tabs or rows that stand well alone.
+    if not (fault or (is_tsv and width > 1 and all(are_whole))):
+        return cells
+    if fault and not (are_whole[0] and (is_tsv or not (is_open or taken[1:]))):
+        cause = "is never closed; the file may be cut off" if is_open else "has a stray quote"
         advice = 'Within a quoted cell, a quote is written twice ("")'
         raise lines.file.refusal(lines.number, f"a quoted cell {cause}. {advice}")
-    lines.rewind()
-    return taken[0].split(separator)
+    return next(lines.rewind())[:-1].split(separator)

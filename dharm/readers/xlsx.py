@@ -10,7 +10,7 @@ from dharm.errors import InputError
 from dharm.options import name_key, suggest
 from dharm.readers.compression import check_growth
 from dharm.readers.files import InputFile
-from dharm.readers.records import Request, Rows, as_text
+from dharm.readers.rows import Request, Rows, as_text
 from dharm.readers.tables import HEAD_ROWS, Row, find_header, named_row, padded, table_rows
 
 MOST_ROWS, MOST_COLUMNS = 1 << 20, 1 << 14  # Excel's own limits

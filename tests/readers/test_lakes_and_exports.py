@@ -239,12 +239,12 @@ def test_dotted_paths(write, name):
             rows(path)
 
 
-def test_pages_of_records(write):
+def test_pages_of_records_are_refused_with_the_name_of_their_list(write):
     pages = [{"data": [json.loads(line)], "meta": {"n": 1}} for line in JSONL]
     path = write("a.jsonl", "\n".join(map(json.dumps, [*pages, {"meta": {"n": 0}}])))
-    assert rows(path) == CLEAN
-    with pytest.raises(InputError, match=r"'data' is a list of records.*--text text"):
-        rows(path, text="data.text")
+    for text in ("text", "data.text"):
+        with pytest.raises(InputError, match=r"'data' is a list of records .*jq -c .?\.data\[\]"):
+            rows(path, text=text)
     with pytest.raises(InputError, match="pass --text body"):
         rows(write("b.jsonl", '{"body": "an apple", "replies": [{"text": "pear"}]}'))
 
@@ -323,6 +323,8 @@ def test_tags_that_repeat_or_go_on_in_other_lines(write):
     assert terms(path, "year", time="year") == [[]]
     path = write("a.nbib", "PMID- 7\nTI  - apple\nMH  - old\n      town\nMH  - bridge\n")
     assert terms(path, "MH", tags="MH") == [["old town", "bridge"]]
+    path = write("b.nbib", "PMID- 7\nTI  - apple\nOT  - old\n      town\nOT  - bridge\n")
+    assert terms(path, "keywords", tags="keywords") == [["old town", "bridge"]]
 
 
 def test_references_that_are_cut_off_or_of_another_kind(write):

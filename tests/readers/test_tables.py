@@ -84,7 +84,7 @@ def test_json_is_read_alike_wherever_its_blocks_end(write, monkeypatch, values, 
 @pytest.mark.parametrize("orient", ["records", "columns", "table"])
 def test_json_is_streamed(write, monkeypatch, orient):
     small_blocks(monkeypatch, 1 << 14)
-    monkeypatch.setattr("dharm.readers.records.BATCH_CHARACTERS", 1 << 14)
+    monkeypatch.setattr("dharm.readers.rows.BATCH_CHARACTERS", 1 << 14)
     monkeypatch.setattr("dharm.corpus.pieces.MOST_DOCUMENTS", 10)
     path = write("a.json", pd.DataFrame({"text": ["word " * 1000] * 1000}).to_json(orient=orient))
     source = opened(path)

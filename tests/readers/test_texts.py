@@ -272,7 +272,7 @@ def test_an_endless_record_is_refused(write, monkeypatch, name, start, rest):
 def test_memory_does_not_grow_with_the_input(write, monkeypatch):
     monkeypatch.setattr(files, "_GUESSED_BYTES", 1 << 14)
     monkeypatch.setattr(pieces, "MOST_DOCUMENTS", 200)
-    monkeypatch.setattr("dharm.readers.records.BATCH_RECORDS", 200)
+    monkeypatch.setattr("dharm.readers.rows.BATCH_RECORDS", 200)
 
     def peak(documents):
         path = write("a.csv", "id,text\n" + f"1,{'word ' * 20}\n" * documents)
