@@ -51,6 +51,9 @@ class StepsTuning:
     # spare and more workers to keep busy.
     batch_documents: int = 30_000
     batch_power: float = 0.6
+    # A corpus counts as sorted if neighbours are this much more alike than any two documents. arXiv
+    # has 2.3 by category, and 1.4 by date: a slow drift, which a few shards far apart cover.
+    sorted_likeness: float = 1.6
     least_steps: int = 48  # A tiny corpus gets smaller steps, or momentum would never build up,
     least_batch: int = 8  # but none smaller than this.
     # The adaptive rate at a million tokens. It goes with their square root, within these limits: a

@@ -11,6 +11,7 @@ from dharm.kernels.rows import Minibatch
 from dharm.model.layout import Layout
 from dharm.store.corpus import Corpus
 from dharm.text.features import Features
+from dharm.training.order import is_sorted_by_subject
 from dharm.training.pools import Pools, StepPlan, Stream, deal_shards
 from dharm.training.seeds import Seed, find_seeds
 from dharm.training.settings import TrainSettings
@@ -54,22 +55,23 @@ class TrainingData:
         `earlier` is the layout of the model that a warm start goes on from.
         """
         holdout = settings.holdout or 0
-        sizes = tuple(sum(counts.training[s] for s in pool) for pool in deal_shards(corpus))
-        if not sum(sizes):
+        if not sum(counts.training):
             raise InputError("every document is held out, as all are alike; pass --holdout 0")
         features, layout = states or with_wing(
             *choose_states(corpus, counts, settings), counts, earlier
         )
         entries = _mean_entries(corpus, features, layout)
+        sample = features.joined_batch(counts.sample)
+        dealing = deal_shards(corpus, lambda: is_sorted_by_subject(sample, layout))
         return cls(
             corpus,
             features,
             layout,
-            Pools(corpus, features, holdout),
-            sizes,
+            Pools(corpus, dealing, features, holdout),
+            tuple(sum(counts.training[s] for s in pool) for pool in dealing.shards),
             entries,
             _step_entries(layout) / entries,
-            *_split_sample(counts, features, holdout),
+            *_split_sample(counts, sample, holdout),
             find_seeds(settings.seed_topic, corpus.schema, features, layout),
             corpus.documents / counts.documents,
         )
@@ -82,7 +84,9 @@ class TrainingData:
     def step_plan(self, settings: TrainSettings) -> StepPlan:
         batch = min(settings.batch or self.documents, self.documents)
         chunk = max(STEP_CHUNK, 2 * batch // MOST_CHUNKS)
-        return StepPlan(self.pool_sizes, batch, chunk, (settings.seed, Stream.STEPS))
+        return StepPlan(
+            self.pool_sizes, self.pools.at_once, batch, chunk, (settings.seed, Stream.STEPS)
+        )
 
     def pass_plan(
         self, settings: TrainSettings, stream: Stream, most: float = math.inf
@@ -93,7 +97,7 @@ class TrainingData:
         """
         batch = max(int(min(most, max(self.largest_step, self.step_plan(settings).batch))), 1)
         chunk = max(int(PASS_CHUNK_ENTRIES / self.mean_entries), 2 * batch // MOST_CHUNKS, 1)
-        return StepPlan(self.pool_sizes, batch, chunk, (settings.seed, stream))
+        return StepPlan(self.pool_sizes, self.pools.at_once, batch, chunk, (settings.seed, stream))
 
 
 def _mean_entries(corpus: Corpus, features: Features, layout: Layout) -> float:
@@ -118,15 +122,14 @@ def _step_entries(layout: Layout) -> float:
 
 
 def _split_sample(
-    counts: TermCounts, features: Features, holdout: float
+    counts: TermCounts, sample: Minibatch, holdout: float
 ) -> tuple[Minibatch | None, Minibatch | None]:
     """The sample's held-out documents, and its others."""
     if not counts.sample:
         return None, None
-    blocks = features.joined_batch(counts.sample)
     held = np.concatenate([is_held_out(documents, holdout) for documents in counts.sample])
     first, second = (
-        tuple(rows.take(np.flatnonzero(mask)) for rows in blocks) if mask.any() else None
+        tuple(rows.take(np.flatnonzero(mask)) for rows in sample) if mask.any() else None
         for mask in (held, ~held)
     )
     return first, second

@@ -3,16 +3,19 @@
 Shards are in input order, which may be sorted by label or date. So they are dealt like cards into
 pools, each of which spans the whole corpus and fits in memory. A few pools are open at a time, and
 every step takes a random slice of each. None of this depends on the number of workers.
+
+A chunk comes from one pool, so that a worker need not read them all. But matching needs every
+subject in a chunk. Where that takes more shards, a single larger pool is open instead.
 """
 
 import enum
 import itertools
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +26,8 @@ from dharm.parallel.worker import Chunk
 from dharm.store.corpus import Corpus, read_shard
 from dharm.text.features import Features
 
-POOL_ENTRIES = 2_000_000  # 16 MB
+OPEN_ENTRIES = 8_000_000  # 64 MB. A worker holds as much again, read ahead.
 OPEN_POOLS = 4
-CACHED_POOLS = 2 * OPEN_POOLS  # Those in use, and those read ahead to follow them.
 STUCK_SECONDS = 900.0  # A network folder may never answer, and never fail.
 
 
@@ -38,24 +40,28 @@ class Stream(enum.IntEnum):
         return np.random.default_rng((seed, self))
 
 
-def deal_shards(corpus: Corpus) -> list[range]:
-    """The positions of each pool's shards.
+class Dealing(NamedTuple):
+    shards: list[range]  # the positions of each pool's shards
+    at_once: int  # how many pools are open
 
-    Pools that would all be open at once are made one. A chunk comes from a single pool, and
-    matching learns the most from a large chunk with every subject in it.
-    """
+
+def deal_shards(corpus: Corpus, is_sorted: Callable[[], bool]) -> Dealing:
+    """`is_sorted` says whether shards differ in subject. A corpus that fits is one pool anyway."""
     entries = corpus.entries + corpus.documents * (corpus.schema.dimensions or 0)
-    pools = -(-entries // POOL_ENTRIES)
-    pools = min(pools, len(corpus.shards)) if pools > OPEN_POOLS else 1
-    return [range(first, len(corpus.shards), pools) for first in range(pools)]
+    at_once = 1 if entries <= OPEN_ENTRIES or is_sorted() else OPEN_POOLS
+    pools = min(max(-(-entries * at_once // OPEN_ENTRIES), 1), len(corpus.shards))
+    return Dealing([range(first, len(corpus.shards), pools) for first in range(pools)], at_once)
 
 
 class Pools:
     """A worker's source of chunks: it keeps the pools used last, and reads the next ahead."""
 
-    def __init__(self, corpus: Corpus, features: Features, holdout: float) -> None:
+    def __init__(
+        self, corpus: Corpus, dealing: Dealing, features: Features, holdout: float
+    ) -> None:
         self._location = corpus.location
-        self._shards = [[corpus.shards[s] for s in pool] for pool in deal_shards(corpus)]
+        self._shards = [[corpus.shards[s] for s in pool] for pool in dealing.shards]
+        self.at_once = dealing.at_once
         self._features = features
         self._holdout = holdout
         self._reader: ThreadPoolExecutor | None = None
@@ -83,12 +89,12 @@ class Pools:
     def read_ahead(self, chunks: Sequence[Chunk]) -> None:
         """Start on the pools that will follow those of these chunks, as far as there is room."""
         upcoming = dict.fromkeys(pool for chunk in chunks for pool in chunk.upcoming)
-        for pool in itertools.islice(upcoming, CACHED_POOLS - OPEN_POOLS):
+        for pool in itertools.islice(upcoming, self.at_once):
             self._request(pool)
 
     def _request(self, pool: int) -> "Future[_Pool]":
         if pool not in self._cache:
-            while len(self._cache) >= CACHED_POOLS:
+            while len(self._cache) >= 2 * self.at_once:
                 self._cache.popitem(last=False)
             self._reader = self._reader or ThreadPoolExecutor(1, "dharm-reader")
             self._cache[pool] = self._reader.submit(self._load, pool)
@@ -124,6 +130,7 @@ class StepPlan:
     """Cuts epochs into steps of about `batch` documents, and those into chunks."""
 
     sizes: tuple[int, ...]  # the training documents of each pool
+    at_once: int  # how many of those are open
     batch: int
     chunk: int
     key: tuple[int, ...]
@@ -154,7 +161,7 @@ class StepPlan:
         order = np.random.default_rng((*self.key, 0, epoch)).permutation(len(self.sizes))
         pools = [int(pool) for pool in order if self.sizes[pool]]
         # A step so large that it spans several windows has all their pools open in turn.
-        span = max(OPEN_POOLS, round(self.batch * len(pools) / sum(self.sizes)))
+        span = max(self.at_once, round(self.batch * len(pools) / sum(self.sizes)))
         windows = -(-len(pools) // span)
         return [sorted(pools[first::windows]) for first in range(windows)]
 

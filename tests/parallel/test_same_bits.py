@@ -9,7 +9,7 @@ import pytest
 
 import dharm
 from dharm.parallel import placement
-from dharm.training import pools
+from dharm.training import data, pools
 from dharm.training.pools import Stream
 from dharm.training.progress import Progress
 from tests import planted
@@ -67,20 +67,18 @@ def test_a_tree_of_workers_on_an_existing_cluster(sharded, processes, tmp_path, 
 
 
 def test_pools_that_stream_through_a_small_cache(sharded, monkeypatch):
-    monkeypatch.setattr(pools, "POOL_ENTRIES", 1)
+    monkeypatch.setattr(pools, "OPEN_ENTRIES", 1)
+    monkeypatch.setattr(data, "is_sorted_by_subject", lambda *_: False)
     monkeypatch.setattr(pools, "OPEN_POOLS", 2)
     options = {**SHORT, "batch": 300, "epochs": 2}
-    cached = dharm.train(sharded, **options)
-    monkeypatch.setattr(pools, "CACHED_POOLS", 4)
-    assert bits(dharm.train(sharded, **options)) == bits(cached)
-    assert bits(dharm.train(sharded, workers=2, **options)) == bits(cached)
+    assert bits(dharm.train(sharded, workers=2, **options)) == bits(dharm.train(sharded, **options))
 
 
 @pytest.mark.parametrize("batch", [300, 1100], ids=["several steps a window", "one"])
 def test_only_the_first_pools_are_waited_for(sharded, monkeypatch, batch):
-    monkeypatch.setattr(pools, "POOL_ENTRIES", 1)
+    monkeypatch.setattr(pools, "OPEN_ENTRIES", 1)
+    monkeypatch.setattr(data, "is_sorted_by_subject", lambda *_: False)
     monkeypatch.setattr(pools, "OPEN_POOLS", 2)
-    monkeypatch.setattr(pools, "CACHED_POOLS", 4)
     late = []
 
     def take(self, chunk, plain=pools.Pools.take):

@@ -23,7 +23,7 @@ from tests import planted
     st.integers(1, 100),
 )
 def test_an_epoch_visits_each_document_once_with_seeds_of_its_own(sizes, batch, chunk):
-    steps = list(StepPlan(tuple(sizes), batch, chunk, (0,)).epoch(3))
+    steps = list(StepPlan(tuple(sizes), 4, batch, chunk, (0,)).epoch(3))
     chunks = [chunk for chunks in steps for chunk in chunks]
     visits = sorted((c.pool, place) for c in chunks for place in range(c.start, c.stop))
     assert visits == [(pool, place) for pool, size in enumerate(sizes) for place in range(size)]
@@ -35,7 +35,7 @@ def test_an_epoch_visits_each_document_once_with_seeds_of_its_own(sizes, batch, 
 def test_a_worker_is_told_of_each_pool_before_it_needs_it(workers):
     """Seventeen pools are open three or four at a time."""
     sizes = tuple(np.random.default_rng(0).integers(15_000, 26_000, 17))
-    steps = list(StepPlan(sizes, 16_384, 512, (0,)).epoch(0))
+    steps = list(StepPlan(sizes, pools.OPEN_POOLS, 16_384, 512, (0,)).epoch(0))
     for share in zip(*(deal(chunks, [1] * workers) for chunks in steps), strict=True):
         needed = [{chunk.pool for chunk in chunks} for chunks in share]
         told = [{pool for chunk in chunks for pool in chunk.upcoming} for chunks in share]
@@ -46,24 +46,27 @@ def test_a_worker_is_told_of_each_pool_before_it_needs_it(workers):
 
 
 def test_a_full_batch_is_one_step_whatever_the_pools():
-    assert StepPlan((100,) * 30, 3000, 512, (0,)).steps_per_epoch() == 1
+    assert StepPlan((100,) * 30, 4, 3000, 512, (0,)).steps_per_epoch() == 1
 
 
-@pytest.mark.parametrize("pool_entries", [10**9, 9000], ids=["one pool", "many pools"])
-def test_batches_mix_a_corpus_that_is_sorted_by_label(tmp_path, monkeypatch, pool_entries):
-    monkeypatch.setattr(pools, "POOL_ENTRIES", pool_entries)
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_every_chunk_mixes_the_labels_of_a_corpus_too_large_for_one_pool(
+    tmp_path, monkeypatch, is_sorted
+):
     rows = planted.records(2400)
-    for first in range(0, len(rows), 50):  # Each append is a shard, nearly all of a single label.
-        path = planted.write(tmp_path / "part.jsonl", rows[first : first + 50])
+    rows = rows if is_sorted else list(np.random.default_rng(0).permutation(rows))
+    for first in range(0, len(rows), 100):  # Each append is a shard.
+        path = planted.write(tmp_path / "part.jsonl", rows[first : first + 100])
         corpus = dharm.ingest(path, tmp_path / "corpus", category="label", append=True)
-    chosen = select_all(corpus, TrainSettings(batch=240).with_preset(), Cluster(None, 0))
+    monkeypatch.setattr(pools, "OPEN_ENTRIES", corpus.entries // 2 + 1)
+    chosen = select_all(corpus, TrainSettings(batch=480).with_preset(), Cluster(None, 0))
     data = TrainingData.of(corpus, chosen.counts, chosen.settings)
-    assert (len(data.pool_sizes) > pools.OPEN_POOLS) == (pool_entries == 9000)
-    for chunks in data.step_plan(chosen.settings).steps(0, 20):
-        labels = np.concatenate([data.pools.take(chunk)[1].indices for chunk in chunks])
-        shares = np.unique(labels, return_counts=True)[1] / len(labels)
-        assert len(shares) == planted.TOPICS
-        assert shares.max() < 0.33
+    assert (len(data.pool_sizes), data.pools.at_once) == ((2, 1) if is_sorted else (8, 4))
+    for chunks in data.step_plan(chosen.settings).steps(0, 10):
+        for chunk in chunks:
+            counts = np.unique(data.pools.take(chunk)[1].indices, return_counts=True)[1]
+            assert len(counts) == planted.TOPICS
+            assert counts.max() < 0.33 * counts.sum()
 
 
 def held_out_ids(location, share):
