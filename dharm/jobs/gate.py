@@ -93,11 +93,12 @@ class _Common:
 
     def _table(self, model: TopicModel) -> Floats:
         layout, units = self._layout, model.layout.units
-        own = model.word_table().copy()
-        own[:, units] -= _fitted_potentials(model.layout)
-        own = StateMap(model, self._features, layout).mean(own)
-        table = widen(own[:, :units], layout.width)
-        table[:, layout.units] = own[:, units] + _fitted_potentials(layout)
+        states, own = StateMap(model, self._features, layout), _fitted_potentials(model.layout)
+        table = states.mean(model.word_table())
+        departures = table[:, units] - states.mean(widen(own[:, None]))[:, 0]
+        if units < layout.units:
+            table = widen(table[:, :units], layout.width)
+        table[:, layout.units] = departures + _fitted_potentials(layout)
         return table
 
     def gains(self, parts: list[Documents]) -> Iterator[tuple[str, NDArray[np.float64]]]:

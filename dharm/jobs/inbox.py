@@ -156,14 +156,10 @@ def _last_seen(corpus: Corpus, present: dict[str, str]) -> tuple[dict[str, _Seen
     """
     aliases = {erased_name(key): key for key in present} if corpus.batches.has_texts else {}
     names = {*present, *present.values(), *aliases}
-    batches = corpus.batches.naming(names)
-    seen = _as_last_seen(batches).items()
-    pairs = [
-        (key, one.signature) for key, one in seen if not names.isdisjoint((key, one.signature))
-    ]
-    if more := {name for pair in pairs for name in pair} - names:
-        batches = corpus.batches.naming(names | more)
-    known = _as_last_seen(batches)
+    known = _as_last_seen(corpus.batches.naming(names))
+    pairs = ((key, seen.signature) for key, seen in known.items())
+    if more := {name for pair in pairs if not names.isdisjoint(pair) for name in pair} - names:
+        known = _as_last_seen(corpus.batches.naming(names | more))
     erased = {aliases[alias]: alias for alias in aliases.keys() & known.keys()}
     return {key: known.pop(alias) for key, alias in erased.items()} | known, erased
 

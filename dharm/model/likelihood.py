@@ -1,6 +1,7 @@
 """Held-out predictive likelihood, and its gain over a model without topics."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -33,6 +34,12 @@ class Likelihood:
         return (self.model - self.baseline) / self.weight if self.weight else None
 
 
+@lru_cache(2)
+def _term(layout: Layout, targets: tuple[int, ...], candidates: int) -> PredictiveGradient:
+    """Its samplers take a pass over the vocabulary to make, and many groups are scored in a row."""
+    return PredictiveGradient(layout, (Conditional(targets),), candidates)
+
+
 class HeldOut:
     """Scores the blocks `targets` of fixed documents, with fixed random halves.
 
@@ -50,7 +57,7 @@ class HeldOut:
     ) -> None:
         if set(targets) & set(layout.content):
             batch = tuple(rows if b in targets else rows.emptied() for b, rows in enumerate(batch))
-        term = PredictiveGradient(layout, (Conditional(targets),), candidates or layout.states)
+        term = _term(layout, targets, candidates or layout.states)
         index = RowIndex(layout.states)
         self._compute = term.prepare_term(batch, rng, index)
         self.rows: Indices = index.finish()
