@@ -144,14 +144,13 @@ class Compaction:
     def _check_still_valid(self, newest: Corpus) -> None:
         """An append or a deletion does not stop a compaction. A verdict or another one does."""
         planned = self.corpus
-        out = runs.joined(batch.serials for batch in newest.batches.out)
         if (
             (newest.content, newest.history.compactions)
             != (planned.content, planned.history.compactions)
             or not set(planned.record) <= set(newest.record)
             or {one.checksum for one in planned.stored} - {one.checksum for one in newest.stored}
             or runs.common(newest.serials, self._dropped)
-            or runs.common(out, self.superseded)
+            or runs.common(newest.batches.rows_out, self.superseded)
         ):
             raise Overtaken(f"{newest.location}: another run has changed it meanwhile")
 

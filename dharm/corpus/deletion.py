@@ -24,10 +24,9 @@ log = logging.getLogger("dharm")
 
 def without_ids(corpus: Corpus, ids: list[str], cluster: Cluster) -> tuple[Corpus, set[str]]:
     """The corpus without these ids in any batch, not yet stored, and the ids that were found."""
-    history, out = corpus.history, runs.joined(batch.serials for batch in corpus.batches.out)
-    held = runs.without(
-        runs.union(corpus.serials, runs.union(out, history.lapsed)), history.deleted
-    )
+    history = corpus.history
+    held = runs.union(corpus.serials, corpus.batches.rows_out, history.lapsed)
+    held = runs.without(held, history.deleted)
     shards = [some for shard in corpus.stored if (some := shard.showing(held)).documents]
     find = partial(_find, corpus.location, pa.array(ids, pa.string()))
     found = list(map_shards(find, shards, cluster, "looking for the ids"))

@@ -16,7 +16,7 @@ from dharm.corpus.views import map_shards
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
 from dharm.store.corpus import Corpus
-from dharm.store.record import RECORDED, SKETCH_BINS
+from dharm.store.record import IDENTITY, RECORDED, SKETCH_BINS
 from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_provenance, read_shard, read_snippets
 from dharm.text.counting import content_hash, hash_strings, pool_counts
@@ -53,12 +53,18 @@ def read_fingerprints(corpus: Corpus, serials: Runs, cluster: Cluster) -> Finger
     return prints
 
 
+def as_new(serials: NDArray[np.int64]) -> NDArray[Any]:
+    """The identities of rows that are each a document of their own."""
+    identities = np.zeros(len(serials), IDENTITY)
+    identities["document"] = identities["revision"] = identities["delivery"] = serials
+    return identities
+
+
 def _of_shard(location: str, content: list[str], serials: Runs, shard: ShardInfo) -> Fingerprints:
     whole, prints = shard.whole(), np.zeros(shard.rows, FINGERPRINT)
     documents, snippets = read_shard(location, whole), read_snippets(location, whole)
     prints["row"] = runs.members(shard.serials)
-    for name in ("document", "revision", "delivery"):
-        prints["identity"][name] = prints["row"]
+    prints["identity"] = as_new(prints["row"])
     prints["id"], prints["words"] = hash_strings(documents.ids), documents.content_hash
     if shard.provenance:
         for name, values in read_provenance(location, shard)._asdict().items():

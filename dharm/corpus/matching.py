@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dharm.corpus.fingerprints import (
     Fingerprints,
     Hashes,
+    as_new,
     combined,
     occurrence,
     read_fingerprints,
@@ -36,7 +37,11 @@ PAIRS_AT_ONCE = 1 << 17
 
 
 def identified(
-    corpus: Corpus, replacing: bool, files: FileStates, cluster: Cluster, again: int | None = None
+    corpus: Corpus,
+    cluster: Cluster,
+    replacing: bool = True,
+    files: FileStates | None = None,
+    again: int | None = None,
 ) -> Corpus:
     """The corpus with every batch matched. Its record is written, but the manifest is not.
 
@@ -48,9 +53,7 @@ def identified(
     if not (pending := corpus.batches.holding(runs.span(first, corpus.rows))):
         return corpus
     known = recorded_rows(corpus, runs.span(first, corpus.rows))
-    for name in ("document", "revision", "delivery"):
-        known["identity"][name] = known["row"]
-    known["identity"]["blank"] = False
+    known["identity"] = as_new(known["row"])
     unknown = runs.without(runs.span(matched, corpus.rows), runs.of(known["row"]))
     own = np.concatenate([known, read_fingerprints(corpus, unknown, cluster)])
     own = own[np.argsort(own["row"], kind="stable")]
@@ -69,7 +72,8 @@ def identified(
         for one in split_into_snapshots(batch, own[slice(*own["row"].searchsorted(batch.serials))])
     ]
     before = [snapshot for _, snapshot in old]
-    snapshots = sorted([*before, *with_history(new, before, prints, files)], key=lambda s: s.start)
+    new = with_history(new, before, prints, files or FileStates())
+    snapshots = sorted([*before, *new], key=lambda snapshot: snapshot.start)
     matcher = _Matcher(prints, snapshots, corpus)
     for batch in pending:
         rule = replacing if batch.note.replacing is None else batch.note.replacing
@@ -131,8 +135,7 @@ class _Matcher:
 
         # In format 1 a deleted document could come back. It has been a new one since then.
         back = own[self._is_shown[own] & np.isin(identities["document"][own], deleted)]
-        for name in ("document", "revision", "delivery"):
-            identities[name][back] = prints["row"][back]
+        identities[back] = as_new(prints["row"][back])
 
         twice = repeated >= own[0]  # within the file, of a row that has only now been matched
         identities[own[twice]] = identities[repeated[twice]]

@@ -1,15 +1,10 @@
-"""Train a job's next version, judge it, store it, and enter it in the ledger.
-
-A version is stored with its verdict, under the next number, and only one run can create it. The
-ledger follows from the stored version alone, so any run can finish what a killed one began.
-"""
+"""Decide whether a job needs a new version, and train and judge that candidate."""
 
 import dataclasses
 import datetime as dt
 import logging
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -20,25 +15,18 @@ from dharm.corpus.views import (
     change_between,
     newest,
     sample,
-    showing,
     view,
     within,
 )
-from dharm.errors import DharmError, DivergenceError, Overtaken
-from dharm.facts import Facts
+from dharm.errors import DivergenceError
 from dharm.jobs import gate
 from dharm.jobs.file import Job
+from dharm.jobs.ledger import LiveVersion, checkpoints_of, data_of, enter_failure, store_version
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster, connect
-from dharm.store import runs
 from dharm.store.arrays import checksum_of
-from dharm.store.checkpoint import Checkpoints
-from dharm.store.corpus import Batch, Corpus, open_corpus
+from dharm.store.corpus import Batch, Corpus
 from dharm.store.home import Home, Ledger, Version, VersionData
-from dharm.store.locations import join, remove_surely
-from dharm.store.model import load_version, read_record, write_model
-from dharm.store.runs import Runs
-from dharm.store.staging import kind_of, remove_leftovers, staged
 from dharm.training.checkpoints import Checkpointer, identity
 from dharm.training.defaults import estimate_work
 from dharm.training.editing import with_topics_of
@@ -46,9 +34,7 @@ from dharm.training.examples import find_examples
 from dharm.training.fit import Fitted, fit
 from dharm.training.progress import open_progress
 from dharm.training.share_sums import sums_of_corpus, with_carried_sums, with_share_sums
-from dharm.training.term_counts import TermCounts
 from dharm.training.warm import lineage
-from dharm.training.warm.running_counts import read_term_counts, write_term_counts
 from dharm.training.warm.selection import Parent
 
 log = logging.getLogger("dharm")
@@ -58,8 +44,6 @@ STRUCTURAL = (
     "topics", "preset", "counts", "scale", "potentials", "pin_last", "readout", "predict",
     "holdout", "units", "matching",
 )  # fmt: skip
-_TAKEN = "another run has made this version"
-_ERASED = "documents were erased while it was made"
 
 
 def in_window(corpus: Corpus, job: Job) -> Corpus:
@@ -72,42 +56,6 @@ def in_window(corpus: Corpus, job: Job) -> Corpus:
     (last,) = corpus.batches.holding((corpus.serials[-1] - 1, corpus.serials[-1]))
     first = corpus.batches.first_since(last.note.time - days * 86_400) or last
     return within(corpus, (first.first, corpus.rows))
-
-
-def data_of(home: Home, entry: Version) -> Corpus:
-    """What a version was trained on, in the shards of that time, which may since have gone."""
-    return newest(open_corpus(home.corpus, entry.data.corpus), entry.data.documents)
-
-
-def counted_by(home: Home, entry: Version, record: Facts) -> Runs:
-    """The serials of the documents in the term counts of the version that has this `record`."""
-    return runs.without(data_of(home, entry).serials, tuple(record.get("erased", ())))
-
-
-@dataclass(frozen=True)
-class LiveVersion:
-    """The live version, read only if a round needs it, and then once."""
-
-    home: Home
-    ledger: Ledger
-
-    @cached_property
-    def model(self) -> TopicModel:
-        return load_version(self.home, self.ledger)
-
-    @cached_property
-    def term_counts(self) -> TermCounts:
-        return read_term_counts(self.home.model_of(self.ledger))
-
-    @cached_property
-    def data(self) -> Corpus:
-        """The documents that it was made from, but for those that have been erased."""
-        serials = counted_by(self.home, self.entry, self.model.record)
-        return showing(open_corpus(self.home.corpus), serials)
-
-    @property
-    def entry(self) -> Version:
-        return self.ledger.entry(self.ledger.promoted[-1])
 
 
 def is_due(home: Home, ledger: Ledger, data: Corpus, job: Job) -> bool:
@@ -146,57 +94,6 @@ def _attempt(data: Corpus, job: Job) -> str:
     return checksum_of([identity(data, job.train), job.retrain.max_topics])
 
 
-def catch_up(home: Home) -> Ledger:
-    """Enter the version that a run has stored, if the ledger lacks it."""
-
-    def enter(ledger: Ledger) -> None:
-        while kind_of(place := home.place("versions", ledger.last + 1)):
-            record = read_record(place)
-            entry = Version.from_json(record["round"])
-            if record.get("erasures", 0) != ledger.erasures:
-                entry.stored = False
-                _overtake(entry, _ERASED)
-            elif entry.status == "promoted" and entry.parent != ledger.live:
-                _overtake(entry, f"version {ledger.live} went live while it was trained")
-            ledger.versions.append(entry)
-            if entry.status == "promoted":
-                ledger.promoted.append(entry.version)
-
-    return home.change(enter)
-
-
-def _overtake(entry: Version, reason: str) -> None:
-    entry.status, entry.overtaken, entry.reasons = "held back", True, [reason]
-
-
-def store_version(home: Home, begun: Ledger, model: TopicModel, counts: TermCounts) -> Ledger:
-    """Under the model's number, which only one run can take. Returns the ledger with it entered.
-
-    `begun` is the ledger as it was before anything that the model is made from was read.
-    """
-    place = home.place("versions", model.version)
-    try:
-        if home.ledger().last >= model.version:
-            raise Overtaken(_TAKEN)
-        with staged(place, "model") as content:
-            write_model(replace(model, record=model.record | {"erasures": begun.erasures}), content)
-            write_term_counts(counts, content)
-    except DharmError:
-        if kind_of(place):
-            raise Overtaken(_TAKEN) from None
-        raise
-    remove_leftovers(place)
-    if not (ledger := catch_up(home)).entry(model.version).stored:
-        remove_surely(checkpoints_of(home).location)
-        remove_surely(place)
-        raise Overtaken(_ERASED)
-    return ledger
-
-
-def checkpoints_of(home: Home) -> Checkpoints:
-    return Checkpoints(join(home.location, "round"))
-
-
 @dataclass(frozen=True)
 class Candidate:
     """A job's next version, to be trained on `data`."""
@@ -229,7 +126,7 @@ class Candidate:
                 model, counts = self._judged(entry, parent, change, renewing)
             except DivergenceError as error:
                 if not renewing:
-                    return self._fail(entry, str(error))
+                    return enter_failure(self.home, entry, str(error))
             if entry.status == "promoted":
                 break
         since = [0, 0] if afresh or is_stale else [rounds, changed]
@@ -365,13 +262,3 @@ class Candidate:
     def _has_only_accepted(self, change: Change) -> bool:
         batches = self.data.batches.holding(change.added.serials)
         return bool(batches) and all(map(_is_accepted, batches))
-
-    def _fail(self, entry: Version, reason: str) -> Ledger:
-        entry.status, entry.reasons = "failed", [reason]
-
-        def enter(ledger: Ledger) -> None:
-            if ledger.last >= self.version:
-                raise Overtaken(_TAKEN)
-            ledger.versions.append(entry)
-
-        return self.home.change(enter)

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from dharm.corpus.deletion import without_ids
-from dharm.corpus.repeats import with_earlier_texts
 from dharm.errors import InputError
 from dharm.jobs.exports import withdraw_documents
 from dharm.jobs.intake import BatchSummary
-from dharm.jobs.verdicts import SECONDS_PER_ID, with_states
+from dharm.jobs.verdicts import with_states, workers_for
 from dharm.options import public
-from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement, Scheduler
 from dharm.store.corpus import Corpus, change_corpus, open_corpus
 from dharm.store.home import Home
@@ -80,7 +78,7 @@ def delete(
 
     def edit(stored: Corpus) -> Corpus:
         nonlocal deleted, found
-        with connect(placement, SECONDS_PER_ID * stored.documents) as cluster:
+        with workers_for(stored, placement) as cluster:
             left, found = without_ids(stored, wanted, cluster)
         if not found:
             raise InputError(f"{stored.location} has no document with the id {wanted[0]!r}")
@@ -89,7 +87,7 @@ def delete(
 
     left = change_corpus(corpus, edit)
     if home := Home.of_corpus(left.location):
-        withdraw_documents(home, found, with_earlier_texts(left, left.history.unerased))
+        withdraw_documents(home, left, found, left.history.unerased)
     if missing := [id for id in wanted if id not in found]:
         log.warning(f"ids that no document has: {len(missing):,}, such as {missing[0]!r}")
     then = "the next round or `dharm compact`" if home else "`dharm compact`"

@@ -12,8 +12,8 @@ from dharm.analysis.topics.changes import changes
 from dharm.commands.arguments import Inputs
 from dharm.commands.edit import Edits, edited
 from dharm.commands.opening import Model, as_model, home_of
-from dharm.errors import DharmError, InputError, Overtaken
-from dharm.jobs.candidates import LiveVersion, catch_up, store_version
+from dharm.errors import InputError, Overtaken
+from dharm.jobs.ledger import LiveVersion, catch_up, store_version
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.model.trained import TopicModel
 from dharm.parallel.placement import Placement
@@ -76,10 +76,7 @@ def _stay(clusters: np.ndarray, model: TopicModel, parent: TopicModel) -> bool:
 
 
 def _edit_home(home: Home, keywords: dict[str, Any]) -> TopicModel:
-    busy = DharmError(f"a run is at work in {home.location}; edit it when that has ended")
-    with home.run_lock() as alone:
-        if not alone:
-            raise busy
+    with home.between_runs("edit"):
         live = LiveVersion(home, catch_up(home))
         parent, version = live.model, live.ledger.last + 1
         edits = Edits.of(parent, keywords)
@@ -93,9 +90,9 @@ def _edit_home(home: Home, keywords: dict[str, Any]) -> TopicModel:
         try:
             ledger = store_version(home, live.ledger, model, live.term_counts)
         except Overtaken:
-            raise busy from None
+            raise home.busy("edit") from None
         if ledger.live != version:
-            raise busy
+            raise home.busy("edit")
     log.info(f"version {version} is live, until `dharm rollback`; the next round exports it")
     return model
 

@@ -17,13 +17,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.corpus.deletion import absent_ids
-from dharm.corpus.repeats import with_earlier_texts
 from dharm.corpus.views import showing
 from dharm.errors import Overtaken
 from dharm.facts import Facts
-from dharm.jobs import exports
-from dharm.jobs.candidates import catch_up, checkpoints_of, counted_by
+from dharm.jobs import exports, reports
 from dharm.jobs.inbox import erased_name
+from dharm.jobs.ledger import catch_up, checkpoints_of, counted_by
 from dharm.jobs.versions import remove_pruned
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
@@ -60,8 +59,8 @@ class Erasure:
         """Returns the stored corpus, which still has the rows."""
         home, ledger = self.home, self.ledger
         remove_pruned(home, ledger)
-        serials = with_earlier_texts(self.corpus, runs.union(self.deleted, self.lapsed))
-        exports.withdraw_documents(home, absent_ids(self.corpus, self._ids, self.cluster), serials)
+        ids = absent_ids(self.corpus, self._ids, self.cluster)
+        exports.withdraw_documents(home, self.corpus, ids, self._rows.serials)
         for entry in ledger.stored:
             self._from_version(entry, ledger)
         remove_leftovers(home.place("versions", ledger.last + 1))
@@ -70,7 +69,7 @@ class Erasure:
             scratch.clear()
             remove_surely(scratch.location)  # `clear` passes over failures.
         if self._words:
-            exports.redact_summaries(home, partial(_without, self._words))
+            reports.redact_summaries(home, partial(_without, self._words))
             home.change(lambda one: setattr(one, "named_for", _without(self._words, one.named_for)))
             home.redact_old_ledgers()
         corpus = change_corpus(self.corpus.location, self._from_manifest)
@@ -123,7 +122,7 @@ class Erasure:
             return set()
         own = {field.name: self._terms[field.name].to_pylist() for field in fields}
         prefixes = {name: f"{name}:" if len(fields) > 1 else "" for name in own}
-        listed = set(_listed([self.ledger.named_for, exports.summarised_changes(self.home)]))
+        listed = set(_listed([self.ledger.named_for, reports.summarised_changes(self.home)]))
         known = pa.array([], pa.string())
         for entry in self.ledger.stored:
             model = load_model(self.home.place("versions", entry.version))
@@ -159,7 +158,7 @@ class Erasure:
                 left = replace(
                     left, share_sums=replace(sums, changed=sums.changed + part.documents)
                 )
-            withdrawn = exports.report_withdrawn(self.home, ledger, entry.version)
+            withdrawn = reports.report_withdrawn(self.home, ledger, entry.version)
             with withdrawn, staged(place, "model", overwrite=True) as content:
                 write_model(left, content)
                 write_term_counts(advanced(counts, TermCounts({}, 0), part), content)

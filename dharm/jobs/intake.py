@@ -16,9 +16,9 @@ from dharm.corpus.snapshots import FileStates
 from dharm.corpus.views import showing, view, within
 from dharm.corpus.visibility import REJECTED, Visibility
 from dharm.errors import InputError, NoDocuments
-from dharm.jobs.candidates import LiveVersion
 from dharm.jobs.file import Job, flags_as_keys
 from dharm.jobs.inbox import Arrival, Inbox, UnreadableFile, note_for, unreadable
+from dharm.jobs.ledger import LiveVersion
 from dharm.jobs.screening import Screen
 from dharm.parallel.cluster import Cluster
 from dharm.readers.companions import read_vocabulary
@@ -124,7 +124,7 @@ def admit(
     again = range(min(stale, default=len(corpus.batches)), len(corpus.batches))
     for b in waiting:
         corpus = corpus.with_note(b, replacing=replacing)
-    corpus = identified(corpus, replacing, files, cluster, min(again, default=None))
+    corpus = identified(corpus, cluster, replacing, files, min(again, default=None))
     visibility = Visibility(corpus, {*waiting, *again})
     corpus = corpus.with_history(
         deleted=runs.union(corpus.history.deleted, visibility.dead(corpus))

@@ -12,11 +12,12 @@ from dharm.corpus.expiry import expired, expiring
 from dharm.corpus.raw import estimate_seconds
 from dharm.errors import DharmError, Overtaken
 from dharm.facts import Facts
-from dharm.jobs import exports
-from dharm.jobs.candidates import Candidate, LiveVersion, catch_up, in_window, is_due
+from dharm.jobs import exports, reports
+from dharm.jobs.candidates import Candidate, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
 from dharm.jobs.inbox import Arrival, Inbox, UnreadableFile, scan_inputs
 from dharm.jobs.intake import BatchSummary, Intake, admit, check_vocab, readable
+from dharm.jobs.ledger import LiveVersion, catch_up
 from dharm.jobs.monitoring import RoundLine
 from dharm.jobs.upkeep import ATTEMPTS, keep_up
 from dharm.jobs.verdicts import enforce_verdicts
@@ -145,7 +146,7 @@ def _round(job: Job, home: Home, refit: bool) -> RoundResult:
         return result
     entry = ledger.entry(last)
     result.outcome = "promoted" if entry.status == "promoted" else "held back"
-    result.version, result.changes = entry.to_json(), exports.changes_of(home, entry)
+    result.version, result.changes = entry.to_json(), reports.changes_of(home, entry)
     return result
 
 
@@ -155,7 +156,7 @@ def _erase_and_export(job: Job, home: Home, corpus: Corpus) -> tuple[Corpus, Led
     corpus, ledger = keep_up(home, corpus, job.ingest_placement), home.ledger()
     exports.refresh(job, home, ledger, corpus)
     # Summaries come last, so a missing one shows that its run died before it could say "held back".
-    summarised = exports.write_summaries(home, ledger)
+    summarised = reports.write_summaries(home, ledger)
     if (newest := open_corpus(home.corpus)).history.deleted == deleted:
         return corpus, ledger, summarised
     # Another run may have erased those documents before this one wrote of them.

@@ -7,13 +7,12 @@ from dharm.analysis.search.indexing import update_home_index
 from dharm.corpus.compaction import Compaction, remove_obsolete
 from dharm.corpus.matching import identified
 from dharm.corpus.repeats import with_earlier_texts
-from dharm.corpus.snapshots import FileStates
-from dharm.errors import DharmError, Overtaken
+from dharm.errors import Overtaken
 from dharm.facts import Facts
-from dharm.jobs.candidates import catch_up
 from dharm.jobs.erasure import Erasure
+from dharm.jobs.ledger import catch_up
 from dharm.jobs.settings import KEPT_VERSIONS
-from dharm.jobs.verdicts import SECONDS_PER_ID, enforce_verdicts
+from dharm.jobs.verdicts import enforce_verdicts, workers_for
 from dharm.options import public
 from dharm.parallel.cluster import connect
 from dharm.parallel.placement import Placement, Scheduler
@@ -70,9 +69,7 @@ def _compact_plain(location: Location, placement: Placement) -> Corpus:
 
 
 def _compact_home(home: Home, placement: Placement) -> Corpus:
-    with home.run_lock() as alone:
-        if not alone:
-            raise DharmError(f"a run is at work in {home.location}; compact it when that has ended")
+    with home.between_runs("compact"):
         catch_up(home)
         return keep_up(home, enforce_verdicts(home, placement), placement, thorough=True)
 
@@ -95,10 +92,9 @@ def keep_up(home: Home, corpus: Corpus, placement: Placement, thorough: bool = F
     if corpus.batches.has_texts:  # The names of their files are on record again.
         deleted = runs.union(deleted, came_again)
     if deleted or lapsed:
-        with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
+        with workers_for(corpus, placement) as cluster:
             corpus = Erasure(home, catch_up(home), corpus, deleted, lapsed, cluster).run()
-    erased = runs.union(runs.union(deleted, lapsed), came_again)
-    work = Compaction(corpus, erased, _hidden(corpus), thorough)
+    work = Compaction(corpus, runs.union(deleted, lapsed, came_again), _hidden(corpus), thorough)
     if work.superseded and work.is_due:
         work = replace(work, superseded=_out_of_reach(home, corpus, work.superseded))
     corpus = _compacted(work, placement)
@@ -114,10 +110,8 @@ def _with_record(corpus: Corpus, placement: Placement) -> Corpus:
     can_wait = all(batch.state == "waiting" and not corpus.history.unerased for batch in unmatched)
     if can_wait and all(shard.bytes for shard in corpus.stored):
         return corpus
-    with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
-        return change_corpus(
-            corpus.location, lambda one: _measured(identified(one, True, FileStates(), cluster))
-        )
+    with workers_for(corpus, placement) as cluster:
+        return change_corpus(corpus.location, lambda one: _measured(identified(one, cluster)))
 
 
 def _measured(corpus: Corpus) -> Corpus:
@@ -129,9 +123,9 @@ def _measured(corpus: Corpus) -> Corpus:
 
 def _hidden(corpus: Corpus) -> Runs:
     """The stored rows that are repeats or have been replaced, in batches that are in."""
-    history, out = corpus.history, runs.joined(batch.serials for batch in corpus.batches.out)
-    others = runs.union(runs.union(history.deleted, history.lapsed), out)
-    return runs.without(corpus.stored_serials, runs.union(corpus.serials, others))
+    history = corpus.history
+    others = runs.union(corpus.serials, history.deleted, history.lapsed, corpus.batches.rows_out)
+    return runs.without(corpus.stored_serials, others)
 
 
 def _out_of_reach(home: Home, corpus: Corpus, hidden: Runs) -> Runs:
@@ -144,6 +138,5 @@ def _out_of_reach(home: Home, corpus: Corpus, hidden: Runs) -> Runs:
         then = open_corpus(corpus.location, entry.data.corpus)
         hidden = runs.without(hidden, then.serials)
         if entry in recent[-KEPT_VERSIONS:]:  # Batches that it lacks may yet come in one by one.
-            out = runs.joined(batch.serials for batch in then.batches.out)
-            hidden = runs.common(hidden, runs.without((0, then.rows), out))
+            hidden = runs.common(hidden, runs.without((0, then.rows), then.batches.rows_out))
     return hidden if recent else ()

@@ -6,12 +6,12 @@ is promoted after all. The ledger alone decides that, so a run can finish a kill
 
 import logging
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 from dharm.corpus.counting import recounted
 from dharm.corpus.matching import identified
-from dharm.corpus.snapshots import FileStates
 from dharm.corpus.visibility import Visibility
-from dharm.parallel.cluster import connect
+from dharm.parallel.cluster import Cluster, connect
 from dharm.parallel.placement import Placement
 from dharm.store.batches import BatchState
 from dharm.store.corpus import Corpus, change_corpus, open_corpus
@@ -20,6 +20,11 @@ from dharm.store.home import Home, Ledger
 log = logging.getLogger("dharm")
 
 SECONDS_PER_ID = 1e-6
+
+
+def workers_for(corpus: Corpus, placement: Placement) -> AbstractContextManager[Cluster]:
+    """As many as a pass over the corpus's ids is worth."""
+    return connect(placement, SECONDS_PER_ID * corpus.documents)
 
 
 def enforce_verdicts(home: Home, placement: Placement) -> Corpus:
@@ -63,8 +68,8 @@ def _states_due(corpus: Corpus, ledger: Ledger) -> dict[int, BatchState]:
 
 def with_states(corpus: Corpus, states: Mapping[int, BatchState], placement: Placement) -> Corpus:
     """The corpus with these batches in or out, and its hidden rows to match. Not stored yet."""
-    with connect(placement, SECONDS_PER_ID * corpus.documents) as cluster:
-        corpus = identified(corpus, True, FileStates(), cluster)
+    with workers_for(corpus, placement) as cluster:
+        corpus = identified(corpus, cluster)
         for number, state in states.items():
             corpus = corpus.with_state(number, state)
         return recounted(corpus, Visibility(corpus, states).changed_shards(corpus), cluster)

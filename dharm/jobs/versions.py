@@ -8,7 +8,7 @@ from dharm.analysis.topics.changes import changes
 from dharm.commands.settings import PruneSettings
 from dharm.errors import InputError
 from dharm.facts import Facts
-from dharm.jobs.exports import withdraw_rejected_reports
+from dharm.jobs.reports import report_of, withdraw_rejected_reports
 from dharm.jobs.settings import KEPT_VERSIONS
 from dharm.jobs.verdicts import enforce_verdicts
 from dharm.options import public
@@ -140,7 +140,7 @@ def remove_pruned(home: Home, ledger: Ledger) -> None:
     for name in locations.names_in(folder):
         match = re.fullmatch(r"(\.?)(\d+)(\.partial-.*)?", name)
         if match and int(match[2]) <= ledger.last and int(match[2]) not in wanted:
-            locations.remove_surely(home.place("reports", int(match[2])) + ".html")
+            locations.remove_surely(report_of(home, int(match[2])))
             locations.remove_surely(join(folder, name))
     if ledger.versions:
         manifests = {entry.data.corpus for entry in (*ledger.stored, ledger.versions[-1])}

@@ -74,6 +74,10 @@ class Batches(Sequence[Batch]):
         return [batch for batch in self.listed if batch.state != "in"]
 
     @property
+    def rows_out(self) -> Runs:
+        return runs.joined(batch.serials for batch in self.out)
+
+    @property
     def has_texts(self) -> bool:
         return any(page.texts for page in self.pages) or any(b.note.texts for b in self.listed)
 

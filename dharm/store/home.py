@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from dharm.errors import InputError
+from dharm.errors import DharmError, InputError
 from dharm.facts import Facts
 from dharm.store import numbered
 from dharm.store.locations import Location, is_local, join, locate
@@ -148,7 +148,7 @@ class Home:
 
     def place(self, folder: str, version: int) -> str:
         """A version's path in the folder `versions` or `reports`."""
-        return join(self.location, folder, version_name(version))
+        return join(self.location, folder, f"{version:06d}")
 
     def ledger(self) -> Ledger:
         return Ledger.from_json(numbered.read_newest(join(self.location, "ledger"))[1])
@@ -168,6 +168,10 @@ class Home:
             if numbered.create(folder, number + 1, after):
                 numbered.remove_old(folder)
                 return ledger
+
+    def mark_exports(self, checksum: str | None) -> None:
+        """Note what the exports were made from. None makes them due."""
+        self.change(lambda ledger: setattr(ledger, "delivered", checksum))
 
     def file_history(self, ledger: Ledger) -> None:
         """Move old entries out of a ledger that is being changed, so that it stays small."""
@@ -214,12 +218,16 @@ class Home:
         This only saves work: runs stay correct without it. The lock ends with its process.
         """
         with contextlib.ExitStack() as stack:
-            yield _lock(self.location, stack)
+            root = Path(self.location, "zarr.json")
+            yield not is_local(self.location) or lock(root, stack) is not False
 
+    @contextlib.contextmanager
+    def between_runs(self, verb: str) -> Iterator[None]:
+        """Hold the `run_lock`, or refuse to do what the `verb` says."""
+        with self.run_lock() as alone:
+            if not alone:
+                raise self.busy(verb)
+            yield
 
-def _lock(location: str, stack: contextlib.ExitStack) -> bool:
-    return not is_local(location) or lock(Path(location, "zarr.json"), stack) is not False
-
-
-def version_name(version: int) -> str:
-    return f"{version:06d}"
+    def busy(self, verb: str) -> DharmError:
+        return DharmError(f"a run is at work in {self.location}; {verb} it when that has ended")

@@ -1,6 +1,7 @@
 """Sets of whole numbers, held as the bounds of their runs: (2, 5, 7, 8) is 2, 3, 4 and 7."""
 
 from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
@@ -45,8 +46,8 @@ def contains(runs: Runs, numbers: ArrayLike) -> NDArray[np.bool_]:
     return np.asarray(places % 2 == 1)
 
 
-def union(first: Runs, second: Runs) -> Runs:
-    return _combined(first, second, np.logical_or)
+def union(*sets: Runs) -> Runs:
+    return reduce(partial(_combined, rule=np.logical_or), sets)
 
 
 def common(first: Runs, second: Runs) -> Runs:

@@ -10,7 +10,7 @@ import pytest
 
 import dharm
 from dharm.errors import Overtaken
-from dharm.jobs import candidates, erasure, exports
+from dharm.jobs import candidates, erasure, ledger, reports
 from dharm.jobs.upkeep import keep_up
 from dharm.parallel.placement import Placement
 from dharm.store.corpus import change_corpus, open_corpus
@@ -114,7 +114,7 @@ def test_a_round_that_overlaps_an_erasure_brings_nothing_back(empty, monkeypatch
     if trained:
         with monkeypatch.context() as patch, pytest.raises((Overtaken, ZeroDivisionError)):
             if "killed" in moment:
-                patch.setattr(candidates, "catch_up", lambda _: 1 / 0)
+                patch.setattr(ledger, "catch_up", lambda _: 1 / 0)
             store(*trained.pop())
     if "killed" not in moment:
         assert (holding(empty.home, "quokka"), empty.live) == ([], 2 if moment == "during" else 1)
@@ -125,16 +125,16 @@ def test_a_round_that_overlaps_an_erasure_brings_nothing_back(empty, monkeypatch
 def test_a_report_that_is_written_just_after_an_erasure_is_taken_back(empty, monkeypatch):
     empty.configure(train=QUICK, export={"report": True})
     empty.add("first", [saying("quokka"), *ROWS[1:]])
-    report = exports.report
+    report = reports.report
 
     def overtaken(*given, **options):
-        monkeypatch.setattr(exports, "report", report)
+        monkeypatch.setattr(reports, "report", report)
         dharm.delete(empty.home, ROWS[0]["id"])
         keep_up(Home.open(empty.home), open_corpus(empty.home), Placement())
         report(*given, **options)
         assert holding(empty.home, "quokka") == ["reports/000001.html"]
 
-    monkeypatch.setattr(exports, "report", overtaken)
+    monkeypatch.setattr(reports, "report", overtaken)
     empty.run()
     assert holding(empty.home, "quokka") == []
     assert (empty.home / "reports/000001.html").exists()

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import dharm
-from dharm.jobs import candidates, intake
+from dharm.jobs import intake, ledger
 from dharm.store import numbered, staging
 from dharm.store.home import Home
 from tests import planted
@@ -87,7 +87,7 @@ def test_a_second_run_leaves_the_work_to_the_first(job, cli):
 
 @pytest.mark.parametrize("overtaken_at", ["write_waiting", "amend", "write_model"])
 def test_without_a_lock_the_slower_run_adds_nothing(job, monkeypatch, overtaken_at):
-    owner = candidates if overtaken_at == "write_model" else intake
+    owner = ledger if overtaken_at == "write_model" else intake
     real = getattr(owner, overtaken_at)
 
     def after_a_rival(*arguments):
@@ -95,7 +95,7 @@ def test_without_a_lock_the_slower_run_adds_nothing(job, monkeypatch, overtaken_
         assert job.run()["outcome"] == "promoted"
         return real(*arguments)
 
-    monkeypatch.setattr("dharm.store.home._lock", lambda *_: True)
+    monkeypatch.setattr("dharm.store.home.lock", lambda *_: True)
     monkeypatch.setattr(owner, overtaken_at, after_a_rival)
     job.add("second", planted.records(300, seed=1))
     assert job.run()["outcome"] == "nothing new"
@@ -105,9 +105,9 @@ def test_without_a_lock_the_slower_run_adds_nothing(job, monkeypatch, overtaken_
 
 def test_a_rollback_during_training_is_respected(job, monkeypatch):
     job.take("second", planted.records(300, seed=1))
-    real = candidates.write_model
+    real = ledger.write_model
     with monkeypatch.context() as patch:
-        patch.setattr(candidates, "write_model", lambda *a: (dharm.rollback(job.home), real(*a)))
+        patch.setattr(ledger, "write_model", lambda *a: (dharm.rollback(job.home), real(*a)))
         assert job.take("third", planted.records(300, seed=2))["outcome"] == "held back"
     assert (job.live, job.run()["version"]["parent"]) == (1, 1)
 
