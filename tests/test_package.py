@@ -73,13 +73,18 @@ def test_a_small_ingest_imports_no_heavy_library(tmp_path):
     assert imported & {"zarr", "numba", "dask", "scipy.sparse", "sklearn"} == {"zarr"}
 
 
-def test_the_tokenisers_stored_kernels_run_without_the_compiler():
+def test_stored_kernels_run_without_the_compiler():
     count = "Tokeniser().count(['fig plum fig ' * 100_000]).data.tolist()"
-    imports = "import sys; from dharm.text.tokeniser import Tokeniser"
-    check = f"{imports}; print({count}, 'numba.np.linalg' in sys.modules)"
+    above = "WordScores(np.arange(3, dtype=np.float32)).above(0.5).tolist()"  # It calls NumPy.
+    check = f"""
+import sys, numpy as np
+from dharm.analysis.search.ranking import WordScores
+from dharm.text.tokeniser import Tokeniser
+print({count}, {above}, 'numba.np.linalg' in sys.modules)
+"""
     command = [sys.executable, "-c", check]
     outputs = [subprocess.check_output(command, cwd=ROOT, text=True) for _ in range(2)]
-    assert outputs[1] == "[200000.0, 100000.0] False\n"
+    assert outputs[1] == "[200000.0, 100000.0] [1, 2] False\n"
 
 
 def test_a_type_checker_finds_the_mistakes_in_a_program_and_no_others(tmp_path):

@@ -4,6 +4,9 @@ Numba itself raises when it cannot read or write an entry, and runs a damaged on
 """
 
 import contextlib
+import functools
+import io
+import logging
 import pickle
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +15,10 @@ import xxhash
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+
+from dharm.system.bars import is_watched
+
+log = logging.getLogger("dharm")
 
 
 class KernelCache(FunctionCache):
@@ -26,12 +33,33 @@ class KernelCache(FunctionCache):
         """Without loading the compiler and SciPy, whose imports take most of a second."""
         rtsys.initialize(target_context)
         with contextlib.suppress(OSError):
-            return self._load_overload(sig, target_context)
+            if compiled := self._load_overload(sig, target_context):
+                return compiled
+        _announce_compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):
             super().save_overload(sig, data)
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    if is_watched():
+        log.info("compiling for this machine; later runs will start sooner")
+
+
+class _EntryReader(pickle.Unpickler):
+    """Reads an entry without importing Numba's source of each NumPy function that a kernel calls.
+
+    Numba would, for the sake of their globals, which only code in object mode reads.
+    """
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if (module, name) == ("numba.core.environment", "_rebuild_env"):
+            return lambda _, *others: found(__name__, *others)
+        return found
 
 
 class _CheckedFiles(IndexDataCacheFile):
@@ -45,7 +73,7 @@ class _CheckedFiles(IndexDataCacheFile):
         with contextlib.suppress(Exception):  # Unpickling damaged bytes may raise anything.
             checksum, content = super().load(key)
             if xxhash.xxh3_64_digest(content) == checksum:
-                saved_key, data = pickle.loads(content)
+                saved_key, data = _EntryReader(io.BytesIO(content)).load()
                 return data if saved_key == key else None
         return None
 

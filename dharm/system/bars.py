@@ -1,6 +1,7 @@
 """Show how far long work has come: a bar in a terminal or a notebook, and lines on the logger."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
@@ -15,14 +16,16 @@ LINE_SECONDS = 10.0
 # How much work there is. A function gives an estimate, or None, and is asked only if work is long.
 Total = int | Callable[[], int | None]
 
-_WITH_TOTAL = "{desc} {percentage:3.0f}%|{bar:20}| {n:,}{unit}, {rate_noinv_fmt}, {remaining} left"
-_WITHOUT_TOTAL = "{desc}: {n:,}{unit}, {rate_noinv_fmt}"
+# The bar takes the room that the text leaves, so the time left shows in a narrow terminal too.
+_WITH_TOTAL = "{desc} {percentage:3.0f}%|{bar}| {n:,} UNIT, {rate_noinv_fmt}, {remaining} left"
+_WITHOUT_TOTAL = "{desc}: {n:,} UNIT, {rate_noinv_fmt}"
 
 
 class Bar:
     """One stage of work, as a context manager. Its bar is wiped when it ends.
 
-    `done` counts what an earlier run did, and `line` may word what a log gets in place of the bar.
+    `done` counts what an earlier run did. The logger also gets a line now and then, which `line`
+    may supply. Its record has `repeats_a_bar`, by which a handler on the same screen can drop it.
     """
 
     def __init__(
@@ -49,7 +52,6 @@ class Bar:
     def close(self) -> None:
         if self._tqdm is not None:
             log.removeFilter(self._make_room)
-            self._tqdm.total = None  # A notebook would keep a bar that ends early, in red.
             self._tqdm.close()
 
     def advance(self, count: int = 1) -> None:
@@ -65,6 +67,7 @@ class Bar:
         if time.monotonic() >= self._logged + LINE_SECONDS:
             self._logged = time.monotonic()
             log.info(self._line(), extra={"repeats_a_bar": not self._tqdm.disable})
+            self._tqdm.refresh()
 
     @property
     def seconds(self) -> float:
@@ -81,22 +84,22 @@ class Bar:
         return f"{line}, {duration(left / self.rate)} left" if left > 0 else line
 
     def _open(self) -> Any:
-        from tqdm.auto import tqdm
+        from tqdm import tqdm  # Text, since a widget needs an extension in the notebook's server.
 
         self._total = self._asked() if callable(self._asked) else self._asked
         bar = tqdm(
             desc=self._doing,
             total=self._total,
             initial=self._first,
-            unit=f" {self._unit}",
+            unit="",
             unit_scale=True,
-            bar_format=_WITH_TOTAL if self._total else _WITHOUT_TOTAL,
+            bar_format=(_WITH_TOTAL if self._total else _WITHOUT_TOTAL).replace("UNIT", self._unit),
             smoothing=0,  # Workers finish in bursts.
             mininterval=REDRAW_SECONDS,
             miniters=0,
             delay=DELAY_SECONDS,
             leave=False,
-            disable=None,
+            disable=not is_watched(),
         )
         bar.start_t = bar.last_print_t = time.time() - self.seconds
         return bar
@@ -105,6 +108,13 @@ class Bar:
         """Wipe the bar before any handler writes a message. The next advance draws it again."""
         self._tqdm.clear()
         return True
+
+
+def is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook's cell, where a line can be redrawn."""
+    return sys.stderr is not None and (
+        sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+    )
 
 
 def tracked(

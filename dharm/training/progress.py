@@ -39,7 +39,7 @@ class Progress:
         topics = "topics" if settings.topics == "auto" else f"{settings.topics} topics"
         log.info(
             f"training {topics} by {settings.objective} on {data.documents:,} "
-            f"documents ({fields}) for {settings.epochs:g} epochs"
+            f"documents ({fields}) for {settings.epochs:g} epoch{'s' * (settings.epochs != 1)}"
         )
         self._write("counted", documents=data.documents, states=data.layout.states)
 

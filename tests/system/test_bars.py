@@ -6,6 +6,7 @@ import logging
 import os
 import pty
 import re
+import sys
 import termios
 import threading
 import types
@@ -18,7 +19,7 @@ import dharm
 from dharm.cli import main
 from dharm.system import bars
 
-BAR = r"{} +\d+%\|.{{20}}\| [\d,]+ (documents|steps), [\d.]+k?M? \1/s, \d\d:\d\d left"
+BAR = r"{} +\d+%\|[^|]+\| [\d,]+ (documents|steps), [\d.]+[kMGT]?/s, \d\d:\d\d left"
 
 
 @pytest.fixture
@@ -27,6 +28,7 @@ def slow(monkeypatch):
     monkeypatch.setattr(bars, "DELAY_SECONDS", 0)
     monkeypatch.setattr(bars, "REDRAW_SECONDS", 0)
     monkeypatch.setattr(bars, "LINE_SECONDS", 600)
+    monkeypatch.setattr("dharm.kernels.cache._announce_compiling", lambda: None)
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +40,10 @@ def logger_as_it_is_at_first():
 
 
 @contextlib.contextmanager
-def terminal():
+def terminal(columns=200):
     """Stderr is a terminal. Afterwards, `sent` is all that it got and `lines` what it shows."""
     outer, inner = pty.openpty()
-    termios.tcsetwinsize(inner, (50, 200))
+    termios.tcsetwinsize(inner, (50, columns))
     received, seen = bytearray(), types.SimpleNamespace()
 
     def receive():
@@ -53,7 +55,7 @@ def terminal():
     with os.fdopen(inner, "w", encoding="utf-8") as stream, contextlib.redirect_stderr(stream):
         yield seen
     reader.join()
-    pyte.ByteStream(screen := pyte.Screen(200, 50)).feed(bytes(received))
+    pyte.ByteStream(screen := pyte.Screen(columns, 50)).feed(bytes(received))
     seen.sent = received.decode()
     seen.lines = [line.rstrip() for line in screen.display if line.strip()]
 
@@ -94,6 +96,15 @@ def test_every_long_command_has_a_bar(
     assert re.search(BAR.format(stage), seen.sent)
     assert not any("|" in line for line in seen.lines)
     assert stage not in capsys.readouterr().out
+
+
+def test_a_narrow_terminal_has_the_whole_bar_even_after_a_line_for_logs(slow, monkeypatch):
+    monkeypatch.setattr(bars, "LINE_SECONDS", 0)
+    bars.log.setLevel(logging.INFO)
+    with terminal(80) as seen, bars.Bar("reading out topics", 20_000_000) as bar:
+        bar.advance(12_345_678)
+        print("\nbelow", file=sys.stderr, flush=True)  # It leaves the bar's line as it is now.
+    assert re.fullmatch(BAR.format("reading out topics"), seen.lines[0])
 
 
 def test_short_work_draws_nothing(monkeypatch):
@@ -166,7 +177,7 @@ with bars.Bar("training", 10, "steps") as bar:
 """
 
 
-def test_a_notebook_shows_a_widget_and_takes_it_away(tmp_path, monkeypatch):
+def test_a_notebook_shows_a_bar_and_wipes_it(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     manager, client = start_new_kernel()
     messages = []
@@ -175,8 +186,7 @@ def test_a_notebook_shows_a_widget_and_takes_it_away(tmp_path, monkeypatch):
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
-    outputs = [one for one in messages if one["msg_type"] in ("display_data", "stream", "error")]
-    (shown,) = [one["content"]["data"] for one in outputs]
-    assert re.search(BAR.format("training"), shown["text/plain"])
-    closed = [one["content"]["comm_id"] for one in messages if one["msg_type"] == "comm_close"]
-    assert shown["application/vnd.jupyter.widget-view+json"]["model_id"] in closed
+    (kind,) = {one["msg_type"] for one in messages} - {"status", "execute_input"}
+    sent = "".join(one["content"].get("text", "") for one in messages)
+    assert kind == "stream" and re.search(BAR.format("training"), sent)
+    assert re.search(r"left\r +\r$", sent)
