@@ -66,6 +66,9 @@ class StepsTuning:
     prior_variance: float = 1.0  # Trained weights are of order 1.
     warm_up: float = 0.05  # The share of the steps over which the rate rises, while v is rough.
     square_decay: float = 0.99  # β₂. A rare word has too few visits for Adam's usual 0.999.
+    # Kept of the largest value in a row of one chunk's gradient. The row then travels in a byte a
+    # value, and its error is 2%, far below the noise of the chunk's sample of documents.
+    gradient_bits: int = 6
     candidates: int = 1024  # Up to here, more gain more than epochs do in the same time.
     matching_candidates: int = 256  # Beside matching, more change no code.
     candidate_power: float = 0.75  # Of a word's frequency, as in word2vec: rare words get turns.

@@ -64,8 +64,8 @@ def aligned_zeros(rows: int, width: int, dtype: type = np.float32) -> Any:
     return _aligned(rows, width, dtype, zeroed=True)
 
 
-def aligned_empty(rows: int, width: int) -> Any:
-    return _aligned(rows, width, np.float32, zeroed=False)
+def aligned_empty(rows: int, width: int, dtype: type = np.float32) -> Any:
+    return _aligned(rows, width, dtype, zeroed=False)
 
 
 def _aligned(rows: int, width: int, dtype: type, zeroed: bool) -> Any:

@@ -1,8 +1,8 @@
 """Sums in fixed point, which come out the same however their terms are grouped.
 
 A float32 term is rounded to a multiple of 2⁻²⁰, and integer addition does not depend on its order.
-Nearly every row of a sum fits in 32 bits, which halves the memory and the traffic. A term that
-might overflow its row goes to a 64-bit row on the side; the total of the two is the same.
+A row of a gradient is mostly the luck of its documents, so it is rounded further, to a few bits of
+its largest value. Packing a sum then drops the bytes that a row does not use, and loses nothing.
 """
 
 from typing import NamedTuple
@@ -10,110 +10,220 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm import tuning
 from dharm.errors import DivergenceError
-from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import AHEAD, Floats, Indices
-from dharm.kernels.simd import add_integers, add_rounded, dot, inlined, kernel, prefetch
+from dharm.kernels.buffers import aligned_empty
+from dharm.kernels.rows import Floats, Indices
+from dharm.kernels.simd import inlined, kernel, prefetch
 
-UNIT = 2.0**-20
+FRACTION_BITS = 20
+UNIT = 2.0**-FRACTION_BITS
+LARGEST = 2.0**30  # Up to 2,048 terms below this size add up within 62 bits.
 ROOM = 2.0**30 * UNIT  # Half of what 32 bits hold, which leaves a margin for rounding.
-LARGEST = 2.0**30  # Up to 8,192 terms of this size add up within 64 bits.
+STRIP = 32  # Rows whose sizes are found together, and which then are still in the cache.
+_SIZE = 0x7FFFFFFF  # A float32's bits, but for its sign.
 
 Narrow = NDArray[np.int32]
 Wide = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
 
 
-class FixedSum(NamedTuple):
-    narrow: Narrow  # (rows, width)
-    bounds: Floats  # (rows,) no narrow value is larger than its row's
-    wide_rows: Indices  # (few,)
-    wide: Wide  # (few, width) to be added to those rows
+class PackedSum(NamedTuple):
+    """A `FixedSum` for the network. A row has a run for each byte of its values, lowest first."""
+
+    shifts: Bytes  # (rows,) the low bits that are zero throughout a row, and are left out
+    sizes: Bytes  # (rows,) how many runs
+    runs: Bytes  # (sum of sizes, width)
+
+    @property
+    def width(self) -> int:
+        return int(self.runs.shape[1])
 
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self)
 
-    def into_floats(self) -> Floats:
-        """(rows, width) the sum, rounded once. It takes the place of `narrow` in memory."""
-        narrow = np.require(self.narrow, requirements=("C", "W"))
-        whole = (self.wide + narrow[self.wide_rows]).astype(np.float32) * np.float32(UNIT)
-        values = narrow.view(np.float32)
-        _to_floats(narrow.ravel())
-        values[self.wide_rows] = whole
-        return values
 
+class FixedSum(NamedTuple):
+    """A row is held in 32 bits while it is sure to fit, as nearly all are, and then in 64."""
 
-class Accumulator:
-    def __init__(self, rows: int, width: int) -> None:
-        self._narrow = aligned_zeros(rows, width, np.int32)
-        self._bounds = np.zeros(rows, np.float32)
-        self._slots = np.full(rows, -1, np.int32)  # Each row's place among the wide ones.
-        self._wide = np.zeros((0, width), np.int64)
+    narrow: Narrow  # (rows, width)
+    bounds: (
+        Floats  # (rows,) no value is larger than its row's. At zero, the row is not yet written.
+    )
+    slots: Indices  # (rows,) a row's place in `wide`, once its bound is past ROOM
+    wide: Wide  # (room for all rows, width), of which only the memory in use is touched
+    filled: Indices  # (1,) how many places are taken
 
-    def add_floats(self, values: Floats, positions: Indices) -> None:
-        """sum[positions] += values, for distinct positions."""
-        left = _add_floats(values, positions, self._narrow, self._bounds)
-        large = values[left]
-        if not (np.abs(large) < LARGEST).all():
+    @classmethod
+    def zeros(cls, rows: int, width: int) -> "FixedSum":
+        narrow, wide = aligned_empty(rows, width, np.int32), np.empty((rows, width), np.int64)
+        bounds, slots = np.zeros(rows, np.float32), np.empty(rows, np.int32)
+        return cls(narrow, bounds, slots, wide, np.zeros(1, np.int32))
+
+    @property
+    def width(self) -> int:
+        return int(self.narrow.shape[1])
+
+    @property
+    def nbytes(self) -> int:
+        return self.narrow.nbytes
+
+    def run(self, rows: slice) -> "FixedSum":
+        """A view of these rows."""
+        return self._replace(
+            narrow=self.narrow[rows], bounds=self.bounds[rows], slots=self.slots[rows]
+        )
+
+    def add_floats(self, terms: Floats, positions: Indices, units: int = 0) -> None:
+        """sum[positions] += terms. A gradient is rounded by the size of its first `units` columns.
+
+        The others have no say, as the gradient of θ may be a thousand times that of small weights.
+        """
+        masks = np.where(np.arange(self.width) < units, _SIZE, 0).astype(np.int32)
+        if not _add_floats(terms, masks, tuning.steps.gradient_bits, positions, self):
             raise DivergenceError(
                 "a sum over documents is no longer a finite number of usable size"
             )
-        self._add_wide(np.rint(large / np.float32(UNIT)).astype(np.int64), positions[left])
 
-    def add_sum(self, other: FixedSum, positions: Indices) -> None:
-        left = _add_narrow(other.narrow, other.bounds, positions, self._narrow, self._bounds)
-        self._add_wide(other.narrow[left].astype(np.int64), positions[left])
-        self._add_wide(other.wide, positions[other.wide_rows])
+    def add_packed(self, other: PackedSum, positions: Indices) -> None:
+        """sum[positions] += other"""
+        _add_packed(*(np.require(array, requirements="W") for array in other), positions, self)
 
-    def _add_wide(self, values: Wide, positions: Indices) -> None:
-        new = positions[self._slots[positions] < 0]
-        if len(new):
-            self._slots[new] = len(self._wide) + np.arange(len(new))
-            self._wide = np.pad(self._wide, ((0, len(new)), (0, 0)))
-        self._wide[self._slots[positions]] += values
+    def packed(self) -> PackedSum:
+        return PackedSum(*_pack(*self[:4]))
 
-    def result(self) -> FixedSum:
-        rows = np.flatnonzero(self._slots >= 0).astype(np.int32)
-        return FixedSum(self._narrow, self._bounds, rows, self._wide[self._slots[rows]])
+    def write_floats(self, out: Floats) -> None:
+        """out[:] = sum, rounded once."""
+        _write_floats(*self[:4], out)
+
+
+@kernel
+def _make_room(rows: Indices, sizes: Floats, total: FixedSum) -> None:
+    """Ready these rows for terms of at most these sizes."""
+    narrow, bounds, slots, wide, filled = total
+    for k in range(len(rows)):
+        row, before = rows[k], bounds[rows[k]]
+        bounds[row] += sizes[k]
+        if before == 0:
+            for j in range(narrow.shape[1]):
+                narrow[row, j] = 0
+        if before < ROOM <= bounds[row]:
+            slots[row] = filled[0]
+            filled[0] += 1
+            for j in range(narrow.shape[1]):
+                wide[slots[row], j] = narrow[row, j]
+
+
+@kernel
+def _add_floats(
+    terms: Floats, masks: Indices, kept_bits: int, positions: Indices, total: FixedSum
+) -> bool:
+    """Returns whether all terms were in range. As integers, floats' bits are in order of size."""
+    narrow, bounds, slots, wide, _ = total
+    leading, largest = np.empty(STRIP, np.int32), np.empty(STRIP, np.int32)
+    for first in range(0, len(positions), STRIP):
+        rows, strip = positions[first : first + STRIP], terms[first : first + STRIP]
+        bits, sizes = strip.view(np.int32), largest.view(np.float32)
+        for k in range(len(rows)):
+            prefetch(narrow, rows[k])
+            leading[k], largest[k] = _largest_bits(bits, k, masks)
+            if not sizes[k] < LARGEST:
+                return False
+        _make_room(rows, sizes, total)
+        for k in range(len(rows)):
+            row, shift = rows[k], max((leading[k] >> 23) - 126 + FRACTION_BITS - kept_bits, 0)
+            scale, step = _power_of_two(FRACTION_BITS - shift), _power_of_two(shift)
+            if bounds[row] < ROOM:
+                for j in range(len(masks)):
+                    narrow[row, j] += np.int32(np.rint(strip[k, j] * scale) * step)
+            else:
+                for j in range(len(masks)):
+                    wide[slots[row], j] += np.int64(np.rint(strip[k, j] * scale) * step)
+    return True
 
 
 @inlined
-def _make_room(bounds: Floats, row: int, size: np.float32) -> bool:
-    fits = bounds[row] + size < ROOM  # False for NaN.
-    bounds[row] += size if fits else np.float32(0)
-    return fits
+def _largest_bits(bits: Indices, row: int, masks: Indices) -> tuple[np.int32, np.int32]:
+    of_masked = of_all = np.int32(0)
+    for j in range(len(masks)):
+        of_masked = max(of_masked, np.int32(bits[row, j] & masks[j]))
+        of_all = max(of_all, np.int32(bits[row, j] & _SIZE))
+    return of_masked, of_all
+
+
+@inlined
+def _power_of_two(exponent: int) -> np.float32:
+    return np.int32((127 + exponent) << 23).view(np.float32)
+
+
+@inlined
+def _bit_length(value: int) -> int:
+    """One too many at most, where the value has over 53 bits."""
+    return max(np.int64(np.float64(value).view(np.int64) >> 52) - 1022, 0)
+
+
+@inlined
+def _pack_row(values: Narrow | Wide, row: int, runs: Bytes, end: int) -> tuple[int, int]:
+    """Writes its runs from `end` on, and returns its shift and size."""
+    used = magnitudes = 0
+    for j in range(values.shape[1]):
+        used |= values[row, j]
+        magnitudes |= values[row, j] ^ (values[row, j] >> 63)
+    if not used:
+        return 0, 0
+    shift = _bit_length(used & -used) - 1
+    size = _bit_length(magnitudes >> shift) // 8 + 1  # With a bit for the sign.
+    for byte in range(size):
+        for j in range(values.shape[1]):
+            runs[end + byte, j] = values[row, j] >> (shift + 8 * byte)
+    return shift, size
 
 
 @kernel
-def _add_floats(values: Floats, positions: Indices, narrow: Narrow, bounds: Floats) -> Indices:
-    """Returns the rows of `values` that did not fit."""
-    left, count = np.empty(len(positions), np.int32), 0
+def _pack(narrow: Narrow, bounds: Floats, slots: Indices, wide: Wide) -> tuple[Bytes, Bytes, Bytes]:
+    (rows, width), end = narrow.shape, 0
+    shifts, sizes = np.zeros(rows, np.uint8), np.zeros(rows, np.uint8)
+    runs = np.empty((4 * (rows + (bounds >= ROOM).sum()), width), np.uint8)
+    for row in range(rows):
+        if bounds[row] >= ROOM:
+            shifts[row], sizes[row] = _pack_row(wide, slots[row], runs, end)
+        elif bounds[row]:
+            shifts[row], sizes[row] = _pack_row(narrow, row, runs, end)
+        end += sizes[row]
+    return shifts, sizes, runs[:end]
+
+
+@kernel
+def _add_packed(
+    shifts: Bytes, sizes: Bytes, runs: Bytes, positions: Indices, total: FixedSum
+) -> None:
+    narrow, bounds, slots, wide, _ = total
+    largest, end = np.empty(len(positions), np.float32), 0
     for k in range(len(positions)):
-        prefetch(narrow, positions[min(k + AHEAD, len(positions) - 1)])
-        if _make_room(bounds, positions[k], np.sqrt(dot(values, k, values, k))):
-            add_rounded(narrow, positions[k], 1 / UNIT, values, k)
-        else:
-            left[count] = k
-            count += 1
-    return left[:count]
-
-
-@kernel
-def _add_narrow(
-    values: Narrow, sizes: Floats, positions: Indices, narrow: Narrow, bounds: Floats
-) -> Indices:
-    left, count = np.empty(len(positions), np.int32), 0
+        largest[k] = _power_of_two(shifts[k] + 8 * sizes[k] - 1 - FRACTION_BITS)
+    _make_room(positions, largest, total)
     for k in range(len(positions)):
-        prefetch(narrow, positions[min(k + AHEAD, len(positions) - 1)])
-        if _make_room(bounds, positions[k], sizes[k]):
-            add_integers(narrow, positions[k], values, k)
-        else:
-            left[count] = k
-            count += 1
-    return left[:count]
+        row, size = positions[k], np.int64(sizes[k])
+        for byte in range(size):
+            shift, sign = shifts[k] + 8 * byte, 128 * (byte == size - 1)
+            if bounds[row] < ROOM:
+                for j in range(runs.shape[1]):
+                    narrow[row, j] += ((runs[end, j] ^ sign) - sign) << (shift & 31)
+            else:
+                for j in range(runs.shape[1]):
+                    wide[slots[row], j] += ((runs[end, j] ^ sign) - sign) << shift
+            end += 1
 
 
 @kernel
-def _to_floats(narrow: Narrow) -> None:
-    for e in range(len(narrow)):
-        narrow[e] = np.float32(np.float32(narrow[e]) * np.float32(UNIT)).view(np.int32)
+def _write_floats(narrow: Narrow, bounds: Floats, slots: Indices, wide: Wide, out: Floats) -> None:
+    for row in range(len(out)):
+        if bounds[row] >= ROOM:
+            for j in range(out.shape[1]):
+                out[row, j] = np.float32(wide[slots[row], j]) * np.float32(UNIT)
+        elif bounds[row]:
+            for j in range(out.shape[1]):
+                out[row, j] = np.float32(narrow[row, j]) * np.float32(UNIT)
+        else:
+            out[row] = 0

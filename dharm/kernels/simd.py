@@ -211,33 +211,6 @@ def dot(typing: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
 
 
 @intrinsic
-def add_rounded(typing: Any, target: Any, i: Any, scale: Any, source: Any, j: Any) -> Any:
-    """target[i] += scale * source[j], rounded to the nearest whole numbers, for an int32 target."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        into, other = _rows(context, builder, signature, arguments)
-        factor, shape = spread(builder, arguments[2]), ir.FunctionType(_VECTOR, [_VECTOR])
-        rint = cgutils.get_or_insert_function(builder.module, shape, f"llvm.rint.v{LANES}f32")
-        with into.positions() as k:
-            whole = builder.call(rint, [builder.fmul(factor, other[k])])
-            into[k] = builder.add(into[k], builder.fptosi(whole, ir.VectorType(_INT32, LANES)))
-
-    return types.void(target, types.intp, types.float32, source, types.intp), emit
-
-
-@intrinsic
-def add_integers(typing: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
-    """target[i] += source[j], for integers of one type."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        into, other = _rows(context, builder, signature, arguments)
-        with into.positions() as k:
-            into[k] = builder.add(into[k], other[k])
-
-    return types.void(target, types.intp, source, types.intp), emit
-
-
-@intrinsic
 def prefetch(typing: Any, matrix: Any, i: Any) -> Any:
     """Ask for matrix[i] to be brought into the cache."""
 

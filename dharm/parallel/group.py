@@ -5,24 +5,27 @@ sum over them. Workers hold nothing that changes, so when one comes or goes the 
 and done again.
 """
 
+import itertools
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from dharm.errors import DharmError
-from dharm.kernels.buffers import Recycler
+from dharm.kernels.buffers import Recycler, aligned_empty
+from dharm.kernels.half import to_halves
 from dharm.kernels.rows import Floats, Indices, RowIndex
 from dharm.model.sums import Task
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.links import MOST_ATTEMPTS, POLL_SECONDS, Unreachable, WorkerLost
-from dharm.parallel.tree import Branches, deal
-from dharm.parallel.worker import Chunk, ChunkSource, Merger, WorkerSum
+from dharm.parallel.tree import Advance, Begin, Branches, Slice, StepRows, deal, taken
+from dharm.parallel.worker import Chunk, ChunkSource, Report
 
 log = logging.getLogger("dharm")
+
+# About a megabyte. Each slice costs a message on every link, and each level waits for a whole one.
+SLICE_ROWS = 8192
 
 
 class Weights(Protocol):
@@ -58,11 +61,12 @@ class WorkerGroup:
         self._index = RowIndex(source.states)
         self._addresses: list[str] = []
         self._branches = Branches([])
-        self._rows_due = False  # Whether the workers still owe the rows of their next step.
         self._checked = 0.0
         self._task: Task
+        self._units = 0
         self._steps: Iterator[Sequence[Chunk]] = iter(())
-        self._chunks: Sequence[Chunk] = ()  # Those of the next step.
+        self._coming: list[Sequence[Chunk]] = [(), ()]  # The chunks of the next two steps.
+        self._rows: StepRows  # Those of the next step, once the workers have begun.
         self._begun = False  # Whether the present workers know the task.
         self._recycler = Recycler()
 
@@ -78,78 +82,96 @@ class WorkerGroup:
 
         if self._branches.links:
             self._cluster.run(hang_up(self._branches))
-        self._branches, self._addresses, self._rows_due = Branches([]), [], False
+        self._branches, self._addresses = Branches([]), []
 
     @property
     def has_steps(self) -> bool:
-        return bool(self._chunks)
+        return bool(self._coming[0])
 
-    def assign(self, task: Task, steps: Iterable[Sequence[Chunk]]) -> None:
-        """Say what to sum, and over which documents. Workers prepare each step ahead of time."""
-        self._task, self._steps, self._begun = task, iter(steps), False
+    def assign(self, task: Task, steps: Iterable[Sequence[Chunk]], units: int = 0) -> None:
+        """Say what to sum, and over which documents.
+
+        For a gradient, `units` is how many of a row's columns are weights. Weights then travel in
+        16 bits, and each chunk's sum is rounded as `FixedSum.add_floats` says.
+        """
+        self._task, self._units, self._begun = task, units, False
         self._recycler = Recycler()
-        self._chunks = next(self._steps, ())
+        self._steps = itertools.chain(steps, itertools.repeat(()))
+        self._coming = [next(self._steps), next(self._steps)]
 
     def sum_step(self, weights: Weights) -> StepSum:
         """Broadcast the weights that the next step needs, and add up the workers' sums."""
-        following = next(self._steps, ())
+        later = next(self._steps)
         losses: list[WorkerLost] = []
         while True:
             started = time.perf_counter()
             try:
-                if self._reconnect() or not self._begun:
-                    self._cluster.run(self._begin())
-                total = self._cluster.run(self._step(following, weights))
+                if self._reconnect():
+                    self._begun = False
+                total = self._cluster.run(self._step(later, weights))
                 break
             except WorkerLost as lost:
                 self.meter.traffic += time.perf_counter() - started
                 losses.append(lost)
                 self._dismiss(losses)
-        self._chunks = following
-        if not following:
+        self._coming = [self._coming[1], later]
+        if not self.has_steps:
             self._recycler = Recycler()  # Frees the memory that the steps have shared.
         return total
 
-    async def _begin(self) -> None:
-        if self._rows_due:
-            await self._branches.receive()
-        dealt = deal(self._chunks, self._branches.sizes)
-        await self._branches.send([("begin", self._task, own) for own in dealt])
-        self._rows_due = self._begun = True
+    async def _step(self, later: Sequence[Chunk], weights: Weights) -> StepSum:
+        started, branches = time.perf_counter(), self._branches
+        if not self._begun:
+            dealt = zip(*(deal(chunks, branches.sizes) for chunks in self._coming), strict=True)
+            await branches.send([Begin(self._task, self._units, list(steps)) for steps in dealt])
+            await self._receive_rows()
+            self._begun = True
+        rows = self._rows.rows
+        edges = rows[:0] if self._cluster.in_process else rows[SLICE_ROWS::SLICE_ROWS].copy()
+        slices = self._rows.slices(edges)
+        await branches.send([Advance(edges, chunks) for chunks in deal(later, branches.sizes)])
+        own_seconds = await self._send_values(rows, slices, weights)
+        await self._receive_rows()
+        sums = await self._receive_sums(len(rows), slices)
+        report = Report.joined(await branches.receive())
+        self._account(report, time.perf_counter() - started - own_seconds)
+        documents = sum(chunk.stop - chunk.start for chunk in self._coming[0])
+        return StepSum(documents, rows, sums, report.notes)
 
-    async def _step(self, following: Sequence[Chunk], weights: Weights) -> StepSum:
-        started, reading, wanted = time.perf_counter(), 0.0, []
-        dealt = deal(following, self._branches.sizes)
-        # One branch at a time, so that the first computes while the rows of the next are read.
-        for link, chunks in zip(self._branches.links, dealt, strict=True):
-            wanted.append(await link.receive())
+    async def _receive_rows(self) -> None:
+        wanted = await self._branches.receive()
+        self.meter.bytes += sum(rows.nbytes for rows in wanted)
+        self._rows = StepRows(self._index, wanted)
+
+    async def _send_values(self, rows: Indices, slices: list[Slice], weights: Weights) -> float:
+        """Returns the seconds that reading them took."""
+        reading = 0.0
+        for piece in slices:
             before = time.perf_counter()
             with self._recycler.in_use():
-                values = weights.read(wanted[-1])
+                read = weights.read(rows[piece.span])
+                values = to_halves(read) if self._units else read
             reading += time.perf_counter() - before
-            self.meter.bytes += wanted[-1].nbytes + values.nbytes
-            await link.send(("advance", values, chunks))
-        rows, positions = self._index.union(wanted)
-        merger, arrived = Merger(positions, len(rows)), started
+            parts = [taken(values, positions) for positions in piece.positions]
+            self.meter.bytes += sum(part.nbytes for part in parts)
+            await self._branches.send(parts)
+        return reading
 
-        def take(branch: int, part: WorkerSum) -> None:
-            nonlocal arrived
-            arrived = time.perf_counter()
-            self.meter.bytes += part.sum.nbytes if part.sum else 0
+    async def _receive_sums(self, rows: int, slices: list[Slice]) -> Floats:
+        sums = aligned_empty(rows, 0)
+        for piece in slices:
+            parts = await self._branches.receive()
+            self.meter.bytes += sum(part.nbytes for part in parts)
             with self._recycler.in_use():
-                merger.add(branch, part)
+                total = piece.added(parts)
+                sums = sums if sums.shape[1] else aligned_empty(rows, total.width)
+            total.write_floats(sums[piece.span])
+        return sums
 
-        await self._branches.receive_each(take)
-        total = merger.result()
-        self._account(total, arrived - started - reading)
-        documents = sum(chunk.stop - chunk.start for chunk in self._chunks)
-        sums = total.sum.into_floats() if total.sum else np.zeros((len(rows), 0), np.float32)
-        return StepSum(documents, rows, sums, total.notes)
-
-    def _account(self, total: WorkerSum, waited: float) -> None:
-        loading = min(total.loading, waited)
+    def _account(self, report: Report, waited: float) -> None:
+        loading = min(report.loading, waited)
         self.meter.storage += loading
-        self.meter.traffic += max(waited - loading - total.computing, 0)
+        self.meter.traffic += max(waited - loading - report.computing, 0)
 
     def _reconnect(self) -> bool:
         """Now and then, match the tree to the cluster's workers. Says whether it changed."""

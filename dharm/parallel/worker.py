@@ -1,17 +1,20 @@
 """What one worker does in a step: sum a task over its chunks. It runs with or without Dask."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from dharm.kernels.buffers import Recycler
-from dharm.kernels.fixed import Accumulator, FixedSum
+from dharm.kernels.fixed import FixedSum
+from dharm.kernels.half import Halves, take_halves
 from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, take_rows
 from dharm.model.sums import ChunkSum, Compute, Task
 from dharm.parallel.threads import single_threaded
+
+NO_ROWS = np.zeros(0, np.int32)
 
 
 class Chunk(NamedTuple):
@@ -36,13 +39,27 @@ class ChunkSource(Protocol):
     def read_ahead(self, chunks: Sequence[Chunk]) -> None: ...
 
 
-class WorkerSum(NamedTuple):
-    """One worker's part of a step's result, for the rows that it asked for."""
+class Prepared(NamedTuple):
+    """A worker's chunks of one step, which lack only the weights."""
 
-    sum: FixedSum | None
-    notes: list[Any]
+    rows: Indices  # of the table, ascending
+    chunks: list[tuple[Compute, Indices]]  # Each with the positions of its rows among those.
     computing: float  # seconds
     loading: float
+
+
+class Report(NamedTuple):
+    """What workers return beside their sum."""
+
+    notes: list[Any]  # One for each chunk.
+    computing: float  # seconds
+    loading: float
+
+    @classmethod
+    def joined(cls, reports: Sequence["Report"]) -> "Report":
+        """The notes in order, and the times of the slowest."""
+        slowest = max(reports, key=lambda report: report.computing + report.loading)
+        return slowest._replace(notes=[note for report in reports for note in report.notes])
 
 
 class ShardWorker:
@@ -53,70 +70,51 @@ class ShardWorker:
         self._threads = ThreadPoolExecutor(threads, "dharm") if threads > 1 else None
         self._index = RowIndex(source.states)
         self._task: Task
+        self._units = 0
         self._recycler: Recycler
-        self._prepared: list[tuple[Compute, Indices]] = []
-        self._preparing = self._loading = 0.0
 
-    def begin(self, task: Task) -> None:
-        self._task, self._recycler = task, Recycler()
+    def begin(self, task: Task, units: int) -> None:
+        """As `WorkerGroup.assign`."""
+        self._task, self._units, self._recycler = task, units, Recycler()
 
-    def prepare(self, chunks: Sequence[Chunk]) -> Indices:
-        """Get ready for these chunks. Returns the rows of the table that they need."""
+    def prepare(self, chunks: Sequence[Chunk]) -> Prepared:
         started, waited = time.perf_counter(), self._source.waited
         works = [self._prepare_one(chunk) for chunk in chunks]
         self._source.read_ahead(chunks)
-        rows, positions = self._index.union([rows for _, rows in works])
-        self._prepared = [(work[0], place) for work, place in zip(works, positions, strict=True)]
-        self._loading = self._source.waited - waited
-        self._preparing = time.perf_counter() - started - self._loading
-        return rows
+        # With no rows beside them, even those of a lone chunk are sorted.
+        rows, (*positions, _) = self._index.union([*(rows for _, rows in works), NO_ROWS])
+        placed = [(work[0], place) for work, place in zip(works, positions, strict=True)]
+        loading = self._source.waited - waited
+        return Prepared(rows, placed, time.perf_counter() - started - loading, loading)
 
     def _prepare_one(self, chunk: Chunk) -> tuple[Compute, Indices]:
-        rng = np.random.default_rng(chunk.key)
-        return self._task.prepare(self._source.take(chunk), rng, self._index), self._index.finish()
+        batch, rng = self._source.take(chunk), np.random.default_rng(chunk.key)
+        return self._task.prepare(batch, rng, self._index), self._index.finish()
 
-    def compute(self, table: Floats) -> WorkerSum:
-        """Sum the prepared chunks, given the rows that were asked for."""
-        started, prepared, self._prepared = time.perf_counter(), self._prepared, []
-        table = np.require(table, requirements=("C", "W", "A"))
+    def compute(self, prepared: Prepared, table: Floats | Halves) -> tuple[FixedSum, Report]:
+        """The sum over `prepared.rows`, given their values. Without terms, it has no columns."""
+        started, units = time.perf_counter(), self._units
+        take: Callable[[Any, Indices], Floats] = take_halves if units else take_rows
 
         def work(chunk: tuple[Compute, Indices]) -> ChunkSum:
             compute, positions = chunk
-            # An OpenMP build of BLAS has a limit for each thread. The sum reports what overflows.
-            with single_threaded(), np.errstate(all="ignore"), self._recycler.in_use():
-                return compute(table if len(prepared) == 1 else take_rows(table, positions))
+            with np.errstate(all="ignore"):  # The sum reports what overflows.
+                return compute(take(table, positions))
 
-        total, notes = None, []
+        def work_apart(chunk: tuple[Compute, Indices]) -> ChunkSum:
+            # An OpenMP build of BLAS has a limit for each thread.
+            with single_threaded(), self._recycler.in_use():
+                return work(chunk)
+
+        chunks, total, notes = prepared.chunks, FixedSum.zeros(len(table), 0), []
         with single_threaded(), self._recycler.in_use():
-            parts = self._threads.map if self._threads and len(prepared) > 1 else map
-            for part, (_, positions) in zip(parts(work, prepared), prepared, strict=True):
+            threads = self._threads if len(chunks) > 1 else None
+            parts = threads.map(work_apart, chunks) if threads else map(work, chunks)
+            for part, (_, positions) in zip(parts, chunks, strict=True):
                 notes.append(part.note)
                 if part.values is not None:
-                    total = total or Accumulator(len(table), part.values.shape[1])
-                    total.add_floats(part.values, positions)
-        computing = self._preparing + time.perf_counter() - started
-        return WorkerSum(total.result() if total else None, notes, computing, self._loading)
-
-
-class Merger:
-    """Adds up the sums of workers that run side by side, in whatever order they come."""
-
-    def __init__(self, positions: Sequence[Indices], rows: int) -> None:
-        """Each worker's rows have these positions among `rows`, as `RowIndex.union` gives them."""
-        self._positions, self._rows = positions, rows
-        self._parts: dict[int, WorkerSum] = {}
-        self._total: Accumulator | None = None
-
-    def add(self, worker: int, part: WorkerSum) -> None:
-        if part.sum is not None and len(self._positions) > 1:
-            self._total = self._total or Accumulator(self._rows, part.sum.narrow.shape[1])
-            self._total.add_sum(part.sum, self._positions[worker])
-            part = part._replace(sum=None)
-        self._parts[worker] = part
-
-    def result(self) -> WorkerSum:
-        """With the notes in the workers' order, and the times of the slowest."""
-        parts = [self._parts[worker] for worker in range(len(self._positions))]
-        slowest = max(parts, key=lambda part: part.computing + part.loading)
-        total = self._total.result() if self._total else parts[0].sum
-        return slowest._replace(sum=total, notes=[note for part in parts for note in part.notes])
+                    if not total.width:
+                        total = FixedSum.zeros(len(table), part.values.shape[1])
+                    total.add_floats(part.values, positions, units)
+        computing = prepared.computing + time.perf_counter() - started
+        return total, Report(notes, computing, prepared.loading)

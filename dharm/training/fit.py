@@ -78,7 +78,7 @@ def fit(
             progress.stepping(optimiser.step, rule.steps, workers) as bar,
         ):
             steps = data.step_plan(settings).steps(optimiser.step, rule.steps)
-            workers.assign(gradient_for(settings, data.layout), steps)
+            workers.assign(gradient_for(settings, data.layout), steps, data.layout.units)
             while workers.has_steps and not validation.says_stop(state.curve):
                 # Broadcast the rows that the step's documents use, and add the workers' sums.
                 gradient = workers.sum_step(weights=optimiser)
