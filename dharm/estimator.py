@@ -242,7 +242,10 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @property
     def components_(self) -> Floats:
-        return self._fitted().word_scores(self._model.main).T.copy()
+        layout = self._fitted().layout
+        scores = self._model.word_scores(layout.states)[:, layout.blocks[self._model.main].span]
+        dense: Floats = scores.toarray()
+        return dense
 
     @property
     def weights_(self) -> Floats:

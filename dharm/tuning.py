@@ -155,6 +155,10 @@ class ReadoutTuning:
     code_sharpness: float = 2.0  # Sharper codes find broad subjects, and flatter ones neighbours.
     member_sharpness: float = 20.0  # A typical document then belongs to one topic.
     spare_clusters: int = 100  # Merging these away undoes the luck of k-means' first centres.
+    topics_at_once: int = 200  # That costs their square, so more are found by region,
+    region_topics: int = 40  # with about so many in each,
+    region_spare: float = 0.5  # and this share to spare.
+    reachable_centres: int = 8  # While topics settle, a document hardly ever moves beyond these.
     trial_centres: int = 6  # k-means++ takes the best of so many, as scikit-learn's about does.
     few_documents: int = 3000  # Enough to find first centres in, or to cluster again for stability.
     rough_rounds: int = 3  # Of k-means: enough for clusters that are yet to be merged,
@@ -166,7 +170,7 @@ class ReadoutTuning:
     # peak, and topics are more easily merged than split.
     near_best: float = 0.03
     split_tries: int = 5  # Of 2-means, for each topic that may be split: one try often ends badly.
-    stability_runs: int = 3  # Each costs about as much as finding the topics.
+    stability_runs: int = 3  # Each costs about as much as finding the topics. Many get one run.
     rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
     rate_damping: float = 0.01  # Of a word's overall rate: one that a topic lacks scores finitely.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
@@ -178,6 +182,16 @@ class ReadoutTuning:
         names = ("topic_whitening", "code_whitening", "code_sharpness")
         moved = {n: (1 - share) * getattr(self, n) + share * getattr(wing, n) for n in names}
         return replace(self, **moved)
+
+
+@dataclass(frozen=True)
+class NearestTuning:
+    """Searching many topics: see `model.nearest`."""
+
+    exact_centres: int = 1024  # Up to here, one dense product is as quick as cells are.
+    cell_centres: int = 48
+    cells: int = 8  # That are searched. No fewer than the topics that a document may mix.
+    rounds: int = 3  # Of k-means, which makes the cells.
 
 
 @dataclass(frozen=True)
@@ -213,7 +227,9 @@ class SharesTuning:
     """A document's proportions: see `model.shares`."""
 
     topics: int = 8  # That one document may mix. More only share out its common words.
-    documents: int = 30_000  # Enough for topics' sizes, where no attribute needs them all.
+    least_vote: float = 0.02  # A topic with less of a word is not chosen for that word's sake.
+    documents: int = 6000  # Enough to correct topics' sizes, where no attribute needs them all,
+    documents_per_topic: int = 20  # or this many for each topic, if that is more.
     rounds: int = 10  # Of EM. By then a topic that the words do not need has all but gone.
     prior_words: float = 3.0  # The document's cluster counts as so many words of it.
 
@@ -412,6 +428,7 @@ predicting = PredictingTuning()
 classifier = ClassifierTuning()
 boilerplate = BoilerplateTuning()
 readout = ReadoutTuning()
+nearest = NearestTuning()
 wing = WingTuning()
 shares = SharesTuning()
 assignment = AssignmentTuning()

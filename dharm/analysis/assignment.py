@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.analysis.topics.description import names_or_labels
 from dharm.corpus.sources import Piece, Source
-from dharm.kernels.rows import Floats, SparseRows, offsets, side_by_side
+from dharm.kernels.rows import Floats, Indices, SparseRows, offsets, side_by_side
+from dharm.model import sparse
 from dharm.model.document_fit import DocumentFit, kinds_of_evidence, least_fit
 from dharm.model.grouping import Grouping
 from dharm.model.readout import relevance
+from dharm.model.sparse import Sparse
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
@@ -91,7 +93,7 @@ class Assigner:
             model.content_terms(),
             model.layout.content_rows(),
             members,
-            clusters.occurrence.sum(axis=1) / members.sum(),
+            model.overall_rates(),
             model.boilerplate,
         )
 
@@ -101,43 +103,41 @@ class Assigner:
         batch = features.batch(documents)
         by_cluster, fits = self.fit(batch, features.lengths(documents, self.fit.scales))
         # What a topic gets of the hidden share is no sign that the document is about it.
-        own, hidden = grouping.summed(by_cluster), by_cluster[:, grouping.hidden].sum(axis=1)
-        shares = grouping.shares(by_cluster)
+        own, hidden = by_cluster @ grouping.matrix, by_cluster @ grouping.hidden.astype(np.float32)
+        most = sparse.row_maxima(own)
         fitting = (fits > 0) & (fits >= self.least_fits[self.fit.evidence(batch)])
-        fitting &= own.max(axis=1) >= tuning.assignment.of_hidden_share * hidden
+        fitting &= most >= tuning.assignment.of_hidden_share * hidden
 
-        eligible = own >= np.minimum(own.max(axis=1, keepdims=True), LEAST_SHARE)
-        ranked = np.argsort(-shares * eligible, axis=1, kind="stable")[:, :top]
-        listed = np.take_along_axis(eligible, ranked, axis=1) & fitting[:, None]
-        listed[:, 0] = True
-        rows, columns, none = np.nonzero(listed)[0], ranked[listed], ~fitting
+        least = np.where(fitting, np.minimum(most, LEAST_SHARE), np.inf)
+        own = sparse.only(own, own.data >= sparse.by_entry(own, least))
+        own.data += sparse.by_entry(own, hidden) * grouping.spread[own.indices].astype(np.float32)
+        listed, none = sparse.leading(own, top), ~fitting
+        rows = np.repeat(np.arange(len(fits)), np.maximum(np.diff(listed.indptr), 1))
+        columns, shares = np.zeros(len(rows), np.intp), np.zeros(len(rows), np.float32)
+        columns[fitting[rows]], shares[fitting[rows]] = listed.indices, listed.data
         topics = grouping.ids[columns]
-        clusters = self._largest_clusters(by_cluster, rows, topics)
+        clusters = self._largest_clusters(by_cluster[rows], topics)
         content = side_by_side([batch[b] for b in self.fit.scales]).take(rows)
         table = [
             documents.ids.take(rows),
             pa.array(topics, pa.int32(), mask=none[rows]),
             self.labels.take(pa.array(columns, mask=none[rows])),
-            pa.array(shares[rows, columns], mask=none[rows]),
+            pa.array(shares, mask=none[rows]),
             fits[rows],
             pc.if_else(none[rows], None, self._telling_words(content, clusters)),
         ]
         return pa.table(table, schema=COLUMNS), rows
 
-    def _largest_clusters(
-        self, shares: Floats, rows: NDArray[np.intp], topics: NDArray[np.int64]
-    ) -> NDArray[np.int64]:
-        """Of each row's topic, the cluster with the most of its document."""
-        owners, clusters = self.grouping.owners, topics.copy()
-        for k in np.unique(owners[self.grouping.edited & ~self.grouping.hidden]):
-            parts, own = np.flatnonzero(owners == k), topics == k
-            clusters[own] = parts[shares[np.ix_(rows[own], parts)].argmax(axis=1)]
-        return clusters
+    def _largest_clusters(self, shares: Sparse, topics: NDArray[np.int64]) -> Indices:
+        """Of each row's topic, the cluster with the most of its `shares`."""
+        is_own = self.grouping.owners[shares.indices] == sparse.by_entry(shares, topics)
+        largest = sparse.leading(sparse.with_values(shares, shares.data * is_own), 1)
+        return largest.indices.astype(np.int32)
 
-    def _telling_words(self, content: SparseRows, clusters: NDArray[np.int64]) -> pa.Array:
+    def _telling_words(self, content: SparseRows, clusters: Indices) -> pa.Array:
         """For each row, those of its words that most mark out its cluster, best first."""
         row, states = np.repeat(np.arange(content.size), content.lengths()), content.indices
-        rates = self.fit.occurrence[states, clusters[row]] / self.members[clusters[row]]
+        rates = self.fit.counts(content, clusters.reshape(-1, 1))[0] / self.members[clusters[row]]
         together = 1 + self.boilerplate[states]
         scores = content.data * relevance(rates / together, self.overall[states] / together)
         if len(self.members) == 1:  # A lone topic has every document, so no word marks it out.

@@ -1,67 +1,134 @@
-"""The inner loop of `model.shares`, which gives the formulas."""
+"""The inner loops of `model.shares`, which gives the formulas.
+
+A matrix of states by topics comes as the three arrays of `SparseRows`, with ascending topics.
+"""
 
 import numpy as np
 
+from dharm.kernels.clusters import insert
 from dharm.kernels.rows import Floats, Indices, Offsets
-from dharm.kernels.simd import kernel
+from dharm.kernels.simd import inlined, kernel
+
+Rows = tuple[Offsets, Indices, Floats]
+
+
+@kernel
+def likeliest_topics(
+    documents: Rows, votes: Rows, near: Indices, prior: Floats, topics: int
+) -> tuple[Indices, Floats, Floats]:
+    """Each document's topics with the highest scores, those scores, and their `prior`.
+
+    The scores are documents · votes, plus the positive `prior` of the `near` topics. All three
+    results have the shape of `near`.
+    """
+    (indptr, states, weights), (starts, voted, values) = documents, votes
+    chosen, best, own = near.copy(), np.zeros_like(prior), np.zeros_like(prior)
+    scores, scored = np.zeros(topics, np.float32), np.empty(topics + 1, np.uint32)
+    last = near.shape[1] - 1
+    for d in range(len(near)):
+        count = 0
+        for k in range(last + 1):
+            count = _add_score(scores, scored, count, near[d, k], prior[d, k])
+        for e in range(indptr[d], indptr[d + 1]):
+            weight = weights[e]
+            if weight > 1e-20:
+                for v in range(np.uint64(starts[states[e]]), np.uint64(starts[states[e] + 1])):
+                    count = _add_score(scores, scored, count, voted[v], weight * values[v])
+        for place in range(count):
+            topic = scored[place]
+            if scores[topic] > best[d, last]:
+                insert(chosen, best, d, np.int32(topic), scores[topic])
+            scores[topic] = 0
+        for k in range(last + 1):
+            for j in range(last + 1):
+                own[d, k] += prior[d, j] * (near[d, j] == chosen[d, k])
+    return chosen, best, own
+
+
+@inlined
+def _add_score(scores: Floats, scored: np.ndarray, count: int, topic: int, score: float) -> int:
+    """The first `count` of `scored` list the topics that have a score. Returns their new number."""
+    scored[count], before = topic, scores[np.uint32(topic)]
+    scores[np.uint32(topic)] = before + score
+    return count + (1 if before == 0 else 0)
 
 
 @kernel
 def fit_proportions(
-    indptr: Offsets,
-    indices: Indices,
-    data: Floats,
-    table: Floats,
-    first: int,
-    scores: Floats,
+    documents: Rows,
+    table: Rows,
+    topics: int,
+    chosen: Indices,
+    start: Floats,
     prior: Floats,
-    mixed: int,
     rounds: int,
 ) -> Floats:
-    """(documents, topics) by EM, over each document's `mixed` topics with the highest `scores`.
-
-    A state's likelihood under topic k is table[state, first + k].
-    """
-    shares = np.zeros_like(prior)
-    longest = max(np.diff(indptr).max(), 1)
+    """Each document's shares of its `chosen` topics, by EM. `table` holds the likelihoods."""
+    (indptr, states, data), mixed, shares = documents, chosen.shape[1], start.copy()
+    longest = 1
+    for d in range(len(chosen)):
+        longest = max(longest, indptr[d + 1] - indptr[d])
     likelihoods, ratios = np.empty((mixed, longest), np.float32), np.empty(longest, np.float32)
-    chosen, mixture = np.empty(mixed, np.int64), np.empty(mixed, np.float32)
-    for d in range(len(prior)):
-        states, weights = indices[indptr[d] : indptr[d + 1]], data[indptr[d] : indptr[d + 1]]
-        _keep_best(scores[d], chosen, mixture)
-        for e in range(len(states)):
-            for k in range(mixed):
-                likelihoods[k, e] = table[states[e], first + chosen[k]]
+    places = np.empty(mixed, np.uint64)
+    for d in range(len(chosen)):
+        weights, mixture = data[indptr[d] : indptr[d + 1]], shares[d]
+        for e in range(len(weights)):
+            _look_up(table, topics, states[indptr[d] + e], chosen, d, places, likelihoods, e)
         for _ in range(rounds):
-            for e in range(len(states)):
+            for e in range(len(weights)):
                 ratios[e] = 1e-30
             for k in range(mixed):
                 share = mixture[k]
-                for e in range(len(states)):
+                for e in range(len(weights)):
                     ratios[e] += share * likelihoods[k, e]
-            for e in range(len(states)):
+            for e in range(len(weights)):
                 ratios[e] = weights[e] / ratios[e]
             for k in range(mixed):
                 explained = np.float32(0)
-                for e in range(len(states)):
+                for e in range(len(weights)):
                     explained += ratios[e] * likelihoods[k, e]
                 # The floor keeps products away from subnormal numbers, which are slow.
-                mixture[k] = max(mixture[k] * explained + prior[d, chosen[k]], np.float32(1e-9))
-        total = mixture.sum()
-        for k in range(mixed):
-            shares[d, chosen[k]] = mixture[k] / total
+                mixture[k] = max(mixture[k] * explained + prior[d, k], np.float32(1e-9))
+        mixture /= mixture.sum()
     return shares
 
 
 @kernel
-def _keep_best(scores: Floats, places: np.ndarray, values: Floats) -> None:
-    """Fill `places` and `values` with the highest scores, by insertion."""
-    values[:] = -1
-    places[:] = 0
-    for k in range(len(scores)):
-        slot = len(values) - 1
-        if scores[k] > values[slot]:
-            while slot and scores[k] > values[slot - 1]:
-                values[slot], places[slot] = values[slot - 1], places[slot - 1]
-                slot -= 1
-            values[slot], places[slot] = scores[k], k
+def values_at(documents: Rows, table: Rows, topics: int, chosen: Indices) -> Floats:
+    """(chosen, entries) the table's values for each entry's state and its document's topics."""
+    indptr, states, _ = documents
+    found = np.empty((chosen.shape[1], len(states)), np.float32)
+    places = np.empty(chosen.shape[1], np.uint64)
+    for d in range(len(chosen)):
+        for e in range(indptr[d], indptr[d + 1]):
+            _look_up(table, topics, states[e], chosen, d, places, found, e)
+    return found
+
+
+@inlined
+def _look_up(
+    table: Rows,
+    topics: int,
+    state: int,
+    chosen: Indices,
+    d: int,
+    places: np.ndarray,
+    found: Floats,
+    e: int,
+) -> None:
+    """found[:, e] = table[state, chosen[d]], by bisections that run side by side without branches.
+
+    A row that lacks only a few topics has each within so many places of its number.
+    """
+    indptr, columns, values = table
+    first, length = indptr[state], indptr[state + 1] - indptr[state]
+    span = min(length, topics - length + 1)
+    for k in range(len(places)):
+        places[k] = first + max(min(chosen[d, k] + 1, length) - span, 0)
+    while span > 1:
+        half = np.uint64(span >> 1)
+        for k in range(len(places)):
+            places[k] += half * np.uint64(columns[places[k] + half] <= chosen[d, k])
+        span -= span >> 1
+    for k in range(len(places)):
+        found[k, e] = values[places[k]] * (columns[places[k]] == chosen[d, k]) if length else 0

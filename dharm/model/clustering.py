@@ -1,7 +1,8 @@
 """Find the topics: directions around which a sample of encoded documents clusters.
 
 Spherical k-means alone ends wherever its first centres lead it. So it is run with many clusters to
-spare, which are then merged as in Ward's method, and a few more rounds settle what is left.
+spare, which are then merged as in Ward's method, and a few more rounds settle what is left. For
+many topics, the sample is first cut into regions, and each region gets its part of them that way.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,9 +13,11 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
+from dharm.kernels.clusters import cheapest_merges, nearest_among, spread_out
 from dharm.kernels.rows import Floats, Indices, SparseRows, widen
 from dharm.model.boilerplate import weight_of
 from dharm.model.layout import Layout
+from dharm.model.nearest import CentreIndex
 from dharm.model.readout import Axes
 from dharm.model.vectors import unit
 
@@ -27,16 +30,15 @@ class Points(NamedTuple):
     vectors: Floats  # (documents, width) of length 1, with zeros beyond the units
     weights: Floats  # (documents,) less for one with boilerplate
 
+    def take(self, rows: NDArray[np.intp]) -> "Points":
+        return Points(self.vectors[rows], self.weights[rows])
+
     def some(self, count: int, rng: np.random.Generator) -> "Points":
-        chosen = rng.permutation(len(self.vectors))[:count]
-        return Points(self.vectors[chosen], self.weights[chosen])
+        return self.take(rng.permutation(len(self.vectors))[:count])
 
     def nearest(self, centres: Floats) -> Indices:
         """(documents,) each one's cluster, given `centres`, (clusters, width)."""
-        parts = np.array_split(
-            self.vectors, len(self.vectors) * len(centres) // COSINES_AT_ONCE + 1
-        )
-        return np.concatenate([(part @ centres.T).argmax(axis=1) for part in parts], dtype=np.int32)
+        return CentreIndex.of(centres).nearest(self.vectors, 1).places[:, 0]
 
     def sums(self, owners: Indices, clusters: int) -> Floats:
         """(clusters, width) the weighted sum of each one's documents."""
@@ -103,7 +105,7 @@ def find_topics(
     points: Points, topics: int, rng: np.random.Generator, seeds: Sequence[Floats] = ()
 ) -> Floats:
     """(topics, width) their centres. `seeds` get the first, and the others come largest first."""
-    centres = _merged(rough_clusters(points, topics + tuning.readout.spare_clusters, rng), topics)
+    centres = _rough_topics(points, topics, rng)
     anchors = np.zeros_like(centres)
     for k, seed in enumerate(seeds):
         centres[k + np.argmax(centres[k:] @ seed)] = centres[k]
@@ -116,73 +118,77 @@ def find_topics(
 
 def k_means(points: Points, centres: Floats, rounds: int, anchors: Floats | float = 0) -> Floats:
     """A row of `anchors` holds its centre back: one of length 1 pulls as the documents do."""
+    centres = np.ascontiguousarray(centres)
+    count = min(tuning.readout.reachable_centres, len(centres))
+    near = CentreIndex.of(centres).nearest(points.vectors, count).places
     for _ in range(rounds):
-        sums = points.sums(points.nearest(centres), len(centres))
+        sums = points.sums(nearest_among(points.vectors, centres, near), len(centres))
         centres = unit(unit(sums + np.float32(1e-3) * centres) + anchors)  # An empty one stays.
     return centres
 
 
-def rough_clusters(points: Points, count: int, rng: np.random.Generator) -> Floats:
-    """(count, width) the sums of their documents."""
-    few = points.some(
-        max(tuning.readout.few_documents, tuning.readout.least_documents * count), rng
-    )
-    centres = k_means(points, _first_centres(few, count, rng), tuning.readout.rough_rounds - 1)
-    return points.sums(points.nearest(centres), count) + np.float32(1e-3) * centres
+def rough_clusters(
+    points: Points, count: int, rng: np.random.Generator, few: int = tuning.readout.few_documents
+) -> Floats:
+    """(count, width) the sums of their documents. They start at some of `few` documents.
 
-
-def _first_centres(points: Points, count: int, rng: np.random.Generator) -> Floats:
-    """Greedy k-means++: each centre is a document that is far from all the earlier ones."""
-    vectors, distances = points.vectors, 2 * points.weights
-    columns, chosen = np.ascontiguousarray(vectors.T), []
-    for uniforms in rng.random((count, tuning.readout.trial_centres)):
-        running = np.cumsum(distances, dtype=np.float64)
-        trials = np.searchsorted(running[:-1], uniforms * running[-1])
-        after = np.minimum(distances, (1 - vectors[trials] @ columns) * points.weights)
-        best = after.sum(axis=1).argmin()
-        chosen.append(trials[best])
-        distances = np.maximum(after[best], 0)
-    return vectors[chosen]
-
-
-def merges(sums: Floats) -> Iterator[tuple[int, int]]:
-    """Pairs (i, j): cluster j joins cluster i, until one is left. `sums` are of their documents.
-
-    A cluster's documents have cosines with its centre that add up to the length of their sum. Each
-    merge is the one that loses the least of that.
+    That is greedy k-means++: each first centre is far from all the earlier ones.
     """
-    gram = sums.astype(np.float64) @ sums.T.astype(np.float64)
-    squares, gone = gram.diagonal().copy(), np.zeros(len(sums), np.bool_)
+    tuned = tuning.readout
+    vectors, weights = points.some(max(few, tuned.least_documents * count), rng)
+    uniforms = rng.random((count, tuned.trial_centres))
+    centres = vectors[spread_out(vectors, widen(vectors.T), weights, uniforms)]
+    for _ in range(tuned.rough_rounds):
+        sums = points.sums(points.nearest(centres), count) + np.float32(1e-3) * centres
+        centres = unit(sums)
+    return sums
 
-    def losses_of(i: int) -> NDArray[np.float64]:
-        joined = np.sqrt(np.maximum(squares[i] + squares + 2 * gram[i], 0))
-        losses = np.where(gone, np.inf, np.sqrt(squares[i]) + np.sqrt(squares) - joined)
-        losses[i] = np.inf
-        return losses
 
-    losses = np.stack([losses_of(i) for i in range(len(sums))])
-    for _ in range(len(sums) - 1):
-        i, j = sorted(divmod(int(losses.argmin()), len(sums)))
-        yield i, j
-        squares[i] = max(squares[i] + squares[j] + 2 * gram[i, j], 0)
-        gram[i] = gram[:, i] = gram[i] + gram[j]
-        gone[j] = True
-        losses[j] = losses[:, j] = np.inf
-        losses[i] = losses[:, i] = losses_of(i)
+def _rough_topics(points: Points, topics: int, rng: np.random.Generator) -> Floats:
+    """(topics, width) centres that are yet to settle."""
+    tuned = tuning.readout
+    if topics <= tuned.topics_at_once:
+        return _merged(rough_clusters(points, topics + tuned.spare_clusters, rng), topics)
+    regions = topics // tuned.region_topics
+    sample = points.some(max(tuned.documents, tuned.documents_per_topic * regions), rng)
+    owners = points.nearest(unit(rough_clusters(sample, regions, rng)))
+    # Copies of a document need no more topics than it does.
+    distinct = np.unique(points.vectors.sum(axis=1, dtype=np.float64), return_index=True)[1]
+    running = np.cumsum(np.bincount(owners[distinct], points.weights[distinct], regions))
+    quotas = np.diff(np.rint(running * (topics / running[-1])).astype(int), prepend=0)
+    members = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners)))
+    found = []
+    for region in np.flatnonzero(quotas):
+        count = round(quotas[region] * (1 + tuned.region_spare))
+        few = 2 * tuned.least_documents * count
+        sums = rough_clusters(points.take(members[region]), count, rng, few)
+        found.append(_merged(sums, quotas[region]))
+    return np.concatenate(found)
+
+
+def merges(sums: Floats, left: int = 1) -> list[tuple[int, int]]:
+    """Pairs (i, j): cluster j joins cluster i, until so many are `left`.
+
+    `sums` are of the clusters' documents, whose cosines with their centre add up to the length of
+    that sum. Each merge is the one that loses the least of that.
+    """
+    return [(i, j) for i, j in cheapest_merges(widen(sums), int(len(sums) - left)).tolist()]
 
 
 def coarser(sums: Floats) -> Iterator[Floats]:
     """The sums of the clusters as they are, and after each of their `merges`."""
     sums, left = sums.copy(), np.ones(len(sums), np.bool_)
     yield sums[left]
-    for i, j in merges(sums.copy()):
+    for i, j in merges(sums):
         sums[i] += sums[j]
         left[j] = False
         yield sums[left]
 
 
 def _merged(sums: Floats, count: int) -> Floats:
-    return unit(next(fewer for fewer in coarser(sums) if len(fewer) == count))
+    sums = widen(sums)
+    gone = cheapest_merges(sums, int(len(sums) - count))[:, 1]
+    return unit(np.delete(sums, gone, axis=0))
 
 
 class Choice(NamedTuple):
@@ -227,15 +233,14 @@ def stability(points: Points, centres: Floats, rng: np.random.Generator) -> Floa
     It is the Jaccard index of a topic's documents and those of the most alike cluster, on average.
     """
     topics, tuned = len(centres), tuning.readout
-    size = min(
-        max(tuning.readout.few_documents, 4 * tuning.readout.least_documents * topics),
-        -(-len(points.vectors) // 2),
-    )
-    own, found = points.nearest(centres), []
-    for _ in range(tuned.stability_runs):
+    wanted = 4 * tuned.least_documents * topics
+    size = min(max(tuned.few_documents, wanted), -(-len(points.vectors) // 2))
+    compared = points.some(max(tuned.documents, 2 * wanted), rng)
+    own, found = compared.nearest(centres), []
+    for _ in range(tuned.stability_runs if topics <= tuned.topics_at_once else 1):
         some = points.some(size, rng)
-        others = _merged(rough_clusters(some, topics + tuned.spare_clusters, rng), topics)
-        other = points.nearest(k_means(some, others, tuned.rough_rounds))
+        others = k_means(some, _rough_topics(some, topics, rng), tuned.rough_rounds)
+        other = compared.nearest(others)
         pairs, both = np.unique(own.astype(np.int64) * topics + other, return_counts=True)
         first, second = np.divmod(pairs, topics)
         best = np.zeros(topics)

@@ -23,8 +23,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.kernels.rows import Floats, Minibatch, SparseRows
+from dharm.kernels.mixture import values_at
+from dharm.kernels.rows import Floats, Indices, Minibatch, SparseRows
+from dharm.model import sparse
 from dharm.model.layout import Layout
+from dharm.model.sparse import Sparse
 from dharm.model.trained import Coder, TopicModel
 from dharm.model.vectors import unit
 
@@ -38,7 +41,7 @@ class DocumentFit:
     """Gives documents their shares of the clusters, and their fit."""
 
     coder: Coder  # of those shares
-    occurrence: Floats  # (states, clusters)
+    occurrence: SparseRows  # (states, clusters)
     scales: dict[int, Floats]  # for each block of terms, (clusters,) from occurrence to φ / ε
     vectors: Floats | None  # (clusters, dimensions) the direction that each expects of the wing
 
@@ -50,20 +53,25 @@ class DocumentFit:
         if wing := model.layout.wing:
             vectors = model.coder().table[wing.span, : model.layout.units].T
             vectors = unit(model.axes.code_directions.T @ vectors if model.axes else vectors)
-        return cls(clusters.coder("shares"), clusters.occurrence, scales, vectors)
+        return cls(clusters.coder("shares"), sparse.as_rows(clusters.occurrence), scales, vectors)
 
-    def __call__(self, batch: Minibatch, lengths: Floats) -> tuple[Floats, Floats]:
+    def counts(self, rows: SparseRows, clusters: Indices) -> Floats:
+        """(few, entries) how often each entry's term occurs in its row's few `clusters`."""
+        found: Floats = values_at(tuple(rows), tuple(self.occurrence), self.coder.columns, clusters)
+        return found
+
+    def __call__(self, batch: Minibatch, lengths: Floats) -> tuple[Sparse, Floats]:
         """(documents, clusters) and (documents,). `lengths` include the unknown words."""
-        shares, explained = self.coder(batch), np.zeros(len(lengths))
-        mixed = min(tuning.shares.topics, shares.shape[1])
-        largest = np.argpartition(-shares, mixed - 1, axis=1)[:, :mixed]
+        clusters, values = self.coder.coding.leading(batch, batch, self.coder.table)
+        shares = sparse.of_pairs(clusters, values, self.coder.columns)
+        if values.shape[1] > (mixed := tuning.shares.topics):
+            largest = np.argpartition(-values, mixed - 1, axis=1)[:, :mixed]
+            clusters, values = (np.take_along_axis(x, largest, 1) for x in (clusters, values))
+        explained = np.zeros(len(lengths))
         for b, scale in self.scales.items():
-            rows = batch[b]
+            rows, factors = batch[b], values * scale[clusters]
             row = np.repeat(np.arange(rows.size), rows.lengths())
-            odds = np.zeros(len(row), np.float32)
-            for k in largest.T:
-                factors = shares[np.arange(rows.size), k] * scale[k]
-                odds += self.occurrence[rows.indices, k[row]] * factors[row]
+            odds = np.einsum("ke,ek->e", self.counts(rows, clusters), factors[row])
             explained += np.bincount(row, rows.data * _explained(odds), rows.size)
         padding = tuning.assignment.padding * self.coder.layout.length
         fits, evidence = (explained / (lengths + padding)).astype(np.float32), self.evidence(batch)
@@ -81,7 +89,7 @@ class DocumentFit:
             kinds = np.where(batch[-1].lengths() > 0, np.where(has_word, BOTH, VECTOR), kinds)
         return kinds
 
-    def _of_vectors(self, rows: SparseRows, shares: Floats) -> Floats:
+    def _of_vectors(self, rows: SparseRows, shares: Sparse) -> Floats:
         wing = self.coder.layout.wing
         assert wing is not None
         assert self.vectors is not None
@@ -120,8 +128,9 @@ def _estimate_for_words(model: TopicModel) -> float:
     tuned, explained, total = tuning.assignment, 0.0, 0.0
     for b, counts in _term_counts(model.ungrouped()):
         documents, least = documents_and_min_df(model, b)
-        for uses, scale in zip(counts[documents > least].T, _scale(counts), strict=True):
-            explained += float(uses @ _explained((uses - 1) * scale))
+        uses = counts[documents > least]
+        odds = (uses.data - 1) * _scale(counts)[uses.indices]
+        explained += float(np.sum(uses.data * _explained(odds), dtype=np.float64))
         # By Zipf's law, the uses of the words that are in just d documents go as 1 / d.
         pruned = np.sum(documents == least) * least**2 * np.sum(1 / np.arange(1, least))
         total += float(documents.sum() + pruned)
@@ -140,25 +149,25 @@ def documents_and_min_df(model: TopicModel, b: int) -> tuple[NDArray[np.intp], i
 
     The latter is the commonest of the low counts, which also holds where another program pruned.
     """
-    counts = model.ungrouped().occurrence[model.layout.blocks[b].span]
-    documents = np.rint(counts.sum(axis=1)).astype(np.intp)
+    counts = sparse.row_sums(model.ungrouped().occurrence)
+    documents = np.rint(counts[model.layout.blocks[b].span]).astype(np.intp)
     highest = model.settings["min_df"] or tuning.vocabulary.min_df[-1][1]
     return documents, int(np.bincount(documents, minlength=2)[1 : highest + 1].argmax()) + 1
 
 
-def _term_counts(model: TopicModel) -> Iterator[tuple[int, Floats]]:
+def _term_counts(model: TopicModel) -> Iterator[tuple[int, Sparse]]:
     """Each content block of words or tags, with its rows of `occurrence`."""
     for b in model.layout.content:
         if model.features.lexicons[b].kind in ("words", "tags"):
             yield b, model.occurrence[model.layout.blocks[b].span]
 
 
-def _scale(counts: Floats) -> Floats:
+def _scale(counts: Sparse) -> Floats:
     """ε goes by the words' perplexity and not their number, which a long tail would inflate."""
-    totals = counts.sum(axis=1, dtype=np.float64)
+    totals = sparse.row_sums(counts).astype(np.float64)
     rates = totals[totals > 0] / totals.sum()
     floor = tuning.assignment.floor * np.exp(rates @ np.log(rates))
-    sizes: NDArray[np.float64] = np.maximum(counts.sum(axis=0, dtype=np.float64), 1e-9)
+    sizes = np.maximum(sparse.column_sums(counts), 1e-9)
     return (1 / (floor * sizes)).astype(np.float32)
 
 

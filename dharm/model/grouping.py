@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
+from dharm.model import sparse
+from dharm.model.sparse import Sparse
 
 HIDDEN = -1
 
@@ -36,22 +38,40 @@ class Grouping:
     def hidden(self) -> NDArray[np.bool_]:
         return np.equal(self.owners, HIDDEN)
 
-    def reduced(self, operation: np.ufunc, values: Values) -> Any:
-        """Over each topic's clusters. Hidden ones are left out."""
-        order = np.argsort(self.owners, kind="stable")
-        starts = np.searchsorted(self.owners[order], self.ids)
-        return operation.reduceat(values.take(order, -1), starts, axis=-1)
+    @cached_property
+    def matrix(self) -> Sparse:
+        """(clusters, topics) with a 1 for each cluster's topic. It sums sparse values."""
+        shown = np.flatnonzero(~self.hidden).astype(np.int32)
+        places = shown, np.searchsorted(self.ids, self.owners[shown]).astype(np.int32)
+        return Sparse((np.ones(len(shown), np.float32), places), (len(self.owners), len(self.ids)))
+
+    @cached_property
+    def spread(self) -> NDArray[np.float64]:
+        """(topics,) the part of the hidden clusters' share that goes to each."""
+        sizes: NDArray[np.float64] = np.maximum(self.summed(self.sizes), 1e-9)
+        return sizes / sizes.sum()
 
     def summed(self, values: Values) -> Any:
-        return self.reduced(np.add, values)
+        """Over each topic's clusters. Hidden ones are left out."""
+        return np.ascontiguousarray(values @ self.matrix)
+
+    def maxima(self, values: Sparse, entries: Sparse) -> Floats:
+        """For the sorted `entries`, (rows, topics), their clusters' largest positive value."""
+        values = sparse.only(values, (values.data > 0) & ~self.hidden[values.indices])
+        firsts = np.arange(values.shape[0]) * len(self.ids)
+        topics = np.searchsorted(self.ids, self.owners)[values.indices]
+        keys = sparse.by_entry(entries, firsts) + entries.indices
+        places = np.searchsorted(keys, sparse.by_entry(values, firsts) + topics)
+        found = np.zeros(entries.nnz, np.float32)
+        np.maximum.at(found, places, values.data)
+        return found
 
     def shares(self, values: Values) -> Any:
         """Sums, where the hidden clusters' part goes to all topics in proportion to their sizes.
 
         Shares then still sum to 1, and their means are still the topics' sizes.
         """
-        sizes = np.maximum(self.summed(self.sizes), 1e-9)
-        spread = (sizes / sizes.sum()).astype(values.dtype)
+        spread = self.spread.astype(values.dtype)
         return self.summed(values) + values[..., self.hidden].sum(axis=-1, keepdims=True) * spread
 
     def codes(self, values: Floats) -> Floats:
@@ -68,6 +88,6 @@ class Clusters(NamedTuple):
     """The fields of an edited `TopicModel` as they are before its `grouping`."""
 
     grouping: Grouping
-    occurrence: Floats
+    occurrence: Sparse
     members: NDArray[np.float64]
     stability: Floats | None

@@ -10,7 +10,7 @@ and a word's raw weights are noisiest where it is rarest. The readout therefore 
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Minibatch, RowIndex
 from dharm.model.boilerplate import amounts_in
 from dharm.model.layout import Layout, summed
+from dharm.model.nearest import CentreIndex, Nearest
 from dharm.model.sums import ChunkSum, Compute
 from dharm.model.vectors import softmax, unit
 
@@ -34,6 +35,10 @@ class Axes:
     member_whitening: Floats  # (units, units)
     member_directions: Floats  # (units, topics) as `code_directions`
 
+    @property
+    def topics(self) -> int:
+        return len(self.code_offset)
+
     def codes(self, encoded: Floats) -> Floats:
         """exp(sharpness × cos(document, topic)), less its mean. An empty document gets zeros."""
         directions = unit(encoded[:, : len(self.code_directions)])
@@ -44,8 +49,18 @@ class Axes:
 
     def memberships(self, encoded: Floats) -> Floats:
         """How far each document belongs to each topic's cluster. A row sums to 1."""
-        whitened = unit(encoded[:, : len(self.code_directions)] @ self.member_whitening)
-        return softmax(whitened @ self.member_directions)
+        return softmax(self._whitened(encoded) @ self.member_directions)
+
+    def nearest(self, encoded: Floats, count: int) -> Nearest:
+        """Each document's nearest topics, with the logits of its memberships."""
+        return self._index.nearest(self._whitened(encoded), count)
+
+    @cached_property
+    def _index(self) -> CentreIndex:
+        return CentreIndex.of(self.member_directions.T)
+
+    def _whitened(self, encoded: Floats) -> Floats:
+        return unit(encoded[:, : len(self.code_directions)] @ self.member_whitening)
 
     def within_topics(self, encoder: Floats) -> Floats:
         """(states, units) these rows, less all that lies across every topic's direction."""
@@ -136,9 +151,9 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
 
 
 def exclusive(scores: Floats, own: Floats, best: Floats) -> Floats:
-    """(words, topics), in place: a word counts less for a topic if it says more of another.
+    """In place: a word counts less for a topic if it says more of another.
 
-    `own` is its highest score in each topic's clusters, and `best`, (words, 1), that in any.
+    `own` is its highest score in the topic's clusters, and `best` that in any cluster.
     """
     ratios = own / np.maximum(best, 1e-20)
     np.maximum(ratios, 1e-6, out=ratios)  # Powers of zero are slow.

@@ -6,18 +6,21 @@ the fields whose mix is held fixed. A *cell* holds those of one point and one st
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
+from dharm.kernels.rows import SparseRows
+from dharm.model import sparse
 from dharm.model.grouping import Grouping
 
 Doubles = NDArray[np.float64]
 
 
 class Cells(NamedTuple):
-    """A row for each cell that has documents."""
+    """A row for each cell that has documents. While they are gathered, the sums may be sparse."""
 
     point: NDArray[np.int64]  # (cells,) a position in a list of points
     stratum: NDArray[np.uint64]  # (cells,) a hash of its values
@@ -28,13 +31,16 @@ class Cells(NamedTuple):
     @classmethod
     def added(cls, parts: Sequence["Cells"]) -> "Cells":
         """With the rows of each cell added up, in the order of points and then strata."""
-        point, stratum, *amounts = map(np.concatenate, zip(*parts, strict=True))
+        point, stratum, *amounts = map(_stacked, zip(*parts, strict=True))
         order = np.lexsort((stratum, point))
         point, stratum, is_first = point[order], stratum[order], np.ones(len(order), np.bool_)
         is_first[1:] = (point[1:] != point[:-1]) | (stratum[1:] != stratum[:-1])
         starts = np.flatnonzero(is_first)
-        totals = (np.add.reduceat(amount[order], starts) for amount in amounts)
-        cells = cls(point[starts], stratum[starts], *totals)
+        runs = SparseRows(
+            np.append(starts, len(order)), order.astype(np.int32), np.ones(len(order), np.float32)
+        )
+        adding = sparse.as_matrix(runs, len(order))
+        cells = cls(point[starts], stratum[starts], *(adding @ amount for amount in amounts))
         return cells.take(cells.documents > 0)
 
     def take(self, rows: NDArray[np.bool_]) -> "Cells":
@@ -55,6 +61,11 @@ class Cells(NamedTuple):
         sums = grouping.shares(self.sums)
         squares = grouping.shares(np.sqrt(self.squares)) ** 2
         return self._replace(sums=sums, squares=np.minimum(squares, sums))
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    is_sparse = scipy.sparse.issparse(parts[0])
+    return scipy.sparse.vstack(parts, format="csr") if is_sparse else np.concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,98 +8,126 @@ distributions φ, and π is found by EM,
 
 The memberships count as α more words, which decides where a text is too short for its words to.
 A document's vector speaks through its memberships, and raises α. Only the few topics that the first
-round finds likeliest take part, so the cost of the others does not grow with the rounds, and they
-get no share by chance.
+round finds likeliest take part, so the others cost nothing, and get no share by chance. In that
+round a word speaks only for the topics that have a good part of it.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.mixture import fit_proportions
-from dharm.kernels.rows import Floats, Minibatch, RowIndex, padded_width, side_by_side, widen
+from dharm.kernels.mixture import fit_proportions, likeliest_topics
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, side_by_side
+from dharm.model import sparse
 from dharm.model.boilerplate import amounts_in, weight_of
 from dharm.model.layout import Layout
 from dharm.model.readout import Axes
+from dharm.model.sparse import Sparse
 from dharm.model.sums import ChunkSum, Compute
+from dharm.model.vectors import softmax
 
 
-def mixture_table(layout: Layout, encoder: Floats, occurrence: Floats) -> Floats:
-    """The encoder, and beside it φ. Each row of φ is scaled to sum to 1, which changes no share."""
-    topics = occurrence.shape[1]
-    table = widen(encoder, padded_width(layout.width + topics))
-    for block in layout.blocks:
-        counts = np.maximum(occurrence[block.span], 0)
-        counts /= np.maximum(counts.sum(axis=0), np.float32(1e-20))
-        counts /= np.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
-        table[block.span, layout.width : layout.width + topics] = counts
-    return table
+class Mixture(NamedTuple):
+    """The topics' distributions φ, as (states, topics)."""
+
+    likelihoods: SparseRows  # Each row is scaled to sum to 1, which changes no share.
+    votes: SparseRows  # the large ones among them
+
+    @classmethod
+    def of(cls, layout: Layout, occurrence: Sparse) -> "Mixture":
+        values, ends = occurrence.data.copy(), occurrence.indptr
+        for block in layout.blocks:
+            own = slice(ends[block.span.start], ends[block.span.stop])
+            totals = np.bincount(occurrence.indices[own], values[own])
+            values[own] /= np.maximum(totals, 1e-20).astype(np.float32)[occurrence.indices[own]]
+        likelihoods = sparse.rows_summing_to(sparse.with_values(occurrence, values))
+        votes = sparse.only(likelihoods, likelihoods.data >= tuning.shares.least_vote)
+        return cls(sparse.as_rows(likelihoods), sparse.as_rows(votes))
+
+    def proportions(
+        self, layout: Layout, axes: Axes, batch: Minibatch, given: Sequence[int], encoded: Floats
+    ) -> tuple[Indices, Floats]:
+        """Each document's few topics and their shares, from some blocks and their `encoded` sum."""
+        real, tuned = [b for b in given if layout.blocks[b].is_real], tuning.shares
+        rows = side_by_side([batch[b] for b in given if b not in real] or [batch[0].emptied()])
+        worth = np.full((rows.size, 1), tuned.prior_words, np.float32)
+        for b in real:
+            worth[batch[b].lengths() > 0] += tuning.wing.prior_words * layout.lead
+        near, logits = axes.nearest(encoded, min(tuned.topics, axes.topics))
+        prior, documents = softmax(np.nan_to_num(logits)) * worth, tuple(rows)
+        chosen, *start = likeliest_topics(documents, tuple(self.votes), near, prior, axes.topics)
+        table = tuple(self.likelihoods)
+        return chosen, fit_proportions(documents, table, axes.topics, chosen, *start, tuned.rounds)
 
 
-def proportions(
-    layout: Layout, axes: Axes, batch: Minibatch, given: Sequence[int], table: Floats
-) -> Floats:
-    """(documents, topics) from some blocks and a `mixture_table`. With no value, all are equal."""
-    real = [b for b in given if layout.blocks[b].is_real]
-    rows = side_by_side([batch[b] for b in given if b not in real] or [batch[0].emptied()])
-    topics, tuned, sums = len(axes.code_offset), tuning.shares, rows.times(table)
-    worth, is_empty = np.full((rows.size, 1), tuned.prior_words, np.float32), rows.lengths() == 0
-    for b in real:
-        sums += batch[b].times(table)
-        worth[batch[b].lengths() > 0] += tuning.wing.prior_words * layout.lead
-        is_empty &= batch[b].lengths() == 0
-    prior = axes.memberships(sums) * worth
-    scores = np.nan_to_num(sums[:, layout.width : layout.width + topics] + prior)
-    if not rows.size:
-        return prior
-    mixed = min(tuned.topics, topics)
-    shares = fit_proportions(*rows, table, layout.width, scores, prior, mixed, tuned.rounds)
-    shares[is_empty] = 1 / topics
-    return shares
+class Counted(NamedTuple):
+    """Sums of documents' memberships or shares."""
+
+    occurrence: Sparse  # (states, topics) over the documents that have each state
+    totals: NDArray[np.float64]  # (topics,) over all documents
+
+
+class PartCounted(NamedTuple):
+    """As `Counted`, in a form in which parts add up quickly."""
+
+    # (topics + 1, states) in no order within a row. The last row counts each state's documents.
+    sums: Sparse
+    totals: NDArray[np.float64]
+
+    @classmethod
+    def added(cls, parts: Sequence["PartCounted"]) -> "PartCounted":
+        rows = parts[0].sums.shape[0]
+        places = np.arange(len(parts) * rows).reshape(-1, rows).T
+        adding = sparse.of_pairs(places, np.ones(places.shape, np.float32), places.size)
+        sums = adding @ scipy.sparse.vstack([part.sums for part in parts], format="csr")
+        return cls(sums, np.sum([part.totals for part in parts], axis=0))
+
+    @classmethod
+    def compacted(cls, parts: list["PartCounted"]) -> list["PartCounted"]:
+        """Added up once the later ones outweigh the first, which bounds both memory and work."""
+        is_due = sum(part.sums.nnz for part in parts[1:]) > 2 * parts[0].sums.nnz
+        return [cls.added(parts)] if is_due else parts
+
+    def whole(self) -> Counted:
+        """A state's row then adds up to its number of documents."""
+        documents = self.sums[-1:].toarray()[0]
+        return Counted(sparse.rows_summing_to(self.sums[:-1].T.tocsr(), documents), self.totals)
 
 
 @dataclass(frozen=True, eq=False)
 class Occurrence:
-    """A task: for each state of some blocks, the summed values of the documents that have it.
+    """A task whose note is `PartCounted`, for the states of some blocks.
 
-    `values` gives the documents' memberships or shares, from the task's table. `occurrence_of`
-    reads the sum, and the note is the summed values of all documents. A document with much
-    boilerplate counts less towards its words' sums.
+    A document with much boilerplate counts less towards its words' sums.
     """
 
     layout: Layout
     blocks: tuple[int, ...]
-    values: Callable[[Minibatch, Floats], Floats]
+    # The documents' memberships or shares, given them, their encoding rows, and the task's table.
+    values: Callable[[Minibatch, Minibatch, Floats], Sparse]
     boilerplate: Floats  # (states,)
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        content, used = self.layout.content, {*self.layout.coded, *self.blocks}
-        batch = tuple(index.localise(r) if b in used else r.emptied() for b, r in enumerate(batch))
-        weights = np.ones((batch[0].size, 1), np.float32)
-        if self.blocks == content and self.boilerplate.any():
-            own = tuple(batch[b] for b in content)
-            weights = weight_of(amounts_in(own, self.boilerplate[index.used()]))
-        return partial(self._compute, batch, weights)
+        used = {*self.layout.coded, *self.blocks}
+        local = tuple(index.localise(r) if b in used else r.emptied() for b, r in enumerate(batch))
+        return partial(self._compute, batch, local, index.used())
 
-    def _compute(self, batch: Minibatch, weights: Floats, table: Floats) -> ChunkSum:
-        values = self.values(batch, table)
-        values[np.sum([batch[b].lengths() for b in self.layout.coded], axis=0) == 0] = 0
-        sizes = values.sum(axis=0, dtype=np.float64)
-        if not self.blocks:
-            return ChunkSum(note=sizes)
-        counted = widen(np.column_stack([values * weights, values.any(axis=1)]))
-        total = aligned_zeros(len(table), counted.shape[1])
-        for rows in (batch[b] for b in self.blocks):
-            rows._replace(data=np.ones_like(rows.data)).add_transposed(counted, total)
-        return ChunkSum(total, sizes)
-
-
-def occurrence_of(sums: NDArray[np.float32], topics: int) -> Floats:
-    """(states, topics) from the sums of `Occurrence`: a row adds up to its number of documents."""
-    values, documents = sums[:, :topics], sums[:, topics]
-    return values * (documents / np.maximum(values.sum(axis=1), np.float32(1e-20)))[:, None]
+    def _compute(
+        self, batch: Minibatch, local: Minibatch, states: Indices, table: Floats
+    ) -> ChunkSum:
+        values = self.values(batch, local, table)
+        totals, is_counted = sparse.column_sums(values), np.diff(values.indptr) > 0
+        rows = side_by_side([local[b] for b in self.blocks] or [local[0].emptied()])
+        present = sparse.as_matrix(rows._replace(data=np.ones_like(rows.data)), len(states))
+        if self.blocks == self.layout.content and (boilerplate := self.boilerplate[states]).any():
+            values = sparse.rows_scaled(values, weight_of(amounts_in((rows,), boilerplate))[:, 0])
+        documents = Sparse((is_counted.astype(np.float32) @ present)[None])
+        sums = sparse.as_rows(scipy.sparse.vstack([values.T.tocsr() @ present, documents]))
+        by_state = sparse.as_matrix(sums._replace(indices=states[sums.indices]), self.layout.states)
+        return ChunkSum(note=PartCounted(by_state, totals))

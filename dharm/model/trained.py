@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.errors import InputError
-from dharm.kernels.rows import Floats, Minibatch
+from dharm.kernels.rows import Floats, Indices, Minibatch
+from dharm.model import sparse
 from dharm.model.grouping import Clusters, Grouping
 from dharm.model.layout import Layout, summed
 from dharm.model.prediction import Classifier, Prediction
 from dharm.model.readout import Axes, exclusive, predicting_weights, relevance
 from dharm.model.share_sums import ShareSums
-from dharm.model.shares import mixture_table, proportions
+from dharm.model.shares import Mixture
+from dharm.model.sparse import Sparse
 from dharm.model.vectors import largest, softmax
 from dharm.options import name_key, suggest
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:  # The model only carries these, for those who read text for i
     from dharm.text.schema import Schema
 
 LARGEST_EXPONENT = 80.0  # e^80 still fits a float32.
+SHUNNED_WORDS = 500  # A word that a topic lacks is scored only if it is among so many commonest.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,30 +37,55 @@ class Coding:
 
     layout: Layout
     axes: Axes | None  # None where the table is the model's own
-    kind: str  # "code", "shares", "memberships", "hidden" or "strengths"
+    kind: str  # "code", "shares", "hidden", "strengths", or "cluster": 1 for the nearest topic
     given: tuple[int, ...]  # the blocks that it is made from
     grouping: Grouping | None = None  # of an edited model, where the columns are topics
+    mixture: Mixture | None = None  # for shares that are proportions, and not memberships
+
+    @property
+    def clusters(self) -> int:
+        return self.layout.units if self.axes is None else self.axes.topics
 
     def __call__(self, batch: Minibatch, table: Floats) -> Floats:
         """(documents, topics), or (documents, units) for the hidden mean and its exponential."""
-        values = self._by_cluster(batch, table)
-        if self.grouping is None:
-            return values
-        if self.kind == "code":
-            return self.grouping.codes(values)
-        shares: Floats = self.grouping.shares(values)
-        shares[np.sum([batch[b].lengths() for b in self.given], axis=0) == 0] = 1 / shares.shape[1]
-        return shares
+        if self.mixture:
+            values: Floats = self.sparse(batch, batch, table).toarray()
+        else:
+            values = self._dense(batch, table)
+        if self.grouping:
+            values = (self.grouping.codes if self.kind == "code" else self.grouping.shares)(values)
+        if self.kind == "shares" and (self.mixture or self.grouping):
+            values[self.is_empty(batch)] = 1 / values.shape[1]
+        return values
 
-    def _by_cluster(self, batch: Minibatch, table: Floats) -> Floats:
+    def sparse(self, batch: Minibatch, local: Minibatch, table: Floats) -> Sparse:
+        """(documents, clusters) of `leading`. An empty document has no entries."""
+        values = sparse.of_pairs(*self.leading(batch, local, table), self.clusters)
+        return sparse.only(values, sparse.by_entry(values, ~self.is_empty(batch)))
+
+    def leading(self, batch: Minibatch, local: Minibatch, table: Floats) -> tuple[Indices, Floats]:
+        """The clusters in which each document has a part, and those parts.
+
+        `local` are the same documents, with their states numbered as the rows of `table`.
+        """
+        if self.axes and self.mixture:
+            encoded = summed(local, table, self.given)
+            return self.mixture.proportions(self.layout, self.axes, batch, self.given, encoded)
+        if self.axes and self.kind == "cluster":
+            nearest = self.axes.nearest(summed(local, table, self.given), 1).places
+            return nearest, np.ones(nearest.shape, np.float32)
+        values = self._dense(local, table)
+        return np.tile(np.arange(self.clusters, dtype=np.int32), (len(values), 1)), values
+
+    def is_empty(self, batch: Minibatch) -> NDArray[np.bool_]:
+        return np.sum([batch[b].lengths() for b in self.given], axis=0) == 0
+
+    def _dense(self, batch: Minibatch, table: Floats) -> Floats:
         if self.axes is None:
             hidden = self.layout.hidden_mean(batch, table, self.given)[:, : self.layout.units]
             if self.kind == "strengths":
                 return np.exp(np.minimum(hidden, LARGEST_EXPONENT))
-            is_raw = self.kind in ("code", "hidden")
-            return np.ascontiguousarray(hidden) if is_raw else softmax(hidden)
-        if self.kind == "shares":
-            return proportions(self.layout, self.axes, batch, self.given, table)
+            return softmax(hidden) if self.kind == "shares" else np.ascontiguousarray(hidden)
         encoded = summed(batch, table, self.given)
         return self.axes.codes(encoded) if self.kind == "code" else self.axes.memberships(encoded)
 
@@ -73,6 +102,13 @@ class Coder:
     def __call__(self, batch: Minibatch) -> Floats:
         return self.coding(batch, self.table)
 
+    def shares(self, batch: Minibatch) -> tuple[Sparse, Floats]:
+        """(documents, topics) each topic's own share, and (documents,) that of hidden ones."""
+        shares, grouping = self.coding.sparse(batch, batch, self.table), self.coding.grouping
+        if grouping is None:
+            return shares, np.zeros(shares.shape[0], np.float32)
+        return shares @ grouping.matrix, shares @ grouping.hidden.astype(np.float32)
+
     @property
     def layout(self) -> Layout:
         return self.coding.layout
@@ -83,13 +119,10 @@ class Coder:
 
     @property
     def columns(self) -> int:
-        if grouping := self.coding.grouping:
-            return len(grouping.ids)
-        axes = self.coding.axes
-        return self.layout.units if axes is None else len(axes.code_offset)
+        return len(self.coding.grouping.ids) if self.coding.grouping else self.coding.clusters
 
     def is_empty(self, batch: Minibatch) -> NDArray[np.bool_]:
-        return np.sum([batch[b].lengths() for b in self.given], axis=0) == 0
+        return self.coding.is_empty(batch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +135,10 @@ class TopicModel:
     table: Floats  # (states, width) W and θ
     encoder: Floats | None  # (states, width)
     axes: Axes | None
-    # (states, topics) over the documents that have a state: their summed memberships for content,
-    # and their summed shares for an attribute.
-    occurrence: Floats
-    members: NDArray[np.float64]  # (topics,) the summed memberships of all documents
+    # (states, topics) the documents that have each state. For content, they count in their nearest
+    # topic, or by their shares if those are not `proportional`; for an attribute, by their shares.
+    occurrence: Sparse
+    members: NDArray[np.float64]  # (topics,) all documents, counted as for the content
     sizes: NDArray[np.float64]  # (topics,) their summed shares
     stability: Floats | None  # (topics,) from 0 to 1, if it was measured: see `model.clustering`
     proportional: bool  # Whether shares are proportions. If not, they are the memberships.
@@ -155,9 +188,10 @@ class TopicModel:
         beyond = np.arange(len(owners), own.topics)
         owners = np.append(owners, beyond)[: own.topics]
         grouping = Grouping(owners, np.pad(edited, (0, len(beyond)))[: own.topics], own.sizes)
-        occurrence = grouping.summed(own.occurrence)
-        for block in (self.layout.blocks[b] for b in self.layout.attributes):
-            occurrence[block.span] = grouping.shares(own.occurrence[block.span])
+        occurrence, hidden = own.occurrence @ grouping.matrix, own.occurrence @ grouping.hidden
+        hidden[self.layout.content_rows()] = 0
+        occurrence += (Sparse(hidden[:, None]) @ Sparse(grouping.spread[None])).astype(np.float32)
+        occurrence.sort_indices()
         return replace(
             own,
             clusters=Clusters(grouping, own.occurrence, own.members, own.stability),
@@ -256,14 +290,16 @@ class TopicModel:
         if self.encoder is None or of_units:
             coding = Coding(self.layout, None, kind, given, grouping)
             return Coder(self.features, coding, self.table)
-        table = self.encoder
+        mixture = None
         if kind == "shares" and self.proportional:
-            table = mixture_table(self.layout, table, self.ungrouped().occurrence)
-        elif kind == "shares":
-            kind = "memberships"
+            mixture = self._mixture
         least = tuning.screen.least_concord * self.record.get("concord", 0)
-        coding = Coding(self.layout, self.axes, kind, given, grouping)
-        return Coder(self.features, coding, table, least)
+        coding = Coding(self.layout, self.axes, kind, given, grouping, mixture)
+        return Coder(self.features, coding, self.encoder, least)
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return Mixture.of(self.layout, self.ungrouped().occurrence)
 
     def word_table(self) -> Floats:
         """(states, width) the table by which half of a document's words predict the other half.
@@ -297,7 +333,7 @@ class TopicModel:
             table=table,
             classifiers=classifiers,
             axes=self.axes and self.axes.take(order),
-            occurrence=self.occurrence.take(order, 1),
+            occurrence=self.occurrence[:, order].sorted_indices(),
             members=self.members[order],
             sizes=self.sizes[order],
             stability=None if self.stability is None else self.stability[order],
@@ -305,53 +341,66 @@ class TopicModel:
             examples=[self.examples[old] for old in order] if self.examples else [],
         )
 
-    def word_scores(self, b: int) -> Floats:
-        """(states of block b, topics) signed: high for a topic's words, low for those it shuns."""
-        span = self.layout.blocks[b].span
+    def word_scores(self, commonest: int = SHUNNED_WORDS) -> Sparse:
+        """(topics, states) signed: high for a topic's words, low for those that it shuns.
+
+        A topic has a score for each word of its documents, and for so many `commonest` words.
+        """
+        rows, topics = self.layout.content_rows(), self.topics
         if self.axes is None:
-            return self.topic_weights(span)
-        together = 1 + self.boilerplate[span, None]  # Words that come together share one rate.
-        rates, overall = self.word_rates(b)
-        rates /= together
+            scores = sparse.in_full(self.topic_weights(rows))
+        else:
+            frequency, always = self.layout.frequency()[rows], np.zeros(len(rows), np.float32)
+            always[largest(frequency.astype(np.float32), commonest)] = 1e-30
+            filling = Sparse(always[:, None]) @ Sparse(np.ones((1, topics), np.float32))
+            filling.sort_indices()
+            scores = self._relevant(rows, self.occurrence[rows] + filling)
+        by_topic = sparse.as_rows(scores.T.tocsr())
+        states = rows.astype(np.int32)[by_topic.indices]
+        return sparse.as_matrix(by_topic._replace(indices=states), self.layout.states)
+
+    def _relevant(self, rows: NDArray[np.intp], counts: Sparse) -> Sparse:
+        """Scores for the entries of `counts`, which are these rows of the occurrence."""
+        clusters, together = self.ungrouped(), 1 + self.boilerplate[rows]
+        overall = self.overall_rates()[rows] / together  # Words that come together share one rate.
+
+        def rates_in(model: TopicModel, counts: Sparse) -> Floats:
+            members = np.maximum(model.members, 1e-9).astype(np.float32)
+            return counts.data / members[counts.indices] / sparse.by_entry(counts, together)
+
         # A lone topic has every document, so no word marks it out.
         if self.topics == 1 and not self.grouping.hidden.any():
-            return rates
-        own = parts = scores = relevance(rates, overall[:, None] / together)
+            return sparse.with_values(counts, rates_in(self, counts))
+        own = scores = relevance(rates_in(self, counts), sparse.by_entry(counts, overall))
+        parts = sparse.with_values(counts, scores)
         if self.clusters:  # Words are contested by the clusters, so that other topics keep theirs.
-            rates = self.ungrouped().word_rates(b)[0] / together
-            parts = relevance(rates, overall[:, None] / together)
-            own = self.grouping.reduced(np.maximum, parts)
-        return exclusive(scores, own, parts.max(axis=1, keepdims=True))
+            parts = clusters.occurrence[rows]
+            parts.data = relevance(rates_in(clusters, parts), sparse.by_entry(parts, overall))
+            own = self.grouping.maxima(parts, counts)
+        best = sparse.by_entry(counts, sparse.row_maxima(parts))
+        return sparse.with_values(counts, exclusive(scores, own, best))
 
     def topic_weights(self, rows: slice | NDArray[np.intp]) -> Floats:
         """(rows, topics) of W, where the topics are the hidden units."""
         weights = self.table[rows, : self.layout.units]
         return self.grouping.codes(weights) if self.clusters else weights
 
-    def content_scores(self) -> Floats:
-        """The word scores of all content blocks, one block after another."""
-        return np.concatenate([self.word_scores(b) for b in self.layout.content])
-
     def best_rows(self, count: int) -> NDArray[np.intp]:
         """(topics, count) the rows of the table that hold each topic's best words, best first."""
-        rows, scores = self.layout.content_rows(), self.content_scores()
-        return np.stack([rows[largest(column.copy(), count)] for column in scores.T])
+        scores = self.word_scores(max(count, SHUNNED_WORDS))
+        return np.stack([rows for rows, _ in sparse.largest_by_row(scores, count)])
 
     def content_terms(self) -> pa.Array:
-        """The terms of `content_scores`. With `--apart`, each carries its field's name."""
+        """The terms of all content blocks. With `--apart`, each carries its field's name."""
         lexicons = [self.features.lexicons[b] for b in self.layout.content]
         if len(lexicons) == 1:
             return lexicons[0].terms
         return pa.array([f"{x.name}:{term}" for x in lexicons for term in x.terms.to_pylist()])
 
-    def word_rates(self, b: int) -> tuple[Floats, Floats]:
-        """The share of documents that have each state: in each topic, and overall."""
-        counts = self.occurrence[self.layout.blocks[b].span]
-        totals = self.members if self.layout.blocks[b].content else self.sizes
-        sizes = np.maximum(totals, 1e-9).astype(np.float32)
-        if self.clusters:
-            return counts / sizes, self.ungrouped().word_rates(b)[1]
-        return counts / sizes, counts.sum(axis=1) / sizes.sum()
+    def overall_rates(self) -> Floats:
+        """(states,) the share of all documents that have each word."""
+        clusters = self.ungrouped()
+        return sparse.row_sums(clusters.occurrence) / np.float32(max(clusters.members.sum(), 1e-9))
 
     def trivial(self) -> NDArray[np.bool_]:
         """(topics,) the hidden units that the prior has shrunk to nearly nothing."""

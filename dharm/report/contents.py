@@ -9,10 +9,13 @@ from dharm.analysis.topics.attributes import breakdown
 from dharm.analysis.topics.description import stabilities_of
 from dharm.analysis.topics.labels import CANDIDATES, label_words
 from dharm.analysis.topics.languages import Wording, in_one_language, wordings
-from dharm.analysis.topics.map import HEIGHT, topic_map
-from dharm.analysis.topics.tree import Branch, outline
-from dharm.analysis.topics.words import commonest_rows, signed_words, similarities, word_index
+from dharm.analysis.topics.map import HEIGHT, TopicMap, topic_map
+from dharm.analysis.topics.top_rows import scores_for
+from dharm.analysis.topics.tree import Branch, joins_by, outline
+from dharm.analysis.topics.words import commonest_rows, departures_of, signed_words, word_index
 from dharm.facts import Facts
+from dharm.kernels.rows import Floats
+from dharm.model.nearest import CentreIndex
 from dharm.model.trained import TopicModel
 from dharm.report.timeline import timeline
 from dharm.version import __version__
@@ -27,14 +30,16 @@ def contents(model: TopicModel) -> Facts:
     """The JSON that the page's scripts read. It refers to a topic by its place in `topics`."""
     lexicons, record = model.features.lexicons, model.record
     named = [b for b in model.layout.attributes if lexicons[b].kind in ("category", "tags")]
-    common = commonest_rows(model)
-    lists, listed_rows = signed_words(model)
+    scores = scores_for(model, CANDIDATES)
+    lists, listed_rows = signed_words(model, scores)
     best = [[word for word, _ in some["words"]] for some in lists]
-    worded = wordings(model, CANDIDATES)
+    worded = wordings(model, scores, CANDIDATES)
     labels = label_words(model, in_one_language(best, worded))
     topics = _topics(model, labels, worded)
-    tree = outline(model, labels)
-    places = _places(model, similarities(model, common), tree)
+    directions = departures_of(model)
+    joins = joins_by(model, directions)
+    tree = outline(joins, model.shares, labels)
+    places = _places(directions, topic_map(directions, model.shares, joins), tree)
     trained_on = record.get("documents", round(float(model.sizes.sum())))
     return {
         "dharm": __version__,
@@ -48,7 +53,7 @@ def contents(model: TopicModel) -> Facts:
             for topic, words, place in zip(topics, lists, places, strict=True)
         ],
         "tree": tree,
-        "index": word_index(model, np.union1d(common, listed_rows)),
+        "index": word_index(model, np.union1d(commonest_rows(model), listed_rows)),
         "timeline": timeline(model),
         "attributes": [breakdown(model, b) for b in named],
         "training": _finite({key: record.get(key) for key in TRAINING_FACTS}),
@@ -85,17 +90,16 @@ def _clipped(value: object) -> str:
     return text if len(text) <= LONGEST_SNIPPET else text[:LONGEST_SNIPPET].rstrip() + "…"
 
 
-def _places(model: TopicModel, similarity: np.ndarray, tree: list[Branch]) -> list[Facts]:
+def _places(directions: Floats, drawn: TopicMap, tree: list[Branch]) -> list[Facts]:
     families = {k: family for family, branch in enumerate(tree) for k in branch["topics"]}
-    drawn = topic_map(similarity, model.shares)
-    nearest = np.argsort(-similarity, axis=1, kind="stable")[:, : NEIGHBOURS + 1]
+    nearest = CentreIndex.of(directions).nearest(directions, min(NEIGHBOURS + 1, len(directions)))
     return [
         {
             "circle": [round(float(value), 5) for value in (*drawn.centres[k], drawn.radii[k])],
             "family": families[k],
-            "near": [int(j) for j in row if j != k and similarity[k, j] > 0][:NEIGHBOURS],
+            "near": [int(j) for j in row[cosines > 0] if j != k][:NEIGHBOURS],
         }
-        for k, row in enumerate(nearest)
+        for k, (row, cosines) in enumerate(zip(*nearest, strict=True))
     ]
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dharm.errors import InputError
-from dharm.kernels.rows import widen
+from dharm.kernels.rows import SparseRows, widen
+from dharm.model import sparse
 from dharm.model.blocks import KINDS
 from dharm.model.layout import Layout
 from dharm.model.prediction import Classifier
@@ -24,8 +25,14 @@ from dharm.text.schema import Schema
 
 _GROUP = "parameters"
 _REMEDY = "restore it from a copy, or train the model again"
-# The stored name of each field of `Axes`, in order.
-_AXES = ("code_directions", "code_offset", "share_whitening", "share_directions")
+# The stored name of each field of `Axes`.
+_AXES = {
+    "code_directions": "code_directions",
+    "code_offset": "code_offset",
+    "member_whitening": "share_whitening",
+    "member_directions": "share_directions",
+}
+_OCCURRENCE = ("occurrence_indptr", "occurrence_indices", "occurrence_data")
 _CELLS = ("cells", "totals")  # The fields of `ShareSums` that hold arrays.
 _CLASSIFIER = [field.name for field in dataclasses.fields(Classifier)]
 
@@ -42,7 +49,7 @@ def write_model(model: TopicModel, content: str) -> None:
         "weights": model.table[:, :units],
         "potentials": model.table[:, units],
         "frequency": model.layout.frequency(),
-        "occurrence": clusters.occurrence,
+        **dict(zip(_OCCURRENCE, sparse.as_rows(clusters.occurrence), strict=True)),
         "members": clusters.members,
         "sizes": clusters.sizes,
         "boilerplate": model.boilerplate,
@@ -55,7 +62,7 @@ def write_model(model: TopicModel, content: str) -> None:
         arrays |= {"owners": model.grouping.owners, "edited": model.grouping.edited.astype("u1")}
     if model.encoder is not None:
         arrays["encoder"] = model.encoder[:, :units]
-        arrays |= dict(zip(_AXES, vars(model.axes).values(), strict=True))
+        arrays |= {stored: getattr(model.axes, name) for name, stored in _AXES.items()}
     for b, classifier in model.classifiers.items():
         arrays |= {f"{name}{b}": x for name, x in vars(classifier).items() if x is not None}
     for part in _CELLS if model.share_sums else ():
@@ -169,8 +176,8 @@ def _read_model(content: str) -> TopicModel:
         layout=layout,
         table=table,
         encoder=widen(arrays.pop("encoder"), layout.width) if fitted else None,
-        axes=Axes(*(arrays[name] for name in _AXES)) if fitted else None,
-        occurrence=arrays["occurrence"],
+        axes=Axes(*(arrays[name] for name in _AXES.values())) if fitted else None,
+        occurrence=_occurrence(arrays),
         members=arrays.get("members", arrays["sizes"]),
         sizes=arrays["sizes"],
         stability=arrays.get("stability"),
@@ -191,6 +198,13 @@ def _read_model(content: str) -> TopicModel:
         model = model.grouped(arrays["owners"], arrays["edited"] > 0)
     sums = _share_sums(arrays, facts["share_sums"]) if facts.get("share_sums") else None
     return dataclasses.replace(model, examples=facts.get("examples", []), share_sums=sums)
+
+
+def _occurrence(arrays: dict[str, Any]) -> sparse.Sparse:
+    if "occurrence" in arrays:  # Format 1 has it dense.
+        return sparse.Sparse(np.maximum(arrays.pop("occurrence"), 0))
+    rows = SparseRows(*(arrays[name] for name in _OCCURRENCE))
+    return sparse.as_matrix(rows, len(arrays["sizes"]))
 
 
 def _share_sums(arrays: dict[str, Any], facts: dict[str, Any]) -> ShareSums:

@@ -5,6 +5,7 @@ weights and the encoder stay as they are.
 """
 
 import contextlib
+import heapq
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -38,6 +39,8 @@ from dharm.training.warm.lineage import renumbered
 from dharm.training.warm.state_map import StateMap
 
 log = logging.getLogger("dharm")
+
+IMMOVABLE = np.float32(1e6)  # The pull of an anchor that no documents can move.
 
 
 class Reading:
@@ -105,12 +108,10 @@ def _centres(model: TopicModel) -> Floats:
 
 def _move(points: Points, centres: Floats, moved: Sequence[int]) -> None:
     """k-means, in place, in which all other centres stay where they are."""
-    for _ in range(tuning.readout.clustering_rounds):
-        centres[moved] = clustering.k_means(points, centres, 1)[moved]
-
-
-def _among(points: Points, rows: NDArray[np.intp]) -> Points:
-    return Points(points.vectors[rows], points.weights[rows])
+    held = np.ones((len(centres), 1), np.float32)
+    held[moved] = 0
+    rounds, anchors = tuning.readout.clustering_rounds, IMMOVABLE * held * centres
+    centres[moved] = clustering.k_means(points, centres, rounds, anchors)[moved]
 
 
 def _sharpness(directions: Floats) -> float:
@@ -162,7 +163,8 @@ class Splitter:
     def ids(self) -> list[int]:
         return np.unique(self._owners[self._owners >= 0]).tolist()
 
-    def split(self, k: int) -> None:
+    def split(self, k: int) -> int:
+        """Returns the id of the other part."""
         if (cut := self._cut(k)) is None:
             raise InputError(f"--split: topic {k} has too few different documents to make two")
         del self._cuts[k]
@@ -173,17 +175,22 @@ class Splitter:
             self._owners = np.append(self._owners, new)
             self._centres = np.vstack([self._centres, cut.centres[1]])
             self._centres[k] = cut.centres[0]
-            self._nearest[rows[_among(self._points, rows).nearest(cut.centres) == 1]] = new
+            self._nearest[rows[self._points.take(rows).nearest(cut.centres) == 1]] = new
             self._moved |= {k, new}
         self.touched |= {k, new}
+        return new
 
     def split_until(self, topics: int, spared: Collection[int]) -> None:
         """Each time, the topic that gains the most. The `spared` ones come last."""
-        while len(ids := self.ids) < topics:
-            ranks = {k: (k not in spared, cut.gain) for k in ids if (cut := self._cut(k))}
+        ranks, fresh = list[tuple[bool, float, int]](), self.ids
+        for count in range(len(fresh), topics):
+            for k in fresh:
+                if cut := self._cut(k):
+                    heapq.heappush(ranks, (k in spared, -cut.gain, k))
             if not ranks:
-                raise InputError(f"--topics: the documents can bear no more than {len(ids)} topics")
-            self.split(max(ranks, key=ranks.__getitem__))
+                raise InputError(f"--topics: the documents can bear no more than {count} topics")
+            k = heapq.heappop(ranks)[2]
+            fresh = [k, self.split(k)]
 
     def result(self) -> TopicModel:
         """The new clusters settle among the others, which stay where they are."""
@@ -221,10 +228,8 @@ class Splitter:
         return self._cuts[k]
 
     def _bisected(self, k: int) -> _Cut | None:
-        points, least = (
-            _among(self._points, np.flatnonzero(self._nearest == k)),
-            tuning.readout.least_documents,
-        )
+        points = self._points.take(np.flatnonzero(self._nearest == k))
+        least = tuning.readout.least_documents
         if len(points.vectors) < 2 * least:
             return None
         cuts = []
@@ -239,7 +244,7 @@ class Splitter:
 
     def _unmerged(self, k: int, parts: NDArray[np.intp]) -> _Cut:
         sums, sides = self._points.sums(self._nearest, len(self._centres))[parts], parts.copy()
-        for i, j in list(clustering.merges(sums))[:-1]:
+        for i, j in clustering.merges(sums, 2):
             sides[sides == parts[j]] = parts[i]
         leaves = sides != sides[parts == k]
         halves = np.stack([sums[leaves].sum(axis=0), sums[~leaves].sum(axis=0)])
@@ -263,7 +268,7 @@ def settled(model: TopicModel, merged: Collection[int], reading: Reading) -> Top
     _move(points, wholes, list(range(len(parts))))
     nearest = points.nearest(wholes)
     for k, own in enumerate(parts):
-        won = _among(points, np.flatnonzero(nearest == k))
+        won = points.take(np.flatnonzero(nearest == k))
         centres[own] = clustering.k_means(won, centres[own], tuning.readout.rough_rounds)
     return reading.with_centres(model, centres, kept).grouped(grouping.owners, grouping.edited)
 
@@ -312,9 +317,10 @@ def _completed(seeds: Floats, others: Floats, sizes: NDArray[np.float64], count:
 def _mean_documents(parent: TopicModel, model: TopicModel) -> Floats:
     """(the parent's topics, units) how each one's mean document departs, by the other's encoder."""
     assert model.encoder is not None
-    departures = np.zeros_like(parent.occurrence)
-    for b in parent.layout.content:
-        rates, overall = parent.word_rates(b)
-        departures[parent.layout.blocks[b].span] = rates - overall[:, None]
-    departures = StateMap(parent, model.features, model.layout).total(departures)
-    return departures.T @ model.encoder[:, : model.layout.units]
+    encoder = (
+        model.encoder[:, : model.layout.units] * (model.layout.content_frequency() > 0)[:, None]
+    )
+    counts = StateMap(parent, model.features, model.layout).total(parent.occurrence)
+    sums, members = counts.T @ encoder, np.maximum(parent.members, 1e-9).astype(np.float32)
+    departures: Floats = sums / members[:, None] - sums.sum(axis=0) / members.sum()
+    return departures

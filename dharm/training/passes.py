@@ -1,7 +1,7 @@
 """Passes over the training documents that change no weights: for the start and the readout."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,10 +20,12 @@ from dharm.training.data import STEP_ENTRIES, TrainingData
 from dharm.training.pools import Stream
 from dharm.training.settings import TrainSettings
 
+Fold = Callable[[list[Any]], list[Any]]  # Shortens the notes so far, after each step.
+
 
 class PassSum(NamedTuple):
     values: Floats  # (states, the task's width)
-    notes: list[Any]  # One for each chunk.
+    notes: list[Any]  # One for each chunk, unless they are folded.
     documents: int
 
 
@@ -49,9 +51,9 @@ class Passes:
     settings: TrainSettings
     workers: WorkerGroup
 
-    def over_all(self, task: Task, table: Floats) -> PassSum:
+    def over_all(self, task: Task, table: Floats, fold: Fold = list) -> PassSum:
         steps = self.data.pass_plan(self.settings, Stream.READOUT).epoch(0)
-        return self._sum(task, table, steps, Bar("reading out topics", self.data.documents))
+        return self._sum(task, table, steps, Bar("reading out topics", self.data.documents), fold)
 
     def over_sample(self, task: Task, table: Floats, documents: int, stream: Stream) -> PassSum:
         """Over about this many documents, or all of a smaller corpus. A stream has one sample."""
@@ -68,14 +70,19 @@ class Passes:
         return tuple(map(stack, zip(*chunks, strict=True)))
 
     def _sum(
-        self, task: Task, table: Floats, steps: Iterable[Sequence[Chunk]], bar: Bar
+        self,
+        task: Task,
+        table: Floats,
+        steps: Iterable[Sequence[Chunk]],
+        bar: Bar,
+        fold: Fold = list,
     ) -> PassSum:
         values, notes = aligned_zeros(len(table), 0), []
         self.workers.assign(task, steps)
         with bar:
             while self.workers.has_steps:
                 step = self.workers.sum_step(_FixedWeights(table))
-                notes += step.notes
+                notes = fold(notes + step.notes)
                 bar.advance(step.documents)
                 if width := step.values.shape[1]:
                     values = values if values.size else aligned_zeros(len(table), width)

@@ -1,9 +1,11 @@
 """Run the stages of `model.readout` over the training documents."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from dharm import tuning
@@ -11,7 +13,8 @@ from dharm.kernels.rows import Floats
 from dharm.model import clustering, readout, wing
 from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes, Encoded
-from dharm.model.shares import Occurrence, mixture_table, occurrence_of
+from dharm.model.shares import Counted, Mixture, Occurrence, PartCounted
+from dharm.model.sparse import Sparse
 from dharm.model.trained import Coding
 from dharm.training.languages import count_languages
 from dharm.training.objective import predicted_blocks
@@ -25,18 +28,11 @@ class Topics(NamedTuple):
     encoder: Floats | None
     axes: Axes | None
     stability: Floats | None
-    occurrence: Floats
+    occurrence: Sparse
     members: NDArray[np.float64]
     sizes: NDArray[np.float64]
     proportional: bool
     word_languages: Floats | None
-
-
-class Counted(NamedTuple):
-    """Sums of documents' memberships or shares."""
-
-    occurrence: Floats  # (states, topics) over the documents that have each state
-    totals: NDArray[np.float64]  # (topics,) over all documents
 
 
 def read_topics(
@@ -114,33 +110,45 @@ def count_topics(
     boilerplate: Floats,
     proportional: bool,
     add_unvisited: Callable[[Counted, bool], Counted] = lambda counted, is_content: counted,
-) -> tuple[Floats, NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[Sparse, NDArray[np.float64], NDArray[np.float64]]:
     """The `occurrence`, `members` and `sizes` of a model. With `axes`, `table` is its encoder.
 
     The words are counted first, since proportions follow from them. `add_unvisited` completes the
     sums of the content, and then those of the attributes, with the documents that are not visited.
     """
-    layout, kind = passes.data.layout, "memberships"
+    layout, tuned, documents = passes.data.layout, tuning.shares, passes.data.documents
 
-    def count(blocks: tuple[int, ...]) -> Counted:
-        task = Occurrence(layout, blocks, Coding(layout, axes, kind, layout.coded), boilerplate)
-        if blocks:
-            sums, notes, documents = passes.over_all(task, table)
-        else:  # Only the sizes are wanted.
-            most = tuning.shares.documents
-            sums, notes, documents = passes.over_sample(task, table, most, Stream.READOUT)
-        totals = np.sum(notes, axis=0) * (passes.data.documents / documents)
-        sums = sums if blocks else np.zeros((layout.states, len(totals) + 1), np.float32)
-        return add_unvisited(
-            Counted(occurrence_of(sums, len(totals)), totals), blocks == layout.content
-        )
+    def count(coding: Coding, blocks: tuple[int, ...]) -> Counted:
+        task = Occurrence(layout, blocks, coding.sparse, boilerplate)
+        return PartCounted.added(passes.over_all(task, table, PartCounted.compacted).notes).whole()
 
-    occurrence, members = count(layout.content)
+    def sampled(coding: Coding, size: int) -> tuple[NDArray[np.float64], int]:
+        task = Occurrence(layout, (), coding.sparse, boilerplate)
+        _, parts, seen = passes.over_sample(task, table, size, Stream.READOUT)
+        return np.sum([part.totals for part in parts], axis=0), seen
+
+    belonging = sharing = Coding(
+        layout, axes, "cluster" if proportional else "shares", layout.coded
+    )
+    visited = count(belonging, layout.content)
+    words = add_unvisited(visited, True)
     if proportional:
-        table, kind = mixture_table(layout, table, occurrence), "shares"
-    elif not layout.attributes:
-        return occurrence, members, members
-    attributes, sizes = count(layout.attributes)
-    for block in (layout.blocks[b] for b in layout.attributes):
-        occurrence[block.span] = attributes[block.span]
-    return occurrence, members, sizes
+        sharing = replace(belonging, kind="shares", mixture=Mixture.of(layout, words.occurrence))
+    if layout.attributes:
+        values, sizes = add_unvisited(count(sharing, layout.attributes), False)
+        blocks = (
+            (values if b in layout.attributes else words.occurrence)[block.span]
+            for b, block in enumerate(layout.blocks)
+        )
+        return scipy.sparse.vstack(list(blocks), format="csr"), words.totals, sizes
+    if not proportional:
+        return *words, words.totals
+    # A sample tells how far shares depart from the members, far better than it tells the shares.
+    size = max(tuned.documents, tuned.documents_per_topic * len(words.totals))
+    sizes, seen = sampled(sharing, size)
+    if seen < documents:
+        departures = (sizes - sampled(belonging, size)[0]) * (documents / seen)
+        sizes = np.maximum(visited.totals + departures, sizes)
+        sizes *= visited.totals.sum() / sizes.sum()
+    nothing = Sparse(words.occurrence.shape, dtype=np.float32)
+    return *words, add_unvisited(Counted(nothing, sizes), False).totals

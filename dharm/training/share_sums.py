@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse
 import xxhash
 from numpy.typing import NDArray
 
@@ -20,6 +21,8 @@ from dharm import tuning
 from dharm.corpus.sources import Piece, Source, open_source
 from dharm.corpus.views import Change
 from dharm.errors import InputError
+from dharm.kernels.rows import Floats
+from dharm.model import sparse
 from dharm.model.share_sums import Cells, ShareSums
 from dharm.model.trained import Coder, TopicModel
 from dharm.parallel.cluster import Cluster
@@ -35,7 +38,9 @@ log = logging.getLogger("dharm")
 
 MOST_POINTS = 120  # Unless a period or a field without order is asked for,
 MOST_ASKED = 1000  # and if one is.
-MOST_ENTRIES = 4_000_000  # Of cells times topics. Beyond it, the rarest strata are pooled.
+MOST_ENTRIES = 4_000_000  # Of cells times topics. Beyond it, the rarest strata are pooled,
+LEAST_STRATA = 120  # though so many are kept
+UTMOST_ENTRIES = 16_000_000  # as long as they stay within this.
 
 Selector = Callable[[dict[str, Counts], int], NDArray[np.bool_]]  # Which of so many documents.
 
@@ -103,11 +108,12 @@ def sum_shares(
 ) -> ShareSums:
     """A first pass chooses the points. Documents without a known word are left out."""
     binning, nothing = _binning(model, source, question, cluster), np.zeros(0, np.int64)
-    cells = totals = _cells(nothing, nothing.astype(np.uint64), np.zeros((0, model.topics)))
-    for part in source.map(
-        partial(_sum, model.coder("shares"), binning), cluster, "summing shares"
-    ):
+    no_shares = sparse.Sparse((0, model.topics)), np.zeros(0, np.float32)
+    cells = totals = _cells(nothing, nothing.astype(np.uint64), *no_shares)
+    work = partial(_sum, model.coder("shares"), binning)
+    for part in source.map(work, cluster, "summing shares"):
         cells, totals = Cells.added([cells, part[0]]), Cells.added([totals, part[1]])
+    cells, totals = (_with_hidden(own, model.grouping.spread) for own in (cells, totals))
     points, adjusted = binning.points, [one.name for one in question.adjust]
     return ShareSums(points.name, points.unit, points.terms.to_pylist(), adjusted, cells, totals)
 
@@ -116,16 +122,32 @@ def _sum(coder: Coder, binning: _Binning, piece: Piece) -> tuple[Cells, Cells]:
     documents = binning.question.documents_of(piece)
     batch, strata = coder.features.batch(documents), binning.strata(documents)
     with single_threaded():
-        shares, known = coder(batch), ~coder.is_empty(batch)
+        (shares, hidden), known = coder.shares(batch), ~coder.is_empty(batch)
     rows, points = binning.placed(documents)
     rows, points = rows[known[rows]], points[known[rows]]
-    totals = _cells(np.zeros(known.sum(), np.int64), strata[known], shares[known])
-    return _cells(points, strata[rows], shares[rows]), totals
+    totals = _cells(np.zeros(known.sum(), np.int64), strata[known], shares[known], hidden[known])
+    return _cells(points, strata[rows], shares[rows], hidden[rows]), totals
 
 
-def _cells(points: NDArray[np.int64], strata: NDArray[np.uint64], shares: NDArray[Any]) -> Cells:
-    shares = shares.astype(np.float64)
-    return Cells.added([Cells(points, strata, np.ones(len(points)), shares, shares**2)])
+def _cells(
+    points: NDArray[np.int64], strata: NDArray[np.uint64], shares: sparse.Sparse, hidden: Floats
+) -> Cells:
+    """Sparse. Beside the topics' shares s stands the hidden share h, and beside s², h² and s h."""
+    own = scipy.sparse.hstack([shares, sparse.Sparse(hidden[:, None])], "csr", np.float64)
+    products = sparse.rows_scaled(shares.astype(np.float64), hidden)
+    squares = scipy.sparse.hstack([own.power(2), products], "csr")
+    return Cells.added([Cells(points, strata, np.ones(len(points)), own, squares)])
+
+
+def _with_hidden(cells: Any, spread: NDArray[np.float64]) -> Cells:
+    """Dense, from `_cells`: a topic's share is s + h × spread."""
+    topics = len(spread)
+    sums, squares = cells.sums[:, :topics].toarray(), cells.squares[:, :topics].toarray()
+    if (hidden := cells.sums[:, topics:].toarray()).any():
+        sums += hidden * spread
+        squares += cells.squares[:, topics : topics + 1].toarray() * spread**2
+        squares += cells.squares[:, topics + 1 :].toarray() * (2 * spread)
+    return Cells(cells.point, cells.stratum, cells.documents, sums, squares)
 
 
 def _binning(model: TopicModel, source: Source, question: Question, cluster: Cluster) -> _Binning:
@@ -152,7 +174,8 @@ def _binning(model: TopicModel, source: Source, question: Question, cluster: Clu
             "are the most; choose a longer one, or fewer documents with --where"
         )
     binning = _Binning(question, points, units)
-    most = max(MOST_ENTRIES // (model.topics * max(len(points.terms), 1)), MOST_POINTS)
+    entries = model.topics * max(len(points.terms), 1)  # of a stratum
+    most = max(MOST_ENTRIES // entries, min(UTMOST_ENTRIES // entries, LEAST_STRATA), 1)
     kinds = (math.inf if one.kind == "tags" else len(values[one.name]) for one in question.adjust)
     if math.prod(kinds) <= most:
         return binning

@@ -8,9 +8,9 @@ import pytest
 
 import dharm
 from dharm import tuning
-from dharm.analysis.topics import top_rows
 from dharm.cli import printing
 from dharm.commands.opening import as_model
+from dharm.model.sparse import Sparse
 from dharm.training import languages
 from tests.jobs.rounds import Job
 from tests.multilingual import NOUNS, sentences
@@ -57,16 +57,14 @@ def test_each_language_lists_its_own_words_and_the_main_one_labels(folder, monke
             assert len(words) == 5
             assert set(words) <= set(NOUNS[language][subject].split())
         assert topic["label"] == ", ".join(topic["languages"]["german"][:3])
-    monkeypatch.setattr(top_rows, "CHUNK_ENTRIES", 10)
-    assert dharm.topics(folder / "model", words=5) == topics
 
 
 def test_a_language_needs_a_real_share_and_english_wins_a_near_tie(folder):
     model = as_model(folder / "model")
     text, block, *others = model.layout.blocks
-    occurrence = model.occurrence.copy()
+    occurrence = model.occurrence.toarray()
     occurrence[block.span, 0] = 99, 1, 50
-    assert list(dharm.topics(replace(model, occurrence=occurrence))[0]["languages"]) == [
+    assert list(dharm.topics(replace(model, occurrence=Sparse(occurrence)))[0]["languages"]) == [
         "german",
         "russian",
     ]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import dharm
 from dharm.analysis.topics.labels import label_words
-from dharm.analysis.topics.tree import MOST_BRANCHES, MOST_LEAVES, outline
+from dharm.analysis.topics.tree import MOST_BRANCHES, MOST_LEAVES, joins, outline
 from tests import planted
 from tests.report import generated
 
@@ -48,6 +48,7 @@ def test_an_outline_has_every_topic_once():
         return [k for part in branch["branches"] for k in leaves(part)] or branch["topics"]
 
     for topics in (1, 2, 7, 200):
-        tree = outline(generated.model(topics, 2000), [[str(k)] for k in range(topics)])
+        model = generated.model(topics, 2000)
+        tree = outline(joins(model), model.shares, [[str(k)] for k in range(topics)])
         assert len(tree) <= MOST_BRANCHES
         assert sorted(k for branch in tree for k in leaves(branch)) == list(range(topics))

@@ -62,7 +62,7 @@ def test_each_document_gets_its_largest_topic_and_its_own_words_for_it(model, ne
 def test_the_fit_follows_its_formula(model):
     trained, text = load_model(model), "zzaa zzaa zzab zzda unknown"
     words, weights = ["zzaa", "zzab", "zzda"], np.array([1 + np.log(2), 1, 1])
-    counts, tuned = trained.occurrence.astype(np.float64), tuning.assignment
+    counts, tuned = trained.occurrence.toarray().astype(np.float64), tuning.assignment
     rates = counts.sum(axis=1) / counts.sum()
     shares = dharm.transform(model, pd.Series([text]), kind="shares")[0]
     q = (counts / counts.sum(axis=0))[list(map(trained.words.to_pylist().index, words))] @ shares

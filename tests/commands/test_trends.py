@@ -120,7 +120,7 @@ def test_many_small_groups_are_all_listed_and_none_stands_out(cli, model, tmp_pa
 def test_the_rarest_strata_are_pooled_where_there_are_too_many(dated, stored, monkeypatch):
     full = of_planted(dated, stored, adjust="authors")  # A topic's authors are its own.
     monkeypatch.setattr(share_sums, "MOST_ENTRIES", 0)
-    monkeypatch.setattr(share_sums, "MOST_POINTS", 1)
+    monkeypatch.setattr(share_sums, "LEAST_STRATA", 1)
     pooled = of_planted(dated, stored, adjust="authors", period="month")
     assert full[0]["verdict"] == "mix"
     assert abs(full[0]["change"]) < pooled[0]["change"] / 5

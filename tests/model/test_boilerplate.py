@@ -28,7 +28,7 @@ def test_a_signature_is_found_and_heads_no_topic(tmp_path):
     assert model.boilerplate[:-10].max() < 0.3
     assert planted.recovered(dharm.topics(tmp_path / "model")) == set(range(6))
     # The counts of documents stay true, though the signed ones weigh less.
-    np.testing.assert_allclose(model.occurrence[-1].sum(), model.layout.frequency()[-1], rtol=1e-4)
+    np.testing.assert_allclose(model.occurrence[-1:].sum(), model.layout.frequency()[-1], rtol=1e-4)
 
 
 def test_a_later_round_remembers_a_signature_that_it_does_not_see():

@@ -7,23 +7,50 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dharm
-from dharm.kernels.mixture import fit_proportions
-from dharm.kernels.rows import side_by_side, widen
+from dharm.kernels.mixture import fit_proportions, likeliest_topics, values_at
+from dharm.kernels.rows import side_by_side
 from tests import planted
 from tests.model.tiny import dense, sparse
 
 
-@given(st.integers(0, 1000), st.integers(1, 6))
-def test_the_kernel_is_plain_em_over_the_best_topics(seed, mixed):
+def drawn(seed, mixed, topics=23):
+    """Documents' counts, a table with rows from empty to full, and some topics for each."""
     rng = np.random.default_rng(seed)
-    counts, likelihoods = rng.poisson(0.7, (5, 12)), rng.random((12, 6))
-    scores, prior = rng.random((2, 5, 6), np.float32)
-    table = widen(np.hstack([np.zeros((12, 2)), likelihoods]))
-    found = fit_proportions(*sparse(counts), table, 2, scores, prior, mixed, 7)
-    kept = scores >= np.sort(scores)[:, [-mixed]]
-    shares = scores * kept
+    table = rng.random((12, topics)) * (rng.random((12, topics)) < np.linspace(0, 1, 12)[:, None])
+    chosen = rng.random((5, topics)).argsort(axis=1)[:, :mixed].astype(np.int32)
+    return rng.poisson(0.7, (5, 12)), table, chosen, *rng.random((2, 5, mixed), np.float32)
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_the_likeliest_topics_are_those_of_the_dense_scores(seed, mixed):
+    counts, votes, near, prior, _ = drawn(seed, mixed)
+    chosen, *found = likeliest_topics(tuple(sparse(counts)), tuple(sparse(votes)), near, prior, 23)
+    priors = np.zeros((5, 23))
+    np.put_along_axis(priors, near, prior, 1)
+    scores = counts @ votes + priors
+    assert (chosen == np.argsort(-scores)[:, :mixed]).all()
+    np.testing.assert_allclose(
+        found, np.take_along_axis(np.stack([scores, priors]), chosen[None], 2), 1e-5
+    )
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_values_are_looked_up_in_rows_of_any_length(seed, mixed):
+    counts, table, chosen, *_ = drawn(seed, mixed)
+    rows, states = np.nonzero(counts)
+    found = values_at(tuple(sparse(counts)), tuple(sparse(table)), 23, chosen)
+    np.testing.assert_allclose(found, table[states, chosen[rows].T], 1e-6)
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_the_kernel_is_plain_em_over_the_chosen_topics(seed, mixed):
+    counts, table, chosen, shares, prior = drawn(seed, mixed)
+    found = fit_proportions(
+        tuple(sparse(counts)), tuple(sparse(table)), 23, chosen, shares, prior, 7
+    )
     for _ in range(7):
-        shares = (shares * ((counts / (shares @ likelihoods.T)) @ likelihoods) + prior) * kept
+        ratios = counts / (np.einsum("dk,wdk->dw", shares, table[:, chosen]) + 1e-30)
+        shares = shares * np.einsum("dw,wdk->dk", ratios, table[:, chosen]) + prior
     np.testing.assert_allclose(found, shares / shares.sum(axis=1, keepdims=True), atol=1e-4)
 
 

@@ -4,6 +4,7 @@ import datetime as dt
 
 import numpy as np
 import pyarrow as pa
+import scipy.sparse
 
 from dharm.model.blocks import KINDS
 from dharm.model.layout import Layout
@@ -73,7 +74,7 @@ def model(topics, words, authors=50, days=30, seed=0):
         table=unused,
         encoder=unused,
         axes=Axes(eye, eye[0], eye, eye),
-        occurrence=occurrence,
+        occurrence=scipy.sparse.csr_array(occurrence),
         members=DOCUMENTS * shares,
         sizes=DOCUMENTS * shares,
         stability=shares / shares.max(),

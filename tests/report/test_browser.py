@@ -203,7 +203,7 @@ def test_the_address_keeps_every_choice(visit):
 
 def test_thin_periods_stand_apart_and_gaps_stay_gaps(visit):
     model = generated.model(3, 40, days=10)
-    days = model.occurrence[model.layout.blocks[2].span]
+    days = model.occurrence.data[-30:].reshape(10, 3)
     days[4], days[9] = 0, days[9] / 10_000
     tab = visit(model, "#topic-0")
     chart = tab.locator("#topic-more .chart")

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import dharm
-from dharm.analysis.topics import attributes, top_rows, words
+from dharm.analysis.topics import attributes, words
 from dharm.commands.opening import as_model
 from dharm.commands.profile import profile
 from dharm.report.contents import contents
@@ -11,8 +11,7 @@ from dharm.training.share_sums import MOST_POINTS
 from tests.report import generated
 
 
-def test_words_and_shares_are_those_of_topics_whatever_the_chunks(rich_model, monkeypatch):
-    monkeypatch.setattr(top_rows, "CHUNK_ENTRIES", 100)
+def test_words_and_shares_are_those_of_topics(rich_model):
     shown = contents(as_model(rich_model))["topics"]
     for topic, listed in zip(shown, dharm.topics(rich_model, words=12, weights=True), strict=True):
         assert topic["id"] == listed["id"]

@@ -4,7 +4,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from dharm.analysis.topics.top_rows import TopRows, as_shares, commonest, leading_topics, row_chunks
+from dharm.analysis.topics.top_rows import commonest, leading_topics
+from dharm.model import sparse
 from dharm.model.trained import TopicModel
 
 LISTED_VALUES = 250_000  # About 30 bytes each.
@@ -29,26 +30,21 @@ def breakdown(model: TopicModel, b: int) -> Breakdown:
     """How the topics are spread over the values of the block `b`."""
     block, terms = model.layout.blocks[b], model.features.lexicons[b].terms
     counts = model.occurrence[block.span]
-    top = TopRows(model.topics, VALUES_PER_TOPIC)
-    for chunk in row_chunks(*counts.shape):
-        top.add(chunk.start, counts[chunk])
     listed = commonest(block.frequency, LISTED_VALUES)
-    least, leading = min(LEAST_SHARE, 1.5 / model.topics), []
+    least = min(LEAST_SHARE, 1.5 / model.topics)
     each = TOPICS_PER_VALUE if block.states <= FEW_VALUES else TOPICS_PER_VALUE // 2
-    for chunk in row_chunks(len(listed), model.topics):
-        leading += leading_topics(as_shares(counts[listed[chunk]]), each, least)
     return {
         "name": block.name,
         "total": block.states,
         "values": terms.take(listed).to_pylist(),
         "documents": np.rint(block.frequency[listed]).astype(np.int64).tolist(),
-        "topics": leading,
+        "topics": leading_topics(sparse.rows_summing_to(counts[listed]), each, least),
         "byTopic": [
             [
                 (value, round(documents))
                 for value, documents in zip(terms.take(rows).to_pylist(), n.tolist(), strict=True)
                 if round(documents)
             ]
-            for rows, n in zip(top.rows, top.scores, strict=True)
+            for rows, n in sparse.largest_by_row(counts.T.tocsr(), VALUES_PER_TOPIC)
         ],
     }

@@ -1,5 +1,6 @@
 """The words of each topic, and the words and topics that go with an author, label or period."""
 
+from collections.abc import Callable
 from typing import NotRequired, TypedDict, cast
 
 import numpy as np
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 
 from dharm.analysis.topics.labels import CANDIDATES, group_label, label_words
 from dharm.analysis.topics.languages import in_one_language, wordings
+from dharm.analysis.topics.top_rows import Scored, best_and_worst, scores_for, speller
 from dharm.analysis.topics.tree import cut, joins
 from dharm.errors import InputError
+from dharm.model import sparse
 from dharm.model.readout import relevance
 from dharm.model.trained import TopicModel
-from dharm.model.vectors import largest
 from dharm.options import suggest
 from dharm.text.documents import encodable
 
@@ -56,14 +58,14 @@ class Profile(_WordLists):
 
 def describe_topics(model: TopicModel, words: int, weights: bool = False) -> list[Topic]:
     """Every topic in id order, with lists of `words` words, and their scores if `weights`."""
-    scores = model.content_scores()
-    names = model.content_terms()
-    best = [names.take(largest(column.copy(), CANDIDATES)).to_pylist() for column in scores.T]
-    worded = wordings(model, max(words, CANDIDATES))
+    most, spell = max(words, CANDIDATES), speller(model)
+    scores = scores_for(model, most)
+    best = [spell(rows) for rows, _ in sparse.largest_by_row(scores, CANDIDATES)]
+    worded, ends = wordings(model, scores, most), list(best_and_worst(scores, words, words))
     labels, stabilities = label_words(model, in_one_language(best, worded)), stabilities_of(model)
     described, shares, trivial = [], model.shares.tolist(), model.trivial()
     for column, k in enumerate(model.ids):
-        lists = _word_lists(scores[:, column].copy(), names, words, weights)
+        lists = _word_lists(*ends[column], spell, weights)
         name = {"name": model.names[k]} if k in model.names else {}
         figures = {"share": shares[column], "stability": stabilities[column]}
         topic = cast(
@@ -111,21 +113,24 @@ def describe_values(
 ) -> list[Profile]:
     """The profile of one value of the block `b`, or without a `value` those of all its values."""
     lexicon, block = model.features.lexicons[b], model.layout.blocks[b]
-    counts = model.occurrence[block.span]
-    states = range(len(counts)) if value is None else [_state_of(model, b, encodable(value))]
-    rates, overall = (
-        np.concatenate(parts)
-        for parts in zip(*map(model.word_rates, model.layout.content), strict=True)
+    states = range(block.states) if value is None else [_state_of(model, b, encodable(value))]
+    counts, rows = sparse.rows_summing_to(model.occurrence[block.span]), model.layout.content_rows()
+    by_topic = sparse.rows_scaled(
+        model.occurrence[rows].T.tocsr(), 1 / np.maximum(model.members, 1e-9)
     )
-    names, profiles = model.content_terms(), list[Profile]()
+    overall, spell, profiles = model.overall_rates()[rows], speller(model), list[Profile]()
     for state in states:
-        shares = counts[state] / max(counts[state].sum(), np.float32(1e-20))
+        own = counts[state : state + 1]
+        scores = sparse.in_full(relevance((own @ by_topic).toarray(), overall))
+        best, worst = (
+            (rows[places], values) for places, values in next(best_and_worst(scores, words, words))
+        )
         profiles.append(
             {
                 "value": lexicon.terms[state].as_py(),
                 "documents": round(float(block.frequency[state])),
-                **_word_lists(relevance(rates @ shares, overall), names, words, weights),
-                "topics": shares.tolist(),
+                **_word_lists(best, worst, spell, weights),
+                "topics": own.toarray()[0].tolist(),
             }
         )
     return profiles
@@ -142,15 +147,9 @@ def _state_of(model: TopicModel, b: int, value: str) -> int:
 
 
 def _word_lists(
-    scores: NDArray[np.float32], names: pa.Array, words: int, weights: bool
+    best: Scored, worst: Scored, spell: Callable[[NDArray[np.intp]], list[str]], weights: bool
 ) -> _WordLists:
-    best = largest(scores, words)
-    worst = largest(-scores, words)
-    worst = worst[(scores[worst] < 0) & ~np.isin(worst, best)]
-    lists: _WordLists = {
-        "words": names.take(best).to_pylist(),
-        "negative": names.take(worst).to_pylist(),
-    }
+    lists: _WordLists = {"words": spell(best[0]), "negative": spell(worst[0])}
     if weights:
-        lists["weights"], lists["negative_weights"] = scores[best].tolist(), scores[worst].tolist()
+        lists["weights"], lists["negative_weights"] = best[1].tolist(), worst[1].tolist()
     return lists

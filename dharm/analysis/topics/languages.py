@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dharm import tuning
-from dharm.analysis.topics.top_rows import TopRows, as_shares, scored_chunks, speller
+from dharm.analysis.topics.top_rows import speller
+from dharm.kernels.rows import Floats
+from dharm.model import sparse
+from dharm.model.sparse import Sparse
 from dharm.model.trained import TopicModel
 
 LEAST_SHARE = 0.02  # Of a topic, for a language to be listed; less where languages are many.
@@ -23,33 +26,36 @@ class Wording(NamedTuple):
     words: list[str]  # best first
 
 
-def wordings(model: TopicModel, count: int) -> list[list[Wording]]:
+def wordings(model: TopicModel, scores: Sparse, count: int) -> list[list[Wording]]:
     """For each topic: in the corpus's main language first, and then in the commonest others.
 
-    A word that several languages share scores in each by the part of its documents that are there.
+    A word that several languages share has its `scores` in each by the part of its documents there.
     """
     counts, b = model.word_languages, model.schema.language_position
     if counts is None or b is None:
         return [[] for _ in model.ids]
     block, names = model.layout.blocks[b], model.features.lexicons[b].terms.to_pylist()
-    shares = as_shares(model.occurrence[block.span].T)[:, : counts.shape[1]]
+    shares = _as_shares(model.occurrence[block.span].toarray().T)[:, : counts.shape[1]]
     listed = shares >= min(LEAST_SHARE, 0.5 / counts.shape[1])
     order = [j for j in _main_first(names, block.frequency) if listed[:, j : j + 1].any()]
-    best = {j: TopRows(model.topics, count) for j in order}
-    for start, scores in scored_chunks(model):
-        own = counts[start : start + len(scores)]
-        parts = (as_shares(own) * (own >= LEAST_DOCUMENTS)) ** tuning.readout.rate_power
-        for j, top in best.items():
-            top.add(start, scores * parts[:, j, None])
+    parts = (_as_shares(counts) * (counts >= LEAST_DOCUMENTS)) ** tuning.readout.rate_power
+    best = {}
+    for j in order:
+        own = sparse.with_values(scores, scores.data * parts[scores.indices, j])
+        best[j] = list(sparse.largest_by_row(sparse.only(own, own.data > 0), count))
     spell = speller(model)
     return [
         [
             Wording(names[j], float(shares[k, j]), words)
             for j, top in best.items()
-            if listed[k, j] and (words := spell(top.rows[k][top.scores[k] > 0]))
+            if listed[k, j] and (words := spell(top[k][0]))
         ]
         for k in range(model.topics)
     ]
+
+
+def _as_shares(counts: Floats) -> Floats:
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
 
 
 def _main_first(names: list[str], documents: np.ndarray) -> list[int]:

@@ -1,20 +1,26 @@
 """The map of topics: circles that do not overlap, with area by share and alike topics together."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dharm.analysis.topics.tree import cut
 from dharm.kernels.rows import Floats
+from dharm.model.vectors import unit
 
 Reals = NDArray[np.float64]
 
 HEIGHT = 0.8  # The map is 1 wide.
 COVER = 0.52  # The share of the map that the circles cover, unless the largest would be too large.
+CROWDED_COVER = 0.3  # Less with more than MOST_PLACED, so that their branches show.
 LARGEST_RADIUS = 0.17
 SPACING = 1.06  # The least distance between two centres, over the sum of their radii.
 ROUNDS = 400
 FEWEST_FOR_TSNE = 12
+MOST_PLACED = 300  # Of more topics, so many branches of their tree are laid out, and then filled.
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 class TopicMap(NamedTuple):
@@ -24,15 +30,39 @@ class TopicMap(NamedTuple):
     radii: Reals  # (topics,)
 
 
-def topic_map(similarity: Floats, shares: Reals) -> TopicMap:
-    """Lay out topics that have these (topics, topics) cosines and these shares of the corpus."""
+def topic_map(directions: Floats, shares: Reals, joins: Sequence[tuple[int, int]]) -> TopicMap:
+    """Lay out topics that have these unit directions, shares of the corpus, and tree."""
+    if len(shares) <= MOST_PLACED:
+        return _placed(directions @ directions.T, shares)
+    branches = cut(joins, shares, MOST_PLACED)
+    means = unit(np.stack([shares[own].astype(np.float32) @ directions[own] for own in branches]))
+    wholes = _placed(means @ means.T, np.array([shares[own].sum() for own in branches]))
+    centres = np.zeros((len(shares), 2))
+    for own, centre, radius in zip(branches, *wholes, strict=True):
+        centres[own] = centre + radius * _sunflower(shares[own])
+    return _fitted(centres, np.sqrt(shares * CROWDED_COVER * HEIGHT / np.pi))
+
+
+def _sunflower(areas: Reals) -> Reals:
+    """(circles, 2) places that fill a unit disc evenly, from its middle outwards."""
+    angles = GOLDEN_ANGLE * np.arange(len(areas))
+    distances = np.sqrt((np.cumsum(areas) - areas / 2) / max(areas.sum(), 1e-30))
+    return distances[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _placed(similarity: Floats, shares: Reals) -> TopicMap:
     radii = np.sqrt(shares * COVER * HEIGHT / np.pi)
     radii *= min(1, LARGEST_RADIUS / radii.max())
     if len(shares) == 1:
         return TopicMap(np.array([[1 / 2, HEIGHT / 2]]), radii)
     distances = np.sqrt(np.maximum(2 - similarity - similarity.T, 0), dtype=np.float64)
     np.fill_diagonal(distances, 0)
-    centres = _separated(_spread(_embedded(distances)), radii)
+    return _fitted(_spread(_embedded(distances)), radii)
+
+
+def _fitted(centres: Reals, radii: Reals) -> TopicMap:
+    """Moved apart, and shrunk if any circles still overlap."""
+    centres = _separated(centres, radii)
     first, second, gaps = _overlapping(centres, radii)
     crowding = (radii[first] + radii[second]) / np.linalg.norm(gaps, axis=1).clip(1e-9)
     return TopicMap(centres, radii / crowding.max(initial=1))
@@ -77,9 +107,9 @@ def _spread(points: Reals) -> Reals:
 
 def _separated(centres: Reals, radii: Reals) -> Reals:
     """Push overlapping circles apart, the smaller one further, and keep all on the map."""
-    reach = SPACING * radii + 1e-3
+    reach = SPACING * radii + min(1e-3, radii.mean() / 10)
     low, high = reach[:, None], (1, HEIGHT) - reach[:, None]
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if len(radii) <= MOST_PLACED else ROUNDS // 5):
         centres = centres.clip(low, high)
         first, second, gaps = _overlapping(centres, reach)
         lengths, wanted = np.linalg.norm(gaps, axis=1).clip(1e-9), reach[first] + reach[second]

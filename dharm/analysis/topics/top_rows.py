@@ -1,17 +1,19 @@
-"""The largest entries of a table too tall to copy: for each topic, and for each row."""
+"""The largest entries of tables of states by topics, and the words that they stand for."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats
-from dharm.model.trained import TopicModel
-from dharm.model.vectors import largest
+from dharm.model import sparse
+from dharm.model.sparse import Sparse
+from dharm.model.trained import SHUNNED_WORDS, TopicModel
 
 CHUNK_ENTRIES = 2**21  # 8 MB of float32.
+
+Scored = tuple[NDArray[np.intp], Floats]  # Some rows of the table, and their scores.
 
 
 def row_chunks(rows: int, topics: int) -> Iterator[slice]:
@@ -20,14 +22,17 @@ def row_chunks(rows: int, topics: int) -> Iterator[slice]:
     return (slice(start, min(start + height, rows)) for start in range(0, rows, height))
 
 
-def scored_chunks(model: TopicModel) -> Iterator[tuple[int, Floats]]:
-    """The scores of all words, (rows, topics), a chunk at a time, each with its first row."""
-    for b in model.layout.content:
-        block = model.layout.blocks[b]
-        for chunk in row_chunks(block.states, model.topics):
-            part = replace(block, start=block.start + chunk.start, frequency=block.frequency[chunk])
-            layout = replace(model.layout, blocks=(part,))
-            yield part.start, replace(model, layout=layout).word_scores(0)
+def scores_for(model: TopicModel, words: int) -> Sparse:
+    """The model's `word_scores`, with enough for lists of so many words at either end."""
+    return model.word_scores(max(SHUNNED_WORDS, 2 * words))
+
+
+def best_and_worst(scores: Sparse, best: int, worst: int) -> Iterator[tuple[Scored, Scored]]:
+    """For each topic, its highest scores, and its lowest that are negative and not among those."""
+    ends = sparse.largest_by_row(scores, best), sparse.largest_by_row(-scores, worst)
+    for highest, (rows, negated) in zip(*ends, strict=True):
+        opposed = (negated > 0) & (rows[:, None] != highest[0][highest[1] < 0]).all(axis=1)
+        yield highest, (rows[opposed], -negated[opposed])
 
 
 def speller(model: TopicModel) -> Callable[[NDArray[np.intp]], list[str]]:
@@ -36,49 +41,19 @@ def speller(model: TopicModel) -> Callable[[NDArray[np.intp]], list[str]]:
     return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 
-class TopRows:
-    """Each topic's `count` best rows so far, best first. Of equal rows the earlier one wins."""
-
-    def __init__(self, topics: int, count: int) -> None:
-        self.rows = [np.zeros(0, np.intp)] * topics
-        self.scores = [np.zeros(0, np.float32)] * topics
-        self._count = count
-        self._to_beat = np.full(topics, -np.inf, np.float32)
-
-    def add(self, start: int, scores: Floats) -> None:
-        """`scores`, (rows, topics), are those of the rows from `start` on."""
-        for k in np.flatnonzero(scores.max(axis=0) > self._to_beat):
-            column = scores[:, k].copy()
-            better = np.flatnonzero(column > self._to_beat[k])
-            pooled = np.concatenate([self.scores[k], column[better]])
-            kept = largest(pooled, self._count)
-            self.rows[k] = np.concatenate([self.rows[k], start + better])[kept]
-            self.scores[k] = pooled[kept]
-            if len(kept) == self._count:
-                self._to_beat[k] = pooled[kept[-1]]
-
-
-def leading_topics(values: Floats, count: int, least: float) -> list[tuple[int, ...]]:
+def leading_topics(values: Sparse, count: int, least: float) -> list[tuple[int, ...]]:
     """For each row, (topic, thousandths, topic, thousandths, …), largest first.
 
     A row's first topic need only be positive, and the others must reach `least`.
     """
-    count, left, rows = min(count, values.shape[1]), values.copy(), np.arange(len(values))
-    topics = np.empty((len(values), count), np.int64)
-    for rank in range(count):
-        topics[:, rank] = left.argmax(axis=1)
-        left[rows, topics[:, rank]] = -np.inf
-    best = np.take_along_axis(values, topics, axis=1)
-    lengths = 2 * np.maximum((best >= least).sum(axis=1), best[:, 0] > 0)
-    pairs = np.stack([topics, np.rint(1000 * best).astype(np.int64)], axis=2)
+    floors = np.clip(sparse.row_maxima(values), 1e-30, least)
+    best = sparse.leading(
+        sparse.only(values, values.data >= sparse.by_entry(values, floors)), count
+    )
+    pairs = np.column_stack([best.indices, np.rint(1000 * best.data).astype(np.int64)])
     # So many lists would set off the garbage collector, which lets tuples of numbers be.
-    listed = tuple(pairs.reshape(-1, 2 * count)[np.arange(2 * count) < lengths[:, None]].tolist())
-    return [listed[start:stop] for start, stop in pairwise([0, *lengths.cumsum().tolist()])]
-
-
-def as_shares(counts: Floats) -> Floats:
-    """Rows that sum to 1. A row of zeros stays so."""
-    return counts / np.maximum(counts.sum(axis=1, keepdims=True), np.float32(1e-20))
+    listed = tuple(pairs.ravel().tolist())
+    return [listed[start:stop] for start, stop in pairwise((2 * best.indptr).tolist())]
 
 
 def commonest(frequency: NDArray[np.float64], count: int) -> NDArray[np.intp]:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.analysis.topics.labels import group_label
-from dharm.analysis.topics.words import commonest_rows, departures_of
+from dharm.analysis.topics.words import departures_of
+from dharm.kernels.rows import Floats
 from dharm.model.clustering import merges
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
@@ -33,8 +34,14 @@ class Branch(TypedDict):
 
 def joins(model: TopicModel, columns: NDArray[np.intp] | None = None) -> list[tuple[int, int]]:
     """Pairs (i, j): the branch with the topic j joins that with i. Only `columns`, if given."""
+    return joins_by(model, departures_of(model), columns)
+
+
+def joins_by(
+    model: TopicModel, directions: Floats, columns: NDArray[np.intp] | None = None
+) -> list[tuple[int, int]]:
+    """As `joins`, given the `departures_of` the model."""
     columns = np.arange(model.topics) if columns is None else columns
-    directions = departures_of(model, commonest_rows(model))
     if model.axes is not None:
         centres = model.grouping.means(model.axes.member_directions).T
         directions = unit(np.hstack([directions, unit(centres)]))
@@ -53,19 +60,25 @@ def cut(
     return sorted(groups, key=lambda group: -shares[group].sum())
 
 
-def outline(model: TopicModel, labels: Sequence[Sequence[str]]) -> list[Branch]:
-    """The tree, cut at a few heights. `labels` are the topics' own."""
-    pairs, shares, topics = joins(model), model.shares, model.topics
+def outline(
+    pairs: Sequence[tuple[int, int]], shares: NDArray[np.float64], labels: Sequence[Sequence[str]]
+) -> list[Branch]:
+    """The tree of these `joins`, cut at a few heights. `labels` are the topics' own."""
+    topics = len(shares)
     counts = [min(int(np.ceil(np.sqrt(topics))), MOST_BRANCHES)]
     while counts[-1] < topics:
         counts.append(min(BRANCHING * counts[-1], topics))
     levels = [cut(pairs, shares, count) for count in counts]
+    # For each level, its branches' ranks by their largest topics.
+    ranks = [{part[0]: rank for rank, part in enumerate(level)} for level in levels]
 
     def branch(own: list[int], level: int) -> Branch:
-        parts, members = [own], set(own)
+        parts = [own]
         while len(parts) == 1 and len(own) > MOST_LEAVES:
             level += 1
-            parts = [part for part in levels[level] if part[0] in members]
+            parts = [
+                levels[level][n] for n in sorted(ranks[level][k] for k in own if k in ranks[level])
+            ]
         return {
             "label": group_label([labels[k] for k in own]),
             "share": round(float(shares[own].sum()), 6),

@@ -1,6 +1,6 @@
 """Words and topics of a model of any size: each topic's words, each word's topics, alike topics.
 
-A *row* is a row of the model's table. The table is read in chunks, so memory does not grow with it.
+A *row* is a row of the model's table.
 """
 
 from typing import TypedDict
@@ -9,16 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm.analysis.topics.labels import CANDIDATES
-from dharm.analysis.topics.top_rows import (
-    TopRows,
-    as_shares,
-    commonest,
-    leading_topics,
-    row_chunks,
-    scored_chunks,
-    speller,
-)
-from dharm.kernels.rows import Floats
+from dharm.analysis.topics.top_rows import best_and_worst, commonest, leading_topics, speller
+from dharm.kernels.rows import Floats, widen
+from dharm.model import sparse
+from dharm.model.sparse import Sparse
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 
@@ -28,6 +22,7 @@ WORDS = CANDIDATES  # So that the page has the same labels as `dharm topics`.
 NEGATIVE_WORDS = 5
 SEARCHED_WORDS = 50_000
 TOPICS_PER_WORD = 4
+DIRECTIONS = 128  # In which topics are compared. No more topics than this lose nothing by it.
 LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be listed beside its first.
 
 
@@ -54,19 +49,14 @@ def commonest_rows(model: TopicModel) -> Rows:
     return rows[commonest(model.layout.frequency()[rows], SEARCHED_WORDS)]
 
 
-def signed_words(model: TopicModel) -> tuple[list[ScoredWords], Rows]:
+def signed_words(model: TopicModel, scores: Sparse) -> tuple[list[ScoredWords], Rows]:
     """Each topic's words, and the rows of all those words."""
-    topics = model.topics
-    best, worst = TopRows(topics, WORDS), TopRows(topics, NEGATIVE_WORDS)
-    for start, scores in scored_chunks(model):
-        best.add(start, scores)
-        worst.add(start, -scores)
-    lists, spell = list[ScoredWords](), speller(model)
-    for k in range(topics):
-        opposed = (worst.scores[k] > 0) & ~np.isin(worst.rows[k], best.rows[k])
-        negative = _scored(spell(worst.rows[k][opposed]), -worst.scores[k][opposed])
-        lists.append({"words": _scored(spell(best.rows[k]), best.scores[k]), "negative": negative})
-    return lists, np.concatenate([*best.rows, *worst.rows])
+    lists, spell, rows = list[ScoredWords](), speller(model), []
+    for best, worst in best_and_worst(scores, WORDS, NEGATIVE_WORDS):
+        words, negative = (_scored(spell(own), values) for own, values in (best, worst))
+        lists.append({"words": words, "negative": negative})
+        rows += [best[0], worst[0]]
+    return lists, np.concatenate(rows)
 
 
 def _scored(words: list[str], scores: Floats) -> list[tuple[str, float]]:
@@ -78,41 +68,41 @@ def word_index(model: TopicModel, rows: Rows) -> SearchedWords:
 
     A topic's value is its share of the word's documents, or the raw weight if those are the topics.
     """
-    topics, frequency = model.topics, model.layout.content_frequency()
+    frequency = model.layout.content_frequency()
     rows = rows[np.argsort(-frequency[rows], kind="stable")]
     blocks = [model.layout.blocks[b] for b in model.layout.content]
-    documents, leading, everywhere = [], [], model.ungrouped().occurrence
-    for chunk in row_chunks(len(rows), topics):
-        counts = model.occurrence[rows[chunk]]
-        values = model.topic_weights(rows[chunk]) if model.axes is None else as_shares(counts)
-        documents += np.rint(everywhere[rows[chunk]].sum(axis=1)).astype(np.int64).tolist()
-        leading += leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE)
+    documents = np.rint(sparse.row_sums(model.ungrouped().occurrence)[rows]).astype(np.int64)
+    if model.axes is None:
+        values = sparse.in_full(model.topic_weights(rows))
+    else:
+        values = sparse.rows_summing_to(model.occurrence[rows])
     return {
         "total": sum(block.states for block in blocks),
         "prefixes": [f"{block.name}:" for block in blocks if len(blocks) > 1],
         "words": speller(model)(rows),
-        "documents": documents,
-        "topics": leading,
+        "documents": documents.tolist(),
+        "topics": leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE),
     }
 
 
-def departures_of(model: TopicModel, rows: Rows) -> Floats:
-    """(topics, rows) the directions in which topics depart from the corpus's words, at length 1.
+def departures_of(model: TopicModel) -> Floats:
+    """(topics, few) the directions in which topics depart from the corpus's words, at length 1.
 
     A departure is √q − √q₀, with q a word's rate in the topic's documents and q₀ in all. The root
-    keeps a few common words from deciding.
+    keeps a few common words from deciding. Departures are given in a basis that spans DIRECTIONS
+    random mixtures of them, as in a randomised SVD.
     """
-    topics = model.topics
+    counts = model.occurrence[commonest_rows(model)]
     sizes = np.maximum(model.members, 1e-9).astype(np.float32)
-    departures = np.zeros((topics, len(rows)), np.float32)
-    for chunk in row_chunks(len(rows), topics):
-        counts = np.maximum(model.occurrence[rows[chunk]], 0)
-        overall = counts.sum(axis=1, keepdims=True) / sizes.sum()
-        departures[:, chunk] = (np.sqrt(counts / sizes) - np.sqrt(overall)).T
-    return unit(departures)
-
-
-def similarities(model: TopicModel, rows: Rows) -> Floats:
-    """(topics, topics) the cosines of their `departures_of`."""
-    directions = departures_of(model, rows)
-    return directions @ directions.T
+    overall = np.sqrt(sparse.row_sums(counts) / sizes.sum())
+    roots = sparse.as_rows(sparse.with_values(counts, np.sqrt(counts.data / sizes[counts.indices])))
+    shape = model.topics, min(model.topics, DIRECTIONS)
+    mixing = widen(np.linalg.qr(np.random.default_rng(0).standard_normal(shape))[0])
+    mixtures = roots.times(mixing) - np.outer(overall, mixing.sum(axis=0))
+    products = widen(np.broadcast_to(-overall @ mixtures, mixing.shape))
+    roots.add_transposed(widen(mixtures), products)
+    # The mixtures' own products give their orthonormal basis.
+    squares, axes = np.linalg.eigh((mixing.T @ products).astype(np.float64))
+    kept = squares >= 1e-6 * squares[-1]
+    basis = axes[:, kept] / np.sqrt(np.maximum(squares[kept], 1e-20))
+    return unit(widen(products @ basis))

@@ -130,7 +130,10 @@ def rough_sums(model: TopicModel) -> ShareSums | None:
         return None
     b = model.schema.fields.index(time)
     block, lexicon = model.layout.blocks[b], model.features.lexicons[b]
-    counts, times = model.occurrence[block.span].astype(np.float64), lexicon.samples().to_pylist()
+    counts, times = (
+        model.occurrence[block.span].toarray().astype(np.float64),
+        lexicon.samples().to_pylist(),
+    )
     documents = np.rint(counts.sum(axis=1))
     unit = suitable_unit(Counter(dict(zip(times, documents.tolist(), strict=True))), lexicon.unit)
     points = periods_of(times, unit)

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.facts import Facts
-from dharm.kernels.rows import Floats
+from dharm.kernels.rows import offsets
+from dharm.model import sparse
+from dharm.model.sparse import Sparse
 from dharm.model.trained import TopicModel
-from dharm.model.vectors import largest, unit
 from dharm.training.warm.state_map import successors
+
+PROFILE_WORDS = 200  # By which topics are matched,
+LEAST_SCORE = 0.01  # if they have this much of the length of those words' scores.
 
 
 def best_words(model: TopicModel) -> list[list[str]]:
@@ -19,11 +24,11 @@ def best_words(model: TopicModel) -> list[list[str]]:
 
     A topic has no more than its fair share of a small vocabulary, where the rest would be noise.
     """
-    terms, scores = model.content_terms(), model.content_scores()
+    terms, content = model.content_terms(), model.layout.content_rows()
     count = min(tuning.lineage.words, max(len(terms) // model.topics, 3))
     words: list[list[str]] = [[] for _ in model.grouping.owners]
-    for k, column in zip(model.ids, scores.T.copy(), strict=True):
-        words[k] = terms.take(largest(column, count)).to_pylist()
+    for k, best in zip(model.ids, np.searchsorted(content, model.best_rows(count)), strict=True):
+        words[k] = terms.take(best).to_pylist()
     return words
 
 
@@ -36,22 +41,34 @@ def renumbered(model: TopicModel, parent: TopicModel, fixed: Sequence[int] = ())
 
     Its first topics get the `fixed` ids, whatever they are like.
     """
-    from scipy.optimize import linear_sum_assignment
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     topics, parent = model.topics, parent.ungrouped()
     rows = successors(parent, model.features, model.layout)
     shared = np.flatnonzero((rows >= 0) & (parent.layout.content_frequency() > 0))
     old, new = (_profiles(*pair) for pair in ((parent, shared), (model, rows[shared])))
-    likeness = np.zeros((topics, topics))
     seniority = 1 + tuning.lineage.seniority * (1 - np.array(parent.born) / parent.version)
-    likeness[: len(old)] = (old * seniority[:, None])[:topics] @ new.T
-    likeness[list(fixed), range(len(fixed))] = 2 * topics
-    return model.take(linear_sum_assignment(likeness, maximize=True)[1])
+    likeness = sparse.rows_scaled(old, seniority)[:topics] @ new.T
+    likeness.resize((topics, topics))
+    forced = np.full(len(fixed), 2.0 * topics), (np.array(fixed, int), np.arange(len(fixed)))
+    likeness = likeness + Sparse(forced, likeness.shape)
+    # Each id may go to a spare column instead. Those that do share out the topics that are left.
+    spare = scipy.sparse.eye_array(topics)
+    graph = scipy.sparse.hstack([sparse.with_values(likeness, likeness.data + 1), spare], "csr")
+    order = min_weight_full_bipartite_matching(graph, maximize=True)[1]
+    order[order >= topics] = np.setdiff1d(np.arange(topics), order)
+    return model.take(order)
 
 
-def _profiles(model: TopicModel, rows: NDArray[np.integer]) -> Floats:
-    scores = np.concatenate([model.word_scores(b) for b in range(len(model.layout.blocks))])
-    return unit(np.maximum(scores[rows].T, 0))
+def _profiles(model: TopicModel, rows: NDArray[np.integer]) -> Sparse:
+    """(topics, rows) each topic's highest scores, at length 1."""
+    scores = model.word_scores(1)[:, rows]
+    columns, values = zip(*sparse.largest_by_row(scores, PROFILE_WORDS), strict=True)
+    indptr = offsets(np.array([len(own) for own in columns]))
+    best = Sparse((np.concatenate(values), np.concatenate(columns), indptr), scores.shape)
+    lengths = np.sqrt(sparse.row_sums(best.maximum(0).power(2)))
+    best = sparse.rows_scaled(best, 1 / np.maximum(lengths, 1e-20))
+    return sparse.only(best, best.data > LEAST_SCORE)
 
 
 def as_successor(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm import tuning
+from dharm.model import sparse
 from dharm.model.layout import Layout
 from dharm.model.trained import TopicModel
 from dharm.store.arrays import read_arrays, write_arrays
@@ -45,9 +46,9 @@ def _less(own: FieldCounts, gone: FieldCounts) -> FieldCounts:
 
 def counts_of(model: TopicModel) -> TermCounts:
     """What a model itself tells of its documents. The terms that it pruned are forgotten."""
-    fields, occurrence = {}, model.ungrouped().occurrence
+    fields, occurrence = {}, sparse.row_sums(model.ungrouped().occurrence)
     for lexicon, block in zip(model.features.lexicons, model.layout.blocks, strict=True):
-        documents = occurrence[block.span].sum(axis=1, dtype=np.float64).round()
+        documents = occurrence[block.span].astype(np.float64).round()
         if lexicon.kind == "words" and not model.schema.fixed_vocabulary:
             # The default rises as a corpus grows, and must not then prune a word that is known.
             documents = np.maximum(

@@ -13,10 +13,10 @@ import numpy as np
 
 from dharm import tuning
 from dharm.corpus.views import change_between, is_held_out, sample, view
-from dharm.kernels.rows import Indices, RowIndex, take_rows
+from dharm.kernels.rows import RowIndex, take_rows
+from dharm.model import sparse
 from dharm.model.grouping import Grouping
-from dharm.model.shares import Occurrence, occurrence_of
-from dharm.model.sums import ChunkSum
+from dharm.model.shares import Occurrence, PartCounted
 from dharm.model.trained import Coder, TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.threads import single_threaded
@@ -94,29 +94,32 @@ def without_documents(model: TopicModel, removed: Corpus, cluster: Cluster) -> T
     """With the part of these documents taken out of its occurrence, members and sizes."""
     if not removed.shards:
         return model
-    layout, occurrence, totals = model.layout, model.occurrence.copy(), []
+    layout, occurrence, totals = model.layout, model.occurrence, []
     for kind, blocks, total in (
-        ("memberships", layout.content, model.members),
+        ("cluster" if model.proportional else "shares", layout.content, model.members),
         ("shares", layout.attributes, model.sizes),
     ):
         coder = model.coder(kind)
-        task = Occurrence(layout, blocks, coder.coding, model.boilerplate)
+        task = Occurrence(layout, blocks, coder.coding.sparse, model.boilerplate)
         count = partial(_of_shard, task, coder, model.settings["holdout"], removed.location)
-        for rows, part in cluster.map(count, removed.shards):
-            total = total - part.note
-            if part.values is not None:
-                occurrence[rows] -= occurrence_of(part.values, model.topics)
-        totals.append(np.maximum(total, 0))
-    return replace(model, occurrence=np.maximum(occurrence, 0), members=totals[0], sizes=totals[1])
+        parts: list[PartCounted] = []
+        for part in cluster.map(count, removed.shards):
+            parts = PartCounted.compacted([*parts, part])
+        gone = PartCounted.added(parts).whole()
+        occurrence = occurrence - gone.occurrence
+        totals.append(np.maximum(total - gone.totals, 0))
+    occurrence = sparse.only(occurrence, occurrence.data > 1e-4)  # Less is left by rounding.
+    return replace(model, occurrence=occurrence, members=totals[0], sizes=totals[1])
 
 
 def _of_shard(
     task: Occurrence, coder: Coder, holdout: float, location: str, shard: ShardInfo
-) -> tuple[Indices, ChunkSum]:
+) -> PartCounted:
     documents = read_shard(location, shard, ids=False)
     batch = coder.features.batch(documents.take(np.flatnonzero(~is_held_out(documents, holdout))))
     index = RowIndex(coder.layout.states)
     compute = task.prepare(batch, np.random.default_rng(0), index)
     rows = index.finish()
     with single_threaded():
-        return rows, compute(take_rows(coder.table, rows))
+        part: PartCounted = compute(take_rows(coder.table, rows)).note
+    return part

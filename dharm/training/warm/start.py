@@ -12,9 +12,10 @@ import numpy as np
 
 from dharm import tuning
 from dharm.kernels.rows import Floats, widen
-from dharm.model import clustering
+from dharm.model import clustering, sparse
 from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes
+from dharm.model.shares import Counted
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 from dharm.training import readout
@@ -22,7 +23,7 @@ from dharm.training.data import TrainingData
 from dharm.training.languages import count_languages
 from dharm.training.passes import Passes
 from dharm.training.pools import Stream
-from dharm.training.readout import Counted, Topics
+from dharm.training.readout import Topics
 from dharm.training.warm.running_counts import by_state
 from dharm.training.warm.selection import Changes
 from dharm.training.warm.state_map import StateMap, successors
@@ -134,9 +135,9 @@ class WarmStart:
         assert axes is not None
         tuned, old, points = tuning.warm_start, old[:, : self._parent.layout.units], sample.points
         anchors = _nearest(
-            points, unit(old @ axes.member_whitening) @ axes.member_directions, topics
+            points, unit(old @ axes.member_whitening), axes.member_directions, topics
         )
-        code_anchors = _nearest(sample.search, unit(old) @ axes.code_directions, topics)
+        code_anchors = _nearest(sample.search, unit(old), axes.code_directions, topics)
         changed = self._changes.changed / self._changes.selection.counts.documents
         pull = np.full((topics, 1), tuned.pull / max(changed, 1e-3), np.float32)
         sizes = np.bincount(points.nearest(anchors), minlength=topics) / len(points.vectors)
@@ -152,14 +153,14 @@ class WarmStart:
         """With the part of the documents that are not visited."""
         past, kept = self._changes.remaining, self._parent.topics
         occurrence = self._map.total(past.occurrence)
+        occurrence.sort_indices()
         totals = (past.members if is_content else past.sizes).copy()
-        for k in self._theme_rows.keys() & range(kept):  # A reused id has no past.
-            occurrence[:, k] = totals[k] = 0
-        scale = self._unvisited / np.maximum(occurrence.sum(axis=1), 1e-20)
-        occurrence *= scale.astype(np.float32)[:, None]
-        counted.occurrence[:, :kept] += occurrence
+        reused = [k for k in self._theme_rows if k < kept]  # Such an id has no past.
+        occurrence.data[np.isin(occurrence.indices, reused)] = totals[reused] = 0
+        occurrence = sparse.rows_summing_to(occurrence, self._unvisited)
+        occurrence.resize(counted.occurrence.shape)
         counted.totals[:kept] += totals * self._unvisited_documents / max(totals.sum(), 1e-20)
-        return counted
+        return counted._replace(occurrence=counted.occurrence + occurrence)
 
     def _languages(self, passes: Passes) -> Floats | None:
         """A word's unvisited documents have the languages that its documents had in the parent."""
@@ -181,7 +182,7 @@ def _solve(gram: Floats, moments: Floats) -> Floats:
     return np.linalg.solve(gram + ridge * np.eye(len(gram)), moments).astype(np.float32)
 
 
-def _nearest(points: Points, scores: Floats, topics: int) -> Floats:
-    """(topics, width) unit rows v such that points · v is most like each column of `scores`."""
-    found = unit(_solve(points.vectors.T @ points.vectors, points.vectors.T @ scores).T)
+def _nearest(points: Points, old: Floats, directions: Floats, topics: int) -> Floats:
+    """(topics, width) unit rows v such that points · v is most like old · each of `directions`."""
+    found = unit((_solve(points.vectors.T @ points.vectors, points.vectors.T @ old) @ directions).T)
     return np.pad(found, ((0, topics - len(found)), (0, 0)))

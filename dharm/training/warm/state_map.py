@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from dharm.kernels.rows import Floats, SparseRows, offsets, widen
+from dharm.model import sparse
 from dharm.model.layout import Layout
 from dharm.model.prediction import Classifier
 from dharm.model.trained import TopicModel
@@ -46,10 +48,10 @@ class StateMap:
         """(new states, width) from a table of the model's; zeros for a state that it lacks."""
         return self._mean.times(values)
 
-    def total(self, values: Floats) -> Floats:
-        """(new states, columns) from (old states, columns)."""
+    def total(self, values: Any) -> Any:
+        """(new states, columns) from (old states, columns), dense or sparse."""
         ones = self._mean._replace(data=np.ones_like(self._mean.data))
-        return ones.times(widen(values))[:, : values.shape[1]]
+        return sparse.as_matrix(ones, values.shape[0]) @ values
 
 
 def without_terms(model: TopicModel, terms: Mapping[str, pa.Array]) -> TopicModel:
