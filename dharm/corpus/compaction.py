@@ -17,14 +17,9 @@ from dharm.errors import Overtaken
 from dharm.parallel.cluster import Cluster
 from dharm.readers.matrices import MOST_DOCUMENTS
 from dharm.store import locations, runs
+from dharm.store.appends import abandoned_appends, draft_name, remove_unlisted
 from dharm.store.archive import Batches, filed
-from dharm.store.corpus import (
-    Corpus,
-    abandoned_appends,
-    change_corpus,
-    draft_name,
-    remove_unlisted,
-)
+from dharm.store.corpus import Corpus, change_corpus
 from dharm.store.record import PAGE_ROWS, RecordPage
 from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_copies, read_shard, read_snippets, write_shard
@@ -171,8 +166,8 @@ class Compaction:
 def merges(sizes: Sequence[float], thorough: bool) -> Iterator[range]:
     """Runs of neighbours that fit into one of size 1.
 
-    Unless `thorough`, a run waits until it is long or can grow no more, and its first part until
-    the others match it. A row is then rewritten only a few times in its life.
+    Unless `thorough`, a run is merged only once it is full, or has FAN_IN parts of which the first
+    is at most half. A row is then rewritten only a few times in its life.
     """
     first = 0
     while first < len(sizes):

@@ -21,8 +21,9 @@ from dharm.errors import InputError, NoDocuments
 from dharm.parallel.cluster import Cluster
 from dharm.readers.settings import IngestSettings
 from dharm.store import runs
+from dharm.store.appends import BatchWriter, new_corpus, next_batch
 from dharm.store.batches import BatchNote
-from dharm.store.corpus import Batch, BatchWriter, Corpus, new_corpus, next_batch, open_corpus
+from dharm.store.corpus import Batch, Corpus, open_corpus
 from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 from dharm.store.shards import ShardInfo, read_shard, stored_words, word_hashes, write_shard

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from dharm.corpus.fingerprints import FINGERPRINT, Fingerprints, combined, occurrence
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
-from dharm.store.corpus import Corpus, draft_name
+from dharm.store.appends import draft_name
+from dharm.store.corpus import Corpus
 from dharm.store.pages import Keys, has_any, short
 from dharm.store.record import (
     PAGE_ROWS,

@@ -4,13 +4,9 @@ The shards go last, in a compaction. Until then all of this can be worked out an
 the next run finishes what a killed one began.
 """
 
-import re
-from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,13 +17,19 @@ from dharm.corpus.views import showing
 from dharm.errors import Overtaken
 from dharm.facts import Facts
 from dharm.jobs import exports, reports
-from dharm.jobs.inbox import erased_name
 from dharm.jobs.ledger import catch_up, checkpoints_of, counted_by
+from dharm.jobs.redaction import (
+    batch_without,
+    learnt_terms,
+    listed_words,
+    renaming,
+    schema_without,
+    without_words,
+)
 from dharm.jobs.versions import remove_pruned
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster
 from dharm.store import runs
-from dharm.store.batches import Batch
 from dharm.store.corpus import Corpus, change_corpus, redact
 from dharm.store.home import Home, Ledger, Version
 from dharm.store.known_vectors import Journal
@@ -37,8 +39,7 @@ from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_shard, read_terms
 from dharm.store.staging import remove_leftovers, staged
 from dharm.text.features import term_keys
-from dharm.text.phrases import LINK, Pairs
-from dharm.text.schema import Field, Schema
+from dharm.text.schema import Field
 from dharm.training.term_counts import TermCounts, count_terms
 from dharm.training.warm.running_counts import advanced, read_term_counts, write_term_counts
 from dharm.training.warm.state_map import without_terms
@@ -46,7 +47,7 @@ from dharm.training.warm.state_map import without_terms
 
 @dataclass(frozen=True)
 class Erasure:
-    """`deleted` rows take their own terms along. `lapsed` ones leave the models their words."""
+    """Erases the `deleted` rows with the terms that only they have, and the `lapsed` rows alone."""
 
     home: Home
     ledger: Ledger
@@ -69,17 +70,23 @@ class Erasure:
             scratch.clear()
             remove_surely(scratch.location)  # `clear` passes over failures.
         if self._words:
-            reports.redact_summaries(home, partial(_without, self._words))
-            home.change(lambda one: setattr(one, "named_for", _without(self._words, one.named_for)))
+            reports.redact_summaries(home, partial(without_words, self._words))
+            home.change(self._from_names)
             home.redact_old_ledgers()
         corpus = change_corpus(self.corpus.location, self._from_manifest)
-        redact(corpus, schema := _from_schema(corpus.schema, self._words))
+        redact(corpus, schema := schema_without(corpus.schema, self._words))
         home.change(self._conclude)
         remove_pruned(home, catch_up(home))  # A round may have stored a version and died.
         return replace(corpus, schema=schema)
 
+    def _from_names(self, ledger: Ledger) -> None:
+        ledger.named_for = without_words(self._words, ledger.named_for)
+
     def _conclude(self, ledger: Ledger) -> None:
-        """A version that comes before this must be erased from too, and a later one is void."""
+        """Count the erasure in the ledger, which voids any version that is still being made.
+
+        A version that was entered meanwhile may hold the documents, so the erasure starts again.
+        """
         if ledger.last != self.ledger.last:
             raise Overtaken(f"{self.home.location} has got a new version meanwhile; run this again")
         ledger.erasures += 1
@@ -112,25 +119,25 @@ class Erasure:
 
     @cached_property
     def _words(self) -> set[str]:
-        """What leaves the tokeniser and all lists of words: each that no other row or model has.
+        """The words to take out of the tokeniser and of all lists: those that no other row has.
 
-        Those are more than the deleted rows' terms. A phrase hides its parts, and a compaction may
-        long since have dropped a document's earlier text.
+        They may be more than the deleted rows' terms. A phrase hides its parts, and a compaction
+        may long since have dropped a document's earlier text.
         """
         fields = [field for field in self.corpus.schema.content_fields if field.name in self._terms]
         if not fields:
             return set()
         own = {field.name: self._terms[field.name].to_pylist() for field in fields}
         prefixes = {name: f"{name}:" if len(fields) > 1 else "" for name in own}
-        listed = set(_listed([self.ledger.named_for, reports.summarised_changes(self.home)]))
+        listed = set(listed_words([self.ledger.named_for, reports.summarised_changes(self.home)]))
         known = pa.array([], pa.string())
         for entry in self.ledger.stored:
             model = load_model(self.home.place("versions", entry.version))
-            listed.update(_listed(_word_lists(model)))
+            listed.update(listed_words(_word_lists(model)))
             terms = [one.terms for one in model.features.lexicons if one.name in own]
             known = pa.concat_arrays([known, *terms]).unique()
         listed = {w.removeprefix(p) for p in prefixes.values() for w in listed if w.startswith(p)}
-        words = pa.array(listed | _learnt(self.corpus.schema), pa.string())
+        words = pa.array(listed | learnt_terms(self.corpus.schema), pa.string())
         words = words.filter(pc.invert(pc.is_in(words, known)))
         words = pa.concat_arrays([words, *(self._terms[name] for name in own)])
         for field in fields:
@@ -146,8 +153,8 @@ class Erasure:
         part = count_terms(showing(self.corpus, gone), holdout, weighting, self.cluster)
         left = replace(
             without_terms(model, self._terms).without_examples(self._ids),
-            schema=_from_schema(model.schema, self._words),
-            record=model.record | _without(self._words, _word_lists(model)),
+            schema=schema_without(model.schema, self._words),
+            record=model.record | without_words(self._words, _word_lists(model)),
         )
         before = (model.features, model.schema, model.record)
         is_changed = (left.features, left.schema, left.record) != before
@@ -165,11 +172,11 @@ class Erasure:
         remove_leftovers(place)
 
     def _from_manifest(self, corpus: Corpus) -> Corpus:
-        if _from_schema(corpus.schema, self._words) != corpus.schema:
+        if schema_without(corpus.schema, self._words) != corpus.schema:
             corpus = corpus.with_history(reworded=True)
-        rename = _renaming(self._ids if corpus.batches.has_texts else ())
+        rename = renaming(self._ids if corpus.batches.has_texts else ())
         for batch in list(corpus.batches if corpus.batches.has_texts else corpus.batches.listed):
-            if (changed := _from_batch(batch, rename, self._words)) != batch:
+            if (changed := batch_without(batch, rename, self._words)) != batch:
                 corpus = corpus.with_batch(changed)
         return corpus
 
@@ -203,80 +210,3 @@ def _has_terms(location: str, field: Field, terms: pa.Array, shard: ShardInfo) -
 
 def _word_lists(model: TopicModel) -> Facts:
     return {key: model.record[key] for key in ("meanings", "changes") if key in model.record}
-
-
-def _listed(value: Any) -> Iterator[str]:
-    """The words in all lists of some JSON."""
-    if isinstance(value, dict):
-        for one in value.values():
-            yield from _listed(one)
-    elif isinstance(value, list):
-        for one in value:
-            yield from [one] if isinstance(one, str) else _listed(one)
-
-
-def _without(words: Container[str], value: Any) -> Any:
-    """Some JSON, with these words taken out of all its lists."""
-    if isinstance(value, dict):
-        return {key: _without(words, one) for key, one in value.items()}
-    if isinstance(value, list):
-        kept = (one for one in value if not (isinstance(one, str) and one in words))
-        return [_without(words, one) for one in kept]
-    return value
-
-
-def _learnt(schema: Schema) -> set[str]:
-    """The terms that a tokeniser has learnt from the corpus's first documents."""
-    own, wordings = schema.tokeniser, dict(schema.tokeniser.wordings)
-    phrases = (LINK.join(pair) for pairs in own.phrases for pair in pairs)
-    return {*own.forms, *(wordings.get(phrase, phrase) for phrase in phrases)}
-
-
-def _from_schema(schema: Schema, words: set[str]) -> Schema:
-    """Without these words, but for the parts of phrases that stay."""
-    own, parts, phrases = schema.tokeniser, set[str](), list[Pairs]()
-    wordings = dict(own.wordings)
-
-    def is_kept(term: str) -> bool:
-        return term in parts or wordings.get(term, term) not in words
-
-    for pairs in reversed(own.phrases):
-        phrases.insert(0, tuple(pair for pair in pairs if is_kept(LINK.join(pair))))
-        parts.update(*phrases[0])
-    tokeniser = replace(
-        own,
-        forms=tuple(filter(is_kept, own.forms)),
-        spellings=tuple(filter(is_kept, own.spellings)),
-        phrases=tuple(phrases),
-        wordings=tuple(pair for pair in own.wordings if pair[1] not in words),
-    )
-    return replace(schema, tokeniser=tokeniser)
-
-
-def _renaming(ids: Iterable[str]) -> Callable[[str], str]:
-    """A text file's id is its path from some folder, so one of the two ends with the other."""
-    by_name: dict[str, list[str]] = {}
-    for id in ids:
-        by_name.setdefault(id.rpartition("/")[2], []).append(f"/{id}")
-
-    def rename(path: str) -> str:
-        own = "/" + re.sub(r"^(\.\./|/)*", "", path)
-        namesakes = by_name.get(path.rpartition("/")[2], ())
-        is_id = any(own.endswith(id) or id.endswith(own) for id in namesakes)
-        return erased_name(path) if is_id else path
-
-    return rename
-
-
-def _from_batch(batch: Batch, rename: Callable[[str], str], words: Container[str]) -> Batch:
-    note, inputs = batch.note, batch.inputs
-    reason = note.reason and re.sub(
-        r"[^\s,;:.()'\"]+", lambda m: "…" if m[0] in words else m[0], note.reason
-    )
-    copies = {rename(key): signature for key, signature in note.copies.items()}
-    note = msgspec.structs.replace(note, reason=reason, copies=copies)
-    if note.texts:
-        files = {rename(key): seen for key, seen in note.files.items()}
-        note = msgspec.structs.replace(note, files=files)
-        inputs = tuple((rename(name), size) for name, size in inputs)
-    return replace(batch, inputs=inputs, note=note)

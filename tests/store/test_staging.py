@@ -13,9 +13,10 @@ from dharm.corpus.ingest import write_corpus
 from dharm.errors import DharmError, InputError
 from dharm.readers.settings import IngestSettings
 from dharm.store import locations, numbered
+from dharm.store.appends import next_batch
 from dharm.store.arrays import read_arrays, write_arrays
 from dharm.store.checkpoint import Checkpoint, Checkpoints
-from dharm.store.corpus import Batch, next_batch, open_corpus, read_shard
+from dharm.store.corpus import Batch, open_corpus, read_shard
 from dharm.store.staging import create_group, kind_of, open_store, staged
 
 
