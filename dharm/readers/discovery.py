@@ -211,11 +211,11 @@ def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
     root, sizes = _list_url(name) if is_url(name) else _list_local(name)
     if not sizes and root is None:
         raise NoSuchFile(f"{name}: there is no such file or folder; check the path")
-    shared, files = vars(template) | {"folder": str(Path.cwd())}, []
+    shared, files = vars(replace(template, folder=str(Path.cwd()))), []
     for parts, path in sorted((Path(path).parts, path) for path in sizes):
         within = "/".join(parts[len(root.parts) if root else -1 :])
         own = os.fsencode(within).decode(errors="backslashreplace")
-        files.append(InputFile(**shared | {"path": path, "name": own, "size": sizes[path]}))
+        files.append(InputFile(**dict(shared, path=path, name=own, size=sizes[path])))
     return files, root is None
 
 

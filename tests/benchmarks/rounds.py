@@ -10,7 +10,7 @@ rounds, to time them against early ones, and the job stays as it is.
   machine's drift and load fall on both sides alike. Files and bytes are those of the home.
 - A large job seldom visits all its documents, so one row has the whole second half of the run. For
   that, the copy also does a round after every eighth.
-- With `--s3`, a copy of the home on moto does the 8 rounds around round 20, and around round 300.
+- With `--s3`, copies of the home on moto then do the 8 rounds around round 20 and round 300.
 - Size: the home without `versions`, against one ingest of the same documents and its index.
 - mAP: one abstract in 101 reaches no job. Up to a thousand of those search all the others, and
   one with the same first category is relevant.
@@ -107,6 +107,15 @@ def s3_requests(stream, job, folder):
     return len(requests) / ON_S3
 
 
+def compare_on_s3(stream, folder):
+    requests = []
+    for mark in S3_MARKS:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            job = new_job(folder / f"round-{mark - ON_S3 // 2}")
+            requests.append(s3_requests(stream, job, Path(scratch)))
+    row(f"S3 requests around round {S3_MARKS[1]}", requests[1], requests[0], "≤ 1.5×")
+
+
 def against_one_run(stream, job, rounds, folder):
     train = stream.train.slice(0, rounds * BATCH)
     test = stream.test.slice(0, rounds * 2)
@@ -160,11 +169,8 @@ def main(rounds, on_s3, folder):
         is_compared = any(0 <= mark - number < MEAN_OF for mark in marks)
         if number > COPIED and (is_compared or (2 * number > rounds and not number % NOW_AND_THEN)):
             line["early"] = early_round(stream, folder)
-        if on_s3 and (middle := number + ON_S3 // 2) in S3_MARKS:
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                line["requests"] = s3_requests(stream, job, Path(scratch))
-            first = next(one["requests"] for one in lines if "requests" in one)
-            row(f"S3 requests around round {middle}", line["requests"], first, "≤ 1.5×")
+        if number + ON_S3 // 2 in S3_MARKS:
+            copied(job.folder, folder / f"round-{number}")
         with log.open("a") as file:
             print(json.dumps(line), file=file)
         if number in marks:
@@ -174,6 +180,8 @@ def main(rounds, on_s3, folder):
     compare(lines[len(lines) // 2 :], f"in all rounds after {rounds // 2:,}")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         against_one_run(stream, job, rounds, Path(scratch))
+    if on_s3:
+        compare_on_s3(stream, folder)
     promoted = sum(line["outcome"] == "promoted" for line in lines)
     print(f"\n{promoted} of {len(lines)} promoted; {dharm.info(job.home)['topics']} topics")
     print(f"all documents visited in {[line['round'] for line in lines if line['renewed']]}")
@@ -198,6 +206,10 @@ if __name__ == "__main__":
     parser.add_argument("--again", action="store_true")
     parser.add_argument("--folder", type=Path)
     asked = parser.parse_args()
+    if asked.s3 and asked.rounds < S3_MARKS[1]:
+        parser.error(f"--s3 needs at least {S3_MARKS[1]} rounds")
+    if asked.again and not asked.folder:
+        parser.error("--again needs the --folder of an earlier run")
     with tempfile.TemporaryDirectory() as scratch, protocol.one_core():
         if asked.again:
             time_again(asked.folder)

@@ -61,7 +61,7 @@ def without_terms(model: TopicModel, terms: Mapping[str, pa.Array]) -> TopicMode
     """
     own, lexicons, blocks, kept, start = model.ungrouped(), [], [], [], 0
     for lexicon, block in zip(model.features.lexicons, model.layout.blocks, strict=True):
-        gone = lexicon.states(terms[lexicon.name]) if lexicon.name in terms else []
+        gone = lexicon.states(terms.get(lexicon.name, lexicon.terms[:0]))
         states = np.setdiff1d(np.arange(block.states), gone)
         names = lexicon.terms.take(states) if len(states) else pa.array([""])
         kept.append(states := states if len(states) else np.zeros(1, np.int64))
