@@ -21,7 +21,7 @@ from dharm.store.locations import join, read_file, replace_file
 
 Array: TypeAlias = NDArray[Any] | pa.Array  # numbers of any shape, or strings
 
-_CHUNK_BYTES = 32 << 20
+_CHUNK_BYTES = 8 << 20  # The copies that coding makes of it stay in the cache.
 _CHUNK_STRINGS = 1 << 20
 
 
@@ -79,7 +79,7 @@ def _vlen_utf8(strings: pa.Array, count: int) -> bytes:
 
 
 def _shapes(array: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Of an array and of its chunks: whole rows, and as few as stay clear of the codec's limit."""
+    """Of an array and of its chunks: whole rows, and at least one."""
     if isinstance(array, pa.Array):
         return (len(array),), (max(min(len(array), _CHUNK_STRINGS), 1),)
     if not array.shape:
