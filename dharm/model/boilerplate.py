@@ -20,17 +20,15 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, widen
-from dharm.model.layout import Layout, summed
+from dharm.model.layout import Layout, restricted, summed
 from dharm.model.sums import ChunkSum, Compute
-from dharm.model.vectors import largest
 
 SLAB = 128  # Words whose cosines are in memory at once.
 
 
 def examined_rows(layout: Layout) -> Indices:
-    frequency = layout.content_frequency()
-    rows = largest(frequency.astype(np.float32), tuning.boilerplate.words)
-    return rows[frequency[rows] >= tuning.boilerplate.least_documents].astype(np.int32)
+    rows = layout.commonest(tuning.boilerplate.words)
+    return rows[layout.frequency()[rows] >= tuning.boilerplate.least_documents]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +36,9 @@ class Sketching:
     """A task: for each of `rows`, its documents, its weight, and their summed random vectors."""
 
     rows: Indices
-    states: int
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        wanted = np.zeros(self.states, np.bool_)
-        wanted[self.rows] = True
-        parts = []
-        for rows in batch:
-            kept = np.flatnonzero(wanted[rows.indices])
-            indptr = np.searchsorted(kept, rows.indptr)
-            parts.append(index.localise(SparseRows(indptr, rows.indices[kept], rows.data[kept])))
+        parts = list(map(index.localise, restricted(batch, self.rows)))
         return partial(self._compute, parts, rng)
 
     def _compute(

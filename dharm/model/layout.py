@@ -16,8 +16,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dharm.kernels.rows import Floats, Minibatch, padded_width
+from dharm.kernels.rows import Floats, Indices, Minibatch, SparseRows, padded_width
 from dharm.model.blocks import Block, Gaussian
+from dharm.model.vectors import largest
 
 SLAB_ROWS = 2048
 
@@ -80,6 +81,12 @@ class Layout:
     def content_rows(self) -> NDArray[np.intp]:
         return np.concatenate([np.r_[self.blocks[b].span] for b in self.content])
 
+    def commonest(self, count: int) -> Indices:
+        """The rows of at most so many states of the content that occur, ascending."""
+        frequency = self.content_frequency().astype(np.float32)
+        rows = np.sort(largest(frequency, count)).astype(np.int32)
+        return rows[frequency[rows] > 0]
+
     def counts_in_scale(self, b: int) -> bool:
         return self.scaled and self.blocks[b].adds_to_scale
 
@@ -106,6 +113,20 @@ def summed(batch: Minibatch, table: Floats, given: Sequence[int]) -> Floats:
     for b in given[1:]:
         total += batch[b].times(table)
     return total
+
+
+def restricted(batch: Minibatch, rows: Indices) -> Minibatch:
+    """With only the entries in these ascending rows of the table."""
+    wanted = np.zeros(rows[-1] + 2, np.bool_)
+    wanted[rows] = True
+
+    def within(part: SparseRows) -> SparseRows:
+        if (is_kept := wanted.take(part.indices, mode="clip")).all():
+            return part
+        kept = np.flatnonzero(is_kept)
+        return SparseRows(np.searchsorted(kept, part.indptr), part.indices[kept], part.data[kept])
+
+    return tuple(map(within, batch))
 
 
 def slabs(rows: int, size: int = SLAB_ROWS) -> Iterator[slice]:

@@ -20,7 +20,7 @@ from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.rows import Floats, Minibatch, RowIndex
 from dharm.model.boilerplate import amounts_in
-from dharm.model.layout import Layout, summed
+from dharm.model.layout import Layout, slabs, summed
 from dharm.model.nearest import CentreIndex, Nearest
 from dharm.model.sums import ChunkSum, Compute
 from dharm.model.vectors import softmax, unit
@@ -72,28 +72,45 @@ class Axes:
         return Axes(codes, self.code_offset[topics], self.member_whitening, shares)
 
 
-def centred(layout: Layout, table: Floats) -> Floats:
-    """(states, width) W less the mean word's weights, so that sums over documents are centred."""
+def mean_word(layout: Layout, table: Floats) -> Floats:
+    """(width,) the row that a token of the content has on average."""
     frequency = layout.content_frequency()
-    weights = table - (frequency / frequency.sum()).astype(np.float32) @ table
-    if wing := layout.wing:  # Its values are centred already.
-        weights[wing.span] = table[wing.span]
-    weights[:, layout.units :] = 0
-    return weights
+    return (frequency / frequency.sum()).astype(np.float32) @ table
 
 
-@dataclass(frozen=True)
+def centre(layout: Layout, table: Floats) -> None:
+    """Leave W less the mean word's weights, in place, so that sums over documents are centred."""
+    end = layout.wing.start if layout.wing else len(table)  # A wing's values are centred already.
+    table[:end] -= mean_word(layout, table)
+    table[:, layout.units :] = 0
+
+
+def transform(table: Floats, matrix: Floats) -> None:
+    """Multiply the first columns by a square matrix, in place."""
+    for rows in slabs(len(table)):
+        table[rows, : len(matrix)] = table[rows, : len(matrix)] @ matrix
+
+
+@dataclass(frozen=True, eq=False)
 class Smoothing:
-    """A task: Xᵀ unit(X_coded · table), over all blocks."""
+    """A task: Xᵀ unit(X_coded · W), over all blocks, as if the table had been through `centre`."""
 
     coded: tuple[int, ...]
+    content: tuple[int, ...]
+    mean: Floats  # (units,) of the mean word
+
+    @classmethod
+    def of(cls, layout: Layout, table: Floats) -> "Smoothing":
+        return cls(layout.coded, layout.content, mean_word(layout, table)[: layout.units])
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
         return partial(self._compute, tuple(map(index.localise, batch)))
 
     def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
-        directions = unit(summed(batch, table, self.coded))
-        total = aligned_zeros(*table.shape)
+        sums, units = summed(batch, table, self.coded), len(self.mean)
+        sums[:, :units] -= np.outer(sum(batch[b].totals() for b in self.content), self.mean)
+        sums[:, units:] = 0
+        directions, total = unit(sums), aligned_zeros(*table.shape)
         for rows in batch:
             rows.add_transposed(directions, total)
         return ChunkSum(total)
@@ -136,7 +153,7 @@ def turn_to_principal_axes(layout: Layout, table: Floats) -> None:
     """Rotate W, in place, so that each direction that the prior has emptied is one hidden unit."""
     weights = table[:, : layout.units]
     axes = np.linalg.eigh((weights.T @ weights).astype(np.float64))[1][:, ::-1]
-    weights[:] = weights @ axes.astype(np.float32)
+    transform(table, axes.astype(np.float32))
 
 
 def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Floats:

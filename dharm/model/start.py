@@ -2,6 +2,7 @@
 
 The spectral start takes the leading singular vectors of D_doc^-½ X D_word^-½, past the trivial
 first, by subspace iteration. Each iteration is one pass of `Covariance` over some documents.
+Only the commonest words take part, so its cost does not grow with the vocabulary.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,13 +14,14 @@ from numpy.typing import NDArray
 
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
-from dharm.kernels.rows import Floats, Minibatch, RowIndex, widen
-from dharm.model.layout import Layout, slabs, summed
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, take_rows, widen
+from dharm.model.layout import Layout, restricted, slabs, summed
 from dharm.model.sums import ChunkSum, Compute
 
-# Sums `Covariance` over some documents, and gives its product and its total.
-Product = Callable[[Floats], tuple[Floats, float]]
+# Sums the task over some documents with a table, and gives its product and its total.
+Product = Callable[["Covariance", Floats], tuple[Floats, float]]
 
+MOST_STATES = 50_000  # A rarer word is in only a document or two of the sample.
 NOISE_ROWS = 4096  # Random rows repeat after so many. The first gradient tells their words apart.
 
 
@@ -48,12 +50,12 @@ def random_table(
 
 @dataclass(frozen=True)
 class Covariance:
-    """A task: Xᵀ D_doc⁻¹ X · table, over the content blocks. Its note is X's total."""
+    """A task: Xᵀ D_doc⁻¹ X · table, where X has the states `rows`. Its note is X's total."""
 
-    content: tuple[int, ...]
+    rows: Indices
 
     def prepare(self, batch: Minibatch, rng: np.random.Generator, index: RowIndex) -> Compute:
-        return partial(self._compute, tuple(index.localise(batch[b]) for b in self.content))
+        return partial(self._compute, tuple(map(index.localise, restricted(batch, self.rows))))
 
     def _compute(self, batch: Minibatch, table: Floats) -> ChunkSum:
         lengths = np.sum([rows.totals() for rows in batch], axis=0)
@@ -67,48 +69,35 @@ class Covariance:
 def spectral_weights(
     layout: Layout, covariances: Iterable[Product], rng: np.random.Generator
 ) -> Floats:
-    """(states, width) with zeros beyond the units, after an iteration for each of `covariances`.
-
-    All work on the table is done in place, so no more than two are ever in memory.
-    """
-    frequency = layout.content_frequency()
+    """(states, width) with zeros beyond the units, after an iteration for each of `covariances`."""
+    rows, table = layout.commonest(MOST_STATES), aligned_zeros(layout.states, layout.width)
+    frequency = layout.frequency()[rows]
     share = (frequency / frequency.sum()).astype(np.float32)
-    used = share > 0
-    scaling = (used / np.sqrt(share + tuning.start.smoothing / used.sum(dtype=np.float32)))[:, None]
-    table = aligned_zeros(layout.states, layout.width)
-    add_noise(table, layout.width, 1, rng)
-    scales = used[:, None].astype(np.float32)  # The iterate is scales × table.
+    scaling = 1 / np.sqrt(share + np.float32(tuning.start.smoothing / len(rows)))[:, None]
+    image = np.zeros((len(rows), layout.width), np.float32)
+    add_noise(image, layout.width, 1, rng)
     for covariance in covariances:
-        sizes, directions = _spectrum(table, scales)
-        _transform(table, scales * scaling, directions / sizes)
-        table -= share @ table  # Removes the trivial direction, the constant.
-        table, total = covariance(table)
-        scales = scaling / np.float32(max(total, 1))
+        sizes, directions = _spectrum(image)
+        probe = image @ (directions / sizes).astype(np.float32)
+        probe *= scaling
+        probe -= share @ probe  # Removes the trivial direction, the constant.
+        table[rows] = probe
+        image, total = covariance(Covariance(rows), table)
+        image = take_rows(image, rows)
+        image *= scaling / np.float32(max(total, 1))
     # `sizes` are now squared singular values; a word's weights are vector × value / √p(word).
-    sizes, directions = _spectrum(table, scales)
+    sizes, directions = _spectrum(image)
     directions[:, layout.units :] = 0
-    _transform(table, scales * scaling, directions / np.sqrt(sizes))
-    norms = np.sqrt(np.einsum("ij,ij->i", table, table))
-    limit = tuning.start.longest_row * np.median(norms[used])
-    table *= np.minimum(1, limit / np.maximum(norms, 1e-20))[:, None]
+    weights = image @ (directions / np.sqrt(sizes)).astype(np.float32)
+    norms = np.sqrt(np.einsum("ij,ij->i", weights, weights))[:, None] * scaling
+    limit = tuning.start.longest_row * np.median(norms[norms > 0] if norms.any() else norms)
+    weights *= scaling * np.minimum(1, limit / np.maximum(norms, 1e-20))
+    table[rows] = weights
     return table
 
 
-def _spectrum(table: Floats, scales: Floats) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Of scales × table: singular values, largest first and none vanishing, and right singular
-    vectors as columns.
-    """
-    gram = np.zeros((table.shape[1],) * 2)
-    for rows in slabs(len(table)):
-        scaled = table[rows] * scales[rows]
-        gram += scaled.T @ scaled
-    squares, vectors = np.linalg.eigh(gram)
+def _spectrum(matrix: Floats) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Singular values, largest first and none vanishing, and right singular vectors as columns."""
+    squares, vectors = np.linalg.eigh((matrix.T @ matrix).astype(np.float64))
     floor = max(squares[-1] * 1e-6, 1e-12)
     return np.sqrt(np.maximum(squares[::-1], floor)), vectors[:, ::-1]
-
-
-def _transform(table: Floats, scales: Floats, matrix: NDArray[np.float64]) -> None:
-    """table ← scales × table · matrix"""
-    single = matrix.astype(np.float32)
-    for rows in slabs(len(table)):
-        np.multiply(table[rows] @ single, scales[rows], out=table[rows])

@@ -95,7 +95,7 @@ def measure_boilerplate(passes: Passes, known: Floats, freedom: Floats) -> Float
     layout = passes.data.layout
     if passes.settings.readout != "topics" or not len(rows := boilerplate.examined_rows(layout)):
         return known
-    task, unread = boilerplate.Sketching(rows, layout.states), aligned_zeros(layout.states, LANES)
+    task, unread = boilerplate.Sketching(rows), aligned_zeros(layout.states, LANES)
     sketches = passes.over_sample(task, unread, tuning.boilerplate.documents, Stream.SKETCHES)
     rows, found = boilerplate.from_sketches(layout, rows, sketches.values[rows])
     measured = known.copy()

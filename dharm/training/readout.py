@@ -48,7 +48,7 @@ def read_topics(
         centres = clustering.find_topics(sample.points, choose(sample.points), rng, seeds)
         axes = sample.axes(centres, sample.code_centres(centres))
         stability = clustering.stability(sample.points, centres, rng)
-        encoder[:, : layout.units] = encoder[:, : layout.units] @ sample.metric
+        readout.transform(encoder, sample.metric)
     elif settings.readout == "principal":
         readout.turn_to_principal_axes(layout, table)
     proportional, rows = axes is not None, table if encoder is None else encoder
@@ -64,16 +64,16 @@ def smoothed_encoder(
     `add_unvisited` adds to the sums, in place, what the documents that are not visited would.
     """
     layout, frequency = passes.data.layout, passes.data.layout.frequency()
-    sums = passes.over_all(readout.Smoothing(layout.coded), readout.centred(layout, table)).values
+    encoder = passes.over_all(readout.Smoothing.of(layout, table), table).values
     if add_unvisited:
-        add_unvisited(sums)
-    sums /= (frequency + 1).astype(np.float32)[:, None]
+        add_unvisited(encoder)
+    encoder /= (frequency + 1).astype(np.float32)[:, None]
     if passes.settings.predict:  # Smoothing would blur the very differences that were trained for.
         for b in layout.content:
-            sums[layout.blocks[b].span] = table[layout.blocks[b].span]
+            encoder[layout.blocks[b].span] = table[layout.blocks[b].span]
     if layout.wing:  # Every document has every dimension, so none is noisy for being rare.
-        sums[layout.wing.span] = table[layout.wing.span]
-    encoder = readout.centred(layout, sums)
+        encoder[layout.wing.span] = table[layout.wing.span]
+    readout.centre(layout, encoder)
     encoder[frequency == 0] = 0  # A listed word that training never saw says nothing.
     if layout.wing:
         wing.balance(layout, encoder, passes.documents(tuning.wing.documents))

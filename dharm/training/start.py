@@ -61,11 +61,9 @@ class ColdStart:
         size = 1.0 if scaled else 1 / np.sqrt(self._data.mean_entries)
         is_noise = spectral or settings.step_size == "plain"
         deviation = size * (tuning.start.noise if is_noise else tuning.start.random_size)
-        if spectral:
-            table = self._spectral(passes)
+        table = self._spectral(passes) if spectral else aligned_zeros(layout.states, layout.width)
+        if size != 1:
             table *= np.float32(size**2)
-        else:
-            table = aligned_zeros(layout.states, layout.width)
         add_noise(table, layout.units, deviation, Stream.WEIGHTS.generator(settings.seed))
         table *= pace[:, None]
         set_potentials(layout, table, settings.potentials != "constant")
@@ -77,8 +75,8 @@ class ColdStart:
         data, tuned = self._data, tuning.start
         most = max(tuned.documents, tuned.words / data.layout.length, data.documents / 10)
 
-        def covariance(share: float, probe: Floats) -> tuple[Floats, float]:
-            task, documents = Covariance(data.layout.content), math.ceil(share * most)
+        def covariance(share: float, task: Covariance, probe: Floats) -> tuple[Floats, float]:
+            documents = math.ceil(share * most)
             product, totals, _ = passes.over_sample(task, probe, documents, Stream.SPECTRAL)
             return product, float(np.sum(totals))
 

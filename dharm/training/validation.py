@@ -100,8 +100,8 @@ class Validation:
         )
         for targets in dict.fromkeys([layout.content, *modelled]):
             scorer = self._scorer_of(sample, targets, None if self._is_brief else EXACT_STATES)
-            table = model.word_table() if targets == layout.content else model.table
-            scores[targets] = scorer.score(table[scorer.rows]) if scorer else Likelihood()
+            scale = model.encoder_scale if targets == layout.content else None
+            scores[targets] = _scored(scorer, model, scale) if scorer else Likelihood()
         if (gain := scores[layout.content].gain) is not None:
             log.info(f"held-out words gain {gain:+.3f} nats each over the unigram model")
         for targets in modelled:
@@ -133,3 +133,12 @@ class Validation:
             loss = (scorer.score(values).per_weight or 0) - trained
             if not loss < tuning.validation.worst_loss:
                 raise DivergenceError(f"the weights predict worse than none, by {loss:.3g} nats")
+
+
+def _scored(scorer: HeldOut, model: TopicModel, scale: float | None) -> Likelihood:
+    """By W, or as by `TopicModel.word_table` at this scale. Only the scorer's rows are made."""
+    values = model.table[scorer.rows]
+    if scale is not None and model.encoder is not None and model.axes is not None:
+        encoded = model.axes.within_topics(model.encoder[scorer.rows])
+        values[:, : model.layout.units] = predicting_weights(encoded, scale)
+    return scorer.score(values)

@@ -14,7 +14,7 @@ from dharm import tuning
 from dharm.kernels.rows import Floats, widen
 from dharm.model import clustering, sparse
 from dharm.model.clustering import ClusteringSample, Points
-from dharm.model.readout import Axes
+from dharm.model.readout import Axes, transform
 from dharm.model.shares import Counted
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
@@ -78,7 +78,7 @@ class WarmStart:
     def topics(self, passes: Passes, table: Floats, boilerplate: Floats) -> Topics:
         encoder = axes = stability = None
         if self._parent.encoder is not None:
-            old, units = self._map.mean(self._parent.encoder), self._data.layout.units
+            old = self._map.mean(self._parent.encoder)
             encoder = readout.smoothed_encoder(passes, table, partial(self._add_unvisited, old))
             both, share = widen(np.hstack([encoder, old])), tuning.warm_start.sample_share
             encoded = readout.encode_sample(passes, both, boilerplate, share)
@@ -88,7 +88,7 @@ class WarmStart:
             if stability is None or self._theme_rows:
                 rng = Stream.READOUT.generator(passes.settings.seed)
                 stability = clustering.stability(sample.points, centres, rng)
-            encoder[:, :units] = encoder[:, :units] @ sample.metric
+            transform(encoder, sample.metric)
         rows, proportional = table if encoder is None else encoder, self._parent.proportional
         counted = readout.count_topics(
             passes, rows, axes, boilerplate, proportional, self._with_past
