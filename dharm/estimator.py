@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -42,6 +43,7 @@ from dharm.errors import InputError, NoSuchFile
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
 from dharm.options import build
+from dharm.parallel.placement import Scheduler, is_live
 from dharm.readers.in_memory import is_dask_array, whole
 from dharm.readers.matrices import Matrix
 from dharm.report.notebook import topic_table
@@ -70,7 +72,8 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     kind : What `transform` gives: "code", "hidden", "strengths" or "shares".
     vocabulary : The words of a matrix's columns: a list, a gensim Dictionary or another mapping
         between ids and words. Without them, a word is its column's number.
-    workers, scheduler : Where to run, as for `dharm train`.
+    workers, scheduler : Where to run, as for `dharm.train`. A clone shares a Dask client or
+        cluster, and a pickle leaves it out.
     options : Any other options of `dharm train`, as in {"preset": "lognormal"}.
 
     Attributes
@@ -274,6 +277,16 @@ class Harmonium(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A client or a cluster is left out: it belongs to this process, and may hold keys."""
+        state = super().__getstate__()
+        return {**state, "scheduler": None} if is_live(self.scheduler) else state
+
+    def __sklearn_clone__(self) -> Harmonium:
+        twin = BaseEstimator.__sklearn_clone__(copy.copy(self))
+        twin.scheduler = self.scheduler
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

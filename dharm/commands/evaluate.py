@@ -13,9 +13,8 @@ from dharm.corpus.adapting import adapted
 from dharm.errors import InputError
 from dharm.options import public
 from dharm.parallel.cluster import connect
-from dharm.parallel.placement import Placement
+from dharm.parallel.placement import Placement, Scheduler
 from dharm.readers.settings import IngestSettings
-from dharm.store.locations import Location
 
 
 @public(EvaluateSettings, IngestSettings, Placement)
@@ -40,7 +39,7 @@ def evaluate(
     encoding: str | None = None,
     date_order: str | None = None,
     workers: int | None = None,
-    scheduler: Location | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Scores:
     """Score `model` on the documents `inputs`, as `dharm evaluate --json` does.
 

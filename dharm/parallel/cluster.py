@@ -63,7 +63,7 @@ class Cluster:
         return self._connection.client
 
     @property
-    def connection_args(self) -> "Dialer":
+    def dialer(self) -> "Dialer":
         return self._connection.handlers.dialer
 
     @functools.cached_property
@@ -88,11 +88,11 @@ class Cluster:
         from dharm.parallel.demand import show_demand
 
         client, loop, handlers = connection
-        self._resources.callback(client.sync, handlers.remove)
         try:
             client.sync(handlers.add_to_scheduler)
         except OSError as error:
             raise self.scheduler_gone() from error
+        self._resources.callback(client.sync, handlers.remove)
         demand = show_demand(client, self._wanted, lambda: self.threads)
         self._resources.callback(asyncio.run_coroutine_threadsafe(demand, loop).cancel)
 

@@ -183,7 +183,7 @@ class WorkerGroup:
             return False
         self.close()
         self._branches, self._addresses = Branches(addresses), addresses
-        self._cluster.run(self._branches.open(self._source, self._cluster.connection_args))
+        self._cluster.run(self._branches.open(self._source, self._cluster.dialer))
         return True
 
     def _dismiss(self, losses: list[WorkerLost]) -> None:

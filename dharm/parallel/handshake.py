@@ -15,6 +15,7 @@ from dharm.errors import DharmError
 from dharm.parallel import internals
 from dharm.parallel.links import Link, comm_timeout
 from dharm.parallel.routes import Dialer, forward_calls
+from dharm.parallel.threads import MOST_THREADS, blas_kernels
 from dharm.version import __version__
 
 log = logging.getLogger("dharm")
@@ -30,6 +31,7 @@ class Handlers:
         self._client, self._joined = client, joined
         self._operation = f"dharm-{secrets.token_hex(8)}"
         self._workers: set[str] = set()
+        self._kernels = blas_kernels() if joined else set()  # Ours, and those warned of.
         scheduler = internals.scheduler_address(client) if joined else None
         self.dialer = Dialer(self._operation, internals.connection_args(client), scheduler)
 
@@ -49,7 +51,16 @@ class Handlers:
             self._workers.add(address)
             await run(_accept_calls, self._operation, self._joined)
             if self._joined:
+                self._check_kernels(address, await run(blas_kernels))
                 await self._check_route(address)
+
+    def _check_kernels(self, address: str, kernels: set[str]) -> None:
+        if unseen := kernels - self._kernels:
+            self._kernels |= unseen
+            log.warning(
+                f"the worker at {address} computes for another kind of processor "
+                f"({', '.join(sorted(unseen))}), so the last bits may differ from a local run's"
+            )
 
     async def _check_route(self, address: str) -> None:
         """If a worker is out of reach, have the results of tasks come through the scheduler."""
@@ -86,6 +97,7 @@ async def _check_version(who: str, run: Callable[..., Awaitable[Any]]) -> None:
 def _accept_calls(operation: str, forwarded: bool, dask_worker: Worker) -> None:
     scheduler = internals.scheduler_address(dask_worker) if forwarded else None
     dialer = Dialer(operation, internals.connection_args(dask_worker), scheduler)
+    threads = min(internals.thread_count(dask_worker), MOST_THREADS)
 
     async def serve(comm: Comm) -> None:
         try:
@@ -94,6 +106,6 @@ def _accept_calls(operation: str, forwarded: bool, dask_worker: Worker) -> None:
             return
         from dharm.parallel import tree  # With the kernels, which not every job needs.
 
-        await tree.serve(Link(comm, comm.peer_address, dialer.copies), dialer)
+        await tree.serve(Link(comm, comm.peer_address, dialer.copies), dialer, threads)
 
     internals.add_handler(dask_worker, operation, serve)

@@ -27,6 +27,11 @@ class DaskCluster(Protocol):
 Scheduler: TypeAlias = str | os.PathLike[str] | DaskClient | DaskCluster
 
 
+def is_live(scheduler: Scheduler | None) -> bool:
+    """Whether `scheduler` stands for a client or a cluster, and not for an address or a file."""
+    return not isinstance(scheduler, str | os.PathLike | None)
+
+
 class SecuredAddress(str):
     """All that is kept of a user's client or cluster. Its keys show in no log or message."""
 
@@ -57,7 +62,7 @@ class Placement(Settings):
     )
 
     def __post_init__(self) -> None:
-        if not isinstance(self.scheduler, str | os.PathLike | None):
+        if is_live(self.scheduler):
             from dharm.parallel.joining import address_of
 
             object.__setattr__(self, "scheduler", address_of(self.scheduler))

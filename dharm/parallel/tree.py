@@ -28,7 +28,6 @@ from dharm.kernels.rows import Floats, Indices, RowIndex
 from dharm.model.sums import Task
 from dharm.parallel.links import Link, WorkerLost
 from dharm.parallel.routes import Dialer
-from dharm.parallel.threads import spare_threads
 from dharm.parallel.worker import Chunk, ChunkSource, Prepared, Report, ShardWorker
 
 FAN_OUT = 2  # A node sends nearly the same rows to each child, so more children take longer.
@@ -117,11 +116,11 @@ class Branches:
 
 
 class _Node:
-    def __init__(self, parent: Link, source: ChunkSource, below: Branches) -> None:
+    def __init__(self, parent: Link, source: ChunkSource, below: Branches, threads: int) -> None:
         self._parent = parent
         self._below = below
         self._hands = [1, *below.sizes]  # Its own part of a step comes first.
-        self._worker = ShardWorker(source, spare_threads() if parent.in_process else 1)
+        self._worker = ShardWorker(source, threads)
         self._index = RowIndex(source.states)
         self._recycler = Recycler()
         self._thread = ThreadPoolExecutor(1, "dharm")  # It works in the order in which it is asked.
@@ -191,7 +190,7 @@ def _own_spans(slices: list[Slice]) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
-async def serve(parent: Link, dialer: Dialer) -> None:
+async def serve(parent: Link, dialer: Dialer, threads: int) -> None:
     """Be a node for as long as the parent's link is open. An error goes up it, and ends it."""
     heartbeat = asyncio.create_task(parent.heartbeat())
     below = Branches([])
@@ -199,7 +198,7 @@ async def serve(parent: Link, dialer: Dialer) -> None:
         source, addresses = await parent.receive()
         below = Branches(addresses)
         await below.open(source, dialer)
-        await _Node(parent, source, below).serve()
+        await _Node(parent, source, below, threads).serve()
     except Exception as error:
         below.close()
         with contextlib.suppress(WorkerLost):
