@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -177,14 +176,23 @@ def test_a_frozen_workers_tasks_go_to_the_others(processes, pair, monkeypatch):
     assert {pid for _, pid in results[-15:]} == {pair[1].pid}
 
 
-def test_a_worker_with_another_version_is_refused(cli, counts, processes, client):
-    other = processes.folder / "other"
-    ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(dharm.__file__).parent, other / "dharm", ignore=ignore)
-    (other / "dharm/version.py").write_text('__version__ = "0.0.1"\n')
-    processes.worker(env={"PYTHONPATH": str(other)})
+@pytest.mark.parametrize(
+    ("file", "text", "found"),
+    [
+        ("version.py", '__version__ = "0.0.1"', "0.0.1"),
+        ("__init__.py", "raise ModuleNotFoundError('gone')", "none that works (gone)"),
+    ],
+)
+def test_a_worker_with_another_version_or_none_is_refused(
+    cli, counts, processes, client, file, text, found
+):
+    other = processes.folder / "other/dharm"
+    other.mkdir(parents=True)
+    (other / "__init__.py").touch()
+    (other / file).write_text(text)
+    processes.worker(env={"PYTHONPATH": str(other.parent)})
     model = processes.folder / "model"
     status, _, errors = cli("train", counts, "-o", model, "--scheduler", processes.scheduler_file)
     assert status == 1
-    assert "has 0.0.1; install the same version" in errors
+    assert f"has {found}; install the same version" in errors
     assert not model.exists()
