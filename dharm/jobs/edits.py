@@ -10,7 +10,8 @@ import numpy as np
 
 from dharm.analysis.topics.changes import changes
 from dharm.commands.arguments import Inputs
-from dharm.commands.edit import Edits, edited
+from dharm.commands.edit import edited
+from dharm.commands.edit_options import Edits
 from dharm.commands.opening import Model, as_model, home_of
 from dharm.errors import InputError, Overtaken
 from dharm.jobs.ledger import LiveVersion, catch_up, store_version

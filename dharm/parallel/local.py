@@ -26,7 +26,7 @@ from dharm.parallel.internals import Scheduler, Worker, default_settings, muted
 from dharm.parallel.keys import LocalSecurity, new_secret
 from dharm.parallel.threads import spare_threads
 from dharm.system.drafts import temporary_folder
-from dharm.system.startup import spare_the_collector
+from dharm.system.startup import importing, keep_pandas_from_arrow, spare_the_collector
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120.0
@@ -84,7 +84,8 @@ class WorkerProcesses:
         )
         assert child.stdin is not None
         with contextlib.suppress(BrokenPipeError):  # It died at once, as `replace_dead` will see.
-            child.stdin.write(json.dumps(self._secret).encode() + b"\n")
+            start = [self._secret, "pandas" in sys.modules]  # Else no task can bring a frame.
+            child.stdin.write(json.dumps(start).encode() + b"\n")
         return child
 
     def await_start(self, client: Client) -> None:
@@ -160,8 +161,12 @@ async def _serve(address: str, scratch: str, secret: str) -> None:
 
 def _main(address: str, scratch: str) -> None:
     spare_the_collector()
-    secret = json.loads(sys.stdin.readline() or sys.exit())  # Nothing, if the parent has died.
+    # There is no line if the parent has died.
+    secret, uses_pandas = json.loads(sys.stdin.readline() or sys.exit())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if not uses_pandas:
+        with importing():
+            keep_pandas_from_arrow()
     logging.disable(logging.ERROR)  # Errors travel to the driver, which reports them once.
     asyncio.run(_serve(address, scratch, secret))
 

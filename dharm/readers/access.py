@@ -25,12 +25,12 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
-def url_system(url: str) -> tuple[Any, str]:
+def url_system(url: str, **options: Any) -> tuple[Any, str]:
     """The fsspec file system of a URL and the path within it, with no listing remembered."""
     import fsspec
 
     try:
-        system, path = fsspec.url_to_fs(url)
+        system, path = fsspec.url_to_fs(url, **options)
     except (ImportError, ValueError) as error:
         hint = "; install dharm[s3]" if url.startswith("s3") else ""
         raise InputError(f"{url}: cannot open this kind of URL: {error}{hint}") from error

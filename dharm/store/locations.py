@@ -41,6 +41,8 @@ _NO_FOLDER_SYNC = (
     errno.EPERM,
 )
 _DELETIONS_AT_ONCE = 32
+# s3fs would ask for each file's size first, to fetch it in parts. A store's files are too small.
+_READING = {"s3": {"max_concurrency": 1}}
 UNFINISHED = ".unfinished"
 
 
@@ -119,7 +121,7 @@ def read_file(location: str) -> bytes | None:
         try:
             if is_local(location):
                 return Path(location).read_bytes()
-            system, path = file_system(location)
+            system, path = url_system(location, **_READING.get(location.partition(":")[0], {}))
             return bytes(system.cat_file(path))
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
