@@ -22,6 +22,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 from dharm.errors import InputError
 
 MOST_NAMES = 20
+MOST_TOPICS = 20_000  # Their tree takes time in proportion to their square.
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")

@@ -383,6 +383,7 @@ class SearchTuning:
     topics_for_example: float = 5.0
     vectors: float = 1.5  # With a wing. From 1 to 2, the judged collections do about as well.
     trusted_lead: float = 0.4  # A good embedder's beside 100 words. With less, vectors count less.
+    compared_topics: int = 256  # Of more, so many make the codes by which documents are compared.
     smoothed_documents: int = 50  # The best so many move
     smoothing: float = 0.5  # this far towards the mean score
     neighbours: int = 10  # of so many nearest among them. Fewer are too noisy.

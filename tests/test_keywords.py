@@ -92,7 +92,7 @@ def test_help_explains_every_parameter(name):
 def test_help_gives_limits_choices_and_defaults_in_the_terms_of_python():
     text = dharm.train.__doc__
     assert (
-        "topics : int or 'auto', at least 1, at most 4096\n    The number of topics, or auto"
+        "topics : int or 'auto', at least 1, at most 20000\n    The number of topics, or auto"
         in text
     )
     assert "objective : 'pl' or 'cl' or 'ml' or 'mcl'" in text

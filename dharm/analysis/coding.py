@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from dharm.training.memory import WORKER_BYTES
 log = logging.getLogger("dharm")
 
 SECONDS_PER_DOCUMENT = 4e-6  # Of coding, roughly.
+WIDE = 1024  # columns
+ENTRIES_AT_ONCE = 1 << 23
 FOREIGN_VECTORS = (
     "the vectors do not go with the words; check that they come from the same embedder as the "
     "model's, and that each is in its own text's row"
@@ -58,7 +61,7 @@ def code_documents(coder: Coder, source: Source, cluster: Cluster) -> Iterator[C
     need = Need(copies * size, size + WORKER_BYTES * len(coder.table))
     check_memory(cluster, need, "coding", lambda share: "train with fewer --max-words")
     documents = empty = foreign = 0
-    for part in source.map(partial(_code, coder), cluster, "coding"):
+    for part in _coded(coder, source, cluster):
         documents += len(part.ids)
         empty += part.empty
         foreign += len(part.ids) * part.has_foreign_vectors
@@ -70,8 +73,22 @@ def code_documents(coder: Coder, source: Source, cluster: Cluster) -> Iterator[C
         log.warning(f"among {foreign:,} documents, {FOREIGN_VECTORS}")
 
 
-def _code(coder: Coder, piece: Piece) -> CodedPiece:
-    documents = piece.load()
+def _coded(coder: Coder, source: Source, cluster: Cluster) -> Iterator[CodedPiece]:
+    """Wide codes are far larger than their documents, so the driver makes them, a few at a time."""
+    if coder.columns <= WIDE:
+        yield from source.map(partial(_load_and_code, coder), cluster, "coding")
+        return
+    height = max(ENTRIES_AT_ONCE // coder.columns, 1)
+    for documents in source.map(methodcaller("load"), cluster, "coding"):
+        for rows in np.array_split(np.arange(len(documents)), len(documents) // height + 1):
+            yield _code(coder, documents.take(rows))
+
+
+def _load_and_code(coder: Coder, piece: Piece) -> CodedPiece:
+    return _code(coder, piece.load())
+
+
+def _code(coder: Coder, documents: Documents) -> CodedPiece:
     batch = coder.features.batch(documents)
     with single_threaded():
         empty, foreign = int(coder.is_empty(batch).sum()), has_foreign_vectors(coder, [documents])

@@ -7,7 +7,9 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from dharm.kernels.mixture import values_at
 from dharm.kernels.rows import Floats, SparseRows
+from dharm.model import sparse
 
 TOP_WORDS = 10
 
@@ -17,12 +19,17 @@ def cooccurrence(
 ) -> NDArray[np.int64]:
     """(topics, words, words) the documents that have both words, for `best`, (topics, words)."""
     present: Any = sum(
-        scipy.sparse.csr_array((np.ones(len(data), np.int64), rows, ends), (len(ends) - 1, states))
+        scipy.sparse.csr_array(
+            (np.ones(len(data), np.float32), rows, ends), (len(ends) - 1, states)
+        )
         for ends, rows, data in blocks
     )
-    columns, size = present[:, best.ravel()].tocsc(), best.shape[1]
-    topics = (columns[:, k * size : (k + 1) * size] for k in range(len(best)))
-    return np.stack([(topic.T @ topic).toarray() for topic in topics])
+    words, places = np.unique(best, return_inverse=True)
+    columns, places = present[:, words], places.reshape(best.shape).astype(np.int32)
+    pairs = sparse.as_rows((columns.T @ columns).tocsr().sorted_indices())
+    lists = sparse.as_rows(sparse.of_pairs(places, np.ones(best.shape, np.float32), len(words)))
+    found = values_at(tuple(lists), tuple(pairs), len(words), places)
+    return np.rint(found.T).astype(np.int64).reshape(*best.shape, -1)
 
 
 def npmi(together: NDArray[np.int64], documents: int) -> float:

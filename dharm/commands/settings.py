@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from dharm.options import Settings, option
+from dharm.options import MOST_TOPICS, Settings, option
 
 # What `IngestSettings` may still change when a model reads new input.
 READING_OPTIONS = ("text", "id", "vocab", "format", "sheet", "ids_from", "encoding", "date_order")
@@ -123,7 +123,7 @@ class EditSettings(Settings):
         metavar="N|auto",
         choices=("auto",),
         least=1,
-        most=4096,
+        most=MOST_TOPICS,
     )
     merge: tuple[str, ...] = option(
         (), "make one topic of these ids or names, with the first one's id", metavar="K,K"

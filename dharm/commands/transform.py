@@ -13,6 +13,7 @@ from dharm.commands.arguments import Inputs, NoneIfWritten, Strings, Words
 from dharm.commands.opening import Model, as_model
 from dharm.commands.reading import input_for
 from dharm.commands.settings import OutputSettings, TransformSettings
+from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.options import public
 from dharm.parallel.cluster import connect
@@ -21,6 +22,7 @@ from dharm.readers.settings import IngestSettings
 from dharm.store.codes import write_codes
 from dharm.store.locations import Location
 from dharm.store.outputs import TABLE_SUFFIXES, check_file_output, write_npy, write_table
+from dharm.system.memory import memory_limit
 
 SUFFIXES = (".npy", *TABLE_SUFFIXES, ".zarr")
 
@@ -62,6 +64,12 @@ def transform(
     columns, version = coder.columns, trained.version if settings.stamp else None
     ids = trained.ids if coder.coding.grouping else range(columns)
     del trained  # Its other table is as large as the coder's.
+    size = 4 * columns * (source.documents or 0)
+    if output is None and 2 * size > memory_limit():  # Joining the parts copies them.
+        raise InputError(
+            f"these codes would take {size / 1e9:,.1f} GB, over half of the memory; "
+            "pass an output file, or use `assign` for each document's leading topics"
+        )
     with connect(placement, coding_seconds(source)) as cluster:
         parts = code_documents(coder, source, cluster)
         if output is None:

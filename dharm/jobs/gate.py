@@ -140,7 +140,7 @@ def _matching(
     halved = [_halves(part, rng) for part in parts]
     ranks = []
     for model in (live, candidate):
-        codes = unit(model.ungrouped().coder()(model.features.joined_batch(halved)))
+        codes = unit(model.ungrouped().coder().for_comparing()(model.features.joined_batch(halved)))
         cosines = np.nan_to_num(codes[0::2] @ codes[1::2].T)
         ranks.append((cosines >= np.diag(cosines)[:, None]).sum(axis=1))
     scores = 1 / np.stack(ranks, axis=1)

@@ -87,7 +87,7 @@ def _are_unrelated(
     batch = live.features.joined_batch(_without(part, words) for part in parts)
     batch = tuple(block.take(rows.astype(np.int64)) for block in batch)
     with single_threaded():
-        codes = unit(live.ungrouped().coder()(batch))
+        codes = unit(live.ungrouped().coder().for_comparing()(batch))
         gain = gains(live.layout, batch, live.layout.content, [live.word_table()])
     # Two random halves of the codes agree only in what the documents truly share.
     shared = codes[0::2].mean(axis=0) @ codes[1::2].mean(axis=0)

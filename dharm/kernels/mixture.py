@@ -94,6 +94,35 @@ def fit_proportions(
 
 
 @kernel
+def product(left: Rows, right: Rows, columns: int) -> Rows:
+    """left · right, in no order within a row. It takes one pass, and SciPy's takes two."""
+    (indptr, inner, factors), (starts, places, values) = left, right
+    room = 1
+    for r in range(len(indptr) - 1):
+        terms = 0
+        for e in range(indptr[r], indptr[r + 1]):
+            terms += starts[inner[e] + 1] - starts[inner[e]]
+        room += min(terms, columns)
+    ends, indices = np.zeros_like(indptr), np.empty(room, np.int32)
+    data, sums = np.empty(room, np.float32), np.zeros(columns, np.float32)
+    last_row, count = np.full(columns, -1, np.int32), 0
+    for r in range(len(indptr) - 1):
+        for e in range(indptr[r], indptr[r + 1]):
+            factor = factors[e]
+            for v in range(np.uint64(starts[inner[e]]), np.uint64(starts[inner[e] + 1])):
+                column = np.uint32(places[v])
+                indices[np.uint64(count)] = column
+                count += 1 if last_row[column] != r else 0
+                last_row[column] = r
+                sums[column] += factor * values[v]
+        ends[r + 1] = count
+        for e in range(ends[r], count):
+            data[e] = sums[indices[e]]
+            sums[indices[e]] = 0
+    return ends, indices[:count].copy(), data[:count].copy()
+
+
+@kernel
 def values_at(documents: Rows, table: Rows, topics: int, chosen: Indices) -> Floats:
     """(chosen, entries) the table's values for each entry's state and its document's topics."""
     indptr, states, _ = documents

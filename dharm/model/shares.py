@@ -18,12 +18,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.kernels.mixture import fit_proportions, likeliest_topics
-from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, side_by_side
+from dharm.kernels.mixture import fit_proportions, likeliest_topics, product
+from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, side_by_side, stack
 from dharm.model import sparse
 from dharm.model.boilerplate import amounts_in, weight_of
 from dharm.model.layout import Layout
@@ -77,27 +76,31 @@ class PartCounted(NamedTuple):
     """As `Counted`, in a form in which parts add up quickly."""
 
     # (topics + 1, states) in no order within a row. The last row counts each state's documents.
-    sums: Sparse
+    sums: SparseRows
+    states: int
     totals: NDArray[np.float64]
 
     @classmethod
     def added(cls, parts: Sequence["PartCounted"]) -> "PartCounted":
-        rows = parts[0].sums.shape[0]
-        places = np.arange(len(parts) * rows).reshape(-1, rows).T
-        adding = sparse.of_pairs(places, np.ones(places.shape, np.float32), places.size)
-        sums = adding @ scipy.sparse.vstack([part.sums for part in parts], format="csr")
-        return cls(sums, np.sum([part.totals for part in parts], axis=0))
+        places = np.arange(len(parts) * parts[0].sums.size).reshape(len(parts), -1).T
+        adding = sparse.as_rows(
+            sparse.of_pairs(places, np.ones(places.shape, np.float32), places.size)
+        )
+        stacked, states = stack([part.sums for part in parts]), parts[0].states
+        sums = SparseRows(*product(tuple(adding), tuple(stacked), states))
+        return cls(sums, states, np.sum([part.totals for part in parts], axis=0))
 
     @classmethod
     def compacted(cls, parts: list["PartCounted"]) -> list["PartCounted"]:
         """Added up once the later ones outweigh the first, which bounds both memory and work."""
-        is_due = sum(part.sums.nnz for part in parts[1:]) > 2 * parts[0].sums.nnz
+        is_due = sum(len(part.sums.data) for part in parts) > 3 * len(parts[0].sums.data)
         return [cls.added(parts)] if is_due else parts
 
     def whole(self) -> Counted:
         """A state's row then adds up to its number of documents."""
-        documents = self.sums[-1:].toarray()[0]
-        return Counted(sparse.rows_summing_to(self.sums[:-1].T.tocsr(), documents), self.totals)
+        sums = sparse.as_matrix(self.sums, self.states)
+        documents = sums[-1:].toarray()[0]
+        return Counted(sparse.rows_summing_to(sums[:-1].T.tocsr(), documents), self.totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,10 +127,11 @@ class Occurrence:
         values = self.values(batch, local, table)
         totals, is_counted = sparse.column_sums(values), np.diff(values.indptr) > 0
         rows = side_by_side([local[b] for b in self.blocks] or [local[0].emptied()])
-        present = sparse.as_matrix(rows._replace(data=np.ones_like(rows.data)), len(states))
         if self.blocks == self.layout.content and (boilerplate := self.boilerplate[states]).any():
             values = sparse.rows_scaled(values, weight_of(amounts_in((rows,), boilerplate))[:, 0])
-        documents = Sparse((is_counted.astype(np.float32) @ present)[None])
-        sums = sparse.as_rows(scipy.sparse.vstack([values.T.tocsr() @ present, documents]))
-        by_state = sparse.as_matrix(sums._replace(indices=states[sums.indices]), self.layout.states)
-        return ChunkSum(note=PartCounted(by_state, totals))
+        counted = Sparse(is_counted[None].astype(np.float32))
+        weights = stack([sparse.as_rows(values.T.tocsr()), sparse.as_rows(counted)])
+        present = rows._replace(data=np.ones_like(rows.data))
+        ends, places, sums = product(tuple(weights), tuple(present), len(states))
+        by_state = SparseRows(ends, states[places], sums)
+        return ChunkSum(note=PartCounted(by_state, self.layout.states, totals))

@@ -102,6 +102,15 @@ class Coder:
     def __call__(self, batch: Minibatch) -> Floats:
         return self.coding(batch, self.table)
 
+    def for_comparing(self) -> "Coder":
+        """For codes to compare: an even sample of many topics gives about the same cosines."""
+        axes, grouping, most = self.coding.axes, self.coding.grouping, tuning.search.compared_topics
+        if axes is None or self.columns <= most:
+            return self
+        shown = np.flatnonzero(~grouping.hidden) if grouping else np.arange(axes.topics)
+        sample = axes.take(shown[np.arange(most) * len(shown) // most])
+        return replace(self, coding=replace(self.coding, axes=sample, grouping=None))
+
     def shares(self, batch: Minibatch) -> tuple[Sparse, Floats]:
         """(documents, topics) each topic's own share, and (documents,) that of hidden ones."""
         shares, grouping = self.coding.sparse(batch, batch, self.table), self.coding.grouping

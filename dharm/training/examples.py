@@ -18,12 +18,14 @@ from dharm.store.corpus import Corpus, ShardInfo, read_shard, read_snippets
 Examples = list[list[dict[str, Any]]]
 
 EACH = 5
-LEAST_SHARDS = 8  # Spread evenly over the corpus.
-DOCUMENTS = 10_000  # that are searched in them,
+DOCUMENTS = 8000  # that are searched,
 DOCUMENTS_PER_TOPIC = 20  # or this many for each topic, if that is more.
+LEAST_SEEN = 0.25  # If a topic has less of its due part of them,
+LEAST_SHARDS = 8  # as many again are searched in at least so many shards, spread evenly.
 
 
 class _Candidates(NamedTuple):
+    seen: NDArray[np.intp]  # (topics,) the documents searched, by their largest topic
     topics: NDArray[np.intp]
     scores: Floats
     ids: pa.Array
@@ -35,20 +37,25 @@ def find_examples(model: TopicModel, corpus: Corpus, cluster: Cluster) -> Exampl
     shards = [shard for shard in corpus.shards if shard.snippets]
     if not shards:
         return []
-    wanted = max(DOCUMENTS, DOCUMENTS_PER_TOPIC * model.topics)
-    # Many topics are small, and one may lie in a single shard.
-    count = max(LEAST_SHARDS, 2 * wanted * len(shards) // corpus.documents)
-    shards = shards[:: -(-len(shards) // count)]
-    stride = max(sum(shard.documents for shard in shards) // wanted, 1)
-    search = partial(_best_of_shard, model.coder("shares"), corpus.location, stride)
+    coder, wanted = model.coder("shares"), max(DOCUMENTS, DOCUMENTS_PER_TOPIC * model.topics)
+
+    def searched(some: list[ShardInfo]) -> list[_Candidates]:
+        stride = max(sum(shard.documents for shard in some) // wanted, 1)
+        search = partial(_best_of_shard, coder, corpus.location, stride)
+        return list(map_shards(search, some, cluster, "finding examples"))
+
+    # A part of the corpus will do, unless it is sorted by subject.
+    enough = -(-wanted * len(shards) // corpus.documents)
+    first = shards[:: max(len(shards) // enough, 1)]
+    found = searched(first)
+    seen = np.sum([part.seen for part in found], axis=0)
+    if (seen < LEAST_SEEN * seen.sum() * model.shares).any():
+        wider = shards[:: -(-len(shards) // max(LEAST_SHARDS, 2 * enough))]
+        found += searched([shard for shard in wider if shard not in first])
     best: list[dict[str, dict[str, Any]]] = [{} for _ in range(model.topics)]
-    topics, scores, *texts = zip(
-        *map_shards(search, shards, cluster, "finding examples"), strict=True
-    )
+    _, topics, scores, *texts = zip(*found, strict=True)
     order = np.argsort(-np.concatenate(scores), kind="stable")
-    columns = (
-        pa.chunked_array(column).take(order).to_pylist() for column in (topics, scores, *texts)
-    )
+    columns = (pa.chunked_array(one).take(order).to_pylist() for one in (topics, scores, *texts))
     for k, score, id, snippet in zip(*columns, strict=True):
         if len(best[k]) < EACH and (score := round(score, 4)):
             best[k].setdefault(snippet, {"id": id, "snippet": snippet, "score": score})
@@ -72,4 +79,5 @@ def _best_of_shard(coder: Coder, location: str, stride: int, shard: ShardInfo) -
     typical = sparse.rows_scaled(sparse.leading(shares, 1), worth)
     best = sparse.leading(typical.T.tocsr(), 2 * EACH)
     rows, topics = searched[best.indices], sparse.by_entry(best, np.arange(coder.columns))
-    return _Candidates(topics, best.data, documents.ids.take(rows), snippets.take(rows))
+    seen = np.bincount(typical.indices, minlength=coder.columns)
+    return _Candidates(seen, topics, best.data, documents.ids.take(rows), snippets.take(rows))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from dharm import tuning
 from dharm.errors import InputError
-from dharm.options import Settings, option
+from dharm.options import MOST_TOPICS, Settings, option
 from dharm.text.periods import UNITS
 
 # Named sets of options: dharm's own, and those of the two papers.
@@ -38,6 +38,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "random-field": {**_PAPERS, "objective": "pl", "epochs": 1000.0},
 }
 
+MOST_UNITS = 4096
+
 
 @dataclass(frozen=True)
 class TrainSettings(Settings):
@@ -49,14 +51,14 @@ class TrainSettings(Settings):
         metavar="N|auto",
         choices=("auto",),
         least=1,
-        most=4096,
+        most=MOST_TOPICS,
     )
     units: int | None = option(
         None,
         "the hidden units that topics are read from (default: 62, or 126 for over 100 topics)",
         metavar="H",
         least=1,
-        most=4096,
+        most=MOST_UNITS,
     )
     objective: str | None = option(
         None,
@@ -195,6 +197,10 @@ class TrainSettings(Settings):
         ):
             raise InputError(
                 "--units and --topics auto need --readout topics; others take each unit for a topic"
+            )
+        if (self.readout or preset["readout"]) != "topics" and self.likely_topics > MOST_UNITS:
+            raise InputError(
+                f"over {MOST_UNITS:,} --topics need --readout topics; others take a unit for each"
             )
         if self.matching and (
             objective != "pl" or (self.gradient or preset.get("gradient")) == "cd"

@@ -350,3 +350,18 @@ def test_a_model_stored_by_an_earlier_release(visit):
     tab = visit(Path(__file__).parents[1] / "fixtures/model-v1")
     assert tab.locator("#words a").count() > 0
     assert tab.locator(".examples").count() == 0
+
+
+def test_a_crowded_page_builds_its_long_lists_on_demand(visit):
+    tab = visit(generated.model(520, 1000))
+    assert tab.locator("#map .label").count() > 30
+    rows, more = tab.locator("#topics tbody tr:visible"), tab.locator("#topics .more")
+    for shown in (15, 500):
+        expect(rows).to_have_count(shown)
+        more.click()
+    expect(rows).to_have_count(520)
+    expect(more).to_have_count(0)
+    branch = tab.locator("#tree details details").first
+    assert not branch.locator("li").count()
+    branch.locator("summary").click()
+    expect(branch.locator("li").first).to_be_visible()

@@ -46,6 +46,7 @@ class SearchedDocuments:
             segments = list(segments)
             documents = sum(len(segment.ids) for segment in segments)
         self._model, self._space = model, TopicSpace(model.coder())
+        self._compared = TopicSpace(self._space.coder.for_comparing())
         self._directions = np.zeros((documents, self._space.units), np.float32)
         wing = model.layout.wing
         self._vectors = np.zeros((documents, wing.states if wing else 0), np.int8)
@@ -74,10 +75,10 @@ class SearchedDocuments:
             return []
         embedded = self._embedded if match == "both" and text.vector is not None else None
         scores = self._scores(query, None if embedded else allowed)
-        code = self._code(text.direction * has_topics)
+        code = _code(self._space, text.direction * has_topics)
         cosines = []
         if scores is None:
-            cosines.append(Cosine(self._codes, code))
+            cosines.append(Cosine(self._codes, _code(self._compared, text.direction)))
         elif has_topics:
             fed = scores.leading(tuned.feedback_documents)
             examples = self._directions[fed], scores.values[fed]
@@ -100,12 +101,13 @@ class SearchedDocuments:
         if len(rows) > 1:
             log.warning(f"{len(rows):,} documents have the id {id!r}; searching with the first")
         query = None if match == "topics" else self._words.query_like(rows[0])
-        code = self._code(self._directions[rows[0]] * (match != "words"))
+        direction = self._directions[rows[0]] * (match != "words")
+        code, compared = _code(self._space, direction), _code(self._compared, direction)
         if not code.any() and not (query and query.words):
             log.warning(f"document {id!r} has no word to search by, so nothing is like it")
             return []
         weight = tuning.search.topics_for_example
-        cosines = [Cosine(self._codes, code, weight)] if code.any() else []
+        cosines = [Cosine(self._codes, compared, weight)] if code.any() else []
         embedded = self._embedded if match == "both" else None
         scores = self._scores(query, others if embedded else allowed)
         if embedded and scores:
@@ -119,7 +121,10 @@ class SearchedDocuments:
 
     def of_topic(self, topic: str, wanted: Filter, top: int) -> list[Hit]:
         code = topic_code(self._model, topic)
-        found = rank(None, [Cosine(self._codes, code)], self._allowed(wanted), top)
+        own = self._space.topic_codes(self._directions, int(code.argmax()))
+        part = np.float32(np.sqrt(self._compared.coder.columns / len(code)))  # of a code's length
+        cosine = Cosine(DocumentVectors(own, self._codes.scales * part), np.ones(1, np.float32))
+        found = rank(None, [cosine], self._allowed(wanted), top)
         return self._hits(*found, None, code)
 
     @functools.cached_property
@@ -141,7 +146,7 @@ class SearchedDocuments:
     def _codes(self) -> DocumentVectors:
         if not self._directions.any():
             log.warning("no document has a word that the model knows, so topics find nothing")
-        return self._space.code_rows(self._directions)
+        return self._compared.code_rows(self._directions)
 
     @functools.cached_property
     def _whitened(self) -> DocumentVectors:
@@ -161,9 +166,6 @@ class SearchedDocuments:
     def _attribute(self, name: str) -> Counts:
         parts = [some[name] for some in self._attributes]
         return stacked_counts(parts or [Counts.of_texts(pa.array([], pa.string()))])
-
-    def _code(self, direction: Floats) -> Floats:
-        return unit(self._space.codes(direction[None]))[0]
 
     def _scores(self, query: WordQuery | None, allowed: Mask | None) -> WordScores | None:
         if query is None:
@@ -209,6 +211,10 @@ class SearchedDocuments:
             }
             for row, score, own, column in zip(rows.tolist(), scores, words, columns, strict=True)
         ]
+
+
+def _code(space: TopicSpace, direction: Floats) -> Floats:
+    return unit(space.codes(direction[None]))[0]
 
 
 def _why_nothing(text: TextQuery, match: str) -> str:

@@ -75,6 +75,15 @@ class TopicSpace:
         codes = axes.codes(directions) if axes else directions
         return grouping.codes(codes) if grouping else codes
 
+    def topic_codes(self, directions: Floats, column: int) -> Floats:
+        """(documents, 1) one column of the codes."""
+        axes, grouping = self.coder.coding.axes, self.coder.coding.grouping
+        parts = (
+            np.flatnonzero(grouping.owners == grouping.ids[column]) if grouping else np.r_[column]
+        )
+        codes = axes.take(parts).codes(directions) if axes else directions[:, parts]
+        return codes.sum(axis=1, keepdims=True) / np.float32(np.sqrt(len(parts)))
+
     @cached_property
     def whitening(self) -> Floats:
         axes = self.coder.coding.axes

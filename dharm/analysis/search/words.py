@@ -15,7 +15,7 @@ class CodedWords:
     def __init__(self, model: TopicModel) -> None:
         self._words = model.words
         alone = sp.eye_array(len(self._words), dtype=np.float32, format="csr")
-        codes = model.coder()(model.features.batch_of_matrix(alone, model.main))
+        codes = model.coder().for_comparing()(model.features.batch_of_matrix(alone, model.main))
         is_seen = model.layout.blocks[model.main].frequency > 0
         self._codes = DocumentVectors(codes, inverse_lengths(codes) * is_seen)
 

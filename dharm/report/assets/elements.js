@@ -7,6 +7,7 @@ const { topics, noun, timeline } = model;
 // The contents refer to a topic by its place in `topics`. Readers see its id, and ids may have gaps.
 topics.forEach((topic, place) => Object.assign(topic, { place }));
 const withId = new Map(topics.map((topic) => [topic.id, topic]));
+const isCrowded = topics.length > 500; // Long lists are then built only when they are asked for.
 const bySize = [...topics].sort((a, b) => b.share - a.share);
 
 const present = (children) => children.flat(Infinity).filter(Boolean);

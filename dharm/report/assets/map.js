@@ -1,6 +1,7 @@
 // The map of topics. It is drawn in pixels, so that labels can be measured and kept apart.
 
-const MOST_ZOOM = 4;
+const MOST_ZOOM = isCrowded ? 8 : 4;
+const MOST_LABELS = 1500;
 const PIXELS_PER_LABEL = 3500; // More labels than this allows are hard to read, even if they fit.
 const NARROW = 520; // Pixels, below which the map stands upright.
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -16,7 +17,7 @@ function drawMap() {
   const [width, height] = upright ? sides.reverse() : sides;
   map.circles = topics.map((topic) => {
     const [x, y, r] = topic.circle.map((value) => value * scale);
-    return { topic, x: upright ? y : x, y: upright ? x : y, r: Math.max(r, 2) };
+    return { topic, x: upright ? y : x, y: upright ? x : y, r: Math.max(r, isCrowded ? 1 : 2) };
   });
   const labels = placeLabels(width, height);
   frame.style.aspectRatio = `${width} / ${height}`;
@@ -24,6 +25,7 @@ function drawMap() {
   const attributes = {
     viewBox: `0 0 ${width} ${height}`,
     style: { width: along(map.zoom) },
+    class: isCrowded ? "crowded" : "",
     role: "group",
     "aria-label": "Map of topics. The arrow keys move between them.",
     onkeydown: walk,
@@ -42,7 +44,8 @@ function caption(topic) {
   fill(
     byId("map-caption"),
     about ||
-      (map.labelled < topics.length && `${map.labelled} of ${topics.length} topics are labelled.`),
+      (map.labelled < topics.length && 
+        `${number(map.labelled)} of ${number(topics.length)} topics are labelled.`),
   );
 }
 
@@ -60,12 +63,14 @@ function drawCircle(circle) {
   return circle.node;
 }
 
-// The largest topics choose first. A label may cover no other label, nor another circle's middle.
+// The largest topics choose first. A label may cover no other label, nor another circle's middle,
+// unless the map is so crowded that labels can only stand for their surroundings.
 function placeLabels(width, height) {
   const font = getComputedStyle(document.body).fontFamily;
   const placed = [];
-  for (const circle of bySize.map((topic) => map.circles[topic.place])) {
-    if (placed.length >= Math.max((width * height) / PIXELS_PER_LABEL, 60)) break;
+  const most = Math.min(Math.max((width * height) / PIXELS_PER_LABEL, 60), MOST_LABELS);
+  for (const circle of bySize.slice(0, 2 * MOST_LABELS).map(({ place }) => map.circles[place])) {
+    if (placed.length >= most) break;
     const fits = (label) =>
       label.boxes.every(
         (box) =>
@@ -74,7 +79,7 @@ function placeLabels(width, height) {
           box.top >= 0 &&
           box.bottom <= height &&
           !placed.some((other) => other.boxes.some((taken) => overlap(box, taken))) &&
-          !map.circles.some((other) => other !== circle && intrudes(box, other)),
+          (isCrowded || !map.circles.some((other) => other !== circle && intrudes(box, other))),
       );
     const label = labelChoices(circle, font).find(fits);
     if (label) placed.push(label);
@@ -96,9 +101,11 @@ function intrudes(box, { x, y, r }) {
 // From the fullest label that the circle holds down to one small line, which may spill over it.
 function labelChoices(circle, font) {
   const { topic, r } = circle;
+  if (r < 9 && !isCrowded) return [];
   const texts = topic.name
     ? [wrapped(topic.name)]
     : [3, 2, 1].map((count) => firstWords(topic, count));
+  if (r < 9) return [measured(circle, texts.at(-1), 11, font)];
   const largest = Math.round(Math.min(Math.max(r / 3.4, 11), 20));
   const sizes = (topic.name ? [1, 0.85, 0.7] : [1, 0.92, 0.84]).map((scale) =>
     Math.max(Math.round(scale * largest), 10),
@@ -107,7 +114,7 @@ function labelChoices(circle, font) {
     sizes.map((size) => measured(circle, lines, size, font)),
   );
   const held = choices.filter((label) => label.reach <= r + 1);
-  return r < 9 ? [] : [...held, choices.at(-1)];
+  return [...held, choices.at(-1)];
 }
 
 function wrapped(name) {

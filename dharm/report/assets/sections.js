@@ -13,9 +13,12 @@ function tree() {
       el("span", { class: "clip" }, wordList(label)),
       amount(share),
     );
-    const below = branches.length ? branches.map((one) => branch(one, depth + 1)) : own.map(leaf);
+    const below = () =>
+      branches.length ? branches.map((one) => branch(one, depth + 1)) : own.map(leaf);
     const isOpen = depth === 0 || topics.length <= 60;
-    return el("li", {}, el("details", isOpen ? { open: "" } : {}, heading, el("ul", {}, below)));
+    const list = el("ul", {}, (isOpen || !isCrowded) && below());
+    const ontoggle = () => list.firstChild || fill(list, below());
+    return el("li", {}, el("details", { ontoggle, ...(isOpen && { open: "" }) }, heading, list));
   }
   const roots = model.tree.map((one) =>
     el("ul", { class: `tree ${family(topics[one.topics[0]])}` }, branch(one, 0)),
@@ -61,9 +64,9 @@ function attributeSection(attribute) {
   return section;
 }
 
-// Every row is in the page, so that all are printed; the screen folds the later ones away.
+// Up to a page of rows is built, so that they are printed; the screen folds the later ones away.
 function allTopics() {
-  const FOLD = 15;
+  const [FOLD, PAGE] = [15, 500];
   const isMeasured = topics[0].stability !== null;
   const line = (topic) =>
     row(
@@ -86,13 +89,17 @@ function allTopics() {
       ],
     );
   const headings = ["Topic", timeline && "Over time", isMeasured && "Stability", "Share"];
-  const rows = bySize.map(line);
-  const later = rows.length > FOLD + 5 ? rows.slice(FOLD) : [];
-  for (const hidden of later) hidden.classList.add("folded");
+  const rows = bySize.slice(0, PAGE).map(line);
+  let shown = rows.length > FOLD + 5 ? FOLD : rows.length;
+  for (const hidden of rows.slice(shown)) hidden.classList.add("folded");
   function unfold(event) {
-    for (const hidden of later) hidden.classList.remove("folded");
-    later[0].querySelector("a").focus({ preventScroll: true });
-    event.target.remove();
+    const added = shown === rows.length ? bySize.slice(shown, shown + PAGE).map(line) : [];
+    rows.at(-1).after(...added);
+    rows.push(...added);
+    for (const hidden of rows.slice(shown)) hidden.classList.remove("folded");
+    rows[shown].querySelector("a").focus({ preventScroll: true });
+    shown = rows.length;
+    if (shown === topics.length) event.target.remove();
   }
   return [
     el("h2", {}, "All topics"),
@@ -101,11 +108,11 @@ function allTopics() {
         "Stability, from 0 to 1, says how well a topic comes back when other samples of the documents are sorted afresh. Rely less on one that is below 0.5.",
       ),
     table("listing", headings, rows),
-    later.length > 0 &&
+    shown < topics.length &&
       el(
         "button",
         { type: "button", class: "more", onclick: unfold },
-        `Show all ${number(rows.length)}`,
+        topics.length > PAGE ? "Show more" : `Show all ${number(rows.length)}`,
       ),
   ];
 }
