@@ -73,6 +73,17 @@ def test_a_small_ingest_imports_no_heavy_library(tmp_path):
     assert imported & {"zarr", "numba", "dask", "scipy.sparse", "sklearn"} == {"zarr"}
 
 
+def test_training_in_one_process_needs_no_scheduler_and_leaves_no_event_loop(corpus, tmp_path):
+    check = """
+import sys, threading, dharm.cli
+assert dharm.cli.main(sys.argv[1:]) == 0
+print(*sys.modules, *(thread.name.replace(" ", "-") for thread in threading.enumerate()))
+"""
+    command = [sys.executable, "-c", check, "train", corpus, "-o", tmp_path / "a", "--topics", "3"]
+    found = set(subprocess.check_output(command, cwd=ROOT, text=True).split())
+    assert found & {"numba", "distributed", "sklearn", "dharm-loop"} == {"numba"}
+
+
 def test_stored_kernels_run_without_the_compiler():
     count = "Tokeniser().count(['fig plum fig ' * 100_000]).data.tolist()"
     above = "WordScores(np.arange(3, dtype=np.float32)).above(0.5).tolist()"  # It calls NumPy.

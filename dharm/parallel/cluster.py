@@ -11,14 +11,15 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from dharm.errors import DharmError
+from dharm.parallel.links import OWN_ADDRESS, Caller, comm_timeout
 from dharm.parallel.placement import Placement, local_processes, threads_wanted
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from dharm.parallel.handshake import Handlers
+    from dharm.parallel.in_process import OwnWorker
     from dharm.parallel.local import WorkerProcesses
-    from dharm.parallel.routes import Dialer
 
 log = logging.getLogger("dharm")
 Item = TypeVar("Item")
@@ -36,7 +37,7 @@ class _Connection(NamedTuple):
 
 
 class Cluster:
-    """Dask workers, started or joined when they are first needed."""
+    """Dask workers, started or joined when first needed. With none, this process does the work."""
 
     def __init__(self, scheduler: str | None, processes: int, wanted: int = 1) -> None:
         """Start `processes` workers, or join `scheduler` and ask it for `wanted` threads."""
@@ -63,8 +64,16 @@ class Cluster:
         return self._connection.client
 
     @property
-    def dialer(self) -> "Dialer":
-        return self._connection.handlers.dialer
+    def dialer(self) -> Caller:
+        return self._own_worker if self.in_process else self._connection.handlers.dialer
+
+    @functools.cached_property
+    def _own_worker(self) -> "OwnWorker":
+        from dharm.parallel.in_process import OwnWorker
+
+        worker = self._resources.enter_context(contextlib.closing(OwnWorker()))
+        asyncio.run_coroutine_threadsafe(_quiet_loop(), worker.loop)
+        return worker
 
     @functools.cached_property
     def _connection(self) -> _Connection:
@@ -100,11 +109,12 @@ class Cluster:
         self._resources.close()
 
     def start(self, work: Coroutine[Any, Any, Result]) -> concurrent.futures.Future[Result]:
-        """Start a coroutine on the client's event loop."""
-        return asyncio.run_coroutine_threadsafe(work, self._connection.loop)
+        """Start a coroutine on the cluster's event loop."""
+        owner = self._own_worker if self.in_process else self._connection
+        return asyncio.run_coroutine_threadsafe(work, owner.loop)
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
-        """Run a coroutine on the client's event loop, and wait for it."""
+        """Run a coroutine on the cluster's event loop, and wait for it."""
         future = self.start(work)
         try:
             return future.result()
@@ -124,6 +134,8 @@ class Cluster:
 
         With `recheck`, each must answer now.
         """
+        if self.in_process:
+            return [OWN_ADDRESS]
         client, started, announced = self.client, time.monotonic(), False
         if recheck:
             self._answered.clear()
@@ -145,7 +157,6 @@ class Cluster:
 
     async def _usable_workers(self, client: "Client") -> list[str]:
         from dharm.parallel.internals import NO_ANSWER
-        from dharm.parallel.links import comm_timeout
 
         try:
             async with asyncio.timeout(comm_timeout()):
@@ -175,7 +186,6 @@ class Cluster:
     def stalled(self, addresses: list[str]) -> set[str]:
         """The workers that are paused for want of memory, with no task that may free some."""
         from dharm.parallel.internals import is_stalled
-        from dharm.parallel.links import comm_timeout
 
         async def ask(client: "Client") -> dict[str, Any]:
             async with asyncio.timeout(comm_timeout()):

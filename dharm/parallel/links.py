@@ -9,16 +9,14 @@ belongs to the link, and is freed when the link closes, however the driver ended
 import asyncio
 import contextlib
 import copy
-from typing import Any
-
-import dask
-from dask.utils import parse_timedelta
-from distributed.comm import Comm
-from distributed.protocol import to_serialize
+from typing import TYPE_CHECKING, Any, Protocol
 
 from dharm.errors import DharmError
-from dharm.parallel.routes import Dialer
 
+if TYPE_CHECKING:  # A run with only the `in_process` worker never imports `distributed`.
+    from distributed.comm import Comm
+
+OWN_ADDRESS = "inproc://driver"  # Of the worker inside the driver's process.
 MOST_ATTEMPTS = 8  # At one step or task, while workers are being lost.
 HEARTBEAT_SECONDS = 1.0
 POLL_SECONDS = 2.0  # How often a driver asks the scheduler which workers there are.
@@ -41,13 +39,16 @@ class Opaque:
 
 def comm_timeout() -> float:
     """Seconds of silence after which a peer counts as lost."""
+    import dask
+    from dask.utils import parse_timedelta
+
     return float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp")))
 
 
 class Link:
     """One end of a connection. An exception that is sent is raised where it is received."""
 
-    def __init__(self, comm: Comm, address: str, copies: bool = False) -> None:
+    def __init__(self, comm: "Comm", address: str, copies: bool = False) -> None:
         """`copies` is for a connection that would pass objects themselves, and must not."""
         self._comm = comm
         self._address = address
@@ -58,15 +59,9 @@ class Link:
     def in_process(self) -> bool:
         return self._address.startswith("inproc://")
 
-    @classmethod
-    async def open(cls, address: str, dialer: Dialer) -> "Link":
-        try:
-            async with asyncio.timeout(comm_timeout()):
-                return cls(await dialer.dial(address), address, dialer.copies)
-        except OSError as error:
-            raise Unreachable(address, "it cannot be reached") from error
-
     async def send(self, content: Any) -> None:
+        from distributed.protocol import to_serialize
+
         body = Opaque(content)
         await self._write({"body": to_serialize(copy.deepcopy(body) if self._copies else body)})
 
@@ -103,3 +98,10 @@ class Link:
 
     def close(self) -> None:
         self._comm.abort()
+
+
+class Caller(Protocol):
+    """What opens links to a job's workers."""
+
+    async def link(self, address: str) -> Link:
+        """Raises `Unreachable` if the worker does not answer."""

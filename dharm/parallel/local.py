@@ -19,12 +19,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import dask
-from distributed import Client, Security, SpecCluster
+from distributed import Client, SpecCluster
 
 from dharm.errors import DharmError
 from dharm.parallel.internals import Scheduler, Worker, default_settings, muted
 from dharm.parallel.keys import LocalSecurity, new_secret
-from dharm.parallel.threads import spare_threads
 from dharm.system.drafts import temporary_folder
 from dharm.system.startup import importing, keep_pandas_from_arrow, spare_the_collector
 
@@ -121,23 +120,17 @@ def _end(child: subprocess.Popen[bytes]) -> None:
 
 @contextlib.contextmanager
 def local_cluster(processes: int) -> Iterator[tuple[Client, WorkerProcesses]]:
-    """A new cluster of `processes` workers, or of one worker in this process if 0."""
+    """A new cluster of `processes` workers."""
     with contextlib.ExitStack() as stack:
         scratch = str(stack.enter_context(temporary_folder()))
         stack.enter_context(muted())
         stack.enter_context(_own_settings(scratch))
-        if processes:
-            secret = new_secret()
-            security: Security = LocalSecurity(secret)
-            place, inside = {"protocol": "tls://", "host": LOOPBACK, "port": 0}, {}
-        else:  # There is no port to guard.
-            secret, security = "", Security(require_encryption=False, tls_ca_file=None)
-            place = {"protocol": "inproc://"}
-            worker = {"security": security, "nthreads": spare_threads(), "memory_limit": 0}
-            inside = {0: {"cls": Worker, "options": worker}}
+        secret = new_secret()
+        security = LocalSecurity(secret)
+        place = {"protocol": "tls://", "host": LOOPBACK, "port": 0}
         options = {**place, "security": security, "dashboard": False}
         cluster = stack.enter_context(
-            SpecCluster(inside, {"cls": Scheduler, "options": options}, security=security)
+            SpecCluster({}, {"cls": Scheduler, "options": options}, security=security)
         )
         workers = WorkerProcesses(cluster.scheduler_address, scratch, secret, processes)
         stack.callback(workers.close)

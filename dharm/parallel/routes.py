@@ -18,6 +18,7 @@ from distributed import Scheduler
 from distributed.comm import Comm, connect
 
 from dharm.parallel import internals
+from dharm.parallel.links import Link, Unreachable, comm_timeout
 
 CONNECT_SECONDS = 5.0
 HEAD_START_SECONDS = 0.25  # As in RFC 8305, which races IPv6 against IPv4 in the same way.
@@ -35,6 +36,13 @@ class Dialer:
     def copies(self) -> bool:
         """Whether the workers are threads of the user's process, which must not share objects."""
         return self.scheduler is not None and self.scheduler.startswith("inproc://")
+
+    async def link(self, address: str) -> Link:
+        try:
+            async with asyncio.timeout(comm_timeout()):
+                return Link(await self.dial(address), address, self.copies)
+        except OSError as error:
+            raise Unreachable(address, "it cannot be reached") from error
 
     async def dial(self, address: str) -> Comm:
         """A connection that the worker has taken up with `answer`. Raises OSError if none."""

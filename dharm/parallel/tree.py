@@ -26,8 +26,7 @@ from dharm.kernels.fixed import FixedSum, PackedSum
 from dharm.kernels.half import Halves
 from dharm.kernels.rows import Floats, Indices, RowIndex
 from dharm.model.sums import Task
-from dharm.parallel.links import Link, WorkerLost
-from dharm.parallel.routes import Dialer
+from dharm.parallel.links import Caller, Link, WorkerLost
 from dharm.parallel.worker import Chunk, ChunkSource, Prepared, Report, ShardWorker
 
 FAN_OUT = 2  # A node sends nearly the same rows to each child, so more children take longer.
@@ -97,9 +96,9 @@ class Branches:
         self.sizes = [len(subtree) for subtree in self._subtrees]
         self.links: list[Link] = []
 
-    async def open(self, source: ChunkSource, dialer: Dialer) -> None:
+    async def open(self, source: ChunkSource, dialer: Caller) -> None:
         for root, *below in self._subtrees:
-            self.links.append(await Link.open(root, dialer))
+            self.links.append(await dialer.link(root))
             await self.links[-1].send((source, below))
 
     async def send(self, messages: Sequence[Any]) -> None:
@@ -190,7 +189,7 @@ def _own_spans(slices: list[Slice]) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
-async def serve(parent: Link, dialer: Dialer, threads: int) -> None:
+async def serve(parent: Link, dialer: Caller, threads: int) -> None:
     """Be a node for as long as the parent's link is open. An error goes up it, and ends it."""
     heartbeat = asyncio.create_task(parent.heartbeat())
     below = Branches([])

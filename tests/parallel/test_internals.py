@@ -12,7 +12,6 @@ from distributed.comm import connect
 
 import dharm
 from dharm.parallel import internals
-from dharm.parallel.cluster import Cluster
 
 MOVED = f"distributed {distributed.__version__} lacks {{}}; adapt dharm/parallel/internals.py"
 NAMES = [
@@ -41,9 +40,16 @@ NAMES = [
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = Cluster(None, 0)
-    yield cluster.client
-    cluster.close()
+    worker = {"cls": internals.Worker, "options": {"nthreads": 1}}
+    scheduler = {
+        "cls": internals.Scheduler,
+        "options": {"protocol": "inproc://", "dashboard": False},
+    }
+    with (
+        distributed.SpecCluster({0: worker}, scheduler) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @pytest.fixture

@@ -108,6 +108,6 @@ def test_settings_for_other_clusters_change_nothing(counts, undisturbed, process
 def test_a_programs_own_settings_come_back():
     name = "distributed.scheduler.idle-timeout"
     with dask.config.set({name: "1h"}):
-        with connect(Placement(), 0) as cluster:
+        with connect(Placement(workers=1), 0) as cluster:
             assert cluster.client.cluster.scheduler.idle_timeout is None
         assert dask.config.get(name) == "1h"
