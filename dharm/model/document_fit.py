@@ -76,9 +76,10 @@ class DocumentFit:
         padding = tuning.assignment.padding * self.coder.layout.length
         fits, evidence = (explained / (lengths + padding)).astype(np.float32), self.evidence(batch)
         if (embedded := evidence != WORDS).any():
+            (real,) = self.coder.layout.real
             parts = _vector_parts(self.coder.layout)[evidence[embedded]]
             fits[embedded] *= 1 - parts
-            fits[embedded] += parts * self._of_vectors(batch[-1], shares[embedded])
+            fits[embedded] += parts * self._of_vectors(batch[real], shares[embedded])
         return shares, fits
 
     def evidence(self, batch: Minibatch) -> NDArray[np.intp]:
@@ -86,7 +87,8 @@ class DocumentFit:
         kinds = np.full(batch[0].size, WORDS)
         if self.vectors is not None:
             has_word = np.any([batch[b].lengths() for b in self.scales], axis=0)
-            kinds = np.where(batch[-1].lengths() > 0, np.where(has_word, BOTH, VECTOR), kinds)
+            (real,) = self.coder.layout.real
+            kinds = np.where(batch[real].lengths() > 0, np.where(has_word, BOTH, VECTOR), kinds)
         return kinds
 
     def _of_vectors(self, rows: SparseRows, shares: Sparse) -> Floats:

@@ -12,6 +12,7 @@ Column H+1 is scratch space for |w|², and the rest is padding; both are zero at
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +45,15 @@ class Layout:
         return tuple(b for b, block in enumerate(self.blocks) if block.content)
 
     @property
+    def real(self) -> tuple[int, ...]:
+        """The block of real values, of which there is one at most."""
+        return tuple(b for b, block in enumerate(self.blocks) if block.is_real)
+
+    @property
     def wing(self) -> Gaussian | None:
-        """The block of real values, if there is one that counts. It is the last."""
-        last = self.blocks[-1]
-        return last if isinstance(last, Gaussian) and last.worth else None
+        """The `real` block, unless it is given no weight."""
+        blocks = (cast(Gaussian, self.blocks[b]) for b in self.real)
+        return next((block for block in blocks if block.worth), None)
 
     @property
     def lead(self) -> float:
@@ -57,7 +63,7 @@ class Layout:
     @property
     def coded(self) -> tuple[int, ...]:
         """The blocks that codes are made of: the content and the wing."""
-        return (*self.content, len(self.blocks) - 1) if self.wing else self.content
+        return (*self.content, *self.real) if self.wing else self.content
 
     @property
     def attributes(self) -> tuple[int, ...]:

@@ -63,9 +63,9 @@ def join(layout: Layout, table: Floats, sample: Minibatch) -> None:
     Each document's two parts are weighted by the lead. The hidden means keep their size.
     """
     assert layout.wing is not None
-    wing, units = layout.wing, layout.units
-    words = summed(sample, table, layout.content)[sample[-1].lengths() > 0, :units]
-    size, vectors = _typical(words), wing.dense(sample[-1])
+    wing, units, (real,) = layout.wing, layout.units, layout.real
+    words = summed(sample, table, layout.content)[sample[real].lengths() > 0, :units]
+    size, vectors = _typical(words), wing.dense(sample[real])
     if not size:
         return
     scales = 1 / size, layout.lead / _typical(vectors)
@@ -82,7 +82,9 @@ def join(layout: Layout, table: Floats, sample: Minibatch) -> None:
 def balance(layout: Layout, encoder: Floats, sample: Minibatch) -> None:
     """Scale the wing's rows of the encoder, in place, so that it leads the words as it should."""
     assert layout.wing is not None
-    words, vectors = (_typical(summed(sample, encoder, own)) for own in (layout.content, [-1]))
+    words, vectors = (
+        _typical(summed(sample, encoder, own)) for own in (layout.content, layout.real)
+    )
     if words and vectors:
         encoder[layout.wing.span] *= np.float32(layout.lead * words / vectors)
 
@@ -94,7 +96,7 @@ def concord(layout: Layout, table: Floats, batch: Minibatch) -> tuple[float, flo
     counts only where it helps, so that a batch on one new subject is not taken for such.
     """
     words, vectors = (
-        summed(batch, table, own)[:, : layout.units] for own in (layout.content, [-1])
+        summed(batch, table, own)[:, : layout.units] for own in (layout.content, layout.real)
     )
     both = words.any(axis=1) & vectors.any(axis=1)
     if both.sum() < tuning.screen.least_documents:

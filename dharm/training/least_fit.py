@@ -60,7 +60,7 @@ def _fits_as_if_new(model: TopicModel, held: Sequence[Documents]) -> Iterator[tu
         batch[b] = batch[b]._replace(data=batch[b].data * is_known)
     lengths = np.concatenate([features.lengths(some, fit.scales) for some in held])
     layout = model.layout
-    given = {WORDS: layout.content, VECTOR: layout.coded[-1:], BOTH: layout.coded}
+    given = {WORDS: layout.content, VECTOR: layout.real, BOTH: layout.coded}
     for evidence in kinds_of_evidence(model):
         seen = tuple(
             rows if b in given[evidence] else rows.emptied() for b, rows in enumerate(batch)

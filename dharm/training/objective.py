@@ -54,7 +54,7 @@ def conditionals_for(settings: TrainSettings, layout: Layout) -> tuple[Condition
         return written_conditionals(settings.conditional, fields)
     targets = predicted_blocks(settings, layout)
     rest = tuple(b for b in every if b not in targets)
-    wing = [Conditional(layout.coded[-1:], tuning.wing.weight)] if layout.wing else []
+    wing = [Conditional(layout.real, tuning.wing.weight)] if layout.wing else []
     if settings.objective == "cl":
         return (Conditional(targets),)
     if not targets:
@@ -105,7 +105,7 @@ def _direct_terms(
         return
     # A document's match counts once for each of its words, as they do when they are predicted.
     yield MatchingGradient(layout, settings.matching * layout.length), 1
-    coded = {layout.content, layout.coded[-1:]} if layout.wing else {layout.content}
+    coded = {layout.content, layout.real} if layout.wing else {layout.content}
     for is_coded, stride in ((True, tuning.matching.predicted_every), (False, 1)):
         if own := tuple(c for c in conditionals if (c.targets in coded) == is_coded):
             yield PredictiveGradient(layout, own, candidates), stride

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -23,16 +24,18 @@ def with_wing(
     features: Features, layout: Layout, counts: TermCounts, earlier: Layout | None
 ) -> tuple[Features, Layout]:
     """A warm start keeps the worth of its `earlier` layout, which the weights are fitted to."""
-    *others, block = layout.blocks
-    if not isinstance(block, Gaussian):
+    if not layout.real:
         return features, layout
+    (real,), blocks = layout.real, list(layout.blocks)
+    block = cast(Gaussian, blocks[real])
     lead = _lead(features, layout, counts)
     _report(lead, earlier, sum(map(len, counts.embedded)))
     if earlier is None:
         block = replace(block, worth=lead * layout.length)
     elif kept := earlier.wing:  # If a window has lost every vector, their mean stays as well.
         block = replace(block if block.observed else kept, start=block.start, worth=kept.worth)
-    layout = replace(layout, blocks=(*others, block))
+    blocks[real] = block
+    layout = replace(layout, blocks=tuple(blocks))
     return replace(features, wing=layout.wing), layout
 
 
