@@ -24,6 +24,7 @@ from dharm.store.record import PAGE_ROWS, RecordPage
 from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo, read_copies, read_shard, read_snippets, write_shard
 from dharm.store.staging import create_group
+from dharm.system.bars import tracked_by
 from dharm.text.counting import stacked
 
 # A merged shard is about as large as one from an ingest, and no worker holds more than that.
@@ -111,7 +112,9 @@ class Compaction:
             (f"{folder}/{number:06d}", [shard.showing(kept) for shard in group])
             for number, group in enumerate(groups)
         ]
-        merged = list(cluster.map(partial(_merge, replace(corpus, shards=(), absent=())), tasks))
+        results = cluster.map(partial(_merge, replace(corpus, shards=(), absent=())), tasks)
+        sizes = (sum(shard.documents for shard in group) for _, group in tasks)
+        merged = list(tracked_by(results, "compacting", sizes))
         if groups:
             locations.sync_tree(locations.join(corpus.content, folder))
         return merged

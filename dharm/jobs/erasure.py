@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dharm.corpus.deletion import absent_ids
-from dharm.corpus.views import showing
+from dharm.corpus.views import map_shards, showing
 from dharm.errors import Overtaken
 from dharm.facts import Facts
 from dharm.jobs import exports, reports
@@ -186,15 +186,16 @@ def _ids_of(location: str, shard: ShardInfo) -> list[str]:
 
 
 def _all_terms(corpus: Corpus, field: Field, cluster: Cluster) -> pa.Array:
-    terms = pa.array([], pa.string())
-    for some in cluster.map(partial(_terms_of, corpus.location, field), corpus.shards):
+    terms, read = pa.array([], pa.string()), partial(_terms_of, corpus.location, field)
+    for some in map_shards(read, corpus.shards, cluster, "erasing"):
         terms = pa.concat_arrays([terms, some]).unique()
     return terms
 
 
 def _absent_from(others: Corpus, field: Field, terms: pa.Array, cluster: Cluster) -> pa.Array:
     is_shared = np.zeros(len(terms), np.bool_)
-    for found in cluster.map(partial(_has_terms, others.location, field, terms), others.shards):
+    find = partial(_has_terms, others.location, field, terms)
+    for found in map_shards(find, others.shards, cluster, "erasing"):
         is_shared |= found
     return terms.filter(~is_shared)
 
