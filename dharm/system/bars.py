@@ -1,5 +1,6 @@
 """Show how far long work has come: a bar in a terminal or a notebook, and lines on the logger."""
 
+import functools
 import logging
 import sys
 import time
@@ -38,10 +39,10 @@ class Bar:
     ) -> None:
         self._line = line or self._usual_line
         self._doing, self._asked, self._unit = doing, total, unit
-        self._total: int | None = None
         self._first = self.done = done
         self._started = self._logged = time.monotonic()
         self._tqdm: Any = None
+        self._is_wiped = False
 
     def __enter__(self) -> Self:
         return self
@@ -60,14 +61,11 @@ class Bar:
         is_quiet = log.level > logging.INFO or not log.isEnabledFor(logging.WARNING)
         if is_quiet or self.seconds < DELAY_SECONDS or self.done == self._first:
             return
-        if self._tqdm is None:
-            self._tqdm = self._open()
-            log.addFilter(self._make_room)
-        self._tqdm.update(min(self.done, self._total or self.done) - self._tqdm.n)
         if time.monotonic() >= self._logged + LINE_SECONDS:
             self._logged = time.monotonic()
-            log.info(self._line(), extra={"repeats_a_bar": not self._tqdm.disable})
-            self._tqdm.refresh()
+            log.info(self._line(), extra={"repeats_a_bar": is_watched()})
+        if is_watched():
+            self._draw()
 
     @property
     def seconds(self) -> float:
@@ -83,10 +81,22 @@ class Bar:
         left = (self._total or 0) - self.done
         return f"{line}, {duration(left / self.rate)} left" if left > 0 else line
 
+    @functools.cached_property
+    def _total(self) -> int | None:
+        return self._asked() if callable(self._asked) else self._asked
+
+    def _draw(self) -> None:
+        if self._tqdm is None:
+            self._tqdm = self._open()
+            log.addFilter(self._make_room)
+        self._tqdm.update(min(self.done, self._total or self.done) - self._tqdm.n)
+        if self._is_wiped:
+            self._is_wiped = False
+            self._tqdm.refresh()
+
     def _open(self) -> Any:
         from tqdm import tqdm  # Text, since a widget needs an extension in the notebook's server.
 
-        self._total = self._asked() if callable(self._asked) else self._asked
         bar = tqdm(
             desc=self._doing,
             total=self._total,
@@ -99,7 +109,6 @@ class Bar:
             miniters=0,
             delay=DELAY_SECONDS,
             leave=False,
-            disable=not is_watched(),
         )
         bar.start_t = bar.last_print_t = time.time() - self.seconds
         return bar
@@ -107,6 +116,7 @@ class Bar:
     def _make_room(self, record: logging.LogRecord) -> bool:
         """Wipe the bar before any handler writes a message. The next advance draws it again."""
         self._tqdm.clear()
+        self._is_wiped = True
         return True
 
 
