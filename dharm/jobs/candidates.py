@@ -22,6 +22,7 @@ from dharm.errors import DivergenceError
 from dharm.jobs import gate
 from dharm.jobs.file import Job
 from dharm.jobs.ledger import LiveVersion, checkpoints_of, data_of, enter_failure, store_version
+from dharm.model.share_sums import ShareSums
 from dharm.model.trained import TopicModel
 from dharm.parallel.cluster import Cluster, connect
 from dharm.store.arrays import checksum_of
@@ -144,13 +145,15 @@ class Candidate:
             started = time.monotonic()
             model, counts = self._train(parent, entry.afresh, renewing, cluster)
             entry.seconds = round(time.monotonic() - started, 3)
+            # These come first, as they share a table that `model` keeps once it has made it.
+            examples = find_examples(model, self._examined(change, reads_all), cluster)
+            added = sums_of_corpus(model, change.added, cluster) if live else None
             if live and not reads_all:
                 model = with_carried_sums(model, live, self.data, change, cluster)
             else:
                 model = with_share_sums(model, self.data, cluster)
-            model = self._with_lineage(model, live, change, cluster)
+            model = self._with_lineage(model, live, change, added)
             self._judge(entry, model, live, change, cluster)
-            examples = find_examples(model, self._examined(change, reads_all), cluster)
         return Fitted(replace(model, examples=examples), counts)
 
     def _examined(self, change: Change, reads_all: bool) -> Corpus:
@@ -222,14 +225,14 @@ class Candidate:
         return "topics" not in self._changed_options(live) and not is_open
 
     def _with_lineage(
-        self, model: TopicModel, live: TopicModel | None, change: Change, cluster: Cluster
+        self, model: TopicModel, live: TopicModel | None, change: Change, added: ShareSums | None
     ) -> TopicModel:
         """The model with its number, its topics' ages and names, and a record of what changed."""
         if live is None:
             born = [self.version] * model.topics
             return replace(model, version=self.version, record=model.record | {"born": born})
         model = lineage.as_successor(model, live, self.version, self.ledger.named_for)
-        found = changes(live, model, sums_of_corpus(model, change.added, cluster))
+        found = changes(live, model, added)
         record = model.record | {"changes": {"documents": self._counts(change), **found}}
         return replace(model, record=record)
 

@@ -85,8 +85,9 @@ def only(matrix: Sparse, kept: NDArray[np.bool_]) -> Sparse:
 
 def leading(matrix: Sparse, count: int) -> Sparse:
     """The `count` largest stored entries of each of many short rows, in that order."""
-    rows = by_entry(matrix, np.arange(matrix.shape[0]))
-    order = np.lexsort((matrix.indices, -matrix.data, rows))
+    matrix, rows = matrix.sorted_indices(), by_entry(matrix, np.arange(matrix.shape[0]))
+    # Complex numbers sort by both parts at once, which is quick as the rows are in order already.
+    order = np.argsort(rows - 1j * matrix.data, kind="stable")
     ranked = Sparse((matrix.data[order], matrix.indices[order], matrix.indptr), matrix.shape)
     return only(ranked, np.arange(len(rows)) - matrix.indptr[rows] < count)
 

@@ -80,7 +80,11 @@ class WarmStart:
         if self._parent.encoder is not None:
             old = self._map.mean(self._parent.encoder)
             encoder = readout.smoothed_encoder(passes, table, partial(self._add_unvisited, old))
-            both, share = widen(np.hstack([encoder, old])), tuning.warm_start.sample_share
+            both, share = (
+                widen(encoder, encoder.shape[1] + old.shape[1]),
+                tuning.warm_start.sample_share,
+            )
+            both[:, encoder.shape[1] :] = old
             encoded = readout.encode_sample(passes, both, boilerplate, share)
             sample = readout.clustering_sample(passes, table, encoded)
             centres, axes = self._followed(sample, encoded.vectors[:, encoder.shape[1] :], encoder)
