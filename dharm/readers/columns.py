@@ -114,10 +114,11 @@ def _advice_on_lists(columns: dict[str, list[Any]], key: str) -> str:
     """Where the column is that of records within each record, as on the pages of a web API."""
     for name, values in columns.items():
         within = (one for value in values if isinstance(value, list) for one in value[:1])
-        inner = key.removeprefix(column_key(name) + ".")
-        if any(isinstance(one, Mapping) and inner in map(column_key, one) for one in within):
+        records = (one for one in within if isinstance(one, Mapping))
+        is_path = key.startswith(column_key(name) + ".")
+        if any(is_path or key in map(column_key, record) for record in records):
             way_out = f"jq -c {_quoted(f'.{name}[]')} writes them one a line"
-            return f" ({name!r} is a list of records that have {inner!r}; {way_out})"
+            return f" ({name!r} is a list of records; {way_out})"
     return ""
 
 

@@ -1,7 +1,6 @@
-"""Bibliographic exports that have a tag on each line. rispy reads RIS and Web of Science."""
+"""Bibliographic exports: RIS and Web of Science, read by rispy, and MEDLINE, by Biopython."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ from dharm.readers.rows import Request, Rows, batches_of_objects
 
 # How a file begins, and how a record does.
 _STYLES = {
-    "RIS": (r"(?:.*\n){0,5}?TY  - ", "TY  -"),
+    "RIS": (r"(?:.*\n){0,5}?TY\s\s[-–—]\s", "TY  -"),
     "Web of Science": (r"FN .*\nVR \d", "PT "),
     "MEDLINE": (r"PMID- \d", "PMID-"),
 }
@@ -23,6 +22,8 @@ _NAMES = {
     "year": ("PY", "Y1"),
     "id": ("UT", "PMID", "DO"),
 }
+# With the spaces and the dash that an editor may have put in. rispy would miss such a tag.
+_TAG = re.compile(r"^([A-Z][A-Z0-9])\s\s[-–—]\s?")
 
 
 def reference_style(head: str) -> str | None:
@@ -50,7 +51,7 @@ def _records(file: InputFile, opening: str) -> Iterator[tuple[int, int, list[str
     """The number of each one's first line, its size and its lines."""
     start, size, lines = 0, 0, [""]
     for number, line in file.filled_lines():
-        if line.startswith(opening):
+        if (line := _TAG.sub(r"\1  - ", line)).startswith(opening):
             if start:
                 yield start, size, lines
             start, size, lines = number, 0, []
@@ -70,12 +71,12 @@ def _parser(style: str) -> Any:
     return kind(mapping=tags, list_tags=lists, skip_unknown_tags=True)
 
 
-def _medline(lines: Iterator[str]) -> list[dict[str, list[str]]]:
-    """As rispy would give it. A long value goes on in indented lines, and DP is the date."""
-    tags = defaultdict(list)
-    for tag, value in re.findall(r"(?m)^([A-Z]+) *- (.*(?:\n .*)*)", "\n".join(lines)):
-        tags[tag].append(" ".join(value.split()))
-    return [{**tags, "PY": tags["DP"]}]
+def _medline(lines: Iterator[str]) -> list[dict[str, Any]]:
+    """Biopython would take a keyword that goes on in a second line for two. DP is the date."""
+    from Bio import Medline
+
+    tags = Medline.read(re.sub(r"\n\s+", " ", "\n".join(lines)).split("\n"))
+    return [{**tags, "PY": tags.get("DP", "")}]
 
 
 def _columns(tags: dict[str, Any]) -> dict[str, str]:

@@ -242,8 +242,8 @@ def test_dotted_paths(write, name):
 def test_pages_of_records_are_refused_with_the_name_of_their_list(write):
     pages = [{"data": [json.loads(line)], "meta": {"n": 1}} for line in JSONL]
     path = write("a.jsonl", "\n".join(map(json.dumps, [*pages, {"meta": {"n": 0}}])))
-    for text in ("text", "data.text"):
-        with pytest.raises(InputError, match=r"'data' is a list of records .*jq -c .?\.data\[\]"):
+    for text in ("text", "data.text", "data.body"):
+        with pytest.raises(InputError, match=r"'data' is a list of records; jq -c .?\.data\[\]"):
             rows(path, text=text)
     with pytest.raises(InputError, match="pass --text body"):
         rows(write("b.jsonl", '{"body": "an apple", "replies": [{"text": "pear"}]}'))
@@ -314,6 +314,13 @@ def test_references(write, name):
     assert terms(path) == [["apple", "pear", "plum"]] * 2
     assert terms(path, "authors", tags="authors")[1] == ["Roe, B", "Ng, A"]
     assert terms(path, "year", time="year")[1] == ["2020"]
+
+
+@pytest.mark.parametrize("dash", ["\xa0\xa0-\xa0", "  – "])
+def test_ris_whose_dashes_an_editor_has_changed(write, dash):
+    path = write("a.ris", REFERENCES["a.ris"].replace("  - ", dash))
+    assert terms(path) == [["apple", "pear", "plum"]]
+    assert terms(path, "authors", tags="authors") == [["Roe, B", "Ng, A"]]
 
 
 def test_tags_that_repeat_or_go_on_in_other_lines(write):
