@@ -16,7 +16,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from dharm.system.bars import is_watched
+from dharm.system.bars import screen
 
 log = logging.getLogger("dharm")
 
@@ -45,7 +45,7 @@ class KernelCache(FunctionCache):
 
 @functools.cache
 def _announce_compiling() -> None:
-    if is_watched():
+    if screen():
         log.info("compiling for this machine; later runs will start sooner")
 
 

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TextIO, TypeVar
 
 log = logging.getLogger("dharm")
 Item = TypeVar("Item")
@@ -63,8 +63,8 @@ class Bar:
             return
         if time.monotonic() >= self._logged + LINE_SECONDS:
             self._logged = time.monotonic()
-            log.info(self._line(), extra={"repeats_a_bar": is_watched()})
-        if is_watched():
+            log.info(self._line(), extra={"repeats_a_bar": bool(screen())})
+        if screen():
             self._draw()
 
     @property
@@ -99,6 +99,7 @@ class Bar:
 
         bar = tqdm(
             desc=self._doing,
+            file=screen(),
             total=self._total,
             initial=self._first,
             unit="",
@@ -120,11 +121,11 @@ class Bar:
         return True
 
 
-def is_watched() -> bool:
-    """Whether standard error is a terminal or a notebook's cell, where a line can be redrawn."""
-    return sys.stderr is not None and (
-        sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
-    )
+def screen() -> TextIO | None:
+    """Where a line can be redrawn for someone who watches: a terminal, or a notebook's cell."""
+    if type(sys.stdout).__module__.startswith("ipykernel"):
+        return sys.stdout  # A cell shows standard error in red, even once it is wiped.
+    return sys.stderr if sys.stderr is not None and sys.stderr.isatty() else None
 
 
 def tracked(

@@ -186,7 +186,8 @@ def test_a_notebook_shows_a_bar_and_wipes_it(tmp_path, monkeypatch):
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
-    (kind,) = {one["msg_type"] for one in messages} - {"status", "execute_input"}
-    sent = "".join(one["content"].get("text", "") for one in messages)
-    assert kind == "stream" and re.search(BAR.format("training"), sent)
+    streams = [one["content"] for one in messages if one["msg_type"] == "stream"]
+    assert {stream["name"] for stream in streams} == {"stdout"}
+    sent = "".join(stream["text"] for stream in streams)
+    assert re.search(BAR.format("training"), sent)
     assert re.search(r"left\r +\r$", sent)
