@@ -49,7 +49,7 @@ def coding_seconds(source: Source) -> float:
 def blocks_named(model: TopicModel, names: tuple[str, ...], option: str) -> tuple[int, ...] | None:
     """The numbers of the blocks that hold the fields named with `option`, if it names any."""
     blocks = tuple(sorted({model.block_named(name, option) for name in names}))
-    if not model.layout.wing and any(model.layout.blocks[b].is_real for b in blocks):
+    if not model.layout.wing and set(blocks) & set(model.layout.real):
         raise InputError(f"{option}: training left the vectors out; name another field")
     return blocks or None
 

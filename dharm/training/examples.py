@@ -24,7 +24,7 @@ LEAST_SEEN = 0.25  # If a topic has less of its due part of them,
 LEAST_SHARDS = 8  # as many again are searched in at least so many shards, spread evenly.
 
 
-class _Candidates(NamedTuple):
+class _Shortlist(NamedTuple):
     seen: NDArray[np.intp]  # (topics,) the documents searched, by their largest topic
     topics: NDArray[np.intp]
     scores: Floats
@@ -39,7 +39,7 @@ def find_examples(model: TopicModel, corpus: Corpus, cluster: Cluster) -> Exampl
         return []
     coder, wanted = model.coder("shares"), max(DOCUMENTS, DOCUMENTS_PER_TOPIC * model.topics)
 
-    def searched(some: list[ShardInfo]) -> list[_Candidates]:
+    def searched(some: list[ShardInfo]) -> list[_Shortlist]:
         stride = max(sum(shard.documents for shard in some) // wanted, 1)
         search = partial(_best_of_shard, coder, corpus.location, stride)
         return list(map_shards(search, some, cluster, "finding examples"))
@@ -62,7 +62,7 @@ def find_examples(model: TopicModel, corpus: Corpus, cluster: Cluster) -> Exampl
     return [list(distinct.values()) for distinct in best]
 
 
-def _best_of_shard(coder: Coder, location: str, stride: int, shard: ShardInfo) -> _Candidates:
+def _best_of_shard(coder: Coder, location: str, stride: int, shard: ShardInfo) -> _Shortlist:
     """A document is a candidate only for its largest topic."""
     content = [coder.layout.blocks[b].name for b in coder.given]
     documents, snippets = read_shard(location, shard, content), read_snippets(location, shard)
@@ -80,4 +80,4 @@ def _best_of_shard(coder: Coder, location: str, stride: int, shard: ShardInfo) -
     best = sparse.leading(typical.T.tocsr(), 2 * EACH)
     rows, topics = searched[best.indices], sparse.by_entry(best, np.arange(coder.columns))
     seen = np.bincount(typical.indices, minlength=coder.columns)
-    return _Candidates(seen, topics, best.data, documents.ids.take(rows), snippets.take(rows))
+    return _Shortlist(seen, topics, best.data, documents.ids.take(rows), snippets.take(rows))
