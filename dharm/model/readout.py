@@ -64,8 +64,12 @@ class Axes:
 
     def within_topics(self, encoder: Floats) -> Floats:
         """(states, units) these rows, less all that lies across every topic's direction."""
+        return encoder[:, : len(self._projection)] @ self._projection
+
+    @cached_property
+    def _projection(self) -> Floats:
         span = np.linalg.qr(self.code_directions)[0]
-        return encoder[:, : len(span)] @ (span @ span.T)
+        return span @ span.T
 
     def take(self, topics: NDArray[np.integer]) -> "Axes":
         codes, shares = (m.take(topics, 1) for m in (self.code_directions, self.member_directions))

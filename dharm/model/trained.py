@@ -14,7 +14,7 @@ from dharm.errors import InputError
 from dharm.kernels.rows import Floats, Indices, Minibatch
 from dharm.model import sparse
 from dharm.model.grouping import Clusters, Grouping
-from dharm.model.layout import Layout, summed
+from dharm.model.layout import Layout, slabs, summed
 from dharm.model.prediction import Classifier, Prediction
 from dharm.model.readout import Axes, exclusive, predicting_weights, relevance
 from dharm.model.share_sums import ShareSums
@@ -320,9 +320,11 @@ class TopicModel:
         if self.encoder is None or self.axes is None or self.encoder_scale is None:
             return self.table
         table = self.table.copy()
-        for rows in (self.layout.blocks[b].span for b in self.layout.content):
-            encoder = self.axes.within_topics(self.encoder[rows])
-            table[rows, : self.layout.units] = predicting_weights(encoder, self.encoder_scale)
+        for block in (self.layout.blocks[b] for b in self.layout.content):
+            for rows in slabs(block.states):
+                encoder = self.axes.within_topics(self.encoder[block.span][rows])
+                weights = predicting_weights(encoder, self.encoder_scale)
+                table[block.span][rows, : self.layout.units] = weights
         return table
 
     def prediction(self, b: int) -> Prediction:

@@ -20,9 +20,8 @@ from dharm.store.runs import Runs
 from dharm.text.counting import hash_strings
 from dharm.text.documents import encodable
 
-LISTED = (
-    32  # The newest batches stay in the manifest, and as many more gather before they are filed.
-)
+# So many of the newest batches stay in the manifest, and as many more gather before they are filed.
+LISTED = 32
 PAGE_FILES = 1024
 
 
