@@ -211,11 +211,13 @@ def files_in(name: str, template: InputFile) -> tuple[list[InputFile], bool]:
     root, sizes = _list_url(name) if is_url(name) else _list_local(name)
     if not sizes and root is None:
         raise NoSuchFile(f"{name}: there is no such file or folder; check the path")
-    shared, files = vars(replace(template, folder=str(Path.cwd()))), []
+    shared: dict[str, Any] = vars(replace(template, folder=str(Path.cwd())))
+    files = []
     for parts, path in sorted((Path(path).parts, path) for path in sizes):
         within = "/".join(parts[len(root.parts) if root else -1 :])
         own = os.fsencode(within).decode(errors="backslashreplace")
-        files.append(InputFile(**dict(shared, path=path, name=own, size=sizes[path])))
+        shared.update(path=path, name=own, size=sizes[path])
+        files.append(InputFile(**shared))
     return files, root is None
 
 
