@@ -32,8 +32,8 @@ class PackedSum(NamedTuple):
     """A `FixedSum` for the network. A row has a run for each byte of its values, lowest first."""
 
     shifts: Bytes  # (rows,) the low bits that are zero throughout a row, and are left out
-    sizes: Bytes  # (rows,) how many runs
-    runs: Bytes  # (sum of sizes, width)
+    lengths: Bytes  # (rows,) the bits that are kept, with the sign. They fill whole bytes.
+    runs: Bytes  # (runs of all rows, width)
 
     @property
     def width(self) -> int:
@@ -48,9 +48,7 @@ class FixedSum(NamedTuple):
     """A row is held in 32 bits while it is sure to fit, as nearly all are, and then in 64."""
 
     narrow: Narrow  # (rows, width)
-    bounds: (
-        Floats  # (rows,) no value is larger than its row's. At zero, the row is not yet written.
-    )
+    bounds: Floats  # (rows,) at least a row's largest value. At zero, the row is still unwritten.
     slots: Indices  # (rows,) a row's place in `wide`, once its bound is past ROOM
     wide: Wide  # (room for all rows, width), of which only the memory in use is touched
     filled: Indices  # (1,) how many places are taken
@@ -165,7 +163,7 @@ def _bit_length(value: int) -> int:
 
 @inlined
 def _pack_row(values: Narrow | Wide, row: int, runs: Bytes, end: int) -> tuple[int, int]:
-    """Writes its runs from `end` on, and returns its shift and size."""
+    """Writes its runs from `end` on, and returns its shift and length."""
     used = magnitudes = 0
     for j in range(values.shape[1]):
         used |= values[row, j]
@@ -173,38 +171,38 @@ def _pack_row(values: Narrow | Wide, row: int, runs: Bytes, end: int) -> tuple[i
     if not used:
         return 0, 0
     shift = _bit_length(used & -used) - 1
-    size = _bit_length(magnitudes >> shift) // 8 + 1  # With a bit for the sign.
-    for byte in range(size):
+    length = _bit_length(magnitudes >> shift) + 1
+    for byte in range((length + 7) // 8):
         for j in range(values.shape[1]):
             runs[end + byte, j] = values[row, j] >> (shift + 8 * byte)
-    return shift, size
+    return shift, length
 
 
 @kernel
 def _pack(narrow: Narrow, bounds: Floats, slots: Indices, wide: Wide) -> tuple[Bytes, Bytes, Bytes]:
     (rows, width), end = narrow.shape, 0
-    shifts, sizes = np.zeros(rows, np.uint8), np.zeros(rows, np.uint8)
+    shifts, lengths = np.zeros(rows, np.uint8), np.zeros(rows, np.uint8)
     runs = np.empty((4 * (rows + (bounds >= ROOM).sum()), width), np.uint8)
     for row in range(rows):
         if bounds[row] >= ROOM:
-            shifts[row], sizes[row] = _pack_row(wide, slots[row], runs, end)
+            shifts[row], lengths[row] = _pack_row(wide, slots[row], runs, end)
         elif bounds[row]:
-            shifts[row], sizes[row] = _pack_row(narrow, row, runs, end)
-        end += sizes[row]
-    return shifts, sizes, runs[:end]
+            shifts[row], lengths[row] = _pack_row(narrow, row, runs, end)
+        end += (lengths[row] + 7) // 8
+    return shifts, lengths, runs[:end]
 
 
 @kernel
 def _add_packed(
-    shifts: Bytes, sizes: Bytes, runs: Bytes, positions: Indices, total: FixedSum
+    shifts: Bytes, lengths: Bytes, runs: Bytes, positions: Indices, total: FixedSum
 ) -> None:
     narrow, bounds, slots, wide, _ = total
     largest, end = np.empty(len(positions), np.float32), 0
     for k in range(len(positions)):
-        largest[k] = _power_of_two(shifts[k] + 8 * sizes[k] - 1 - FRACTION_BITS)
+        largest[k] = _power_of_two(shifts[k] + np.int64(lengths[k]) - 1 - FRACTION_BITS)
     _make_room(positions, largest, total)
     for k in range(len(positions)):
-        row, size = positions[k], np.int64(sizes[k])
+        row, size = positions[k], (lengths[k] + 7) // 8
         for byte in range(size):
             shift, sign = shifts[k] + 8 * byte, 128 * (byte == size - 1)
             if bounds[row] < ROOM:

@@ -24,8 +24,8 @@ from dharm.parallel.worker import Chunk, ChunkSource, Report
 
 log = logging.getLogger("dharm")
 
-# About a megabyte. Each slice costs a message on every link, and each level waits for a whole one.
-SLICE_ROWS = 8192
+# Each slice costs a message on every link, and each level of the tree waits for a whole one.
+SLICE_ROWS = 4096
 
 
 class Weights(Protocol):

@@ -19,7 +19,7 @@ def summed(chunks, units=0):
 
 
 def floats(total):
-    out = np.empty((12, 8), np.float32)
+    out = np.empty((12, total.width), np.float32)
     total.write_floats(out)
     return out
 
@@ -72,7 +72,7 @@ def test_a_term_of_a_gradient_packs_into_a_byte_a_value_at_any_scale():
     sizes = 10.0 ** np.arange(-4, 8)[:, None]
     values = (np.random.default_rng(0).normal(size=(12, 8)) * sizes).astype(np.float32)
     values[3] = 0
-    assert summed([(EVERY, values)], 8).packed().sizes.tolist() == [1, 1, 1, 0] + [1] * 8
+    assert summed([(EVERY, values)], 8).packed().runs.shape == (11, 8)
 
 
 def test_a_large_gradient_of_the_potential_leaves_that_of_the_weights_its_digits():
@@ -88,3 +88,12 @@ def test_a_sum_out_of_range_is_divergence(bad, units):
     values[1, 5] = bad
     with pytest.raises(DivergenceError):
         summed([(EVERY, values)], units)
+
+
+def test_a_sum_may_pass_two_gibibytes():
+    rows, values = 2**21 + 12, np.arange(12 * 256, dtype=np.float32).reshape(12, 256)
+    total, last = FixedSum.zeros(rows, 256), slice(rows - 12, rows)
+    total.add_floats(values, EVERY + last.start)
+    total.add_packed(total.run(last).packed(), EVERY + last.start)
+    assert total.run(slice(last.start)).nbytes >= 2**31
+    assert (floats(total.run(last)) == 2 * values).all()
