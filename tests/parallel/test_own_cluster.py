@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import dharm
 from dharm.parallel import demand
 from dharm.parallel.cluster import connect
+from dharm.parallel.internals import Worker
 from dharm.parallel.placement import SECONDS_PER_WORKER, Placement
 from dharm.parallel.routes import Dialer
 from dharm.parallel.threads import single_threaded
@@ -35,7 +36,8 @@ def threaded_cluster(**options):
     """Its workers are threads of this process, so the tests can look into them."""
     place = {"host": "127.0.0.1"} if "protocol" in options else {}
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    return distributed.LocalCluster(processes=False, memory_limit=0, **place, **quiet, **options)
+    workers = {"processes": False, "worker_class": Worker, "memory_limit": 0}  # With no HTTP.
+    return distributed.LocalCluster(**workers, **place, **quiet, **options)
 
 
 @pytest.fixture(scope="module")
