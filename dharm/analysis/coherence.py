@@ -28,7 +28,7 @@ def cooccurrence(
     columns, places = present[:, words], places.reshape(best.shape).astype(np.int32)
     pairs = sparse.as_rows((columns.T @ columns).tocsr().sorted_indices())
     lists = sparse.as_rows(sparse.of_pairs(places, np.ones(best.shape, np.float32), len(words)))
-    found = values_at(tuple(lists), tuple(pairs), len(words), places)
+    found = values_at(lists, pairs, len(words), places)
     return np.rint(found.T).astype(np.int64).reshape(*best.shape, -1)
 
 

@@ -1,12 +1,12 @@
 """The inner loops of `model.shares`, which gives the formulas.
 
-A matrix of states by topics comes as the three arrays of `SparseRows`, with ascending topics.
+A sparse matrix comes as the three arrays of `SparseRows`.
 """
 
 import numpy as np
 
 from dharm.kernels.clusters import insert
-from dharm.kernels.rows import Floats, Indices, Offsets
+from dharm.kernels.rows import Floats, Indices, Offsets, SparseRows
 from dharm.kernels.simd import inlined, kernel
 
 Rows = tuple[Offsets, Indices, Floats]
@@ -55,38 +55,27 @@ def _add_score(scores: Floats, scored: np.ndarray, count: int, topic: int, score
 
 @kernel
 def fit_proportions(
-    documents: Rows,
-    table: Rows,
-    topics: int,
-    chosen: Indices,
-    start: Floats,
-    prior: Floats,
-    rounds: int,
+    documents: Rows, likelihoods: Floats, start: Floats, prior: Floats, rounds: int
 ) -> Floats:
-    """Each document's shares of its `chosen` topics, by EM. `table` holds the likelihoods."""
-    (indptr, states, data), mixed, shares = documents, chosen.shape[1], start.copy()
-    longest = 1
-    for d in range(len(chosen)):
-        longest = max(longest, indptr[d + 1] - indptr[d])
-    likelihoods, ratios = np.empty((mixed, longest), np.float32), np.empty(longest, np.float32)
-    places = np.empty(mixed, np.uint64)
-    for d in range(len(chosen)):
-        weights, mixture = data[indptr[d] : indptr[d + 1]], shares[d]
-        for e in range(len(weights)):
-            _look_up(table, topics, states[indptr[d] + e], chosen, d, places, likelihoods, e)
+    """Each document's shares of its few topics, by EM. `likelihoods` are (few, entries)."""
+    (indptr, _, data), mixed, shares = documents, start.shape[1], start.copy()
+    ratios = np.empty(len(data), np.float32)
+    for d in range(len(shares)):
+        first, mixture = np.uint64(indptr[d]), shares[d]
+        length = np.uint64(indptr[d + 1]) - first
         for _ in range(rounds):
-            for e in range(len(weights)):
+            for e in range(length):
                 ratios[e] = 1e-30
             for k in range(mixed):
                 share = mixture[k]
-                for e in range(len(weights)):
-                    ratios[e] += share * likelihoods[k, e]
-            for e in range(len(weights)):
-                ratios[e] = weights[e] / ratios[e]
+                for e in range(length):
+                    ratios[e] += share * likelihoods[k, first + e]
+            for e in range(length):
+                ratios[e] = data[first + e] / ratios[e]
             for k in range(mixed):
                 explained = np.float32(0)
-                for e in range(len(weights)):
-                    explained += ratios[e] * likelihoods[k, e]
+                for e in range(length):
+                    explained += ratios[e] * likelihoods[k, first + e]
                 # The floor keeps products away from subnormal numbers, which are slow.
                 mixture[k] = max(mixture[k] * explained + prior[d, k], np.float32(1e-9))
         mixture /= mixture.sum()
@@ -122,42 +111,43 @@ def product(left: Rows, right: Rows, columns: int) -> Rows:
     return ends, indices[:count].copy(), data[:count].copy()
 
 
-@kernel
-def values_at(documents: Rows, table: Rows, topics: int, chosen: Indices) -> Floats:
-    """(chosen, entries) the table's values for each entry's state and its document's topics."""
-    indptr, states, _ = documents
-    found = np.empty((chosen.shape[1], len(states)), np.float32)
-    places = np.empty(chosen.shape[1], np.uint64)
-    for d in range(len(chosen)):
-        for e in range(indptr[d], indptr[d + 1]):
-            _look_up(table, topics, states[e], chosen, d, places, found, e)
+def values_at(documents: SparseRows, by_topic: SparseRows, states: int, chosen: Indices) -> Floats:
+    """(few, entries) by_topic[k, w] for each entry's state w and its document's few `chosen` k.
+
+    The states of a row of `by_topic` ascend.
+    """
+    order, spread = np.argsort(chosen.ravel()), np.zeros(states, np.float32)
+    found = np.empty((chosen.shape[1], len(documents.data)), np.float32)
+    _values_at(tuple(documents), tuple(by_topic), chosen.ravel(), order, spread, found)
     return found
 
 
-@inlined
-def _look_up(
-    table: Rows,
-    topics: int,
-    state: int,
-    chosen: Indices,
-    d: int,
-    places: np.ndarray,
-    found: Floats,
-    e: int,
+@kernel
+def _values_at(
+    documents: Rows, by_topic: Rows, chosen: Indices, order: Offsets, spread: Floats, found: Floats
 ) -> None:
-    """found[:, e] = table[state, chosen[d]], by bisections that run side by side without branches.
+    """One topic after another, which keeps its row in the cache.
 
-    A row that lacks only a few topics has each within so many places of its number.
+    The row is spread out over the states, unless it is so long that bisections cost less.
     """
-    indptr, columns, values = table
-    first, length = indptr[state], indptr[state + 1] - indptr[state]
-    span = min(length, topics - length + 1)
-    for k in range(len(places)):
-        places[k] = first + max(min(chosen[d, k] + 1, length) - span, 0)
-    while span > 1:
-        half = np.uint64(span >> 1)
-        for k in range(len(places)):
-            places[k] += half * np.uint64(columns[places[k] + half] <= chosen[d, k])
-        span -= span >> 1
-    for k in range(len(places)):
-        found[k, e] = values[places[k]] * (columns[places[k]] == chosen[d, k]) if length else 0
+    (indptr, states, _), (starts, columns, values), few = documents, by_topic, len(found)
+    stop = 0
+    while stop < len(order):
+        start, topic, wanted = stop, chosen[order[stop]], 0
+        while stop < len(order) and chosen[order[stop]] == topic:
+            wanted += indptr[order[stop] // few + 1] - indptr[order[stop] // few]
+            stop += 1
+        own = columns[starts[topic] : starts[topic + 1]]
+        own_values, is_long = values[starts[topic] :], len(own) > 32 * wanted
+        for v in range(0 if is_long else len(own)):
+            spread[np.uint32(own[v])] = own_values[v]
+        for pair in order[start:stop]:
+            d, row = pair // few, found[pair % few]
+            for e in range(np.uint64(indptr[d]), np.uint64(indptr[d + 1])):
+                if is_long:
+                    place = np.searchsorted(own[:-1], states[e])
+                    row[e] = own_values[place] if own[place] == states[e] else 0
+                else:
+                    row[e] = spread[np.uint32(states[e])]
+        for v in range(0 if is_long else len(own)):
+            spread[np.uint32(own[v])] = 0

@@ -110,21 +110,28 @@ def find_topics(
     for k, seed in enumerate(seeds):
         centres[k + np.argmax(centres[k:] @ seed)] = centres[k]
         centres[k], anchors[k] = seed, tuning.readout.seed_pull * seed
-    centres = k_means(points, centres, tuning.readout.clustering_rounds, anchors)
-    sizes = np.bincount(points.nearest(centres), minlength=topics)
+    centres, owners = _settled(points, centres, tuning.readout.clustering_rounds, anchors)
+    sizes = np.bincount(owners, minlength=topics)
     sizes[: len(seeds)] = sizes.sum() + 1
     return centres[np.argsort(-sizes, kind="stable")]
 
 
 def k_means(points: Points, centres: Floats, rounds: int, anchors: Floats | float = 0) -> Floats:
     """A row of `anchors` holds its centre back: one of length 1 pulls as the documents do."""
+    return _settled(points, centres, rounds, anchors)[0]
+
+
+def _settled(
+    points: Points, centres: Floats, rounds: int, anchors: Floats | float
+) -> tuple[Floats, Indices]:
+    """With each document's cluster, which is one of the few that were nearest at the start."""
     centres = np.ascontiguousarray(centres)
     count = min(tuning.readout.reachable_centres, len(centres))
     near = CentreIndex.of(centres).nearest(points.vectors, count).places
     for _ in range(rounds):
         sums = points.sums(nearest_among(points.vectors, centres, near), len(centres))
         centres = unit(unit(sums + np.float32(1e-3) * centres) + anchors)  # An empty one stays.
-    return centres
+    return centres, nearest_among(points.vectors, centres, near)
 
 
 def rough_clusters(
@@ -235,7 +242,7 @@ def stability(points: Points, centres: Floats, rng: np.random.Generator) -> Floa
     topics, tuned = len(centres), tuning.readout
     wanted = 4 * tuned.least_documents * topics
     size = min(max(tuned.few_documents, wanted), -(-len(points.vectors) // 2))
-    compared = points.some(max(tuned.documents, 2 * wanted), rng)
+    compared = points.some(max(tuned.documents, wanted), rng)
     own, found = compared.nearest(centres), []
     for _ in range(tuned.stability_runs if topics <= tuned.topics_at_once else 1):
         some = points.some(size, rng)

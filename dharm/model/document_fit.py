@@ -41,7 +41,7 @@ class DocumentFit:
     """Gives documents their shares of the clusters, and their fit."""
 
     coder: Coder  # of those shares
-    occurrence: SparseRows  # (states, clusters)
+    occurrence: SparseRows  # (clusters, states)
     scales: dict[int, Floats]  # for each block of terms, (clusters,) from occurrence to φ / ε
     vectors: Floats | None  # (clusters, dimensions) the direction that each expects of the wing
 
@@ -53,12 +53,13 @@ class DocumentFit:
         if wing := model.layout.wing:
             vectors = model.coder().table[wing.span, : model.layout.units].T
             vectors = unit(model.axes.code_directions.T @ vectors if model.axes else vectors)
-        return cls(clusters.coder("shares"), sparse.as_rows(clusters.occurrence), scales, vectors)
+        return cls(
+            clusters.coder("shares"), sparse.as_rows(clusters.occurrence.T.tocsr()), scales, vectors
+        )
 
     def counts(self, rows: SparseRows, clusters: Indices) -> Floats:
         """(few, entries) how often each entry's term occurs in its row's few `clusters`."""
-        found: Floats = values_at(tuple(rows), tuple(self.occurrence), self.coder.columns, clusters)
-        return found
+        return values_at(rows, self.occurrence, self.coder.layout.states, clusters)
 
     def __call__(self, batch: Minibatch, lengths: Floats) -> tuple[Sparse, Floats]:
         """(documents, clusters) and (documents,). `lengths` include the unknown words."""

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dharm import tuning
-from dharm.kernels.mixture import fit_proportions, likeliest_topics, product
+from dharm.kernels.mixture import fit_proportions, likeliest_topics, product, values_at
 from dharm.kernels.rows import Floats, Indices, Minibatch, RowIndex, SparseRows, side_by_side, stack
 from dharm.model import sparse
 from dharm.model.boilerplate import amounts_in, weight_of
@@ -33,10 +33,10 @@ from dharm.model.vectors import softmax
 
 
 class Mixture(NamedTuple):
-    """The topics' distributions φ, as (states, topics)."""
+    """The topics' distributions φ. A state's are scaled to sum to 1, which changes no share."""
 
-    likelihoods: SparseRows  # Each row is scaled to sum to 1, which changes no share.
-    votes: SparseRows  # the large ones among them
+    likelihoods: SparseRows  # (topics, states)
+    votes: SparseRows  # (states, topics) the large ones
 
     @classmethod
     def of(cls, layout: Layout, occurrence: Sparse) -> "Mixture":
@@ -47,7 +47,7 @@ class Mixture(NamedTuple):
             values[own] /= np.maximum(totals, 1e-20).astype(np.float32)[occurrence.indices[own]]
         likelihoods = sparse.rows_summing_to(sparse.with_values(occurrence, values))
         votes = sparse.only(likelihoods, likelihoods.data >= tuning.shares.least_vote)
-        return cls(sparse.as_rows(likelihoods), sparse.as_rows(votes))
+        return cls(sparse.as_rows(likelihoods.T.tocsr()), sparse.as_rows(votes))
 
     def proportions(
         self, layout: Layout, axes: Axes, batch: Minibatch, given: Sequence[int], encoded: Floats
@@ -61,8 +61,8 @@ class Mixture(NamedTuple):
         near, logits = axes.nearest(encoded, min(tuned.topics, axes.topics))
         prior, documents = softmax(np.nan_to_num(logits)) * worth, tuple(rows)
         chosen, *start = likeliest_topics(documents, tuple(self.votes), near, prior, axes.topics)
-        table = tuple(self.likelihoods)
-        return chosen, fit_proportions(documents, table, axes.topics, chosen, *start, tuned.rounds)
+        likelihoods = values_at(rows, self.likelihoods, layout.states, chosen)
+        return chosen, fit_proportions(documents, likelihoods, *start, tuned.rounds)
 
 
 class Counted(NamedTuple):

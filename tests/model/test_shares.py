@@ -34,20 +34,21 @@ def test_the_likeliest_topics_are_those_of_the_dense_scores(seed, mixed):
     )
 
 
-@given(st.integers(0, 1000), st.integers(1, 6))
-def test_values_are_looked_up_in_rows_of_any_length(seed, mixed):
-    counts, table, chosen, *_ = drawn(seed, mixed)
+@given(st.integers(0, 1000), st.integers(1, 6), st.sampled_from([0.002, 0.5]))
+def test_values_are_looked_up_in_rows_of_any_length(seed, mixed, density):
+    rng, chosen = np.random.default_rng(seed), drawn(seed, mixed)[2]
+    table = rng.random((23, 900)) * (rng.random((23, 900)) < np.linspace(0, 1, 23)[:, None])
+    counts = rng.poisson(density, (5, 900))
     rows, states = np.nonzero(counts)
-    found = values_at(tuple(sparse(counts)), tuple(sparse(table)), 23, chosen)
-    np.testing.assert_allclose(found, table[states, chosen[rows].T], 1e-6)
+    found = values_at(sparse(counts), sparse(table), 900, chosen)
+    np.testing.assert_allclose(found, table[chosen[rows].T, states], 1e-6)
 
 
 @given(st.integers(0, 1000), st.integers(1, 6))
 def test_the_kernel_is_plain_em_over_the_chosen_topics(seed, mixed):
     counts, table, chosen, shares, prior = drawn(seed, mixed)
-    found = fit_proportions(
-        tuple(sparse(counts)), tuple(sparse(table)), 23, chosen, shares, prior, 7
-    )
+    likelihoods = values_at(sparse(counts), sparse(table.T), 12, chosen)
+    found = fit_proportions(tuple(sparse(counts)), likelihoods, shares, prior, 7)
     for _ in range(7):
         ratios = counts / (np.einsum("dk,wdk->dw", shares, table[:, chosen]) + 1e-30)
         shares = shares * np.einsum("dw,wdk->dk", ratios, table[:, chosen]) + prior
