@@ -174,6 +174,11 @@ class ReadoutTuning:
     rate_power: float = 1.4  # Above 1, a word in many of a topic's documents beats a rare one.
     rate_damping: float = 0.01  # Of a word's overall rate: one that a topic lacks scores finitely.
     exclusivity: float = 3.0  # Keeps neighbouring topics from repeating each other's words.
+    # Beyond so many topics it falls as their number to this power. Many must share a subject's
+    # words, or they are left with oddities.
+    exclusive_topics: int = 50
+    leniency: float = 0.11
+    discount: float = 0.9  # Off a word's documents in a topic: one may be there by chance.
     trivial_unit: float = 0.1  # Of the strongest unit's weights: the prior has emptied it.
 
     def led_by(self, lead: float) -> "ReadoutTuning":

@@ -171,13 +171,14 @@ def relevance(rates: NDArray[np.floating], overall: NDArray[np.floating]) -> Flo
     return (np.maximum(rates, overall) ** tuning.readout.rate_power * ratio).astype(np.float32)
 
 
-def exclusive(scores: Floats, own: Floats, best: Floats) -> Floats:
+def exclusive(scores: Floats, own: Floats, best: Floats, clusters: int) -> Floats:
     """In place: a word counts less for a topic if it says more of another.
 
-    `own` is its highest score in the topic's clusters, and `best` that in any cluster.
+    `own` is its highest score in the topic's clusters, and `best` that in any of all `clusters`.
     """
+    tuned = tuning.readout
     ratios = own / np.maximum(best, 1e-20)
     np.maximum(ratios, 1e-6, out=ratios)  # Powers of zero are slow.
-    ratios **= tuning.readout.exclusivity
+    ratios **= tuned.exclusivity * min(tuned.exclusive_topics / clusters, 1) ** tuned.leniency
     scores *= np.maximum(ratios, scores <= 0, out=ratios)
     return scores

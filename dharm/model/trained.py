@@ -374,10 +374,12 @@ class TopicModel:
         """Scores for the entries of `counts`, which are these rows of the occurrence."""
         clusters, together = self.ungrouped(), 1 + self.boilerplate[rows]
         overall = self.overall_rates()[rows] / together  # Words that come together share one rate.
+        discount = np.float32(tuning.readout.discount * self.proportional)
 
         def rates_in(model: TopicModel, counts: Sparse) -> Floats:
             members = np.maximum(model.members, 1e-9).astype(np.float32)
-            return counts.data / members[counts.indices] / sparse.by_entry(counts, together)
+            documents = counts.data - discount * np.minimum(counts.data, 1)
+            return documents / members[counts.indices] / sparse.by_entry(counts, together)
 
         # A lone topic has every document, so no word marks it out.
         if self.topics == 1 and not self.grouping.hidden.any():
@@ -389,7 +391,7 @@ class TopicModel:
             parts.data = relevance(rates_in(clusters, parts), sparse.by_entry(parts, overall))
             own = self.grouping.maxima(parts, counts)
         best = sparse.by_entry(counts, sparse.row_maxima(parts))
-        return sparse.with_values(counts, exclusive(scores, own, best))
+        return sparse.with_values(counts, exclusive(scores, own, best, clusters.topics))
 
     def topic_weights(self, rows: slice | NDArray[np.intp]) -> Floats:
         """(rows, topics) of W, where the topics are the hidden units."""

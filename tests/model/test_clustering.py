@@ -108,7 +108,7 @@ def test_the_pieces_of_a_group_are_unstable_and_whole_groups_are_not():
 @given(st.integers(0, 1000))
 def test_exclusivity_keeps_a_words_best_score_its_order_and_what_shuns_it(seed):
     scores = np.random.default_rng(seed).standard_normal((20, 5)).astype(np.float32)
-    after = exclusive(scores.copy(), scores, scores.max(axis=1, keepdims=True))
+    after = exclusive(scores.copy(), scores, scores.max(axis=1, keepdims=True), 5)
     lowered = (scores > 0) & (scores < scores.max(axis=1, keepdims=True))
     assert (after[~lowered] == scores[~lowered]).all()
     assert (after[lowered] < scores[lowered]).all()
