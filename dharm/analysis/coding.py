@@ -19,7 +19,7 @@ from dharm.parallel.cluster import Cluster
 from dharm.parallel.memory import Need, check_memory
 from dharm.parallel.threads import single_threaded
 from dharm.text.documents import Documents
-from dharm.training.memory import WORKER_BYTES
+from dharm.training.memory import STATE_BYTES
 
 log = logging.getLogger("dharm")
 
@@ -58,7 +58,7 @@ def code_documents(coder: Coder, source: Source, cluster: Cluster) -> Iterator[C
     """The source's codes in input order. The totals are logged at the end."""
     # A local cluster's scheduler lies in the driver, and keeps a copy of what it passes on.
     size, copies = coder.table.nbytes, 1 if cluster.remote or cluster.in_process else 2
-    need = Need(copies * size, size + WORKER_BYTES * len(coder.table))
+    need = Need(copies * size, size + STATE_BYTES * len(coder.table))
     check_memory(cluster, need, "coding", lambda share: "train with fewer --max-words")
     documents = empty = foreign = 0
     for part in _coded(coder, source, cluster):

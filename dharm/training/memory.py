@@ -3,21 +3,20 @@
 import math
 
 from dharm.parallel.cluster import Cluster
-from dharm.parallel.memory import Need, check_memory
-from dharm.training.data import TrainingData
+from dharm.parallel.memory import PROCESS, Need, check_memory
+from dharm.training.data import STEP_BYTES, TrainingData
 
 # Bytes for each state beside the tables: its term, its counts, its step size, and indexes.
-DRIVER_BYTES = 100
-WORKER_BYTES = 130
+STATE_BYTES = 80
 DRIVER_TABLES = 3  # Training holds two at a time. Loading a model or a checkpoint takes a third.
+STEP_COPIES = 5  # Of a step's rows, between their reading and the adding of their sums.
 
 
 def training_need(states: int, width: int, codes: bool) -> Need:
     """If the workers end by coding documents, each gets the encoder."""
-    row = 4 * width
-    return Need(
-        states * (DRIVER_TABLES * row + DRIVER_BYTES), states * (codes * row + WORKER_BYTES)
-    )
+    table, rest = 4 * width * states, STATE_BYTES * states
+    process = PROCESS + STEP_COPIES * min(table, STEP_BYTES)
+    return Need(DRIVER_TABLES * table + rest, codes * table + rest, process)
 
 
 def check_fits(data: TrainingData, cluster: Cluster) -> None:

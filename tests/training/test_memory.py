@@ -22,8 +22,7 @@ def corpus(tmp_path_factory):
 @pytest.fixture
 def weighty(monkeypatch):
     """Each word costs 10 MB a process, as if there were millions."""
-    for name in ("DRIVER_BYTES", "WORKER_BYTES"):
-        monkeypatch.setattr(f"dharm.training.memory.{name}", 1e7)
+    monkeypatch.setattr("dharm.training.memory.STATE_BYTES", 1e7)
     return 1e7 * len(planted.WORDS)
 
 
@@ -75,10 +74,11 @@ def test_too_many_local_workers(corpus, weighty, monkeypatch):
 
 
 def test_workers_whose_limit_is_too_low(corpus, weighty, monkeypatch):
-    monkeypatch.setattr(checking, "PROCESS", 8e9)  # The worker shares this process's memory.
+    # The worker shares this process's memory, and must not be paused.
+    monkeypatch.setattr("dharm.training.memory.PROCESS", 8e9)
     monkeypatch.setattr(checking, "memory_limit", lambda: 1e12)
     monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 1e12)
-    limit = int((checking.PROCESS + weighty / 2) / checking.PAUSE)
+    limit = int((8e9 + weighty / 2) / checking.USABLE)
     options = {"processes": False, "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=1, memory_limit=limit, **options) as cluster:
         with pytest.raises(dharm.InputError, match="workers with a --memory-limit of") as refusal:
@@ -86,6 +86,6 @@ def test_workers_whose_limit_is_too_low(corpus, weighty, monkeypatch):
         model = dharm.train(
             corpus, scheduler=cluster, max_words=suggested_words(refusal), **OPTIONS
         )
-        monkeypatch.setattr("dharm.analysis.coding.WORKER_BYTES", 1e8)
+        monkeypatch.setattr("dharm.analysis.coding.STATE_BYTES", 1e9)
         with pytest.raises(dharm.InputError, match="coding needs workers with a --memory-limit"):
             dharm.transform(model, corpus, scheduler=cluster)

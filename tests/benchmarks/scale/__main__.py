@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from dharm.kernels.rows import padded_width
-from dharm.parallel.memory import PROCESS
 from dharm.store.corpus import open_corpus
 from dharm.training.memory import training_need
 from tests.benchmarks.protocol import print_table
@@ -38,7 +37,7 @@ def ingested(folder, documents, words, swept=0):
 def stated(done, units=62):
     """The manual's MB for the driver and a worker of a run, in which no worker codes documents."""
     need = training_need(done.events[0]["states"], padded_width(units + 2), codes=False)
-    return [(PROCESS + part) / 1e6 for part in need]
+    return [(need.process + part) / 1e6 for part in (need.driver, need.worker)]
 
 
 def print_ratios(header, small, large):
