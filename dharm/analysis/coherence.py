@@ -24,8 +24,8 @@ def cooccurrence(
         )
         for ends, rows, data in blocks
     )
-    words, places = np.unique(best, return_inverse=True)
-    columns, places = present[:, words], places.reshape(best.shape).astype(np.int32)
+    words, inverse = np.unique(best, return_inverse=True)
+    columns, places = present[:, words], inverse.reshape(best.shape).astype(np.int32)
     pairs = sparse.as_rows((columns.T @ columns).tocsr().sorted_indices())
     lists = sparse.as_rows(sparse.of_pairs(places, np.ones(best.shape, np.float32), len(words)))
     found = values_at(lists, pairs, len(words), places)

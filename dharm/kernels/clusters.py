@@ -61,7 +61,7 @@ def spread_out(
     running, dimensions = np.empty(count), np.arange(width).astype(np.int32)
     cosines = np.empty((uniforms.shape[1], columns.shape[1]), np.float32)
     for k in range(len(uniforms)):
-        total, least, best = 0.0, np.inf, 0
+        total, least, best = 0.0, np.float32(np.inf), 0
         for i in range(count):
             total += distances[i]
             running[i] = total
@@ -97,8 +97,8 @@ def cheapest_merges(sums: Floats, count: int) -> Offsets:
     lengths, losses = np.empty(size, np.float32), np.full(size, -np.inf, np.float32)
     partners, pairs = np.zeros(size, np.int64), np.empty((count, 2), np.int64)
     left, changed, searched = np.arange(size), np.zeros(size, np.int64), np.full(size, -1)
-    for i in range(size):
-        lengths[i] = np.sqrt(dot(sums, i, sums, i))
+    for k in range(size):
+        lengths[k] = np.sqrt(dot(sums, k, sums, k))
     done = 0
     while done < count:
         i = left[0]

@@ -158,7 +158,7 @@ def _power_of_two(exponent: int) -> np.float32:
 @inlined
 def _bit_length(value: int) -> int:
     """One too many at most, where the value has over 53 bits."""
-    return max(np.int64(np.float64(value).view(np.int64) >> 52) - 1022, 0)
+    return max(int(np.float64(value).view(np.int64) >> 52) - 1022, 0)
 
 
 @inlined

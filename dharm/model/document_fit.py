@@ -67,7 +67,8 @@ class DocumentFit:
         shares = sparse.of_pairs(clusters, values, self.coder.columns)
         if values.shape[1] > (mixed := tuning.shares.topics):
             largest = np.argpartition(-values, mixed - 1, axis=1)[:, :mixed]
-            clusters, values = (np.take_along_axis(x, largest, 1) for x in (clusters, values))
+            clusters = np.take_along_axis(clusters, largest, 1)
+            values = np.take_along_axis(values, largest, 1)
         explained = np.zeros(len(lengths))
         for b, scale in self.scales.items():
             rows, factors = batch[b], values * scale[clusters]

@@ -77,7 +77,8 @@ class Passes:
         bar: Bar,
         fold: Fold = list,
     ) -> PassSum:
-        values, notes = aligned_zeros(len(table), 0), []
+        values = aligned_zeros(len(table), 0)
+        notes: list[Any] = []
         self.workers.assign(task, steps)
         with bar:
             while self.workers.has_steps:
