@@ -87,17 +87,14 @@ def main():
         output = Path(scratch, "model")
         for name, (table, many) in tables.items():
             texts = pa.table({"id": list(map(str, range(len(table)))), "text": table["text"]})
-            corpus = dharm.ingest(texts, Path(scratch, name))
+            dharm.ingest(texts, corpus := Path(scratch, name))
             if not rows:  # Compiles the kernels.
                 trained(corpus, output, 300, "--epochs", "0.01")
             runs, seconds = [(50,), (many,), *((many, "--units", n) for n in arguments.units)], []
             for run in runs:
                 seconds.append(trained(corpus, output, *run))
-                model, costs = (
-                    load_model(output),
-                    [f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}"],
-                )
-                found = figures(model, open_corpus(corpus), table["label"].to_pylist())
+                costs = f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}"
+                found = figures(load_model(output), open_corpus(corpus), table["label"].to_pylist())
                 rows.append([name, " ".join(map(str, run)), *costs, *found])
         for topic in np.random.default_rng(0).choice(dharm.topics(output), SHOWN, replace=False):
             print(f"{topic['id']:5}", " ".join(topic["words"]))
