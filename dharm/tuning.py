@@ -193,8 +193,8 @@ class ReadoutTuning:
 class NearestTuning:
     """Searching many topics: see `model.nearest`."""
 
-    exact_centres: int = 1024  # Up to here, one dense product is as quick as cells are.
-    cell_centres: int = 48
+    exact_centres: int = 512  # Up to here, one dense product is as quick as cells are.
+    cell_centres: int = 32
     cells: int = 8  # That are searched. No fewer than the topics that a document may mix.
     rounds: int = 3  # Of k-means, which makes the cells.
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from dharm import tuning
 from dharm.kernels.buffers import aligned_zeros
 from dharm.kernels.clusters import cheapest_merges, nearest_among, spread_out
-from dharm.kernels.rows import Floats, Indices, SparseRows, widen
+from dharm.kernels.rows import Floats, Indices, SparseRows, padded_width, widen
 from dharm.model.boilerplate import weight_of
-from dharm.model.layout import Layout
+from dharm.model.layout import Layout, slabs
 from dharm.model.nearest import CentreIndex
 from dharm.model.readout import Axes
 from dharm.model.vectors import unit
@@ -73,7 +73,7 @@ class ClusteringSample(NamedTuple):
             metric = _power(covariance, -tuned.code_whitening / 2, tuned.variance_floor)
         else:
             metric = _power(emphasis, 1 / 2, tuning.predicting.emphasis_floor)
-        points, search = (Points(widen(unit(sample @ m)), weights) for m in (whitening, metric))
+        points, search = (Points(directions(sample, m), weights) for m in (whitening, metric))
         sharpness = (tuned if emphasis is None else tuning.predicting).code_sharpness
         return cls(whitening, metric, points, search, sharpness)
 
@@ -99,6 +99,14 @@ class ClusteringSample(NamedTuple):
                 centres[:, :units].T * tuning.readout.member_sharpness
             ),
         )
+
+
+def directions(vectors: Floats, matrix: Floats) -> Floats:
+    """(documents, width) vectors × matrix, at length 1. Many topics have a very large sample."""
+    found = aligned_zeros(len(vectors), padded_width(matrix.shape[1]))
+    for rows in slabs(len(vectors)):
+        found[rows, : matrix.shape[1]] = unit(vectors[rows] @ matrix)
+    return found
 
 
 def find_topics(

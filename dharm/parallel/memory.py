@@ -8,7 +8,7 @@ from dharm.errors import InputError
 from dharm.parallel.cluster import Cluster
 from dharm.system.memory import memory_limit
 
-PROCESS = 0.5e9  # Bytes of libraries and open pools, at the default batch.
+PROCESS = 0.65e9  # Bytes of libraries and open pools, at the default batch.
 USABLE = 0.95  # The share of its limit at which Dask kills a worker.
 SMALL = 1e8  # Bytes of a model that is never the reason why memory runs out.
 

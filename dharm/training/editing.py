@@ -60,7 +60,7 @@ class Reading:
         encoded = readout.encode_sample(self._passes, self._encoder, self._model.boilerplate)
         vectors = encoded.vectors[:, :units]
         weights = ClusteringSample.of(vectors, encoded.boilerplate, None).points.weights
-        points = Points(widen(unit(vectors @ axes.member_whitening)), weights)
+        points = Points(clustering.directions(vectors, axes.member_whitening), weights)
         search = Points(widen(unit(vectors)), weights)
         metric = np.eye(units, dtype=np.float32)  # The encoder has been through the model's own.
         return ClusteringSample(

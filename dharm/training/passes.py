@@ -1,7 +1,7 @@
 """Passes over the training documents that change no weights: for the start and the readout."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,6 @@ from dharm.kernels.simd import LANES
 from dharm.model import boilerplate
 from dharm.model.sums import ChunkSum, Compute, Task
 from dharm.parallel.group import WorkerGroup
-from dharm.parallel.worker import Chunk
 from dharm.system.bars import Bar
 from dharm.training.data import STEP_ENTRIES, TrainingData
 from dharm.training.pools import Stream
@@ -52,16 +51,16 @@ class Passes:
     workers: WorkerGroup
 
     def over_all(self, task: Task, table: Floats, fold: Fold = list) -> PassSum:
-        steps = self.data.pass_plan(self.settings, Stream.READOUT).epoch(0)
-        return self._sum(task, table, steps, Bar("reading out topics", self.data.documents), fold)
+        self.workers.assign(task, self.data.pass_plan(self.settings, Stream.READOUT).epoch(0))
+        return self._sum(table, Bar("reading out topics", self.data.documents), fold)
 
     def over_sample(self, task: Task, table: Floats, documents: int, stream: Stream) -> PassSum:
         """Over about this many documents, or all of a smaller corpus. A stream has one sample."""
         plan = self.data.pass_plan(self.settings, stream, most=documents)
         steps = max(round(documents / plan.batch), 1)
         doing = "starting" if stream is Stream.SPECTRAL else "reading out topics"
-        bar = Bar(doing, min(documents, self.data.documents))
-        return self._sum(task, table, itertools.islice(plan.epoch(0), steps), bar)
+        self.workers.assign(task, itertools.islice(plan.epoch(0), steps))
+        return self._sum(table, Bar(doing, min(documents, self.data.documents)))
 
     def documents(self, count: int) -> Minibatch:
         """A sample of about this many, brought to the driver. It is no larger than a step."""
@@ -69,17 +68,9 @@ class Passes:
         chunks = self.over_sample(_Fetching(), aligned_zeros(0, LANES), count, Stream.READOUT).notes
         return tuple(map(stack, zip(*chunks, strict=True)))
 
-    def _sum(
-        self,
-        task: Task,
-        table: Floats,
-        steps: Iterable[Sequence[Chunk]],
-        bar: Bar,
-        fold: Fold = list,
-    ) -> PassSum:
+    def _sum(self, table: Floats, bar: Bar, fold: Fold = list) -> PassSum:
         values = aligned_zeros(len(table), 0)
         notes: list[Any] = []
-        self.workers.assign(task, steps)
         with bar:
             while self.workers.has_steps:
                 step = self.workers.sum_step(_FixedWeights(table))

@@ -92,7 +92,7 @@ def encode_sample(
     chunks = passes.over_sample(task, encoder, size, Stream.READOUT).notes
     vectors, amounts = map(np.concatenate, zip(*chunks, strict=True))
     kept = vectors.any(axis=1) | ~vectors.any()
-    return Encoded(vectors[kept], amounts[kept])
+    return Encoded(vectors, amounts) if kept.all() else Encoded(vectors[kept], amounts[kept])
 
 
 def clustering_sample(passes: Passes, table: Floats, encoded: Encoded) -> ClusteringSample:
