@@ -258,9 +258,8 @@ class AssignmentTuning:
     # A text on one subject still gives some topic up to this much of what its own gets. So a
     # document lies wholly in hidden topics unless another has more.
     of_hidden_share: float = 1 / 3
-    remoteness_power: float = (
-        2.0  # Of a vector's |x|² / σ². From 1 on, more foreign texts get none.
-    )
+    # Of a vector's |x|² / σ². From 1 on, more foreign texts get none.
+    remoteness_power: float = 2.0
     least_of_vector: float = 0.15  # Where none was measured. Even a model of 80 documents needs it.
     of_usual_for_vector: float = 0.55  # As `of_usual_fit`, whatever the length of the texts.
 

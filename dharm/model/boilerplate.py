@@ -44,9 +44,8 @@ class Sketching:
     def _compute(
         self, parts: list[SparseRows], rng: np.random.Generator, table: Floats
     ) -> ChunkSum:
-        signs = 2 * rng.integers(0, 2, (parts[0].size, tuning.boilerplate.sketch), np.bool_).astype(
-            np.float32
-        )
+        shape = parts[0].size, tuning.boilerplate.sketch
+        signs = 2 * rng.integers(0, 2, shape, np.bool_).astype(np.float32)
         signs -= signs.mean(axis=0)  # Two common words are then not alike by chance.
         signs[:, :2] = 1, 0
         sketches = aligned_zeros(len(table), tuning.boilerplate.sketch)

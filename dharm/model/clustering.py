@@ -88,9 +88,8 @@ class ClusteringSample(NamedTuple):
     def axes(self, centres: Floats, code_centres: Floats) -> Axes:
         units = len(self.metric)
         code_directions = np.ascontiguousarray(code_centres[:, :units].T * self.sharpness)
-        some = self.search.vectors[
-            :: len(self.search.vectors) * len(centres) // COSINES_AT_ONCE + 1
-        ]
+        stride = len(self.search.vectors) * len(centres) // COSINES_AT_ONCE + 1
+        some = self.search.vectors[::stride]
         return Axes(
             code_directions,
             code_offset=np.exp(some[:, :units] @ code_directions).mean(axis=0),

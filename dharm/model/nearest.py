@@ -51,9 +51,8 @@ class CentreIndex(NamedTuple):
         if len(centres) > tuned.exact_centres:
             means = centres[:: tuned.cell_centres]
             for _ in range(tuned.rounds):
-                cells = np.unique(_among_all(centres, means, 1).places[:, 0], return_inverse=True)[
-                    1
-                ]
+                nearest = _among_all(centres, means, 1).places[:, 0]
+                cells = np.unique(nearest, return_inverse=True)[1]
                 members = centres[np.argsort(cells, kind="stable")]
                 means = unit(np.add.reduceat(members, offsets(np.bincount(cells))[:-1]))
         labels = np.argsort(cells, kind="stable").astype(np.int32)

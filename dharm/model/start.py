@@ -38,16 +38,6 @@ def set_potentials(layout: Layout, table: Floats, fitted: bool) -> None:
         table[block.span, layout.units] = potentials()
 
 
-def random_table(
-    layout: Layout, deviation: float, fitted_potentials: bool, rng: np.random.Generator
-) -> Floats:
-    """(states, width)"""
-    table = aligned_zeros(layout.states, layout.width)
-    add_noise(table, layout.units, deviation, rng)
-    set_potentials(layout, table, fitted_potentials)
-    return table
-
-
 @dataclass(frozen=True)
 class Covariance:
     """A task: Xᵀ D_doc⁻¹ X · table, where X has the states `rows`. Its note is X's total."""

@@ -37,12 +37,8 @@ def estimate_work(documents: int, entries: float, settings: TrainSettings) -> tu
     settings, largest = settings.with_preset(), STEP_ENTRIES * documents / max(entries, 1)
     settings = settings.with_defaults(_length(settings, documents, largest))
     passes = (settings.epochs or 0) * (2 if settings.gradient == "cd" else 1) + 1
-    seconds = (
-        SECONDS_PER_ENTRY
-        * entries
-        * passes
-        * (0.5 + (settings.units or min(settings.likely_topics, 126)) / 100)
-    )
+    units = settings.units or min(settings.likely_topics, 126)
+    seconds = SECONDS_PER_ENTRY * entries * passes * (0.5 + units / 100)
     return seconds, max(round((settings.batch or documents) / STEP_CHUNK), 1)
 
 

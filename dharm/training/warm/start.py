@@ -16,6 +16,7 @@ from dharm.model import clustering, sparse
 from dharm.model.clustering import ClusteringSample, Points
 from dharm.model.readout import Axes, transform
 from dharm.model.shares import Counted
+from dharm.model.start import set_potentials
 from dharm.model.trained import TopicModel
 from dharm.model.vectors import unit
 from dharm.training import readout
@@ -64,9 +65,7 @@ class WarmStart:
         old, known = self._map.mean(self._parent.table), self._map.known
         table, fresh = widen(old[:, :kept], layout.width), np.flatnonzero(~known)
         table[fresh, :kept] = rng.normal(0, tuning.warm_start.noise, (len(fresh), kept))
-        for block in layout.blocks:
-            potentials = block.fitted_potentials if fitted else block.constant_potentials
-            table[block.span, layout.units] = potentials()
+        set_potentials(layout, table, fitted)
         if settings.potentials == "learned":
             table[known, layout.units] = old[known, kept]
         frequency = layout.content_frequency()
@@ -80,11 +79,9 @@ class WarmStart:
         if self._parent.encoder is not None:
             old = self._map.mean(self._parent.encoder)
             encoder = readout.smoothed_encoder(passes, table, partial(self._add_unvisited, old))
-            both, share = (
-                widen(encoder, encoder.shape[1] + old.shape[1]),
-                tuning.warm_start.sample_share,
-            )
+            both = widen(encoder, encoder.shape[1] + old.shape[1])
             both[:, encoder.shape[1] :] = old
+            share = tuning.warm_start.sample_share
             encoded = readout.encode_sample(passes, both, boilerplate, share)
             sample = readout.clustering_sample(passes, table, encoded)
             centres, axes = self._followed(sample, encoded.vectors[:, encoder.shape[1] :], encoder)
