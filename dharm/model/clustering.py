@@ -81,9 +81,9 @@ class ClusteringSample(NamedTuple):
         """(width,) the direction that some rows of the encoder have in common."""
         return widen(unit(unit(vectors @ self.whitening).sum(axis=0, keepdims=True)))[0]
 
-    def code_centres(self, centres: Floats) -> Floats:
+    def code_centres(self, centres: Floats, owners: Indices) -> Floats:
         """(topics, width) the directions of the topics' documents, as codes see them."""
-        return unit(self.search.sums(self.points.nearest(centres), len(centres)))
+        return unit(self.search.sums(owners, len(centres)))
 
     def axes(self, centres: Floats, code_centres: Floats) -> Axes:
         units = len(self.metric)
@@ -110,8 +110,8 @@ def directions(vectors: Floats, matrix: Floats) -> Floats:
 
 def find_topics(
     points: Points, topics: int, rng: np.random.Generator, seeds: Sequence[Floats] = ()
-) -> Floats:
-    """(topics, width) their centres. `seeds` get the first, and the others come largest first."""
+) -> tuple[Floats, Indices]:
+    """Their centres, and each document's topic. `seeds` get the first, and then the largest do."""
     centres = _rough_topics(points, topics, rng)
     anchors = np.zeros_like(centres)
     for k, seed in enumerate(seeds):
@@ -120,7 +120,8 @@ def find_topics(
     centres, owners = _settled(points, centres, tuning.readout.clustering_rounds, anchors)
     sizes = np.bincount(owners, minlength=topics)
     sizes[: len(seeds)] = sizes.sum() + 1
-    return centres[np.argsort(-sizes, kind="stable")]
+    order = np.argsort(-sizes, kind="stable")
+    return centres[order], np.argsort(order).astype(np.int32)[owners]
 
 
 def k_means(points: Points, centres: Floats, rounds: int, anchors: Floats | float = 0) -> Floats:

@@ -79,7 +79,7 @@ class Reading:
         """A `model` with this encoder, given other clusters. The `kept` ones have not moved."""
         sample, old, kept = self.sample, model.axes, list(kept)
         assert old is not None
-        new = sample.axes(centres, sample.code_centres(centres))
+        new = sample.axes(centres, sample.code_centres(centres, sample.points.nearest(centres)))
         scale = _sharpness(old.member_directions) / _sharpness(new.member_directions)
         axes = Axes(
             new.code_directions,

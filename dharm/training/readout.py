@@ -45,8 +45,8 @@ def read_topics(
         encoder, rng = smoothed_encoder(passes, table), Stream.READOUT.generator(settings.seed)
         sample = clustering_sample(passes, table, encode_sample(passes, encoder, boilerplate))
         seeds = [sample.toward(encoder[seed.rows, : layout.units]) for seed in passes.data.seeds]
-        centres = clustering.find_topics(sample.points, choose(sample.points), rng, seeds)
-        axes = sample.axes(centres, sample.code_centres(centres))
+        centres, owners = clustering.find_topics(sample.points, choose(sample.points), rng, seeds)
+        axes = sample.axes(centres, sample.code_centres(centres, owners))
         stability = clustering.stability(sample.points, centres, rng)
         readout.transform(encoder, sample.metric)
     elif settings.readout == "principal":

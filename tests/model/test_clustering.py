@@ -23,8 +23,8 @@ def blobs(sizes, noise=0.1, seed=0):
 @pytest.mark.parametrize("seed", range(4))
 def test_uneven_groups_are_found_whole_and_largest_first(seed):
     points, labels = blobs([900, 500, 300, 200, 120, 80, 60, 40])
-    centres = clustering.find_topics(points, 8, np.random.default_rng(seed))
-    assert (points.nearest(centres) == labels).all()
+    centres, owners = clustering.find_topics(points, 8, np.random.default_rng(seed))
+    assert (points.nearest(centres) == labels).all() and (owners == labels).all()
 
 
 def small_groups(groups, each):
@@ -38,7 +38,7 @@ def small_groups(groups, each):
 def test_many_topics_are_found_by_region_and_copies_win_none():
     points, labels = small_groups(1200, 10)
     copied = points.take(np.r_[:12_000, np.zeros(5000, int)])
-    centres = clustering.find_topics(copied, 1200, np.random.default_rng(0))
+    centres, _ = clustering.find_topics(copied, 1200, np.random.default_rng(0))
     nearest = points.nearest(centres)
     assert len(np.unique(nearest)) > 0.99 * 1200
     assert len(np.unique(nearest * 1200 + labels)) < 1.1 * 1200  # Few groups are cut up,
@@ -74,7 +74,7 @@ def test_first_centres_are_those_of_plain_greedy_k_means(seed):
 
 def test_a_seed_gets_the_first_topic_however_small():
     points, labels = blobs([900, 500, 300, 8])
-    centres = clustering.find_topics(points, 3, np.random.default_rng(0), [np.eye(32)[3]])
+    centres, _ = clustering.find_topics(points, 3, np.random.default_rng(0), [np.eye(32)[3]])
     assert centres[0].argmax() == 3
     assert (points.nearest(centres)[labels == 3] == 0).all()
 
@@ -98,7 +98,7 @@ def test_the_number_of_clear_groups_is_chosen(groups):
 
 def test_the_pieces_of_a_group_are_unstable_and_whole_groups_are_not():
     points, _ = blobs([1500, 100, 100])
-    centres = clustering.find_topics(points, 5, np.random.default_rng(0))
+    centres, _ = clustering.find_topics(points, 5, np.random.default_rng(0))
     stability = clustering.stability(points, centres, np.random.default_rng(1))
     is_piece = centres.argmax(axis=1) == 0
     assert is_piece.sum() == 3

@@ -147,7 +147,9 @@ class WarmStart:
             anchors[k] = sample.toward(encoder[rows, : self._data.layout.units])
             code_anchors[k], pull[k] = 0, tuning.readout.seed_pull
         centres = clustering.k_means(points, anchors, tuned.clustering_rounds, anchors * pull)
-        code_centres = unit(sample.code_centres(centres) + pull * code_anchors)
+        code_centres = unit(
+            sample.code_centres(centres, points.nearest(centres)) + pull * code_anchors
+        )
         return centres, sample.axes(centres, code_centres)
 
     def _with_past(self, counted: Counted, is_content: bool) -> Counted:
