@@ -3,7 +3,8 @@
 The large corpus comes in date order, 200 abstracts a round, and its files stay in the inbox. The
 job has 50 topics and an index, and is otherwise as by default. All rounds run in this process. A
 run that was stopped goes on in its FOLDER. With `--again`, a copy of the job there does 32 more
-rounds, to time them against early ones, and the job stays as it is.
+rounds, to time them against early ones, and the job stays as it is. It then does the same as
+`dharm run` commands, as a schedule would, so that each round has a process to start.
 
 - A figure is the mean over the 32 rounds that end at the one named, compaction included. After each
   of them, a copy of the job as it was at round 12 does the next of its rounds 13 to 28, so that the
@@ -20,6 +21,8 @@ import argparse
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -50,14 +53,19 @@ class Stream:
     def deliver(self, job, number):
         job.add(f"{number:05d}", self.train.slice((number - 1) * BATCH, BATCH).to_pylist())
 
-    def measure(self, job):
+    def measure(self, job, run=Job.run):
         """Do the job's next round, and return its costs."""
         self.deliver(job, number := delivered(job) + 1)
         with watching_files(job.home) as touched:
-            result, seconds = protocol.cpu_seconds(job.run)
+            result, seconds = protocol.cpu_seconds(lambda: run(job))
         record = read_record(job.home / f"versions/{result['live']:06d}")
         facts = {"outcome": result["outcome"], "renewed": not record["since_renewal"][0]}
         return {"round": number, **facts, "costs": {"CPU seconds": seconds, **touched}}
+
+
+def as_command(job):
+    command = [sys.executable, "-m", "dharm", "run", job.file, "--json", "--quiet"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def delivered(job):
@@ -138,19 +146,19 @@ def row(name, value, base, target):
     print(f"| {name} | {value:,.2f} | {base:,.2f} | {value / base:.2f}× | {target} |", flush=True)
 
 
-def compare(lines, when):
+def compare(lines, when, costs=None):
     """The costs of these rounds against those of the early ones that ran between them."""
     early = [line["early"] for line in lines if "early" in line]
-    for name in lines[0]["costs"] if early else ():
+    for name in (costs or lines[0]["costs"]) if early else ():
         means = (np.mean([one["costs"][name] for one in some]) for some in (lines, early))
         row(f"{name} {when}", *means, "≤ 1.5×" * ("CPU" in name))
 
 
-def early_round(stream, folder):
+def early_round(stream, folder, run=Job.run):
     job = new_job(folder / "early")
     if not COPIED <= delivered(job) < COPIED + EARLY:
         job = new_job(copied(folder / "copy", job.folder))
-    return stream.measure(job)
+    return stream.measure(job, run)
 
 
 def main(rounds, on_s3, folder):
@@ -188,14 +196,16 @@ def main(rounds, on_s3, folder):
 
 
 def time_again(folder):
-    job = new_job(copied(folder / "job", folder / "late"))
-    stream = Stream(delivered(job) + MEAN_OF + 1)
-    job.run()
-    shutil.rmtree(folder / "early", ignore_errors=True)
-    lines = [
-        stream.measure(job) | {"early": early_round(stream, folder)} for _ in range(MEAN_OF + 1)
-    ]
-    compare(lines[1:], f"up to round {delivered(job):,}")  # The first loads the compiled code.
+    stream = Stream(delivered(new_job(folder / "job")) + MEAN_OF + 1)
+    for how, run in {"in one process": Job.run, "as commands": as_command}.items():
+        job = new_job(copied(folder / "job", folder / "late"))
+        shutil.rmtree(folder / "early", ignore_errors=True)
+        lines = [
+            stream.measure(job, run) | {"early": early_round(stream, folder, run)}
+            for _ in range(MEAN_OF + 1)
+        ]
+        when = f"up to round {delivered(job):,}, {how}"
+        compare(lines[1:], when, ["CPU seconds"])  # The first loads the compiled code.
     print(f"\nall documents visited in {[line['round'] for line in lines if line['renewed']]}")
 
 
