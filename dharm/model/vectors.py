@@ -17,11 +17,6 @@ def softmax(scores: Floats) -> Floats:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def nearest_rotation(matrix: Floats) -> Floats:
-    left, _, right = np.linalg.svd(matrix)
-    return left @ right
-
-
 def largest(scores: Floats, count: int) -> NDArray[np.intp]:
     """The positions of the `count` largest scores, largest first. Of equal ones, the earliest."""
     count = min(count, len(scores))
