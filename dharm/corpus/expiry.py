@@ -23,6 +23,5 @@ def expired(corpus: Corpus, time: float, cluster: Cluster) -> Corpus:
     for batch in batches:
         corpus = corpus if batch.state == "in" else corpus.with_state(batch.number, "dropped")
     visibility = Visibility(corpus, [batch.number for batch in batches])
-    lapsed = runs.common(visibility.lapsed(corpus), corpus.stored_serials)
-    corpus = corpus.with_history(lapsed=runs.union(corpus.history.lapsed, lapsed))
+    corpus = visibility.with_unwanted_marked(corpus)
     return recounted(corpus, visibility.changed_shards(corpus), cluster)

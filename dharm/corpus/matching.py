@@ -81,7 +81,7 @@ def identified(
         matching = Matching(of_batch, Findings())
         for snapshot in matching.snapshots:
             matcher.match(snapshot, rule, matching.findings)
-        corpus = corpus.with_note(batch.number, matching=matching)
+        corpus = corpus.with_note(batch.number, matching=matching, replacing=rule)
     return with_record_from(corpus, first, prints[len(earlier) :])
 
 

@@ -109,8 +109,10 @@ def with_record_from(corpus: Corpus, first: int, prints: Fingerprints) -> Corpus
 def thinned(corpus: Corpus, pages: list[RecordPage], stored: Runs) -> list[RecordPage]:
     """Pages without the repeats that are no longer `stored`, and that later ones stand in for.
 
-    So the record does not grow with a file that is delivered whole again and again.
+    So the record does not grow with a file that is delivered whole again and again. A repeat
+    stays as long as it may be the only row to say that its document was deleted.
     """
+    deleted = corpus.history.deleted
     holdings, revisions, result = np.zeros(0, np.uint64), np.zeros(0, np.int64), []
     for page in reversed(pages):
         if not page.repeats:
@@ -118,7 +120,9 @@ def thinned(corpus: Corpus, pages: list[RecordPage], stored: Runs) -> list[Recor
             continue
         table = read_page(corpus.content, page)
         revision, keep = table["identity"]["revision"], np.ones(len(table), np.bool_)
-        gone = np.flatnonzero((revision != table["row"]) & ~runs.contains(stored, table["row"]))
+        is_needed = runs.contains(deleted, table["row"]) & ~runs.contains(deleted, revision)
+        is_needed |= runs.contains(stored, table["row"]) | (revision == table["row"])
+        gone = np.flatnonzero(~is_needed)
         pairs = combined(revision[gone[::-1]], table["origin"][gone[::-1]])
         is_last = (occurrence(pairs) == 0) & ~np.isin(pairs, holdings)
         last, pairs = gone[::-1][is_last], pairs[is_last]

@@ -13,7 +13,6 @@ from dharm.corpus.repeats import recorded_rows, rows_of_documents
 from dharm.store import runs
 from dharm.store.batches import Batch
 from dharm.store.corpus import Corpus
-from dharm.store.runs import Runs
 from dharm.store.shards import ShardInfo
 
 Flags = NDArray[np.bool_]
@@ -44,15 +43,19 @@ class Visibility:
         shown = runs.union(shown, runs.without(corpus.serials, self._serials))
         return [new for old in corpus.stored if (new := old.showing(shown)).hidden != old.hidden]
 
-    def dead(self, corpus: Corpus) -> Runs:
-        """All rows of the documents that have been deleted."""
-        return runs.of(self._rows[~self._alive(corpus)])
+    def with_unwanted_marked(self, corpus: Corpus) -> Corpus:
+        """With the rows that are to be erased noted in its history.
 
-    def lapsed(self, corpus: Corpus) -> Runs:
-        """The old rows whose content no delivery has asked for since the corpus's expiry."""
-        revisions, expired = self._identities["revision"], corpus.history.expired
-        wanted = np.isin(revisions, revisions[self._identities["delivery"] >= expired])
-        return runs.of(self._rows[~wanted])
+        Those are all rows of deleted documents, and the stored ones whose content no delivery has
+        asked for since the corpus's expiry.
+        """
+        revisions, history = self._identities["revision"], corpus.history
+        wanted = np.isin(revisions, revisions[self._identities["delivery"] >= history.expired])
+        lapsed = runs.common(runs.of(self._rows[~wanted]), corpus.stored_serials)
+        return corpus.with_history(
+            deleted=runs.union(history.deleted, runs.of(self._rows[~self._alive(corpus)])),
+            lapsed=runs.union(history.lapsed, lapsed),
+        )
 
     def brought_back(self, corpus: Corpus, batch: int, rejected: int) -> tuple[int, int]:
         """How many of a rejected batch's documents would show if `batch` came in, of how many."""

@@ -64,8 +64,9 @@ class Erasure:
         exports.withdraw_documents(home, self.corpus, ids, self._rows.serials)
         for entry in ledger.stored:
             self._from_version(entry, ledger)
-        remove_leftovers(home.place("versions", ledger.last + 1))
-        remove_leftovers(home.corpus)
+        for place in (home.place("versions", ledger.last + 1), home.corpus):
+            remove_leftovers(place)
+        remove_leftovers(reports.report_of(home, ledger.last))
         for scratch in (checkpoints_of(home), Journal(home.corpus)):
             scratch.clear()
             remove_surely(scratch.location)  # `clear` passes over failures.

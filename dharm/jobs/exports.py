@@ -32,8 +32,6 @@ def due(job: Job, ledger: Ledger, corpus: Corpus) -> str | None:
 
 def refresh(job: Job, home: Home, ledger: Ledger, corpus: Corpus) -> None:
     """Write the live version's report, tables and index, unless they are up to date."""
-    for name in job.export.tables.values():
-        tables.record_table(name, home)
     if (mark := due(job, ledger, corpus)) is None:
         return
     reports.withdraw_rejected_reports(home, ledger)

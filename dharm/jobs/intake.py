@@ -126,9 +126,7 @@ def admit(
         corpus = corpus.with_note(b, replacing=replacing)
     corpus = identified(corpus, cluster, replacing, files, min(again, default=None))
     visibility = Visibility(corpus, {*waiting, *again})
-    corpus = corpus.with_history(
-        deleted=runs.union(corpus.history.deleted, visibility.dead(corpus))
-    )
+    corpus = visibility.with_unwanted_marked(corpus)
     reasons = (
         _screened(corpus, waiting, visibility, live, cluster) if live and live.data.shards else {}
     )

@@ -9,6 +9,7 @@ import msgspec
 
 from dharm.jobs.inbox import erased_name
 from dharm.store.batches import Batch
+from dharm.store.corpus import Corpus, change_corpus, redact
 from dharm.text.phrases import LINK, Pairs
 from dharm.text.schema import Schema
 
@@ -81,9 +82,7 @@ def renaming(ids: Iterable[str]) -> Callable[[str], str]:
 
 def batch_without(batch: Batch, rename: Callable[[str], str], words: Container[str]) -> Batch:
     note, inputs = batch.note, batch.inputs
-    reason = note.reason and re.sub(
-        r"[^\s,;:.()'\"]+", lambda m: "…" if m[0] in words else m[0], note.reason
-    )
+    reason = note.reason and " ".join("…" if one in words else one for one in note.reason.split())
     copies = {rename(key): signature for key, signature in note.copies.items()}
     note = msgspec.structs.replace(note, reason=reason, copies=copies)
     if note.texts:
@@ -91,3 +90,30 @@ def batch_without(batch: Batch, rename: Callable[[str], str], words: Container[s
         note = msgspec.structs.replace(note, files=files)
         inputs = tuple((rename(name), size) for name, size in inputs)
     return replace(batch, inputs=inputs, note=note)
+
+
+def forget_text_files(corpus: Corpus) -> Corpus:
+    """Store a plain corpus without the paths of its deleted one-document files.
+
+    A batch lists such files as one input, which format 1 names after the first of them.
+    """
+
+    def lists_texts(name: str) -> bool:
+        return bool(re.match(r"\d+ text files from ", name))
+
+    batches = [one for one in corpus.batches if any(lists_texts(name) for name, _ in one.inputs)]
+    if not batches:
+        return corpus
+    rename = renaming(corpus.deleted_ids())
+
+    def edit(newest: Corpus) -> Corpus:
+        for batch in batches:
+            inputs = tuple((rename(n) if lists_texts(n) else n, size) for n, size in batch.inputs)
+            if inputs != batch.inputs:
+                newest = newest.with_batch(replace(batch, inputs=inputs))
+        return newest
+
+    corpus = change_corpus(corpus.location, edit)
+    if corpus.is_laid_out:  # Otherwise nothing was renamed, and old manifests need their schema.
+        redact(corpus, corpus.schema)
+    return corpus

@@ -14,7 +14,6 @@ from dharm.parallel.threads import single_threaded
 from dharm.store import locations
 from dharm.store.home import Home, Ledger, Version
 from dharm.store.model import load_version, read_example_ids, read_record
-from dharm.store.staging import remove_leftovers
 
 
 def changes_of(home: Home, entry: Version) -> Facts | None:
@@ -73,7 +72,6 @@ def redact_summaries(home: Home, edit: Callable[[Facts], Facts]) -> None:
             re.fullmatch(r"\d+\.txt", name) and f"{name[:-4]}.json" not in names
         ):
             locations.remove_surely(locations.join(folder, name))
-    remove_leftovers(report_of(home, 0))
 
 
 def report_of(home: Home, version: int) -> str:

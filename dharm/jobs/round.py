@@ -12,7 +12,7 @@ from dharm.corpus.expiry import expired, expiring
 from dharm.corpus.raw import estimate_seconds
 from dharm.errors import DharmError, Overtaken
 from dharm.facts import Facts
-from dharm.jobs import exports, reports
+from dharm.jobs import exports, reports, tables
 from dharm.jobs.candidates import Candidate, in_window, is_due
 from dharm.jobs.file import Job, flags_as_keys, read_job
 from dharm.jobs.inbox import Arrival, Inbox, UnreadableFile, scan_inputs
@@ -153,6 +153,8 @@ def _round(job: Job, home: Home, refit: bool) -> RoundResult:
 def _erase_and_export(job: Job, home: Home, corpus: Corpus) -> tuple[Corpus, Ledger, list[int]]:
     """Returns the stored corpus and ledger, and the versions whose summaries were missing."""
     deleted = corpus.history.deleted
+    for name in job.export.tables.values():  # A home of format 1 has tables, but no record of them.
+        tables.record_table(name, home)
     corpus, ledger = keep_up(home, corpus, job.ingest_placement), home.ledger()
     exports.refresh(job, home, ledger, corpus)
     # Summaries come last, so a missing one shows that its run died before it could say "held back".

@@ -11,6 +11,7 @@ from dharm.errors import Overtaken
 from dharm.facts import Facts
 from dharm.jobs.erasure import Erasure
 from dharm.jobs.ledger import catch_up
+from dharm.jobs.redaction import forget_text_files
 from dharm.jobs.settings import KEPT_VERSIONS
 from dharm.jobs.verdicts import enforce_verdicts, workers_for
 from dharm.options import public
@@ -62,6 +63,7 @@ def compact(
 def _compact_plain(location: Location, placement: Placement) -> Corpus:
     corpus = open_corpus(location)
     erased = runs.common(corpus.history.deleted, corpus.stored_serials)
+    corpus = forget_text_files(corpus) if erased else corpus
     work = Compaction(corpus, erased, _hidden(corpus), thorough=True)
     corpus = remove_obsolete(_compacted(work, placement))
     remove_old_manifests(corpus, set())

@@ -53,11 +53,18 @@ def _create_local(path: Path, content: bytes) -> bool:
     def write_draft() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(content)
-        sync(draft)
+        with contextlib.suppress(FileNotFoundError):
+            sync(draft)
+
+    def link() -> bool:
+        with contextlib.suppress(FileNotFoundError):  # An erasure takes any draft for a leftover.
+            return _link(draft, path)
+        write_draft()
+        return _link(draft, path)
 
     try:
         retried(str(path), "write", write_draft)
-        created = retried(str(path), "write", lambda: _link(draft, path))
+        created = retried(str(path), "write", link)
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()

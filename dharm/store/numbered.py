@@ -62,7 +62,10 @@ def _text(state: dict[str, Any]) -> str:
 
 
 def redact(folder: str, edit: Callable[[dict[str, Any]], dict[str, Any]], before: int) -> None:
-    """Rewrite the states that no longer count, to take something off the disk."""
+    """Rewrite the states that no longer count and remove drafts, to take something off the disk."""
+    for name in locations.names_in(folder):
+        if name.endswith(locations.UNFINISHED):
+            locations.remove_surely(locations.join(folder, name))
     for number in (number for number in numbers_in(folder) if number < before):
         if content := locations.read_file(path := path_of(folder, number)):  # unless just removed
             state = parsed(path, content, "remove it, as it no longer counts")

@@ -70,9 +70,13 @@ def test_the_name_of_an_erased_file_stays_out_when_it_is_touched_or_changed(empt
     assert (empty.run()["outcome"], len(empty.states)) == ("nothing new", 3)
 
 
-def test_a_plain_corpus_forgets_the_name_of_an_erased_file(tmp_path):
+@pytest.mark.parametrize("as_released", [False, True])
+def test_a_plain_corpus_forgets_the_name_of_an_erased_file(tmp_path, as_released):
     (texts := tmp_path / "texts").mkdir()
     dharm.ingest([write_texts(texts), texts / "0.txt"], corpus := tmp_path / "corpus")
+    if as_released:
+        inputs = ((f"2 text files from {texts}/Secret.txt", 400),)
+        change_corpus(corpus, lambda one: one.with_batch(replace(one.batches[0], inputs=inputs)))
     dharm.delete(corpus, "Secret.txt")
     dharm.compact(corpus)
     assert holding(corpus, "Secret") == []
@@ -212,3 +216,78 @@ def test_a_document_that_an_earlier_release_took_in_again_after_its_deletion_sta
     change_corpus(empty.home, lambda one: replace(one, record=()).with_history(**as_released))
     empty.admit("third", [saying("wombat"), *planted.records(1, seed=1)])
     assert (empty.ids.count(ROWS[0]["id"]), len(empty.ids)) == (1, 41)
+
+
+def test_a_deletion_outlasts_the_thinning_of_the_record(empty):
+    """The row that showed was a repeat, as the document had gone back to its first text."""
+    empty.configure(train=QUICK, retrain={"keep": 1})
+    empty.take("first", ROWS)
+    empty.take("second", [saying("wombat")])
+    for seed in (1, 2):
+        empty.take(str(seed), planted.records(1, seed))
+    assert dharm.compact(empty.home)["rows"] == [43, 42]
+    for count in (38, 39, 40):
+        empty.admit("dump", ROWS[:count])
+    dharm.delete(empty.home, ROWS[0]["id"])
+    dharm.compact(empty.home)
+    assert open_corpus(empty.home).history.thinned_repeats
+    empty.admit("again", [ROWS[0], *planted.records(1, seed=3)])
+    assert (ROWS[0]["id"] in empty.ids, len(empty.ids)) == (False, 42)
+
+
+def test_a_growing_file_does_not_put_expired_documents_back_on_the_disk(empty, monkeypatch):
+    empty.configure(train=QUICK, retrain={"expire": "30d"})
+    log, start = [row | {"title": "Secret"} for row in ROWS], time.time()
+    for day in (0, 40, 41):
+        monkeypatch.setattr(time, "time", lambda day=day: start + day * 86_400)
+        log += planted.records(30, seed=day + 1)
+        empty.take("log", log)
+    assert (holding(empty.home, "Secret"), len(empty.ids)) == ([], 60)
+
+
+def test_the_reason_for_setting_a_batch_aside_loses_words_with_marks_too(job):
+    spam = " ".join(["o'quokka", "wombat.js", "cheap", "pills", "casino", "bonus"] * 9)
+    rows = [saying(spam, row) for row in planted.records(40, seed=1)]
+    assert "o'quokka" in job.take("spam", rows)["aside"][0]["reason"]
+    dharm.delete(job.home, [row["id"] for row in rows])
+    dharm.compact(job.home)
+    assert holding(job.home, "quokka", "wombat", "casino") == []
+
+
+def test_a_batch_that_waits_through_an_erasure_still_follows_the_rule_for_repeats(
+    empty, monkeypatch
+):
+    empty.configure(train=QUICK, retrain={"repeats": "keep"})
+    empty.take("first", ROWS)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("dharm.jobs.round.admit", lambda *_: 1 / 0)
+        empty.take("second", [saying("wombat")])
+    dharm.delete(empty.home, ROWS[1]["id"])
+    dharm.compact(empty.home)
+    empty.run()
+    assert empty.ids.count(ROWS[0]["id"]) == 2
+
+
+def test_drafts_go_though_the_document_has_no_word_of_its_own(empty):
+    empty.configure(train=QUICK)
+    secret = write_texts(empty.folder / "incoming")
+    secret.write_text(ROWS[0]["text"])
+    empty.run()
+    (draft := empty.home / f"reports/.000001.html.partial-{'0' * 8}-{'0' * 12}").mkdir()
+    (draft / "000001.html").write_text(secret.name)
+    os.utime(draft, (time.time() - 7200,) * 2)
+    manifests = empty.home / "corpus/manifests"
+    shutil.copy(manifests / "000001.json", manifests / f".{'0' * 12}.unfinished")
+    dharm.delete(empty.home, secret.name)
+    dharm.compact(empty.home)
+    assert holding(empty.home, "Secret") == []
+
+
+def test_a_round_erases_from_tables_that_were_exported_before_homes_recorded_them(empty):
+    empty.configure(train=QUICK, export={"codes": "codes-{version}.csv"})
+    empty.take("first", [ROWS[0] | {"id": "Secret"}, *ROWS[1:]])
+    (empty.home / "exported.json").unlink()
+    dharm.delete(empty.home, "Secret")
+    empty.run()
+    assert (empty.folder / "codes-1.csv").read_text().count("\n") == len(ROWS)
+    assert holding(empty.folder, "Secret") == ["incoming/first.jsonl"]

@@ -213,3 +213,20 @@ def test_an_append_removes_the_shards_of_one_that_can_no_longer_finish(tmp_path)
     corpus = ingest(np.eye(2), tmp_path / "c", append=True)
     assert not lost.exists()
     assert [len(read_shard(corpus.location, info)) for info in corpus.shards] == [2, 2, 2]
+
+
+@pytest.mark.parametrize(("owner", "method"), [(Path, "hardlink_to"), (os, "open")])
+def test_a_writer_whose_draft_an_erasure_removes_writes_it_again(
+    tmp_path, monkeypatch, owner, method
+):
+    real = getattr(owner, method)
+
+    def after_an_erasure(*given):
+        monkeypatch.setattr(owner, method, real)
+        numbered.redact(str(tmp_path), dict, before=1)
+        assert not list(tmp_path.iterdir())
+        return real(*given)
+
+    monkeypatch.setattr(owner, method, after_an_erasure)
+    assert numbered.create(str(tmp_path), 1, {"live": 7})
+    assert numbered.read_newest(str(tmp_path)) == (1, {"live": 7})
