@@ -3,8 +3,9 @@
 import datetime as dt
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
+from dharm.errors import DharmError
 from dharm.facts import Facts
 from dharm.store import locations
 from dharm.store.corpus import open_corpus
@@ -30,44 +31,54 @@ _METRICS = {
 
 @dataclass(frozen=True)
 class RoundLine:
-    """A figure that a round does not have is None."""
+    """A figure is None if the round lacks it, or if the home could not be read."""
 
     time: str  # when it ended, in UTC
     outcome: str
     seconds: float
     version: int | None  # the one that it made
-    live: int | None
-    documents: int
     added: int
     removed: int
-    aside: int
     unreadable: int
-    corpus_bytes: int
-    model_bytes: int
     drift: float | None
+    live: int | None = None
+    documents: int | None = None
+    aside: int | None = None
+    corpus_bytes: int | None = None
+    model_bytes: int | None = None
 
     @classmethod
     def of(cls, home: Home, result: Facts, seconds: float) -> "RoundLine":
         """`result` is what `run` returns. For a round that failed, it has only the outcome."""
-        corpus = open_corpus(home.corpus) if kind_of(home.corpus) else None
-        sizes = (
-            [s.bytes for s in corpus.stored] + [p.bytes for p in corpus.record] if corpus else []
-        )
-        entry, live = result.get("version") or {}, home.ledger().live
-        return cls(
+        entry = result.get("version") or {}
+        line = cls(
             time=dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
             outcome=result["outcome"],
             seconds=round(seconds, 3),
             version=entry.get("version"),
-            live=live,
-            documents=corpus.documents if corpus else 0,
             added=entry["data"]["added"] if entry else 0,
             removed=entry["data"]["removed"] if entry else 0,
-            aside=sum(batch.state == "aside" for batch in corpus.batches.out) if corpus else 0,
             unreadable=len(result.get("unreadable", ())),
+            drift=(result.get("changes") or {}).get("drift"),
+        )
+        try:
+            return line._with_state_of(home)
+        except DharmError:
+            return line
+
+    def _with_state_of(self, home: Home) -> "RoundLine":
+        corpus = open_corpus(home.corpus) if kind_of(home.corpus) else None
+        sizes = (
+            [s.bytes for s in corpus.stored] + [p.bytes for p in corpus.record] if corpus else []
+        )
+        live = home.ledger().live
+        return replace(
+            self,
+            live=live,
+            documents=corpus.documents if corpus else 0,
+            aside=sum(batch.state == "aside" for batch in corpus.batches.out) if corpus else 0,
             corpus_bytes=sum(sizes),
             model_bytes=locations.size(home.place("versions", live)) if live else 0,
-            drift=(result.get("changes") or {}).get("drift"),
         )
 
     def append_to(self, home: Home) -> None:

@@ -1,6 +1,5 @@
 """One round of a job: take in new files, retrain, judge the result, and write the exports."""
 
-import contextlib
 import logging
 import time
 from dataclasses import asdict, dataclass, field
@@ -79,8 +78,7 @@ def run(
             except Overtaken:
                 log.info("another run has changed the home meanwhile; looking again")
             except Exception:
-                with contextlib.suppress(DharmError):
-                    _recorded(asked, home, {"outcome": "failed"}, started)
+                _recorded(asked, home, {"outcome": "failed"}, started)
                 raise
     log.warning(f"another run is at work in {home.location}, so this one does nothing")
     return asdict(RoundResult("busy", home.ledger().live))

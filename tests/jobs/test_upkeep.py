@@ -280,6 +280,17 @@ def test_each_round_leaves_a_line_and_its_metrics(job, monkeypatch):
     assert 0 <= lines[1]["drift"] < 0.3
 
 
+@pytest.mark.parametrize("folder", ["corpus/manifests", "ledger"])
+def test_a_round_that_fails_on_a_damaged_home_says_so_to_its_operator(job, folder):
+    job.configure(export={"metrics": "job.prom"})
+    max((job.home / folder).iterdir()).write_text("{")
+    with pytest.raises(dharm.InputError, match="damaged"):
+        job.run()
+    line = json.loads(max(job.home.glob("rounds/*.jsonl")).read_text().splitlines()[-1])
+    assert (line["outcome"], line["documents"]) == ("failed", None)
+    assert 'outcome="failed"} 1.0' in (job.folder / "job.prom").read_text()
+
+
 def test_a_released_home_migrates_whole_even_if_that_is_killed(tmp_path):
     job, files = Job(tmp_path), files_of(FIXTURES / "home-v1")
     restore(job.home, files)
