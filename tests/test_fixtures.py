@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 
 import dharm
+from dharm.store.codes import remove_codes
 from dharm.store.corpus import open_corpus, read_shard
 from dharm.store.model import load_model
 from tests import planted
@@ -58,6 +60,15 @@ def test_a_checkpoint_of_format_2_resumes(tmp_path):
     assert next(event["step"] for event in events if event["event"] == "step") == 4
     finished = dharm.load(FIXTURES / "model-v2")
     np.testing.assert_allclose(model.weights_, finished.weights_, atol=0.01)
+
+
+def test_codes_of_format_1_lose_a_deleted_row(tmp_path):
+    store = shutil.copytree(FIXTURES / "codes-v1.zarr", tmp_path / "codes.zarr")
+    first, *others = zarr.open_group(store)["id"][:].tolist()
+    remove_codes(str(store), {first})
+    left = zarr.open_group(store)
+    assert left["id"][:].tolist() == others
+    np.testing.assert_allclose(left["codes"][:], EXPECTED["codes"]["code"][1:], atol=1e-4)
 
 
 def test_a_damaged_model_is_refused(cli, tmp_path):

@@ -28,7 +28,8 @@ def judge(
 ) -> list[Score]:
     """A score for each measure, on each group of held-out documents that is large enough."""
     holdout = min(live.settings["holdout"], candidate.settings["holdout"])
-    common, scores = _Common(live, candidate), []
+    with single_threaded():
+        common, scores = _Common(live, candidate), []
     groups = [("old", change.kept, tolerance), ("recent", change.added, tolerance)]
     if min(change.added.documents, change.removed.documents) > change.kept.documents:
         # Most of the data has been replaced. Subjects may move on, but not wholly.
