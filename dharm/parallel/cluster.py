@@ -167,7 +167,10 @@ class Cluster:
         # One that leaves and returns at the same address is a new process.
         known = [a for a in fit if a in self._answered]
         new = [a for a in fit if a not in self._answered]
-        greeted = await asyncio.gather(*map(self._greet, new))
+        # All end before one raises, or a late one would add a handler that nobody removes.
+        greeted = await asyncio.gather(*map(self._greet, new), return_exceptions=True)
+        if faults := [one for one in greeted if isinstance(one, BaseException)]:
+            raise faults[0]
         self._answered = {*known, *itertools.compress(new, greeted)}
         self.threads = {a: listed[a] for a in fit if a in self._answered}
         return list(self.threads)

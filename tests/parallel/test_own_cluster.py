@@ -16,7 +16,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import dharm
-from dharm.parallel import demand
+from dharm.parallel import demand, handshake
 from dharm.parallel.cluster import connect
 from dharm.parallel.internals import Worker
 from dharm.parallel.placement import SECONDS_PER_WORKER, Placement
@@ -223,6 +223,23 @@ def test_a_worker_with_another_kind_of_processor_is_named_once(secured, monkeypa
     with connect(Placement(scheduler=secured), 0) as cluster:
         assert len(cluster.workers()) == 2
     assert caplog.text.count("another kind of processor (SkylakeX)") == 1
+
+
+def test_a_refused_worker_leaves_no_greeting_under_way_on_the_others(secured, monkeypatch):
+    refused, ended = min(secured.nthreads()), []
+
+    async def check(who, run):
+        if who.endswith(refused):
+            raise dharm.DharmError("another version")
+        await asyncio.sleep(1)
+        ended.append(who)
+
+    monkeypatch.setattr(handshake, "_check_version", check)
+    with pytest.raises(dharm.DharmError), connect(Placement(scheduler=secured), 0) as cluster:
+        cluster.workers()
+    assert len(ended) == 2  # The scheduler's, and the other worker's.
+    handlers = [name for one in secured.cluster.workers.values() for name in one.handlers]
+    assert not any(name.startswith("dharm") for name in handlers)
 
 
 def test_a_cluster_of_batch_jobs_grows_from_nothing_and_shrinks_only_afterwards(
