@@ -18,6 +18,7 @@ from dharm.model.wing import concord
 from dharm.parallel.cluster import Cluster
 from dharm.parallel.memory import Need, check_memory
 from dharm.parallel.threads import single_threaded
+from dharm.system.bars import tracked
 from dharm.text.documents import Documents
 from dharm.training.memory import STATE_BYTES
 
@@ -79,9 +80,12 @@ def _coded(coder: Coder, source: Source, cluster: Cluster) -> Iterator[CodedPiec
         yield from source.map(partial(_load_and_code, coder), cluster, "coding")
         return
     height = max(ENTRIES_AT_ONCE // coder.columns, 1)
-    for documents in source.map(methodcaller("load"), cluster, "coding"):
-        for rows in np.array_split(np.arange(len(documents)), len(documents) // height + 1):
-            yield _code(coder, documents.take(rows))
+    parts = (
+        _code(coder, documents.take(rows))
+        for documents in cluster.map(methodcaller("load"), source.on(cluster))
+        for rows in np.array_split(np.arange(len(documents)), len(documents) // height + 1)
+    )
+    yield from tracked(parts, "coding", source.expected, lambda part: len(part.ids))
 
 
 def _load_and_code(coder: Coder, piece: Piece) -> CodedPiece:

@@ -8,6 +8,7 @@ from typing import Any
 import dharm
 from dharm.cli import jobs, printing
 from dharm.errors import InputError
+from dharm.system.bars import clock
 
 Arguments = dict[str, Any]
 
@@ -51,7 +52,8 @@ def run(command: str, arguments: Arguments) -> int:
             arguments |= _inputs_and_query(*arguments["inputs"])
         case "topics" if "groups" in arguments:
             show = printing.groups
-    result = function_of(command)(**arguments)
+    with clock():
+        result = function_of(command)(**arguments)
     if show:
         (printing.as_json if as_json else show)(result)
     return jobs.exit_status(result) if command == "run" else 0

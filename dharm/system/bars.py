@@ -1,8 +1,10 @@
 """Show how far long work has come: a bar in a terminal or a notebook, and lines on the logger."""
 
+import contextlib
 import functools
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TextIO, TypeVar
@@ -13,6 +15,7 @@ Item = TypeVar("Item")
 DELAY_SECONDS = 1.0  # Shorter work gets no bar, which would only flicker.
 REDRAW_SECONDS = 0.2
 LINE_SECONDS = 10.0
+TICK_SECONDS = 0.5
 
 # How much work there is. A function gives an estimate, or None, and is asked only if work is long.
 Total = int | Callable[[], int | None]
@@ -54,12 +57,11 @@ class Bar:
         if self._tqdm is not None:
             log.removeFilter(self._make_room)
             self._tqdm.close()
+            _clock.bars.discard(self)
 
     def advance(self, count: int = 1) -> None:
         self.done += count
-        # A logger that was never given a level stands at WARNING too, but has not asked for quiet.
-        is_quiet = log.level > logging.INFO or not log.isEnabledFor(logging.WARNING)
-        if is_quiet or self.seconds < DELAY_SECONDS or self.done == self._first:
+        if _is_quiet() or self.seconds < DELAY_SECONDS or self.done == self._first:
             return
         if time.monotonic() >= self._logged + LINE_SECONDS:
             self._logged = time.monotonic()
@@ -87,6 +89,8 @@ class Bar:
 
     def _draw(self) -> None:
         if self._tqdm is None:
+            _clock.bars.add(self)
+            _clock.wipe()
             self._tqdm = self._open()
             log.addFilter(self._make_room)
         self._tqdm.update(min(self.done, self._total or self.done) - self._tqdm.n)
@@ -119,6 +123,64 @@ class Bar:
         self._tqdm.clear()
         self._is_wiped = True
         return True
+
+
+class _Clock:
+    """The time so far, on the line that bars use. It gives way to them, and to messages."""
+
+    def __init__(self) -> None:
+        self.bars: set[Bar] = set()  # Those that are on the screen.
+        self.in_use = threading.Lock()
+        self._writing = threading.Lock()
+        self._drawn: tuple[TextIO, int] | None = None  # Where, and how many characters.
+        self._hidden = 0.0  # When it last gave way.
+
+    def run(self, stream: TextIO, ended: threading.Event) -> None:
+        started = self._hidden = time.monotonic()
+        while not ended.wait(TICK_SECONDS):
+            with self._writing:
+                if self.bars:
+                    self._hidden = time.monotonic()
+                elif time.monotonic() >= self._hidden + DELAY_SECONDS:
+                    minutes, seconds = divmod(int(time.monotonic() - started), 60)
+                    text = f"working, {minutes:02}:{seconds:02} so far"
+                    print(f"\r{text}", end="", file=stream, flush=True)
+                    self._drawn = stream, len(text)
+
+    def wipe(self, record: logging.LogRecord | None = None) -> bool:
+        with self._writing:
+            if self._drawn:
+                stream, width = self._drawn
+                print(f"\r{'':{width}}\r", end="", file=stream, flush=True)
+            self._drawn, self._hidden = None, time.monotonic()
+        return True
+
+
+_clock = _Clock()
+
+
+@contextlib.contextmanager
+def clock() -> Iterator[None]:
+    """Show on a screen that work goes on, wherever it has nothing to count for a bar."""
+    if _is_quiet() or not (stream := screen()) or not _clock.in_use.acquire(blocking=False):
+        yield
+        return
+    ended = threading.Event()
+    ticking = threading.Thread(target=_clock.run, args=(stream, ended), daemon=True)
+    with contextlib.ExitStack() as stack:
+        stack.callback(_clock.in_use.release)
+        log.addFilter(_clock.wipe)
+        stack.callback(log.removeFilter, _clock.wipe)
+        stack.callback(_clock.wipe)
+        ticking.start()
+        stack.callback(ticking.join)
+        stack.callback(ended.set)
+        yield
+
+
+def _is_quiet() -> bool:
+    # A logger that was never given a level stands at WARNING too, but has not asked for quiet.
+    return log.level > logging.INFO or not log.isEnabledFor(logging.WARNING)
 
 
 def screen() -> TextIO | None:

@@ -18,6 +18,7 @@ from jupyter_client.manager import start_new_kernel
 import dharm
 from dharm.cli import main
 from dharm.system import bars
+from tests.parallel.processes import wait_for
 
 BAR = r"{} +\d+%\|[^|]+\| [\d,]+ (documents|steps), [\d.]+[kMGT]?/s, \d\d:\d\d left"
 
@@ -52,6 +53,7 @@ def terminal(columns=200):
                 received.extend(block)
 
     (reader := threading.Thread(target=receive)).start()
+    seen.received = received
     with os.fdopen(inner, "w", encoding="utf-8") as stream, contextlib.redirect_stderr(stream):
         yield seen
     reader.join()
@@ -98,6 +100,14 @@ def test_every_long_command_has_a_bar(
     assert stage not in capsys.readouterr().out
 
 
+def test_the_bar_of_wide_codes_moves_with_each_slice(slow, monkeypatch, model, corpus):
+    monkeypatch.setattr("dharm.analysis.coding.WIDE", 1)
+    monkeypatch.setattr("dharm.analysis.coding.ENTRIES_AT_ONCE", 1000)
+    with terminal() as seen:
+        dharm.transform(model, corpus)
+    assert len(set(re.findall(r"coding +(\d+)%", seen.sent))) > 3
+
+
 def test_a_narrow_terminal_has_the_whole_bar_even_after_a_line_for_logs(slow, monkeypatch):
     monkeypatch.setattr(bars, "LINE_SECONDS", 0)
     bars.log.setLevel(logging.INFO)
@@ -105,6 +115,30 @@ def test_a_narrow_terminal_has_the_whole_bar_even_after_a_line_for_logs(slow, mo
         bar.advance(12_345_678)
         print("\nbelow", file=sys.stderr, flush=True)  # It leaves the bar's line as it is now.
     assert re.fullmatch(BAR.format("reading out topics"), seen.lines[0])
+
+
+def test_a_clock_fills_the_time_between_bars_and_messages(slow, monkeypatch):
+    def ticks():
+        before = seen.received.count(b"so far")
+        wait_for(lambda: seen.received.count(b"so far") > before, "the clock")
+
+    def report(**options):
+        ticks()
+        with bars.clock(), bars.Bar("reading", 10) as bar:
+            bar.advance(4)
+            bar.advance(4)
+        ticks()
+        monkeypatch.setattr(bars, "DELAY_SECONDS", 600)
+        bars.log.info("done")
+
+    monkeypatch.setattr(bars, "TICK_SECONDS", 0.001)
+    monkeypatch.setattr("dharm.commands.report.report", report)
+    with terminal() as seen:
+        main(["report", "model", "-o", "report.html"])
+    before, during, after = re.split(r"reading  [48]0%", seen.sent)
+    assert re.search(r"working, \d\d:\d\d so far\r +\r", before)
+    assert "so far" not in during and "so far" in after
+    assert seen.lines == ["done"]
 
 
 def test_short_work_draws_nothing(monkeypatch):
