@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from dharm.analysis.percent import decimals, percent
+
 Result = Mapping[str, Any]  # One record of what a public function returns.
 
 PROFILE_TOPICS = 3
@@ -28,7 +30,7 @@ def topics(described: Sequence[Result]) -> None:
     _line("topic  share stability  label, words (+) and the words that it shuns (-)")
     for topic in described:
         mark = "  (trivial)" if topic.get("trivial") else ""
-        _line(_heading(topic) + mark)
+        _line(_heading(topic, len(described)) + mark)
         _line(f"{'':>22}  + {_words(topic, 'words')}")
         _line(f"{'':>22}  - {_words(topic, 'negative')}")
         for language, words in topic.get("languages", {}).items():
@@ -37,15 +39,17 @@ def topics(described: Sequence[Result]) -> None:
 
 def groups(described: Sequence[Result]) -> None:
     _line("topic  share stability  label")
+    count = sum(len(group["members"]) for group in described)
     for group in described:
+        share = percent(group["share"], len(described))
         _line("")
-        _line(f"{'':>5} {group['share']:>6.1%} {'':>9}  Group {group['id']}: {group['label']}")
-        lines(map(_heading, group["members"]))
+        _line(f"{'':>5} {share:>6} {'':>9}  Group {group['id']}: {group['label']}")
+        lines(_heading(topic, count) for topic in group["members"])
 
 
-def _heading(topic: Result) -> str:
+def _heading(topic: Result, among: int) -> str:
     stability = "" if topic["stability"] is None else f"{topic['stability']:.2f}"
-    return f"{topic['id']:>5} {topic['share']:>6.1%} {stability:>9}  {_title(topic)}"
+    return f"{topic['id']:>5} {percent(topic['share'], among):>6} {stability:>9}  {_title(topic)}"
 
 
 def _title(topic: Result) -> str:
@@ -59,9 +63,9 @@ def profiles(described: Sequence[Result], known: Sequence[Result]) -> None:
         _line(f"  - {_words(profile, 'negative')}")
         shares = profile["topics"]
         for k in sorted(range(len(shares)), key=lambda k: -shares[k])[:PROFILE_TOPICS]:
-            topic = known[k]
+            topic, share = known[k], percent(shares[k], len(shares))
             name = f" ({topic['name']})" if "name" in topic else ""
-            _line(f"  {shares[k]:>6.1%} topic {topic['id']}{name}: {' '.join(topic['words'])}")
+            _line(f"  {share:>6} topic {topic['id']}{name}: {' '.join(topic['words'])}")
 
 
 def hits(found: Sequence[Result]) -> None:
@@ -94,17 +98,20 @@ def trends(found: Sequence[Result]) -> None:
         change = (trend["observed"] if trend["verdict"] == "mix" else trend)["change"]
         return ("rising", "falling", "mix", "flat").index(trend["verdict"]), -abs(change)
 
-    _line("topic  verdict  before   after  change      95% interval  observed  label")
+    places = decimals(len(found)) + 1
+    width = max(2 * places + 10, 16)  # of an interval
+    _line(f"topic  verdict  before   after  change  {'95% interval':>{width}}  observed  label")
     for trend in sorted(found, key=rank):
         changes = (trend["change"], trend["low"], trend["high"], trend["observed"]["change"])
-        change, low, high, observed = (f"{100 * one:+.2f}" for one in changes)
+        change, low, high, observed = (f"{100 * one:+.{places}f}" for one in changes)
+        before, after = (f"{trend[key]:.{places}%}" for key in ("before", "after"))
         verdict, title = verdict_in_words(trend["verdict"], "peak" in trend), _title(trend)
         if "peak" in trend:
             peak = next(point for point in trend["points"] if point["value"] == trend["peak"])
             title = f"in {peak['value']} (n={peak['documents']:,}): {title}"
         _line(
-            f"{trend['id']:>5}  {verdict:<7} {trend['before']:>7.2%} {trend['after']:>7.2%} "
-            f"{change:>7}  {f'{low} to {high}':>16}  {observed:>8}  {title}"
+            f"{trend['id']:>5}  {verdict:<7} {before:>7} {after:>7} "
+            f"{change:>7}  {f'{low} to {high}':>{width}}  {observed:>8}  {title}"
         )
 
 

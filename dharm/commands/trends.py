@@ -82,16 +82,12 @@ def trends(
     if (found := findings_of(sums)) is None:
         raise InputError(_why_too_few(sums, settings))
     _log_comparison(found)
+    described = listed(trained, found)
     if settings.plot is not None:
-        write_trends(trained, found, settings.plot)
+        with whole_file(settings.plot) as file:
+            write_plot(found, described, file, Path(settings.plot).suffix.lower())
         log.info(f"wrote {settings.plot}")
-    return listed(trained, found)
-
-
-def write_trends(model: TopicModel, found: TrendFindings, output: str) -> None:
-    """Draw the trends into `output`, in the format of its suffix."""
-    with whole_file(output) as file:
-        write_plot(found, listed(model, found), file, Path(output).suffix.lower())
+    return described
 
 
 def _stored_sums(model: TopicModel, keywords: dict[str, Any]) -> ShareSums:

@@ -13,6 +13,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
+from dharm.analysis.percent import percent
 from dharm.model.trained import TopicModel
 from dharm.report.contents import contents
 from dharm.text.documents import encodable
@@ -43,7 +44,7 @@ def page(model: TopicModel, title: str | None = None) -> str:
         policy=_policy(style, script),
         title=html.escape(title or _title(facts["documents"])),
         noun=facts["noun"],
-        plain_topics="\n".join(map(_plain_row, facts["topics"])),
+        plain_topics="\n".join(_plain_row(topic, model.topics) for topic in facts["topics"]),
         style=style,
         contents=_inert_json(facts),
         script=script,
@@ -71,11 +72,12 @@ def _title(documents: int) -> str:
     return f"What {documents:,} documents are about" if documents > 1 else "Topics"
 
 
-def _plain_row(topic: dict[str, Any]) -> str:
+def _plain_row(topic: dict[str, Any], among: int) -> str:
     """For mail programs and previews that run no scripts."""
     words = ", ".join(f"<bdi>{html.escape(word)}</bdi>" for word, _ in topic["words"])
     name = f"<b><bdi>{html.escape(topic['name'])}</bdi></b> " if topic["name"] else ""
-    return f"<tr><td>{topic['id']}</td><td>{name}{words}</td><td>{topic['share']:.1%}</td></tr>"
+    share = percent(topic["share"], among)
+    return f"<tr><td>{topic['id']}</td><td>{name}{words}</td><td>{share}</td></tr>"
 
 
 def _inert_json(facts: dict[str, Any]) -> str:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from dharm.analysis.percent import decimals
 from dharm.analysis.trends.contrast import Verdict
 from dharm.analysis.trends.findings import findings_of, rough_sums
 from dharm.facts import Facts
 from dharm.model.trained import TopicModel
 from dharm.training.share_sums import Question
 
-SCALE = 100_000  # The points' shares are whole numbers of this many parts.
 _CHANGED: tuple[Verdict, ...] = ("rising", "falling", "mix")
 
 
@@ -24,6 +24,7 @@ def timeline(model: TopicModel) -> Facts | None:
     curves = dict(zip(("share", "low", "high"), found.levels[:3], strict=True))
     curves |= {"observed": found.observed} if found.adjusted else {}
     figures = [fixed.before, fixed.after, fixed.low, fixed.high, observed.before, observed.after]
+    scale = 10 ** (4 + decimals(model.topics))  # Shares are whole numbers of so many parts.
     return {
         "unit": axis.noun,
         "compared": found.compared(),
@@ -36,9 +37,9 @@ def timeline(model: TopicModel) -> Facts | None:
         "documents": np.rint(found.documents[drawn]).astype(int).tolist(),
         "thin": found.thin[drawn].tolist(),
         "strays": round(found.documents.sum() - found.documents[drawn].sum()),
-        "scale": SCALE,
+        "scale": scale,
         "curves": {
-            name: np.rint(SCALE * values[drawn].T).astype(int).tolist()
+            name: np.rint(scale * values[drawn].T).astype(int).tolist()
             for name, values in curves.items()
         },
         "changes": np.round(np.transpose(figures), 6).tolist(),

@@ -1,5 +1,6 @@
 """Every command's ways for many topics, with the limits lowered so that 240 are many."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,14 @@ import pytest
 
 import dharm
 from dharm import tuning
-from dharm.analysis import coding
+from dharm.analysis import coding, retrieval
+from dharm.analysis.search.topic_space import TopicSpace
+from dharm.analysis.topics import top_rows
 from dharm.commands import transform
 from dharm.errors import InputError
+from dharm.report import notebook
+from dharm.report.document import page
+from tests.report import generated
 
 TOPICS, EACH = 240, 12
 
@@ -65,3 +71,46 @@ def test_wide_codes_come_in_slices_or_are_refused(many, monkeypatch):
 def test_only_the_default_readout_has_more_topics_than_units_can_be(many):
     with pytest.raises(InputError, match="over 4,096 --topics need --readout topics"):
         dharm.train(many[1], topics=5000, readout="principal")
+
+
+def test_small_shares_are_not_written_as_zero(cli, monkeypatch):
+    model = generated.model(2000, 1000)
+    monkeypatch.setattr("dharm.commands.opening.load_model", lambda location: model)
+    least, table = f"{model.shares.min():.3%}", notebook.topic_table(model)
+    assert least in cli("topics", "model").out
+    assert least in cli("topics", "model", "--groups", 3).out
+    assert f"<td>{least}</td>" in page(model)
+    assert re.search(r"0\.\d{3}% topic", cli("profile", "model", "date", "2020-01-01").out)
+    assert f">{model.shares[0]:.3%}<" in table
+    assert table.count("<tr>") == 1 + notebook.MOST_ROWS
+    assert "2,000 topics, 1,000 words; these are the first 500" in table
+
+
+def test_many_hits_are_coded_in_slices(many, monkeypatch):
+    whole, heights = dharm.search(*many, like="600", top=30), []
+
+    def codes(self, directions, plain=TopicSpace.codes):
+        heights.append(len(directions))
+        return plain(self, directions)
+
+    monkeypatch.setattr(TopicSpace, "codes", codes)
+    monkeypatch.setattr(top_rows, "CHUNK_ENTRIES", 10 * TOPICS)
+    assert dharm.search(*many, like="600", top=30) == whole
+    assert heights[-3:] == [10, 10, 10]
+
+
+def test_retrieval_is_scored_with_the_codes_that_search_compares(many, monkeypatch):
+    rng, widths = np.random.default_rng(1), set()
+    subjects = np.arange(300) // 5
+    texts = [" ".join(rng.choice(words_of(k), 15)) for k in subjects]
+    frame = pd.DataFrame({"text": texts, "subject": list(map(str, subjects))})
+
+    def histograms(queries, index, relevant, plain=retrieval.histograms):
+        widths.add(index.shape[1])
+        return plain(queries, index, relevant)
+
+    monkeypatch.setattr(retrieval, "histograms", histograms)
+    monkeypatch.setattr(tuning, "search", replace(tuning.search, compared_topics=100))
+    scores = dharm.evaluate(many[0], frame, category="subject")
+    assert widths == {100}
+    assert scores["retrieval"]["subject"]["map"] > 0.9

@@ -365,3 +365,9 @@ def test_a_crowded_page_builds_its_long_lists_on_demand(visit):
     assert not branch.locator("li").count()
     branch.locator("summary").click()
     expect(branch.locator("li").first).to_be_visible()
+
+
+def test_small_shares_have_more_digits_where_topics_are_thousands(visit):
+    model = generated.model(2000, 1000)
+    tab = visit(model, f"#topic-{model.shares.argmin()}")
+    expect(tab.locator("#topic .eyebrow")).to_contain_text(f" {model.shares.min():.3%} ")

@@ -4,8 +4,10 @@ from scipy.spatial.distance import pdist, squareform
 
 import dharm
 from dharm.analysis.topics import attributes, words
+from dharm.analysis.topics.top_rows import leading_topics
 from dharm.commands.opening import as_model
 from dharm.commands.profile import profile
+from dharm.model.sparse import Sparse
 from dharm.report.contents import contents
 from dharm.training.share_sums import MOST_POINTS
 from tests.report import generated
@@ -51,3 +53,9 @@ def test_alike_topics_lie_together():
     nearest, groups = distances.argsort(axis=1)[:, 1], np.arange(40) // 10
     assert (groups[nearest] == groups).mean() > 0.7  # By chance, 0.23.
     assert all(topic["near"][0] // 10 == topic["id"] // 10 for topic in shown)
+
+
+def test_a_word_that_is_spread_over_many_topics_lists_several():
+    shares = np.pad(np.float32([[0.025, 0.02, 0.01]]), ((0, 0), (0, 997)))
+    assert leading_topics(Sparse(shares), 4) == [(0, 25, 1, 20, 2, 10)]
+    assert leading_topics(Sparse(shares[:, :50]), 4) == [(0, 25)]

@@ -18,6 +18,7 @@ from dharm.analysis.search.queries import TextQuery, topic_code
 from dharm.analysis.search.ranking import Cosine, DocumentVectors, Hit, WordScores, rank
 from dharm.analysis.search.topic_space import TopicSpace, spans
 from dharm.analysis.topics.description import names_or_labels
+from dharm.analysis.topics.top_rows import row_chunks
 from dharm.errors import InputError
 from dharm.kernels.rows import Floats
 from dharm.model.trained import TopicModel
@@ -197,9 +198,10 @@ class SearchedDocuments:
         self, rows: NDArray[np.intp], scores: list[float], query: WordQuery | None, code: Floats
     ) -> list[Hit]:
         words = self._words.matches(query, rows) if query else [[] for _ in rows]
-        shared = self._space.codes(self._directions[rows]) * np.maximum(code, 0)
-        columns = np.where(shared.max(axis=1) > 0, shared.argmax(axis=1), -1).tolist()
-        topics = self._model.ids
+        columns, topics = [], self._model.ids
+        for some in row_chunks(len(rows), len(code)):
+            shared = self._space.codes(self._directions[rows[some]]) * np.maximum(code, 0)
+            columns += np.where(shared.max(axis=1) > 0, shared.argmax(axis=1), -1).tolist()
         return [
             {
                 "id": self._ids[row].as_py(),

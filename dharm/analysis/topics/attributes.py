@@ -12,7 +12,6 @@ LISTED_VALUES = 250_000  # About 30 bytes each.
 TOPICS_PER_VALUE = 6  # Half as many in a field of more than
 FEW_VALUES = 5_000
 VALUES_PER_TOPIC = 5
-LEAST_SHARE = 0.03  # For a topic to be listed beside the first; less where topics are many.
 
 
 class Breakdown(TypedDict):
@@ -31,14 +30,13 @@ def breakdown(model: TopicModel, b: int) -> Breakdown:
     block, terms = model.layout.blocks[b], model.features.lexicons[b].terms
     counts = model.occurrence[block.span]
     listed = commonest(block.frequency, LISTED_VALUES)
-    least = min(LEAST_SHARE, 1.5 / model.topics)
     each = TOPICS_PER_VALUE if block.states <= FEW_VALUES else TOPICS_PER_VALUE // 2
     return {
         "name": block.name,
         "total": block.states,
         "values": terms.take(listed).to_pylist(),
         "documents": np.rint(block.frequency[listed]).astype(np.int64).tolist(),
-        "topics": leading_topics(sparse.rows_summing_to(counts[listed]), each, least),
+        "topics": leading_topics(sparse.rows_summing_to(counts[listed]), each),
         "byTopic": [
             [
                 (value, round(documents))

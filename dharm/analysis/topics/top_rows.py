@@ -12,6 +12,7 @@ from dharm.model.sparse import Sparse
 from dharm.model.trained import SHUNNED_WORDS, TopicModel
 
 CHUNK_ENTRIES = 2**21  # 8 MB of float32.
+LEAST_VALUE = 0.03  # For a topic to be listed beside a row's first; less where topics are many.
 
 Scored = tuple[NDArray[np.intp], Floats]  # Some rows of the table, and their scores.
 
@@ -41,11 +42,12 @@ def speller(model: TopicModel) -> Callable[[NDArray[np.intp]], list[str]]:
     return lambda rows: terms.take(np.searchsorted(content, rows)).to_pylist()
 
 
-def leading_topics(values: Sparse, count: int, least: float) -> list[tuple[int, ...]]:
+def leading_topics(values: Sparse, count: int) -> list[tuple[int, ...]]:
     """For each row, (topic, thousandths, topic, thousandths, …), largest first.
 
-    A row's first topic need only be positive, and the others must reach `least`.
+    A row's first topic need only be positive, and the others must reach `LEAST_VALUE`.
     """
+    least = min(LEAST_VALUE, 1.5 / values.shape[1])
     floors = np.clip(sparse.row_maxima(values), 1e-30, least)
     best = sparse.leading(
         sparse.only(values, values.data >= sparse.by_entry(values, floors)), count

@@ -23,7 +23,6 @@ NEGATIVE_WORDS = 5
 SEARCHED_WORDS = 50_000
 TOPICS_PER_WORD = 4
 DIRECTIONS = 128  # In which topics are compared. No more topics than this lose nothing by it.
-LEAST_VALUE = 0.03  # Of a word's documents or of weight, for a topic to be listed beside its first.
 
 
 class ScoredWords(TypedDict):
@@ -81,7 +80,7 @@ def word_index(model: TopicModel, rows: Rows) -> SearchedWords:
         "prefixes": [f"{block.name}:" for block in blocks if len(blocks) > 1],
         "words": speller(model)(rows),
         "documents": documents.tolist(),
-        "topics": leading_topics(values, TOPICS_PER_WORD, LEAST_VALUE),
+        "topics": leading_topics(values, TOPICS_PER_WORD),
     }
 
 

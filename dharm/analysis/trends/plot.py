@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
+from dharm.analysis.percent import percent
 from dharm.analysis.trends.findings import TrendFindings
 from dharm.analysis.trends.listing import Trend, verdict_in_words
 
@@ -29,7 +30,7 @@ def write_plot(found: TrendFindings, trends: list[Trend], file: IO[bytes], suffi
     from matplotlib.figure import Figure
 
     order = _in_turn(found)
-    titles = {k: _title(trends[k]) for k in order}
+    titles = {k: _title(trends[k], len(trends)) for k in order}
     heading = _heading(found, len(order))
     style: Any = {
         "font.family": _fonts("".join([heading, *titles.values(), *found.axis.points])),
@@ -70,12 +71,13 @@ def _heading(found: TrendFindings, shown: int) -> str:
     return text + " A hollow point is partial or thin." * bool(found.thin.any())
 
 
-def _title(trend: Trend) -> str:
+def _title(trend: Trend, topics: int) -> str:
     name = _clipped(f"{trend['id']}  {trend.get('name', trend['label'])}", TITLE_LENGTH)
     change = trend["observed"] if trend["verdict"] == "mix" else trend
     verdict = verdict_in_words(trend["verdict"], "peak" in trend)
     where = f" in {_clipped(trend['peak'], 14)}" if "peak" in trend else ""
-    return f"{name}\n{verdict}{where}: {change['before']:.1%} → {change['after']:.1%}"
+    before, after = percent(change["before"], topics), percent(change["after"], topics)
+    return f"{name}\n{verdict}{where}: {before} → {after}"
 
 
 def _clipped(text: str, most: int) -> str:
@@ -83,7 +85,7 @@ def _clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _percent(share: float, _: float) -> str:
+def _tick(share: float, _: float) -> str:
     return f"{100 * share:g}%"
 
 
@@ -132,7 +134,7 @@ def _over_time(axes: "Axes", found: TrendFindings, k: int, colour: str) -> None:
             axes.plot(at[run], observed[run], "--", color="0.25", linewidth=0.8)
     full = thin.all() | ~thin  # The wide interval of a thin period may run off the chart.
     axes.set_ylim(0, 1.15 * max(high[full].max(), observed[full].max(), 1e-4))
-    axes.yaxis.set_major_formatter(_percent)
+    axes.yaxis.set_major_formatter(_tick)
     axes.locator_params("y", nbins=3)
     _name_periods(axes, found)
 
@@ -154,7 +156,7 @@ def _by_value(axes: "Axes", found: TrendFindings, k: int, colour: str) -> None:
     faces = np.where(found.thin[best], "white", colour).tolist()
     axes.scatter(share, range(len(best)), 14, faces, edgecolors=colour, zorder=2)
     axes.set_xlim(left=0)
-    axes.xaxis.set_major_formatter(_percent)
+    axes.xaxis.set_major_formatter(_tick)
     axes.locator_params("x", nbins=4)
     _name_values(axes, found, best)
 

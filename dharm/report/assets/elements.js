@@ -44,11 +44,14 @@ const total = (values) => values.reduce((sum, value) => sum + value, 0);
 const along = (fraction) => `${(100 * fraction).toFixed(2)}%`;
 
 const SMALL_SHARE = topics.length > 100 ? 0.00995 : 0.0005;
+const MOST_DECIMALS = topics.length > 1000 ? 3 : 2; // Of a percentage.
 
 function percent(share) {
   if (share === null) return "–";
-  if (share > 0 && share < 0.00005) return "<0.01%";
-  const digits = share === 0 || share >= 0.0995 ? 0 : share >= SMALL_SHARE ? 1 : 2;
+  const least = 10 ** -MOST_DECIMALS;
+  if (share > 0 && 100 * share < least / 2) return `<${least.toFixed(MOST_DECIMALS)}%`;
+  const finest = share >= 0.000995 ? 2 : MOST_DECIMALS;
+  const digits = share === 0 || share >= 0.0995 ? 0 : share >= SMALL_SHARE ? 1 : finest;
   return `${(100 * share).toFixed(digits)}%`;
 }
 

@@ -110,8 +110,8 @@ function shiftOf(topic) {
 function verdictLine(topic) {
   if (timeline.lacking.length) return null;
   const [, , low, high] = timeline.changes[topic.place];
-  const signed = (change) =>
-    (change < 0 ? "−" : "+") + Math.abs(100 * change).toFixed(high - low < 0.005 ? 2 : 1);
+  const digits = high - low < 0.005 ? MOST_DECIMALS : 1;
+  const signed = (change) => (change < 0 ? "−" : "+") + Math.abs(100 * change).toFixed(digits);
   const verdict = verdictOf(topic);
   const interval = `${signed(low)} to ${signed(high)} points${verdict === "mix" ? " at a fixed mix" : ""}`;
   return el(
