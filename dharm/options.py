@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, Self, TypeVar
 
 from dharm.errors import InputError
+from dharm.system.bars import clock
 
 MOST_NAMES = 20
 MOST_TOPICS = 20_000  # Their tree takes time in proportion to their square.
@@ -127,7 +128,8 @@ def public(
                 if name in fields:
                     raise InputError(f"{flag(name)} cannot be changed: the model has its own")
                 raise _unknown(name, names)
-            return function(*args, **keywords)
+            with clock():
+                return function(*args, **keywords)
 
         if entries := [_entry(fields[name]) for name in names if name in fields]:
             prose = inspect.getdoc(function) or ""

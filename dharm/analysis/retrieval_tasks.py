@@ -66,7 +66,7 @@ def retrieval_tasks(
             raise InputError(f"codes made from {field.name!r} alone cannot be judged by it")
         near = span if field.kind == "time" else None
         relevance = Relevance(field.name, field.kind, units.get(field.name), near)
-        tasks.append(RetrievalTask(relevance, model.coder("code", others).for_comparing()))
+        tasks.append(RetrievalTask(relevance, model.coder("code", others)))
     return tasks
 
 

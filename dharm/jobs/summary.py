@@ -37,7 +37,7 @@ def change_lines(changes: Facts) -> Iterator[str]:
         yield from ("", f"Topics that {key}") if topics else ()
         for topic in shown:
             name = f"{topic['name']}: " if "name" in topic else ""
-            yield f"{topic['id']:>5}  {_amount(topic):<16}{name}{' '.join(topic['words'])}"
+            yield f"{topic['id']:>5}  {_amount(topic):<15} {name}{' '.join(topic['words'])}"
             yield from (f"{'':<23}{line}" for line in _details(topic))
         if len(shown) < len(topics):
             yield f"{'':>7}and {len(topics) - len(shown)} more"
@@ -52,7 +52,9 @@ def change_lines(changes: Facts) -> Iterator[str]:
 def _amount(topic: Facts) -> str:
     if "kept" in topic:
         return f"{topic['kept']:.0%} kept"
-    return " to ".join(f"{topic[key]:.1%}" for key in ("before", "now") if key in topic)
+    shares = [topic[key] for key in ("before", "now") if key in topic]
+    decimals = 3 if 0 < max(shares, default=0) < 0.005 else 1
+    return " to ".join(f"{share:.{decimals}%}" for share in shares)
 
 
 def _details(topic: Facts) -> Iterator[str]:

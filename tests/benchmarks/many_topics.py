@@ -28,7 +28,8 @@ from tests.benchmarks import protocol
 
 SHOWN = 20
 HEADER = ["Corpus", "Topics", "CPU s", "Ratio", "Distinct words", "Distinct first words"]
-HEADER += ["Near duplicates", "Empty", "Median documents", "NPMI", "Same label"]
+HEADER += ["Near duplicates", "Empty", "Median documents", "Median stability"]
+HEADER += ["NPMI", "Same label"]
 
 
 def trained(corpus, output, topics, *options):
@@ -69,6 +70,7 @@ def figures(model, corpus, labels):
         near_duplicates(best),
         int(np.sum(model.members < 5)),
         round(np.median(model.members)),
+        f"{np.median(model.stability):.2f}",
         f"{coherence.npmi(together, len(topics)):.3f}",
         f"{same_label(topics, own):.3f}",
     ]

@@ -9,7 +9,7 @@ import pytest
 
 import dharm
 from dharm import tuning
-from dharm.analysis import coding, retrieval
+from dharm.analysis import coding
 from dharm.analysis.search.topic_space import TopicSpace
 from dharm.analysis.topics import top_rows
 from dharm.commands import transform
@@ -97,20 +97,3 @@ def test_many_hits_are_coded_in_slices(many, monkeypatch):
     monkeypatch.setattr(top_rows, "CHUNK_ENTRIES", 10 * TOPICS)
     assert dharm.search(*many, like="600", top=30) == whole
     assert heights[-3:] == [10, 10, 10]
-
-
-def test_retrieval_is_scored_with_the_codes_that_search_compares(many, monkeypatch):
-    rng, widths = np.random.default_rng(1), set()
-    subjects = np.arange(300) // 5
-    texts = [" ".join(rng.choice(words_of(k), 15)) for k in subjects]
-    frame = pd.DataFrame({"text": texts, "subject": list(map(str, subjects))})
-
-    def histograms(queries, index, relevant, plain=retrieval.histograms):
-        widths.add(index.shape[1])
-        return plain(queries, index, relevant)
-
-    monkeypatch.setattr(retrieval, "histograms", histograms)
-    monkeypatch.setattr(tuning, "search", replace(tuning.search, compared_topics=100))
-    scores = dharm.evaluate(many[0], frame, category="subject")
-    assert widths == {100}
-    assert scores["retrieval"]["subject"]["map"] > 0.9
