@@ -25,6 +25,7 @@ from dharm.store.known_vectors import Journal
 from dharm.store.locations import Location
 from dharm.store.model import load_model, read_record, write_model
 from dharm.store.staging import check_idle, kind_of, scratch_beside, staged
+from dharm.system.bars import clock
 from dharm.system.drafts import temporary_folder
 from dharm.system.interrupts import termination_as_interrupt, uninterrupted
 from dharm.text.embedder_files import same_embedder
@@ -59,6 +60,7 @@ def train_model(
     journal = None if output is None or reading.embed is None else Journal(output)
     with (
         termination_as_interrupt(),
+        clock(),
         open_progress(run.log) as progress,
         contextlib.ExitStack() as finishing,
     ):
