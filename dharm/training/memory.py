@@ -7,7 +7,7 @@ from dharm.parallel.memory import PROCESS, Need, check_memory
 from dharm.training.data import STEP_BYTES, TrainingData
 
 # Bytes for each state beside the tables: its term, its counts, its step size, and indexes.
-STATE_BYTES = 80
+STATE_BYTES = 120
 DRIVER_TABLES = 3  # Training holds two at a time. Loading a model or a checkpoint takes a third.
 STEP_COPIES = 3  # Of a step's rows, between their reading and the adding of their sums.
 

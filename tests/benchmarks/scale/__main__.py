@@ -1,6 +1,6 @@
 """`python -m tests.benchmarks.scale [EXPERIMENT...] [--size 0.1]`, on Linux.
 
-By default `vocabulary` and `corpus` run. `millions` needs 11 GB of memory and 12 GB of disk.
+By default `vocabulary` and `corpus` run. `millions` needs 14 GB of memory and 12 GB of disk.
 """
 
 import argparse
@@ -98,7 +98,7 @@ def millions(folder, size):
     words, units, swept = int(10e6 * size), 54, 40
     corpus, _ = ingested(folder, words / swept, words, swept)
     (new,), codes = zipf.write(folder / "new", 20_000, words), folder / "codes.npy"
-    options, watching = ["--units", units, "--workers", 2], {"most": 11_000}
+    options, watching = ["--units", units, "--workers", 2], {"most": 14_000}
     # It is interrupted after two steps, and then resumed from the checkpoint.
     first = train(corpus, *options, stop_after=2, **watching)
     done = train(corpus, *options, "--resume", **watching)
