@@ -105,6 +105,7 @@ def replay(months):
     for number, rows in enumerate(months.train):
         job.add(f"{number:02d}", rows)
         result, spent = cpu_seconds(job.run)
+        dharm.pin(job.home, 1)  # It is scored at the end, long after it would have been pruned.
         whole.append(spent)
         outcomes.append(result["outcome"])
         words.append([topic["words"] for topic in dharm.topics(job.home, words=20)])
