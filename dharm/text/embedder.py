@@ -51,6 +51,6 @@ def library(name: str) -> ModuleType:
         if name == "sentence_transformers":
             way_out = (
                 "the embedder has no ONNX weights that dharm can run: choose one that has, "
-                "or run `pip install sentence-transformers`"
+                "or run `pip install 'sentence-transformers>=3'`"
             )
         raise EmbedderError(f"{way_out}, on the workers too ({error})") from error

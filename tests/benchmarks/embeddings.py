@@ -6,7 +6,7 @@
   with the nearest embedding. It needs `pip install bertopic`, and is left out without it.
 - CPU time is from texts with ready embeddings to topics, on one core, after a warm-up.
 - sib200 has the same sentences in 16 languages, and a multilingual embedder, which needs
-  `pip install sentence-transformers`. Its last column is the NMI of topics with languages.
+  `pip install 'sentence-transformers>=3'`. Its last column is the NMI of topics with languages.
 
 Embedding takes twenty minutes. `--kept FOLDER` keeps the vectors there for the next run.
 `--memory` instead gives the peak memory of ingest and training on planted documents and vectors.

@@ -7,7 +7,7 @@ bm25s has dharm's k₁ and b, Snowball's stems and scikit-learn's stop words.
 - embeddings [FOLDER]: nDCG@10 with all-MiniLM-L6-v2, beside dharm without it and the embeddings
   alone. Embedding takes twenty minutes; a FOLDER of this mode's own keeps the documents' vectors.
 - languages [FOLDER]: sib200's sentences, or their middle thirds, search all 16 languages. The score
-  is the share of the 15 translations among 16 hits. It needs `pip install sentence-transformers`.
+  is the share of the 15 translations among 16 hits. It needs sentence-transformers 3 or later.
 - speed [DOCUMENTS]: on the large corpus, or so much of it, with the indexes open and one thread.
   Both tools' times include reading the query, and dharm's its snippets and reasons. The queries are
   random documents' titles, and two words of each.

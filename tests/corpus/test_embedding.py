@@ -228,7 +228,7 @@ def test_another_embedder_is_refused_and_a_copy_is_not(embedder, path, tmp_path,
         (
             {"modules.json": [{"type": MODULES + "Dense", "path": "2_Dense"}]},
             "sentence_transformers",
-            "pip install sentence-transformers",
+            "pip install 'sentence-transformers>=3'",
         ),
     ],
 )
